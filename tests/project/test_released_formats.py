@@ -13,6 +13,7 @@ from cutline.studies.export import policy_schema
 from tests.support import ROOT, add_scores, cutline
 
 FIRST = ROOT / "tests" / "fixtures" / "format-1"
+RESULTS = json.loads((FIRST / "results.json").read_text())
 
 
 @pytest.fixture
@@ -62,3 +63,16 @@ def test_the_first_policy_decides_as_it_did():
     assert count("cascade", "accept") == sum(not 0.2 < score < 0.8 for score in scores)
     step = {"action": "look", "effect": "read", "risk": 0.1, "picks": [{"role": "tool", "choice": "look", "p": 0.5}]}
     assert policy.decide(step, kind="steps").action == "run"
+
+
+def leaves(value, path=()):
+    if not isinstance(value, dict | list):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {place: leaf for key, item in items for place, leaf in leaves(item, (*path, key)).items()}
+
+
+@pytest.mark.parametrize("line", RESULTS)
+def test_every_kind_of_rule_gives_the_figures_that_it_was_released_with(first, line):
+    expected, found = leaves(RESULTS[line]), leaves(cutline(first, *line.split()))
+    assert {place: found.get(place) for place in expected} == pytest.approx(expected, abs=1e-8)
