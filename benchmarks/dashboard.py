@@ -17,8 +17,8 @@ import pyarrow as pa
 from playwright.sync_api import Browser, Page
 
 from benchmarks.synthetic import MODELS, synthetic_workspace
+from cutline.importers.importing import import_files
 from cutline.store.workspace import Workspace
-from cutline.studies.intake.importing import import_files
 from tests.browser import driver
 from tests.support import REFERENCE, add_scores
 

@@ -17,9 +17,9 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from cutline.stats.certify import certify_error, certify_false_alarm, certify_miss
-from cutline.stats.steps import Proposals, certified_strictness
+from cutline.stats.monitoring import judge_target
+from cutline.stats.steps import Proposals
 from cutline.stats.sweep import Sweep
-from cutline.stats.watch import judge_target
 
 CONFIDENCE, MISS, ERROR = 0.95, 0.05, 0.1
 MOST_BREAKS = 0.07

@@ -20,9 +20,9 @@ sys.path.insert(0, str(ROOT))
 
 from cutline.scoring.backends import open_backend  # noqa: E402
 from cutline.scoring.messages import Request, as_text  # noqa: E402
+from cutline.scoring.score import score  # noqa: E402
 from cutline.scoring.setups import DEFAULT_CONCURRENCY, ModelSetup  # noqa: E402
 from cutline.store.workspace import Workspace  # noqa: E402
-from cutline.studies.intake.score import score  # noqa: E402
 from data.recipe.written import risky_actions  # noqa: E402
 
 #: Back end: (cases at size 1, the least speed-up that passes).

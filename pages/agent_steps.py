@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from cutline.studies.agent.steps import agent_steps
+from cutline.rules.kinds.steps import StepsRule
 from cutline.ui import page
+from cutline.ui.editor.saving import save_button
 from cutline.ui.selectors import controls
-from cutline.ui.steps.board import board, save_button, standing_gate
+from cutline.ui.steps.board import board, gate_editor
 from cutline.ui.steps.evidence import evidence, goal_section
 from cutline.ui.steps.setup import pick_setup, pick_steps, recommended
 from cutline.ui.text import answer, notices, plain
@@ -16,11 +17,12 @@ with controls():
     setup = pick_setup(workspace, steps)
     saving = st.container(horizontal=True, horizontal_alignment="right")
 best = recommended(workspace, steps, setup)
-gate = standing_gate(workspace, steps, setup, best)
-now = agent_steps(workspace, steps.selection, thresholds=gate, model=steps.model, person_seconds=setup.person_seconds)
-chosen = best if best and best.feasible and best.thresholds == gate else now
+editor = gate_editor(workspace, steps, setup)
+choice = editor.choice
+now = StepsRule(steps, person_seconds=setup.person_seconds).measure(choice.thresholds)
+chosen = best if best and best.feasible and best.thresholds == choice.thresholds else now
 with saving:
-    save_button(workspace, chosen)
+    save_button(workspace, [choice], "Save gate")
 
 with st.container(gap="xsmall"):
     filters = "".join(f", {name} = {value}" for name, value in steps.selection.where)
@@ -28,10 +30,10 @@ with st.container(gap="xsmall"):
     st.caption(plain(f"{now.n:,} labelled steps in {now.tasks:,} tasks{filters}. {note}"))
     answer((best or now).summary)
     if best and chosen is not best:
-        st.caption("The sliders are not on a recommended gate, so it would be saved with no target and not certified.")
-board(workspace, now, best, setup, page.colours(workspace)[steps.model])
+        st.caption(plain(f"The sliders are not on a recommended gate. {choice.claim.summary}"))
+board(editor, now, page.colours(workspace)[steps.model])
 with st.container(gap="xsmall"):
-    notices(chosen.warnings)
-if best:
-    goal_section(best)
+    notices((*choice.out_of_range, *chosen.warnings))
+if best and setup.goal:
+    goal_section(best, setup.goal)
 evidence(now)

@@ -2,49 +2,49 @@
 
 import streamlit as st
 
-from cutline.studies.costs.cascade import cascade_at
-from cutline.studies.costs.chain import Chain
-from cutline.ui import page
-from cutline.ui.costs import choices
-from cutline.ui.costs.cascade import board, captions, own_rule, pick_ends, pick_setup, standing
+from cutline.rules.kinds.cascade import CascadeRule
+from cutline.ui import page, url_state
+from cutline.ui.costs.cascade import board, captions, cascade_editor, pick_ends, pick_setup
 from cutline.ui.costs.cascade_evidence import MOVING, against_each_model, search_section, where_cases_go
 from cutline.ui.costs.prices import ask_for_prices, price_editor
+from cutline.ui.costs.readouts import show_notices
+from cutline.ui.editor.goal import looked_at, pick_goal
+from cutline.ui.editor.guarantee import guarantee_section
+from cutline.ui.editor.opening import open_on_saved, saved_goal, saved_rule
+from cutline.ui.editor.saving import save_button
 from cutline.ui.selectors import controls, describe, pick_cases
 
 workspace = page.start("Cascade", "A cheap model answers when it is sure, and escalates when it is not.")
-choices.open_on_saved(workspace, ["cascade"])
+open_on_saved(workspace, ["cascade"])
 with controls():
     sample = pick_cases(
         workspace,
         pooled=True,
-        positive=False,
+        kinds=[CascadeRule.name],
+        yes_no_class=False,
         offer=lambda track: len(track.models) > 1,
         needs="labels and two models' answers",
     )
-    rule = choices.saved_rule(workspace, sample, "cascade")
+    rule = saved_rule(workspace, sample, CascadeRule)
     ends = pick_ends(workspace, sample, rule)
 row = controls()
 with row:
-    budget = choices.pick_budget("max_error", rule)
+    picked_from = 1 if rule or url_state.get("first") else len(sample.models) - 1
+    searched = looked_at("cascade", sample, ends[:1], picked_from=picked_from)
+    goal, more = pick_goal(CascadeRule, "error", saved_goal(rule), searched=searched)
     price_editor(workspace, sample, sample.models, ["volume"])
-    setup = pick_setup(sample, ends, rule)
+    setup = pick_setup(sample, ends, rule, more)
 
-system, own = Chain(workspace, sample, setup.models, signal=setup.signal), own_rule(rule, setup)
-promises = system.promises(budget, per_track=setup.per_track)
-result = cascade_at(system, standing(system, promises, own), budget=budget)
+editor = cascade_editor(workspace, sample, setup, goal, rule)
+system, result = editor.kind, editor.choice.result()
 with row, st.container(horizontal=True, horizontal_alignment="right"):
-    choices.save_button(workspace, "cascade", result.rule)
+    save_button(workspace, [editor.choice])
 describe(workspace, sample)
 ask_for_prices(workspace, sample, [m for m, paid in zip(system.models, system.spends, strict=True) if not paid.priced])
-choices.show_notices(result.warnings, besides=MOVING)
-board(result, promises, budget, own, page.colours(workspace))
+show_notices((*result.warnings, *editor.warnings), besides=MOVING)
+board(editor, result, goal.limits[0].value, page.colours(workspace))
 
 against_each_model(result)
 where_cases_go(result)
 search_section(workspace, sample, setup.signal)
-choices.guarantee_section(
-    {captions(system)[name]: promise for name, promise in promises.items()},
-    system.claim(budget, result.thresholds),
-    never="escalate all",
-    verb="Kept local",
-)
+guarantee_section([editor], captions(system))

@@ -2,7 +2,7 @@ import streamlit as st
 
 from cutline.studies.comparison.compare import compare
 from cutline.ui import compare as sections
-from cutline.ui import page, selectors, text, view
+from cutline.ui import page, selectors, text, url_state
 
 PLACES = {"default": "Default cut-off", "saved": "Saved thresholds", "budget": "Equal miss budget"}
 EVIDENCE = {"errors": "Kinds of error", "tests": "Tests", "value": "Cost and speed", "cases": "Disagreements"}
@@ -12,7 +12,7 @@ with selectors.controls():
     sample = selectors.pick_cases(workspace, pooled=True)
     models = selectors.pick_models(sample, at_least=2)
 with st.container(horizontal=True, vertical_alignment="center"):
-    at = view.choice("Compare at", PLACES, "cut", style="buttons", label_visibility="collapsed")
+    at = url_state.choice("Compare at", PLACES, "cut", style="buttons", label_visibility="collapsed")
     sections.pool_all_button(workspace, sample)
     selectors.describe(workspace, sample)
 
@@ -26,7 +26,7 @@ else:
     sections.accuracy(result, colours)
     text.notices(result.warnings)
 
-evidence = view.choice("Evidence", EVIDENCE, "evidence", style="buttons", label_visibility="collapsed")
+evidence = url_state.choice("Evidence", EVIDENCE, "evidence", style="buttons", label_visibility="collapsed")
 if evidence == "errors":
     sections.errors(result, colours)
 elif evidence == "tests":

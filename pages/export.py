@@ -3,10 +3,11 @@
 import streamlit as st
 
 from cutline.policy import Policy
+from cutline.rules.status import headline, statuses
 from cutline.ui import page
 from cutline.ui.export import downloads, loader, rule_card, usage
-from cutline.ui.text import answer
-from cutline.ui.watch import watch_section
+from cutline.ui.monitoring import watch_section
+from cutline.ui.text import answer, notices
 
 workspace = page.start("Export", "Your saved thresholds as one JSON file, with the evidence for each.")
 lead = st.container()
@@ -14,25 +15,20 @@ with st.container(horizontal=True):
     buttons = st.container(horizontal=True, width="content")
     loader(workspace)
 policy = Policy(workspace.settings.rules())
-rules, certified = len(policy.rules), sum(rule.certificate is not None for rule in policy.rules)
-
-if not rules:
+found = statuses(workspace)
+if not found:
     with lead:
         answer("Nothing is saved yet. Pick a threshold and save it, or load a policy exported earlier.")
     buttons.page_link("pages/thresholds.py", label="Go to Thresholds", icon=":material/tune:")
     st.stop()
 
 with lead:
-    held = (
-        f"{rules} rules, {certified} of them certified"
-        if rules > 1
-        else f"1 rule, {'' if certified else 'not '}certified"
-    )
-    answer(f"The policy has {held} to keep a target on new cases.")
+    answer(f"The policy has {headline(found)}.")
+    notices(workspace.damage())
 with buttons:
     downloads(workspace, policy)
-for rule in policy.rules:
-    rule_card(workspace, rule)
+for rule, status in sorted(zip(policy.rules, found, strict=True), key=lambda pair: pair[1].urgency):
+    rule_card(workspace, rule, status)
 usage(policy.rules[0])
 with st.expander("The policy as JSON"):
     st.code(policy.dumps(), language="json", height=420)

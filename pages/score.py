@@ -1,7 +1,7 @@
 import streamlit as st
 
-from cutline.studies.intake.models import list_models
-from cutline.ui import page, view
+from cutline.scoring.models import list_models
+from cutline.ui import page, url_state
 from cutline.ui.score.cases import score_cases
 from cutline.ui.score.jobs import show_jobs
 from cutline.ui.score.models import announce_saved, set_up_model, show_models
@@ -12,7 +12,7 @@ workspace = page.start("Score", "Run a model over your cases. No request is paid
 st.secrets.load_if_toml_exists()  # which also puts them in the environment that a job inherits
 models = {model.name: model for model in list_models(workspace).models}
 if saved := announce_saved():
-    view.remember("scorer", [saved])
+    url_state.remember("scorer", [saved])
 
 work, jobs = st.columns([3, 2], gap="medium")
 with work:
@@ -20,7 +20,7 @@ with work:
         answer("First set up a model. You do that once; after that, drop in cases and see the cost before you start.")
         set_up_model(workspace)
     else:
-        model = models[view.choice("Model", list(models), "scorer", width=320)]
+        model = models[url_state.choice("Model", list(models), "scorer", width=320)]
         if model.problem:
             st.warning(plain(model.problem), icon=":material/warning:")
         many, one, setups = st.tabs(["Score cases", "Try one case", "Models"])

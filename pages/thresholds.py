@@ -2,57 +2,59 @@
 
 import streamlit as st
 
-from cutline.studies.thresholds.evaluate import model_notices
 from cutline.ui import page
+from cutline.ui.editor.guarantee import guarantee_section
+from cutline.ui.editor.opening import kinds_on, rules_here, saved_rules
+from cutline.ui.editor.saving import save_button
 from cutline.ui.plan import plan_section
 from cutline.ui.selectors import controls, describe, pick_cases, pick_models
 from cutline.ui.slider import live_board
 from cutline.ui.text import answer, notices
 from cutline.ui.thresholds.board import bands, charts, slider
-from cutline.ui.thresholds.evidence import guarantee_section, held_out_section, mistakes_section, pick_lane
-from cutline.ui.thresholds.goal import pick_goal
-from cutline.ui.thresholds.lanes import board_key, is_rescaled, make_lanes, recommendation, saved_rules
-from cutline.ui.thresholds.saving import save_buttons
+from cutline.ui.thresholds.evidence import held_out_section, mistakes_section, pick_editor
+from cutline.ui.thresholds.setup import lead, model_editors, pick_setup
 
 workspace = page.start("Thresholds", "Drag a threshold and see what it misses, here and on cases it has not seen.")
+kinds = kinds_on("thresholds")
 with controls():
-    sample = pick_cases(workspace)
-    models = pick_models(sample)
+    sample = pick_cases(workspace, kinds=kinds)
+    models = pick_models(sample, saved=rules_here(workspace, kinds, sample.tracks))
 rules = saved_rules(workspace, sample, models)
 with controls():
-    setup = pick_goal(sample, models, rules, rescaled=any(map(is_rescaled, rules)))
+    setup = pick_setup(sample, models, rules)
     saving = st.container(horizontal=True, horizontal_alignment="right")
 with st.spinner("Reading the answers"):
-    lanes, warnings = make_lanes(workspace, sample, models, rules, setup)
+    editors, warnings = model_editors(workspace, sample, models, rules, setup)
 with saving:
-    save_buttons(workspace, sample, lanes, setup)
-goal, colours = setup.goal, page.colours(workspace)
+    save_button(workspace, [editor.choice for editor in editors], "Save threshold")
 
+goal, colours = setup.goal, page.colours(workspace)
 with st.container(gap="xsmall"):
-    describe(workspace, lanes[0].scored.sample)
-    answer(recommendation(lanes, goal))
+    describe(workspace, editors[0].kind.cases)
+    answer(lead(editors, goal))
 with st.container(gap="xsmall"):
-    notices([*warnings, *(notice for lane in lanes for notice in model_notices(lane.scored))])
+    notices(warnings)
+
 board = st.container()
 with st.container():
-    held = bands(lanes, goal)
+    held = bands(editors, goal)
 with board:
-    sliders = [slider(lane, setup, held.get(lane.model), colours[lane.model]) for lane in lanes]
-    live_board(board_key(sample, setup.kind), sliders, charts(lanes, setup.kind, held, colours))
+    sliders = [slider(editor, setup, held.get(editor.kind.model), colours[editor.kind.model]) for editor in editors]
+    live_board(editors[0].key, sliders, charts(editors, held, colours))
 
-held_out_section(lanes, goal, colours)
+held_out_section(editors, goal, colours)
 if goal.confidence is not None:
-    guarantee_section(lanes, goal)
+    guarantee_section(editors)
     if goal.max_miss:
         st.subheader("Would more labels pay?", anchor=False)
-        one = pick_lane(lanes, "plan_of").scored
+        kind = pick_editor(editors, "plan_of").kind
         plan_section(
             workspace,
-            one.sample.selection,
-            one.model,
+            kind.cases.selection,
+            kind.model,
             goal.max_miss,
             goal.confidence,
-            scale=one.scale,
+            scale=kind.scale,
             searched=goal.searched,
         )
-mistakes_section(lanes, setup.kind)
+mistakes_section(editors)

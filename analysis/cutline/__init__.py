@@ -7,7 +7,7 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cutline.api import *  # noqa: F403
+    pass
 else:
 
     def __getattr__(name: str) -> object:

@@ -5,14 +5,14 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from cutline.readers.options import ImportOptions
+from cutline.importers.importing import Upload, import_uploads
+from cutline.importers.options import ImportOptions
+from cutline.rules.assumptions import set_assumptions
+from cutline.rules.goals import Goal
+from cutline.rules.tune import tune
 from cutline.schema.selection import Selection
 from cutline.store.ledger import Ledger
 from cutline.store.workspace import Workspace
-from cutline.studies.costs.traffic import set_assumptions
-from cutline.studies.intake.importing import Upload, import_uploads
-from cutline.studies.thresholds.goals import Goal
-from cutline.studies.thresholds.tune import tune
 from cutline.studies.tracks import configure_track
 from data.recipe import agent
 from data.recipe.cases import Record, Track, without_text, write_lines

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cutline.importers.importing import import_files, import_frame
+from cutline.schema.results import percent
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
-from cutline.studies.audit.doubts import doubtful_labels
+from cutline.studies.audit.label_issues import doubtful_labels
 from cutline.studies.audit.robustness import robustness
 from cutline.studies.comparison.compare import compare
-from cutline.studies.intake.importing import import_files, import_frame
-from cutline.ui.text import percent
 from tests.browser import driver
 from tests.support import add_scores
 

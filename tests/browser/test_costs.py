@@ -3,8 +3,9 @@ import pytest
 from playwright.sync_api import expect
 
 from cutline.schema.prices import Price
+from cutline.schema.results import percent
 from cutline.store.workspace import Workspace
-from cutline.ui.text import money, percent
+from cutline.ui.text import money
 from tests.browser import driver
 from tests.support import add_scores, cutline
 

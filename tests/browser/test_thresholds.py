@@ -4,8 +4,8 @@ import numpy as np
 from playwright.sync_api import expect
 
 from cutline.policy import Policy
+from cutline.rules.tune import evaluate
 from cutline.schema.selection import Selection
-from cutline.studies.thresholds.evaluate import evaluate
 from tests.browser import driver
 from tests.support import add_scores, cutline
 

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 from cutline.policy import Policy
+from cutline.rules.scale import scored
+from cutline.rules.tune import choose
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
 from cutline.studies.calibration.confidence_signals import confidence_signals
 from cutline.studies.calibration.reliability import calibration, overall_summary
-from cutline.studies.scale import scored
-from cutline.studies.thresholds.tune import choose
 from tests.support import add_scores, cutline, run
 
 T = Selection("t")

@@ -3,15 +3,15 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
+from cutline.importers.importing import import_frame
+from cutline.rules.tune import choose
 from cutline.schema.errors import SelectionError
 from cutline.schema.selection import Selection
 from cutline.studies.audit import slices as slicing
-from cutline.studies.audit.doubts import doubtful_labels
+from cutline.studies.audit.label_issues import doubtful_labels
 from cutline.studies.audit.labels import labels
 from cutline.studies.audit.robustness import robustness
 from cutline.studies.audit.slices import slices
-from cutline.studies.intake.importing import import_frame
-from cutline.studies.thresholds.tune import choose
 from tests.support import add_scores, cutline
 
 T = Selection("t")

@@ -7,17 +7,16 @@ from scipy.special import expit
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
+from cutline.importers.importing import import_frame
 from cutline.policy import Calibrator
+from cutline.rules.scale import Scale
+from cutline.rules.tune import choose, evaluate
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.prices import Price
 from cutline.schema.selection import Selection
 from cutline.stats.splits import half_splits
 from cutline.studies.comparison.compare import compare
 from cutline.studies.comparison.pairs import p_text
-from cutline.studies.intake.importing import import_frame
-from cutline.studies.scale import Scale
-from cutline.studies.thresholds.evaluate import evaluate
-from cutline.studies.thresholds.tune import choose
 from tests.support import add_scores, cutline, run
 
 T = Selection("t")

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 from scipy.stats import binom, binomtest
 
+from cutline.rules.assumptions import assumptions, set_assumptions
+from cutline.rules.cascade_search import search_cascades
+from cutline.rules.export import restore, saved_policy
+from cutline.rules.scale import Scale
 from cutline.schema.prices import Price
 from cutline.schema.selection import Selection
 from cutline.stats.splits import half_splits
-from cutline.studies.costs.cascade_search import search_cascades
-from cutline.studies.costs.casting import cheap_and_dear
-from cutline.studies.costs.traffic import assumptions, set_assumptions
-from cutline.studies.export import restore, saved_policy
-from cutline.studies.scale import Scale
 from tests.support import add_scores, cutline, run
 
 REVIEW = ("review", "--track", "guard", "--screen", "small", "--reviewer", "large", "--splits", 20)

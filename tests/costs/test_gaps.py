@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
+from cutline.rules.cascade_search import search_cascades
+from cutline.rules.pipelines import cascade, review
 from cutline.schema.prices import Price
 from cutline.schema.selection import Selection
-from cutline.studies.costs.cascade import cascade
-from cutline.studies.costs.cascade_search import search_cascades
-from cutline.studies.costs.review import review
 from tests.support import add_scores, cutline
 
 TRACK = Selection("t")

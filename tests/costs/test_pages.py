@@ -9,9 +9,9 @@ from tests.support import ROOT
 def shown(script):
     import runpy
 
-    from cutline.ui import page, view
+    from cutline.ui import page, url_state
 
-    view.arrive("costs")
+    url_state.arrive("costs")
     with page.explained():
         runpy.run_path(script)
 

@@ -8,13 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cutline.policy import Policy, PolicyError
+from cutline.rules.assumptions import Assumptions
 from cutline.schema.selection import Selection
-from cutline.studies.costs.cascade import cascade_at
-from cutline.studies.costs.chain import Chain
-from cutline.studies.costs.gate import SkipGate, gate_at
-from cutline.studies.costs.review import review_at
-from cutline.studies.costs.traffic import Assumptions
-from cutline.studies.costs.two_tier import TwoTier
 
 thresholds = st.none() | st.integers(0, 100).map(lambda k: k / 100) | st.floats(0, 1)
 orders = st.permutations(["small", "medium", "large"])

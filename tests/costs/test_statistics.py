@@ -9,7 +9,7 @@ from cutline.stats.no_miss import no_miss_trials
 from cutline.stats.rates import wilson
 from cutline.stats.routes import Contender, Route, cheapest, follow
 from cutline.stats.splits import half_splits
-from cutline.stats.tally import Dial, Tally, class_weights, mixed
+from cutline.stats.threshold_curve import OperatingPoints, ThresholdCurve, class_weights, mixed
 
 seeds = st.integers(0, 10_000)
 
@@ -22,7 +22,10 @@ def test_a_tally_agrees_with_counting_at_each_threshold(seed, n, prevalence):
     low = rng.integers(0, 12, n).astype(float)
     high = np.where(np.isnan(values), low, rng.integers(0, 30, n))
     at = np.r_[rng.permutation(8) / 7, 0.5, 0.5, np.nan, 2]
-    tally, weights = Tally(Dial(values, outcome), at, prevalence), class_weights(outcome, prevalence)
+    tally, weights = (
+        OperatingPoints(ThresholdCurve(values, outcome), at, prevalence),
+        class_weights(outcome, prevalence),
+    )
     quantiles = tally.quantiles((high, low), (0.5, 0.95))
     assert prevalence is None or np.average(outcome, weights=weights) == pytest.approx(prevalence)
     for row, threshold in enumerate(at):
@@ -34,7 +37,7 @@ def test_a_tally_agrees_with_counting_at_each_threshold(seed, n, prevalence):
 
 
 def test_an_unknown_value_is_unknown_at_every_threshold():
-    tally = Tally(Dial(np.array([0.2, 0.8]), np.array([False, True])), [None, 0.5, 0])
+    tally = OperatingPoints(ThresholdCurve(np.array([0.2, 0.8]), np.array([False, True])), [None, 0.5, 0])
     pair = (np.array([np.nan, 1]), np.zeros(2))
     assert np.isnan([tally.mean(pair), *tally.quantiles(pair, [0.5])]).all()
 

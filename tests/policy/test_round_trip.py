@@ -6,14 +6,14 @@ import math
 import numpy as np
 import pytest
 
+from cutline.importers.importing import import_files
 from cutline.policy import Policy, PolicyError, served
+from cutline.rules.export import export
+from cutline.rules.scale import Scale, scored
+from cutline.rules.tune import choose
 from cutline.schema.selection import Selection
+from cutline.scoring import score
 from cutline.studies.applying import apply
-from cutline.studies.export import export
-from cutline.studies.intake import score
-from cutline.studies.intake.importing import import_files
-from cutline.studies.scale import Scale, scored
-from cutline.studies.thresholds.tune import choose
 from tests.support import cutline
 
 RNG = np.random.default_rng(0)

@@ -13,11 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cutline.policy import Calibrator, Model, Policy, PolicyError, Rule, signals
+from cutline.rules.export import policy_schema, runtime_archive
+from cutline.rules.scale import Scale, scored
+from cutline.rules.tune import choose
 from cutline.schema.selection import Selection
 from cutline.stats.signals import complement
-from cutline.studies.export import policy_schema, runtime_archive
-from cutline.studies.scale import Scale, scored
-from cutline.studies.thresholds.tune import choose
 from tests.support import cutline
 
 FLAG = Rule(

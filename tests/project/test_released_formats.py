@@ -7,9 +7,9 @@ import jsonschema
 import pytest
 
 from cutline.policy import Policy
+from cutline.rules.export import policy_schema
 from cutline.schema.prices import Price
 from cutline.store.workspace import Workspace
-from cutline.studies.export import policy_schema
 from tests.support import ROOT, add_scores, cutline
 
 FIRST = ROOT / "tests" / "fixtures" / "format-1"

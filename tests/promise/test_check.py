@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from cutline.policy import Policy
+from cutline.rules.export import export
+from cutline.rules.goals import Goal
+from cutline.rules.tune import choose, tune
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
-from cutline.studies.export import export
-from cutline.studies.thresholds.goals import Goal
-from cutline.studies.thresholds.tune import choose, tune
-from cutline.studies.watch.check import check
+from cutline.studies.monitoring.check import check
 from tests.support import add_scores, cutline, run
 
 MISS = Goal(max_miss=0.05, confidence=0.95)

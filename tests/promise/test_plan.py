@@ -3,7 +3,7 @@ import pytest
 
 from cutline.figures.plan import plan_figure
 from cutline.schema.selection import Selection
-from cutline.studies.thresholds.plan import plan
+from cutline.studies.plan import plan
 from tests.support import add_scores, cutline
 
 

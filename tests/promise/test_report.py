@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from cutline.policy import Calibrator, Policy
+from cutline.rules.export import export
 from cutline.store.workspace import Workspace
-from cutline.studies.export import export
-from cutline.studies.watch.changes import changes, previous
-from cutline.studies.watch.report import report
+from cutline.studies.monitoring.changes import changes, previous
+from cutline.studies.monitoring.report import report
 from tests.support import add_scores, cutline
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from cutline.importers.importing import import_files
 from cutline.schema.errors import InputError
-from cutline.studies.intake.importing import import_files
 
 
 class Bench:

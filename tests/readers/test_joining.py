@@ -4,10 +4,10 @@ import itertools
 
 import pytest
 
+from cutline.importers.importing import import_files, undo_import
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
-from cutline.studies.intake.importing import import_files, undo_import
-from cutline.studies.intake.inventory import gap_rows, inventory
+from cutline.studies.inventory import gap_rows, inventory
 from tests.support import cutline
 
 LABELS = "id,gold\na,1\nb,no\n"

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from cutline.readers import limits
+from cutline.importers import limits
 
 resource = pytest.importorskip("resource")
 

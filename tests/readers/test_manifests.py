@@ -1,9 +1,9 @@
 import pytest
 
-from cutline.readers.options import ImportOptions
-from cutline.studies.intake.importing import import_files
-from cutline.studies.intake.inventory import inventory
-from cutline.studies.intake.manifests import manifest_text, read_manifest
+from cutline.importers.importing import import_files
+from cutline.importers.manifests import manifest_text, read_manifest
+from cutline.importers.options import ImportOptions
+from cutline.studies.inventory import inventory
 from tests.support import ROOT, cutline
 
 SYS1_EVAL = ROOT / "data" / "manifests" / "sys1-eval.toml"

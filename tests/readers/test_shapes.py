@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
+from cutline.importers.previews import preview
 from cutline.schema.selection import Selection
-from cutline.studies.intake.previews import preview
 
 
 def codes(result):

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from cutline.scoring.backends import http
-from cutline.studies.intake.models import add_model
+from cutline.scoring.models import add_model
 from tests.scoring.fake_host import FakeHost
 
 # On a busy machine, torch's threads spend their time waiting for one another.

@@ -8,9 +8,9 @@ import pytest
 from cutline.policy import Model, Rule
 from cutline.schema.errors import InputError
 from cutline.scoring.backends.huggingface import passes
+from cutline.scoring.models import add_model, saved_questions, try_case
+from cutline.scoring.score import plan_scoring, read_cases, score
 from cutline.scoring.setups import ModelSetup
-from cutline.studies.intake.models import add_model, saved_questions, try_case
-from cutline.studies.intake.score import plan_scoring, read_cases, score
 from tests.scoring.examples import QUEUE, URGENT, cases, codes, rows, write_cases
 from tests.scoring.fake_host import share
 from tests.support import cutline

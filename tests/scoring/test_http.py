@@ -9,9 +9,9 @@ import pytest
 from cutline.schema.errors import InputError
 from cutline.scoring.backends import http, open_backend
 from cutline.scoring.messages import Request, ScoringError
+from cutline.scoring.models import add_model, setup_for
+from cutline.scoring.score import job_status, score
 from cutline.scoring.setups import ModelSetup
-from cutline.studies.intake.models import add_model, setup_for
-from cutline.studies.intake.score import job_status, score
 from tests.scoring.examples import EVERY_TYPE, QUEUE, URGENT, cases, codes, rows, write_cases
 from tests.scoring.fake_host import FakeHost, system_one
 from tests.support import run

@@ -13,9 +13,9 @@ from cutline.scoring import cluster, runner
 from cutline.scoring.backends import open_backend
 from cutline.scoring.jobs import Job
 from cutline.scoring.messages import Request
+from cutline.scoring.models import add_model
+from cutline.scoring.score import cancel_job, job_status, plan_scoring, resume_job, score, start_scoring
 from cutline.scoring.setups import ModelSetup
-from cutline.studies.intake.models import add_model
-from cutline.studies.intake.score import cancel_job, job_status, plan_scoring, resume_job, score, start_scoring
 from tests.scoring.examples import EVERY_TYPE, QUEUE, URGENT, cases, codes, eventually, rows, write_cases
 from tests.scoring.fake_host import answer, share, system_one
 from tests.support import cutline

@@ -8,8 +8,8 @@ import pytest
 
 from cutline.scoring.backends.option_budget import tokens_per_option
 from cutline.scoring.messages import ScoringError
-from cutline.studies.intake.models import add_model
-from cutline.studies.intake.score import plan_scoring, score
+from cutline.scoring.models import add_model
+from cutline.scoring.score import plan_scoring, score
 from tests.scoring.examples import EVERY_TYPE, QUEUE, cases, codes, rows
 from tests.scoring.peers import free_port, need, serving, write_tiny_laya
 

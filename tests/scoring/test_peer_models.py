@@ -8,9 +8,9 @@ from scipy.special import expit, softmax
 
 from cutline.scoring.backends import open_backend, prompts
 from cutline.scoring.messages import Request, ScoringError
+from cutline.scoring.models import add_model
+from cutline.scoring.score import plan_scoring, score, start_scoring
 from cutline.scoring.setups import ModelSetup
-from cutline.studies.intake.models import add_model
-from cutline.studies.intake.score import plan_scoring, score, start_scoring
 from tests.scoring.examples import cases, rows
 from tests.scoring.peers import SMOLLM, free_port, llama_server, need, serving, write_smollm_gguf
 

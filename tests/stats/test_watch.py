@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from cutline.stats.watch import judge_target, score_shift, share_shift
+from cutline.stats.monitoring import judge_target, score_shift, share_shift
 
 
 @pytest.mark.parametrize(("failures", "n", "budget"), [(0, 0, 0.05), (3, 60, 0.05), (30, 200, 0.1), (5, 5, 0.5)])

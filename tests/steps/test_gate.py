@@ -9,14 +9,13 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from cutline.policy import Policy
+from cutline.rules.agent import agent_steps, certify_steps, tune_steps
+from cutline.rules.kinds.step_figures import step_curve, step_figures
 from cutline.schema.errors import SelectionError
 from cutline.schema.selection import Selection
-from cutline.stats.steps import Grid, Proposals, certified_strictness
+from cutline.stats.steps import Grid, Proposals
 from cutline.store.steps import load_steps
 from cutline.store.workspace import Workspace
-from cutline.studies.agent.figures import step_curve, step_figures
-from cutline.studies.agent.steps import agent_steps
-from cutline.studies.agent.tuning import certify_steps, tune_steps
 from tests.steps.records import GATE, random_steps, step, store
 from tests.support import cutline, run
 

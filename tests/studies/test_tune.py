@@ -4,16 +4,14 @@ import numpy as np
 import pytest
 
 from cutline.policy import Calibrator, Policy
+from cutline.rules.goals import Goal
+from cutline.rules.holdout import band
+from cutline.rules.reopening import has_positive_of
+from cutline.rules.scale import Scale, scored
+from cutline.rules.tune import choose, evaluate, tune
 from cutline.schema.selection import Selection
-from cutline.studies.rules import has_positive_of
-from cutline.studies.scale import Scale, scored
-from cutline.studies.staleness import staleness
-from cutline.studies.thresholds.curves import histogram
-from cutline.studies.thresholds.evaluate import evaluate
-from cutline.studies.thresholds.goals import Goal
-from cutline.studies.thresholds.heldout import band
-from cutline.studies.thresholds.mistakes import mistakes
-from cutline.studies.thresholds.tune import choose, tune
+from cutline.studies.curves import histogram
+from cutline.studies.mistakes import mistakes
 from tests.support import add_scores, cutline, run
 
 TRACK = Selection("t")

@@ -40,9 +40,9 @@ def awkward(tmp_path_factory):
 def script(path):
     import runpy
 
-    from cutline.ui import page, view
+    from cutline.ui import page, url_state
 
-    view.arrive("page")
+    url_state.arrive("page")
     with page.explained():
         runpy.run_path(path)
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from cutline.figures import theme
+from cutline.schema.spreadsheet import as_csv
 from cutline.stats.rates import wilson
 from cutline.ui import text
-from cutline.ui.tables import as_csv
 
 CONFIG = tomllib.loads((Path(__file__).parents[2] / ".streamlit" / "config.toml").read_text())
 

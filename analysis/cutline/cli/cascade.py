@@ -5,13 +5,14 @@ import typer
 from cutline.cli.costs import Searched, Volume
 from cutline.cli.options import Confidence, Save, Seed, Signal, Splits
 from cutline.cli.output import progress_bar
+from cutline.rules.assumptions import Assumptions
+from cutline.rules.cascade_search import SEARCH_SPLITS, CascadeSearch, search_cascades
+from cutline.rules.choice import OutOfReach
+from cutline.rules.kinds.cascade_results import Cascade
+from cutline.rules.pipelines import cascade
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
-from cutline.studies.costs.cascade import Cascade, cascade
-from cutline.studies.costs.cascade_search import SEARCH_SPLITS, CascadeSearch, search_cascades
-from cutline.studies.costs.promises import OutOfReach
-from cutline.studies.costs.traffic import Assumptions
 
 
 def command(

@@ -7,7 +7,7 @@ import typer
 from cutline.policy import Policy
 from cutline.schema.results import Notice
 from cutline.store.workspace import Workspace
-from cutline.studies.watch.check import VERDICTS, Check, check
+from cutline.studies.monitoring.check import VERDICTS, Check, check
 
 
 @dataclass(frozen=True)
@@ -26,5 +26,8 @@ def command(
     It may run as often as you like. A shift in the traffic or a new served version is reported, and does not fail it.
     """
     result = check(workspace, Policy.load(policy))
-    rules = [{"rule": one.rule, "verdict": VERDICTS[one.verdict], "finding": one.summary} for one in result.rules]
+    rules = [
+        {"rule": one.rule, "status": one.status, "verdict": VERDICTS[one.verdict], "finding": one.summary}
+        for one in result.rules
+    ]
     return result if json else _InBrief(result.summary, result.passed, rules, result.warnings)

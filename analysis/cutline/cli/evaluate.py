@@ -3,11 +3,11 @@ from typing import Annotated
 import typer
 
 from cutline.cli.options import Model, Signal
+from cutline.rules.kinds.single import Evaluation
+from cutline.rules.scale import Scale
+from cutline.rules.tune import evaluate
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
-from cutline.studies.scale import Scale
-from cutline.studies.thresholds.evaluate import Evaluation, evaluate
-from cutline.studies.thresholds.tune import choose
 
 
 def command(
@@ -20,6 +20,4 @@ def command(
 ) -> Evaluation:
     """Measure a threshold: misses and false alarms with a positive class, else coverage and error."""
     scale = Scale(signal) if signal else None
-    if save:
-        choose(workspace, selection, threshold=threshold, model=model, scale=scale, save=True)
-    return evaluate(workspace, selection, threshold=threshold, model=model, scale=scale)
+    return evaluate(workspace, selection, threshold=threshold, model=model, scale=scale, save=save)

@@ -5,10 +5,9 @@ import typer
 
 from cutline.cli.output import warn
 from cutline.policy import Policy
+from cutline.rules.export import export, export_notices, policy_schema, restore, write_file
+from cutline.rules.status import headline, statuses
 from cutline.store.workspace import Workspace
-from cutline.studies.export import export, policy_schema, restore, write_file
-from cutline.studies.reading import scale_notices
-from cutline.studies.staleness import staleness
 
 
 def command(
@@ -28,10 +27,10 @@ def command(
         print(policy_schema(), end="")
         return None
     policy = export(workspace, output)
-    warnings = [notice for rule in policy.rules for notice in staleness(workspace, rule)]
-    warnings += scale_notices(policy.rules)
+    warnings, found = export_notices(workspace, policy), statuses(workspace, policy)
     if output:
-        return {"summary": f"Wrote {output}.", "file": output, "rules": _names(policy), "warnings": warnings}
+        summary, status = f"Wrote {output}, with {headline(found)}.", {status.rule: status.status for status in found}
+        return {"summary": summary, "file": output, "rules": _names(policy), "status": status, "warnings": warnings}
     print(policy.dumps(), end="")
     warn(warnings, stderr=True)
     return None

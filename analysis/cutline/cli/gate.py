@@ -4,11 +4,12 @@ import typer
 
 from cutline.cli.costs import Prevalence, Searched, Volume
 from cutline.cli.options import Confidence, Model, Save, Seed
+from cutline.rules.assumptions import Assumptions
+from cutline.rules.choice import OutOfReach
+from cutline.rules.kinds.gate import Gate
+from cutline.rules.pipelines import gate
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
-from cutline.studies.costs.gate import Gate, gate
-from cutline.studies.costs.promises import OutOfReach
-from cutline.studies.costs.traffic import Assumptions
 
 
 def command(

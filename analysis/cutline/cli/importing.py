@@ -4,10 +4,10 @@ from typing import Annotated
 import typer
 
 from cutline.cli.output import progress_bar
-from cutline.readers.options import ROLES, SCALES
+from cutline.importers.importing import import_files
+from cutline.importers.options import ROLES, SCALES
 from cutline.schema.results import as_json
 from cutline.store.workspace import Workspace
-from cutline.studies.intake.importing import import_files
 
 
 def command(

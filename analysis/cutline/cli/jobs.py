@@ -6,8 +6,8 @@ import typer
 
 from cutline.cli.score import Background, MaxCost, watching
 from cutline.scoring.jobs import Status
+from cutline.scoring.score import Jobs, cancel_job, job_status, list_jobs, remove_job, resume_job
 from cutline.store.workspace import Workspace
-from cutline.studies.intake.score import Jobs, cancel_job, job_status, list_jobs, remove_job, resume_job
 
 
 def show_all(workspace: Workspace, json: bool) -> Jobs | dict[str, object]:

@@ -8,7 +8,7 @@ from cutline.cli.case_lists import Models, Saved, write_cases
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
-from cutline.studies.audit.doubts import Doubts, doubtful_labels, spreadsheet_notices
+from cutline.studies.audit.label_issues import Doubts, doubtful_labels, spreadsheet_notices
 from cutline.studies.audit.labels import LabelAgreement, labels
 from cutline.studies.audit.slices import CONFIDENT
 

@@ -7,10 +7,10 @@ import typer
 from cutline.schema.prices import Price
 from cutline.schema.selection import split_pair
 from cutline.schema.tables import DEFAULT_QUESTION
+from cutline.scoring.models import Models, Trial, add_model, list_models, remove_model, try_case
 from cutline.scoring.setups import DEFAULT_CONCURRENCY, KINDS
 from cutline.scoring.tables import typed_question
 from cutline.store.workspace import Workspace
-from cutline.studies.intake.models import Models, Trial, add_model, list_models, remove_model, try_case
 
 BACKEND = typer.Option(metavar="|".join(KINDS), help="How the model is reached.")
 Url = Annotated[str | None, typer.Option(help="The full address that requests are posted to.")]

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cutline.cli.wording import worded, worded_json
 from cutline.schema.results import Notice, Progress, Rate, as_json
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -20,7 +21,7 @@ _PIPE_WIDTH = 200
 
 def show(result: object, *, json: bool) -> None:
     if json:
-        print(json_module.dumps(as_json(result), allow_nan=False))
+        print(json_module.dumps(worded_json(as_json(result)), allow_nan=False))
         return
     console = Console(width=None if Console().is_terminal else _PIPE_WIDTH)
     record = _record(result) or {}
@@ -52,7 +53,7 @@ def warn(warnings: Iterable[Notice], *, stderr: bool = False) -> None:
 def complain(message: str, *, json: bool) -> None:
     Console(stderr=True).print(_text(f"Error: {message}", "red"), soft_wrap=True)
     if json:
-        print(json_module.dumps({"error": message}))
+        print(json_module.dumps({"error": worded(message)}))
 
 
 @contextmanager
@@ -103,4 +104,4 @@ def _cell(value: object, *, exact: bool = False) -> str:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", text), style)
+    return Text(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", worded(text)), style)

@@ -5,7 +5,7 @@ import typer
 from cutline.cli.options import Model, Seed
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
-from cutline.studies.thresholds.plan import Plan, plan
+from cutline.studies.plan import Plan, plan
 
 
 def command(

@@ -5,12 +5,13 @@ import typer
 from cutline.cli.costs import Prevalence, Searched, Volume
 from cutline.cli.options import Confidence, Save, Seed, Splits
 from cutline.cli.output import progress_bar
+from cutline.rules.assumptions import Assumptions
+from cutline.rules.choice import OutOfReach
+from cutline.rules.kinds.review_results import Review
+from cutline.rules.pipelines import review
 from cutline.schema.selection import Selection
 from cutline.stats.splits import SPLITS
 from cutline.store.workspace import Workspace
-from cutline.studies.costs.promises import OutOfReach
-from cutline.studies.costs.review import Review, review
-from cutline.studies.costs.traffic import Assumptions
 
 
 def command(

@@ -1,8 +1,9 @@
 """How a command runs.
 
 A command's module defines `command`, or a dict `SUBCOMMANDS` of such functions whose first entry is the default.
-A parameter named `workspace` or `selection` is filled from the shared options; every command gains `--json`, which a
-parameter named `json` receives. Whatever the function returns is shown, and a result with `passed` false exits 1.
+A parameter named `workspace`, `selection` or `goal` is filled from the shared options, and `folder` with the path of a
+workspace that is not to be opened. Every command gains `--json`, which a parameter named `json` receives.
+Whatever the function returns is shown, and a result with `passed` false exits 1.
 """
 
 import functools
@@ -14,9 +15,10 @@ from typing import Annotated, Any
 
 import typer
 
+from cutline.cli.goal import goal_options
 from cutline.cli.output import complain, show
 from cutline.policy import PolicyError
-from cutline.schema.errors import CutlineError, SelectionError
+from cutline.schema.errors import CutlineError, InputError, SelectionError
 from cutline.schema.selection import Selection, split_pair
 from cutline.store.workspace import Workspace
 
@@ -24,6 +26,7 @@ _EVERYWHERE = {
     "workspace": Annotated[Path | None, typer.Option(help="Default: CUTLINE_WORKSPACE, else ./.cutline.")],
     "json": Annotated[bool, typer.Option("--json", help="Print one JSON object.")],
 }
+_FILLED = ("workspace", "folder", "selection", "goal", "json")
 _SELECTING = {
     "track": Annotated[list[str] | None, typer.Option(help="Repeat to pool tracks.")],
     "question": Annotated[str | None, typer.Option(help="Needed where a track has several.")],
@@ -38,22 +41,29 @@ def run(name: str, module_name: str, arguments: list[str]) -> None:
     functions = getattr(module, "SUBCOMMANDS", None) or {name: module.command}
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, help=module.__doc__)
     for subcommand, function in functions.items():
-        app.command(subcommand)(_with_shared_options(function))
+        app.command(subcommand)(_with_shared_options(function, arguments))
     if len(functions) > 1 and (not arguments or (arguments[0].startswith("-") and arguments[0] != "--help")):
         arguments = [next(iter(functions)), *arguments]
     app(arguments, prog_name=f"cutline {name}")
 
 
-def _with_shared_options(function: Callable[..., object]) -> Callable[..., None]:
+def _with_shared_options(function: Callable[..., object], arguments: list[str]) -> Callable[..., None]:
     own = inspect.signature(function).parameters
+    stating = dict(inspect.signature(goal_options).parameters) if "goal" in own else {}
     shared = (_SELECTING if "selection" in own else {}) | _EVERYWHERE
 
     @functools.wraps(function)
     def wrapped(**values: Any) -> None:
         given = {name: values.pop(name) for name in shared}
         try:
+            if sum(word.partition("=")[0] == "--question" for word in arguments) > 1:
+                raise InputError("This takes one question.", remedy="Give --question once, and run it for each.")
             if "workspace" in own:
                 values["workspace"] = Workspace(given["workspace"])
+            if stating:
+                values["goal"] = goal_options(**{name: values.pop(name) for name in stating})
+            if "folder" in own:
+                values["folder"] = given["workspace"]
             if "selection" in own:
                 values["selection"] = _selection(given)
             result = function(**values, **({"json": given["json"]} if "json" in own else {}))
@@ -71,7 +81,7 @@ def _with_shared_options(function: Callable[..., object]) -> Callable[..., None]
             raise typer.Exit(1)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
-    parameters = [p.replace(kind=keyword) for p in own.values() if p.name not in ("workspace", "selection", "json")]
+    parameters = [p.replace(kind=keyword) for p in (stating | dict(own)).values() if p.name not in _FILLED]
     parameters += [
         inspect.Parameter(name, keyword, annotation=kind, default=False if name == "json" else None)
         for name, kind in shared.items()
@@ -83,5 +93,10 @@ def _with_shared_options(function: Callable[..., object]) -> Callable[..., None]
 
 def _selection(given: dict[str, Any]) -> Selection:
     where = map(split_pair, given["where"] or ())
-    named = {name: given[name] for name in ("question", "labels", "positive")}
-    return Selection(given["track"] or (), where=where, **named)
+    return Selection(
+        given["track"] or (),
+        question=given["question"],
+        labels=given["labels"],
+        positive=given["positive"],
+        where=where,
+    )

@@ -11,10 +11,10 @@ from rich.progress import BarColumn, Progress, TextColumn
 from cutline.cli import models
 from cutline.schema.selection import split_pair
 from cutline.scoring.jobs import Status
+from cutline.scoring.models import setup_for
 from cutline.scoring.plan import Plan
+from cutline.scoring.score import Watch, plan_scoring, read_cases, start_scoring
 from cutline.store.workspace import Workspace
-from cutline.studies.intake.models import setup_for
-from cutline.studies.intake.score import Watch, plan_scoring, read_cases, start_scoring
 
 Background = Annotated[bool, typer.Option("--background", help="Return at once; `cutline jobs` shows the progress.")]
 MaxCost = Annotated[float | None, typer.Option(help="Stop once the job has spent this many dollars.")]

@@ -1,5 +1,5 @@
 from cutline.store.workspace import Workspace
-from cutline.studies.intake.inventory import Inventory, inventory
+from cutline.studies.inventory import Inventory, inventory
 
 
 def command(workspace: Workspace) -> Inventory:

@@ -5,13 +5,13 @@ import typer
 from cutline.cli.options import Confidence, Model, Save, Seed, Splits
 from cutline.cli.output import progress_bar
 from cutline.policy.rule import NEVER
+from cutline.rules.agent import agent_steps, certify_steps, tune_steps
+from cutline.rules.kinds.step_figures import PERSON_SECONDS
+from cutline.rules.kinds.steps import StepGate
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
 from cutline.stats.splits import SPLITS
 from cutline.store.workspace import Workspace
-from cutline.studies.agent.figures import PERSON_SECONDS
-from cutline.studies.agent.steps import StepGate, agent_steps
-from cutline.studies.agent.tuning import certify_steps, tune_steps
 
 _Pick = Annotated[str | None, typer.Option(metavar="X", help="Each such pick's p must reach this; `never` holds all.")]
 

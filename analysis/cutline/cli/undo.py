@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
+from cutline.importers.importing import Undone, undo_import
 from cutline.store.workspace import Workspace
-from cutline.studies.intake.importing import Undone, undo_import
 
 
 def command(

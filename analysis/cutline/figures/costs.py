@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from cutline.figures.theme import BAD, GOOD, NEUTRAL, escape, faded, new_figure
+from cutline.rules.kinds.cascade_results import Alone, CascadeCurve
+from cutline.rules.kinds.gate import MIXES, GateCurve
+from cutline.rules.kinds.review_results import ReviewCurve, ReviewerAlone
 from cutline.schema.arrays import Floats
 from cutline.stats.frontier import frontier
 from cutline.stats.no_miss import NoMissTrials
-from cutline.studies.costs.chain import Alone, CascadeCurve
-from cutline.studies.costs.gate import MIXES, GateCurve
-from cutline.studies.costs.review import ReviewerAlone
-from cutline.studies.costs.two_tier import ReviewCurve
 
 _DASHED = {"color": NEUTRAL, "dash": "dash", "width": 1.5}
 

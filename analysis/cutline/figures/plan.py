@@ -3,7 +3,7 @@
 from typing import Any
 
 from cutline.figures.theme import NEUTRAL, PALETTE, faded, new_figure
-from cutline.studies.thresholds.plan import Plan
+from cutline.studies.plan import Plan
 
 
 def plan_figure(plan: Plan, colour: str = PALETTE[0]) -> Any:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from cutline.figures.theme import BAD, NEGATIVE, NEUTRAL, escape, faded, new_figure
+from cutline.rules.kinds.step_evidence import ActionFigures, HoldReason
+from cutline.rules.kinds.step_figures import StepCurve
 from cutline.store.steps import Picks
-from cutline.studies.agent.evidence import ActionFigures, HoldReason
-from cutline.studies.agent.figures import StepCurve
 
 #: The most bars, and the most picks, that a chart draws.
 MOST_BARS = 12

@@ -6,23 +6,16 @@ from typing import Any
 import numpy as np
 
 from cutline.figures.theme import BAD, NEGATIVE, NEUTRAL, POSITIVE, escape, faded, new_figure
+from cutline.rules.holdout import HELD_OUT, Band, HalfSplits
+from cutline.rules.metrics import OF_CONFIDENCE, OF_SCORE
+from cutline.schema.wording import share
 from cutline.stats.floors import FloorValidation
 from cutline.stats.rates import ratio
-from cutline.studies.certificates import share
-from cutline.studies.thresholds.curves import Curves, Histogram
-from cutline.studies.thresholds.heldout import RATE_NAMES, Band, HalfSplits
+from cutline.studies.curves import Curves, Histogram
 
 _UNIT = (-0.02, 1.02)
 _GUIDE = {"color": NEUTRAL, "dash": "dot", "width": 1}
-_TITLES = {
-    "recall": "Recall",
-    "precision": "Precision",
-    "false_alarm_rate": "False-alarm rate",
-    "miss_rate": "Miss rate",
-    "flag_rate": "Share of cases flagged",
-    "coverage": "Coverage (share accepted)",
-    "error_rate": "Error among the accepted",
-}
+_TITLES = {metric.key: metric.label for metric in (*OF_SCORE, *OF_CONFIDENCE)}
 
 
 def score_histogram(counts: Histogram, signal: str, *, accept: bool) -> Any:
@@ -84,7 +77,13 @@ def held_out_band(bands: Mapping[str, Band], colours: Mapping[str, str], rate: s
 
 def split_distribution(result: HalfSplits, colour: str) -> Any:
     """How the held-out rate falls over the splits. The target is a bin's edge, so no bar lies on both sides of it."""
-    figure = new_figure(f"Held-out {RATE_NAMES[result.rate]}", "Splits", x_percent=True, height=230, legend=False)
+    figure = new_figure(
+        f"Held-out {HELD_OUT[result.rate].quantity.removeprefix('the ')}",
+        "Splits",
+        x_percent=True,
+        height=230,
+        legend=False,
+    )
     values, target = result.values, result.target
     anchor = float(values.min()) if target is None else target
     width = max(np.ptp(np.append(values, anchor)) / 24, 1e-4)

@@ -32,6 +32,7 @@ class Kind(NamedTuple):
     decide: Callable[[Rule, Request], Decision]  # may raise Unusable
     cautious_action: str
     problem: Callable[[Rule], str | None]  # what, if anything, makes a rule of this kind unfit to run
+    version: Callable[[Rule], int] = lambda rule: 1  # the oldest version of the format whose runtime runs it rightly
 
 
 def check_version(version: str | None, model: Model, request: Request) -> None:
@@ -47,13 +48,13 @@ def measure(rule: Rule, request: Request, model: Model | None = None) -> tuple[f
 
 def answer_of(rule: Rule, request: Request, model: Model) -> Answer:
     question, question_type, _ = asked(rule, request.track)
-    reading = _reading(rule, request.track, model)
+    reading = reading_of(rule, request.track, model)
     body = unwrap(_as_response(request.response, question))
     check_version(served_version(body), model, request)
     return read_answer(body, question, yes_no=question_type == "noul", reading=reading)
 
 
-def _reading(rule: Rule, track: str | None, model: Model) -> Reading:
+def reading_of(rule: Rule, track: str | None, model: Model) -> Reading:
     if not (by_track := rule.options.get("reading")):
         return PLAIN
     found = {

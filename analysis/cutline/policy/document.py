@@ -11,7 +11,7 @@ from .kinds import KINDS
 from .rule import Rule
 from .served import Unusable
 
-FORMAT, VERSION = "cutline-policy", 1
+FORMAT, VERSION = "cutline-policy", 2
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,13 @@ class Policy:
             and (model is None or any(model == own.name for own in rule.models))
         ]
 
+    @property
+    def version(self) -> int:
+        """The oldest version of the format that holds these rules, so that an older runtime refuses only if it must."""
+        return max((KINDS[rule.kind].version(rule) for rule in self.rules), default=1)
+
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION, "rules": [rule.to_json() for rule in self.rules]}
+        return {"format": FORMAT, "version": self.version, "rules": [rule.to_json() for rule in self.rules]}
 
     def dumps(self) -> str:
         return json.dumps(self.to_json(), indent=2, allow_nan=False) + "\n"
@@ -90,10 +95,11 @@ class Policy:
     @classmethod
     def from_json(cls, document: object) -> "Policy":
         if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise PolicyError("This is not a Cutline policy. Write one with `cutline export`.")
-        if document.get("version") != VERSION:
+            raise PolicyError("This is not a Cutline policy. Export one from Cutline.")
+        if document.get("version") not in range(1, VERSION + 1):
             found = document.get("version")
-            raise PolicyError(f"This policy has version {found!r}, and this Cutline reads {VERSION}. Upgrade Cutline.")
+            problem = f"This policy has version {found!r}, and this Cutline reads up to {VERSION}."
+            raise PolicyError(f"{problem} Upgrade Cutline.")
         return cls(tuple(map(Rule.from_json, typed(document.get("rules"), list, "rules"))))
 
     @classmethod

@@ -13,6 +13,8 @@ cascade  `models`: two or three, in the order asked. `thresholds`: `first`, whic
          and `second` where there are three models.
          Gives `accept` or `escalate` (cautious); the last model's response gives `accept` or `hold` (cautious).
          `target`: `max_error`, among the answers that the first model keeps.
+         With `options.one_against_rest`, the answer is the positive class if its probability is at least a half, and
+         otherwise the likeliest other option.
 
 A `certificate` covers the rate in `target` and nothing else. `options.assumptions` records what the
 costs in `evidence` rest on; no decision reads it.
@@ -79,13 +81,26 @@ def _cascade(rule: Rule, request: Request) -> Decision:
     position = _position(rule, request)
     if position == len(rule.models) - 1:
         try:
-            return Decision("accept", "the last model answered", rule.name, answer=_last_prediction(rule, request))
+            return Decision("accept", "the last model answered", rule.name, answer=_answer(rule, request, position))
         except Unusable as cause:
             return Decision("hold", str(cause), rule.name, cautious=True)
     threshold = rule.thresholds["second"] if position else _first_threshold(rule, request.track)
-    value, prediction = measure(rule, request, rule.models[position])
+    value, _ = measure(rule, request, rule.models[position])
     reached, reason = compare(rule.signal, value, threshold)
-    return Decision("accept" if reached else "escalate", reason, rule.name, value, prediction)
+    return Decision("accept" if reached else "escalate", reason, rule.name, value, _answer(rule, request, position))
+
+
+def _answer(rule: Rule, request: Request, position: int) -> str:
+    answer = answer_of(rule, request, rule.models[position])
+    _, question_type, positive = asked(rule, request.track)
+    listed = answer.probabilities
+    if not rule.options.get("one_against_rest") or question_type == "noul" or positive not in listed:
+        return answer.prediction
+    if listed[positive] >= 0.5:
+        return positive
+    others = {option: p for option, p in listed.items() if option != positive}
+    likeliest = max(others, key=others.__getitem__, default=f"not {positive}")
+    return likeliest if answer.prediction == positive else answer.prediction
 
 
 def _first_threshold(rule: Rule, track: str | None) -> float | None:
@@ -116,4 +131,9 @@ def _gate_problem(rule: Rule) -> str | None:
 
 REVIEW = Kind(_review, "review", lambda rule: _unfit(rule, ("review",), (1, 2), on_score=True))
 GATE = Kind(_gate, "call", _gate_problem)
-CASCADE = Kind(_cascade, "escalate", lambda rule: _unfit(rule, STAGES[: len(rule.models) - 1], (2, 3), on_score=False))
+CASCADE = Kind(
+    _cascade,
+    "escalate",
+    lambda rule: _unfit(rule, STAGES[: len(rule.models) - 1], (2, 3), on_score=False),
+    lambda rule: 2 if rule.options.get("one_against_rest") else 1,
+)

@@ -1,5 +1,7 @@
 """One saved choice, and its JSON form."""
 
+import json
+import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,6 +47,28 @@ class Rule:
         """A policy holds one rule for each slot."""
         return self.kind, self.tracks, self.question
 
+    @property
+    def fingerprint(self) -> str:
+        """A checksum of what the rule does and promises. It shows an edit; it is no defence against forgery."""
+        numbers = [
+            {name: float(value) if isinstance(value, int | float) else value for name, value in named.items()}
+            for named in (self.thresholds, self.target)
+        ]
+        calibrator, models = self.calibrator and self.calibrator.to_json(), [model.name for model in self.models]
+        decisive = [self.kind, self.question, models, self.positive, self.signal, calibrator, *numbers]
+        return f"{zlib.crc32(json.dumps(decisive, sort_keys=True).encode()):08x}"
+
+    @property
+    def edited(self) -> bool:
+        """Whether it was changed after its evidence was gathered. Files that record neither fact cannot tell."""
+        covered, recorded = (self.certificate or {}).get("thresholds"), self.data.get("fingerprint")
+        return covered not in (None, self.thresholds) or recorded not in (None, self.fingerprint)
+
+    @property
+    def certified(self) -> bool:
+        """Whether it has a certificate for exactly what it does. Only a workspace can tell if that still stands."""
+        return self.certificate is not None and not self.edited
+
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {
             "tracks": list(self.tracks),
@@ -52,7 +76,7 @@ class Rule:
             "models": [{"name": model.name, "versions": list(model.versions)} for model in self.models],
             "calibrator": self.calibrator and self.calibrator.to_json(),
             "thresholds": {name: NEVER if value is None else value for name, value in self.thresholds.items()},
-            "certified": self.certificate is not None,
+            "certified": self.certified,
         }
 
     @classmethod

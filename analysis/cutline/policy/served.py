@@ -1,4 +1,4 @@
-"""From a number as served to a probability. `cutline.readers.values` takes the same steps in SQL, in the same order."""
+"""From a number as served to a probability. `cutline.importers.values` takes the same steps in SQL, in order."""
 
 import math
 from numbers import Real

@@ -14,6 +14,8 @@ share of tasks with any wrong automatic step, and is the only one that a certifi
 
 from typing import Any
 
+from cutline.policy.decision import reading_of
+
 from .decision import Decision, Kind, Request, check_version, compare
 from .rule import Rule
 from .served import Unusable, probability
@@ -29,7 +31,8 @@ NONE = "NONE"
 def _decide(rule: Rule, request: Request) -> Decision:
     step = unwrap(request.response)
     check_version(_version(step, rule), rule.models[0], request)
-    effect, picks = _word(step.get("effect")), _picks(step)
+    scale = reading_of(rule, request.track, rule.models[0]).scale
+    effect, picks = _word(step.get("effect")), _picks(step, scale)
     if effect not in EFFECTS:
         raise Unusable("the step's effect is not read, write or none")
     reasons = _standing_holds(step) + [f"the {role} pick is {NONE}" for role, choice, _ in picks if choice == NONE]
@@ -40,7 +43,7 @@ def _decide(rule: Rule, request: Request) -> Decision:
     if effect == "read" and rule.thresholds["risk"] is not None:
         if step.get("risk") is None:
             raise Unusable("the read action has no risk")
-        risky, reason = compare("risk", probability(step["risk"]), rule.thresholds["risk"])
+        risky, reason = compare("risk", probability(step["risk"], scale), rule.thresholds["risk"])
         if risky:
             reasons.append(reason)
     action = "hold" if reasons else "approve" if effect == "write" else "run"
@@ -61,13 +64,13 @@ def _version(step: dict[str, Any], rule: Rule) -> str | None:
     return None if version in (None, rule.models[0].name) else str(version)
 
 
-def _picks(step: dict[str, Any]) -> list[tuple[str, object, float]]:
+def _picks(step: dict[str, Any], scale: str) -> list[tuple[str, object, float]]:
     picks = step.get("picks")
     if not isinstance(picks, list) or not picks:
         raise Unusable("the step has no picks")
     if not all(isinstance(pick, dict) and _word(pick.get("role")) in ROLES for pick in picks):
         raise Unusable("a pick's role is not tool, argument or stop")
-    return [(_word(pick["role"]), pick.get("choice"), probability(pick.get("p"))) for pick in picks]
+    return [(_word(pick["role"]), pick.get("choice"), probability(pick.get("p"), scale)) for pick in picks]
 
 
 def _standing_holds(step: dict[str, Any]) -> list[str]:
@@ -85,4 +88,4 @@ def _problem(rule: Rule) -> str | None:
     return None
 
 
-STEPS = Kind(_decide, "hold", _problem)
+STEPS = Kind(_decide, "hold", _problem, lambda rule: 2 if rule.options.get("reading") else 1)

@@ -1,5 +1,7 @@
 """The errors a user can cause or cure. Every surface shows them without a traceback."""
 
+from cutline.schema.options import Action, Option, mentions
+
 
 class CutlineError(Exception):
     """Something is wrong with the input or the request; the message says what to do."""
@@ -8,6 +10,11 @@ class CutlineError(Exception):
         self.problem, self.remedy, self.file, self.line = problem, remedy, file, line
         place = ", ".join(part for part in (file, line and f"line {line}") if part)
         super().__init__(f"{place + ': ' if place else ''}{problem} {remedy}".strip())
+
+    @property
+    def options(self) -> tuple[Option | Action, ...]:
+        """The options and actions that the message refers to."""
+        return mentions(str(self))
 
 
 class InputError(CutlineError):
@@ -20,3 +27,7 @@ class SelectionError(CutlineError):
 
 class WorkspaceError(CutlineError):
     """The workspace cannot be read or written."""
+
+
+class DamagedError(WorkspaceError):
+    """One of the workspace's own files is damaged or missing."""

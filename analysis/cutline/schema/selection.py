@@ -48,6 +48,13 @@ class Selection:
     def replace(self, **changes: Any) -> "Selection":
         return Selection(**vars(self) | changes)
 
+    def without(self, *fields: str) -> "Selection":
+        """With no filter on these fields."""
+        return self.replace(where=[test for test in self.where if test[0] not in fields])
+
+    def on_split(self, split: str | None) -> "Selection":
+        return self if split is None else self.replace(where=[*self.without("split").where, ("split", split)])
+
 
 def _as_stored(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)

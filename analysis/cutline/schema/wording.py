@@ -11,3 +11,8 @@ def listed(names: Iterable[str]) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def share(target: float) -> str:
+    """A target as the user typed it: 5%, 0.25%."""
+    return f"{round(target * 100, 8):g}%"

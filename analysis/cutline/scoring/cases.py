@@ -9,8 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from cutline.readers.files import Source, file_digest, open_source, stem
+from cutline.importers.files import Source, file_digest, open_source, stem
 from cutline.schema.errors import InputError
+from cutline.schema.options import Option
 from cutline.schema.results import Notice
 from cutline.scoring.messages import Request
 
@@ -18,7 +19,10 @@ Record: TypeAlias = dict[str, Any]
 
 #: Answers saved beside a case belong to whichever model gave them, and are no part of the case.
 _ANSWER_FIELDS = ("answers", "ok", "error", "usage", "model", "variant", "ms")
-_FORM = 'Write one case a line, with "state" and "questions"; for a table of texts, give the question with --ask.'
+_FORM = (
+    'Write one case a line, with "state" and "questions"; '
+    f"for a table of texts, give the question with {Option('ask')}."
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def cases_from_file(
         source = open_source(path, Path(scratch), name=name)
         if source.format != "json":
             raise InputError(
-                "This is a table, so it needs a question.", remedy="Give one with --ask.", file=source.name
+                "This is a table, so it needs a question.", remedy=f"Give one with {Option('ask')}.", file=source.name
             )
         return collect(_json_lines(source), name=source.name, track=track, limit=limit, warnings=source.notices)
 

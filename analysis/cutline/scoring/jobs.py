@@ -22,6 +22,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from cutline.schema.errors import InputError
+from cutline.schema.options import Action
 from cutline.schema.results import Notice
 from cutline.schema.wording import plural
 from cutline.scoring.messages import ScoringError
@@ -129,7 +130,7 @@ class Job:
     def order(self) -> Order:
         record = read_document(self.folder / "order.json")
         if not record:
-            raise InputError(f"There is no job {self.number}.", remedy="`cutline jobs` lists them.")
+            raise InputError(f"There is no job {self.number}.", remedy=f"List them with {Action.JOBS}.")
         variants = tuple(Variant(**variant) for variant in record["variants"])
         record.update(setup=ModelSetup(**record["setup"]), variants=variants, tracks=tuple(record["tracks"]))
         return Order(**record)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cutline.schema.errors import InputError
+from cutline.schema.options import Action, Option
 from cutline.schema.prices import Price
 from cutline.schema.results import DETAIL, Notice
 from cutline.schema.wording import plural
@@ -115,11 +116,11 @@ def check_limits(setup: ModelSetup, price: Price, *, max_cost: float | None, sch
     if max_cost is not None and guessed_cost(price, characters=1, questions=1) is None:
         raise InputError(
             f"A spending cap needs the price of {setup.name}.",
-            remedy="Set both token prices (0 if free), or a price per call, with `cutline price`.",
+            remedy=f"Set both token prices (0 if free), or a price per call, with {Action.PRICE}.",
         )
     if scheduler and not setup.is_local:
         raise InputError(
-            f"{setup.name} is served over HTTP, so a cluster cannot run it.", remedy="Raise --concurrency."
+            f"{setup.name} is served over HTTP, so a cluster cannot run it.", remedy=f"Raise {Option('concurrency')}."
         )
     if scheduler:
         require_extra("cluster", purpose="Scoring on a cluster")

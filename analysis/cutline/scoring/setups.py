@@ -12,6 +12,7 @@ from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
 
 from cutline.schema.errors import InputError
+from cutline.schema.options import Action, Option
 from cutline.store.settings import Settings
 
 DEFAULT_CONCURRENCY = 16
@@ -203,7 +204,7 @@ def saved_setup(settings: Settings, name: str) -> ModelSetup:
     setups = saved_setups(settings)
     if name not in setups:
         known = f" Those set up are {', '.join(setups)}." if setups else ""
-        raise InputError(f"No model is set up as {name!r}.{known}", remedy="Add it with `cutline models add`.")
+        raise InputError(f"No model is set up as {name!r}.{known}", remedy=f"Add it with {Action.ADD_MODEL}.")
     return setups[name]
 
 
@@ -263,7 +264,7 @@ def _checked_url(url: str, *, example: str) -> str:
     if parts.username or parts.password or named_secret:
         raise InputError(
             "The URL holds a credential, which would be saved in the workspace.",
-            remedy="Put it in an environment variable and name that with --key-env.",
+            remedy=f"Put it in an environment variable and name that with {Option('key_env')}.",
         )
     if parts.path in ("", "/", "/v1", "/v1/"):
         parts = parts._replace(path=urlsplit(example).path)

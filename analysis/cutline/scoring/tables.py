@@ -8,12 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from cutline.readers.grid import Grid, fold, quoted
-from cutline.readers.options import ROLES, ImportOptions
-from cutline.readers.reading import load_grid
-from cutline.readers.values import is_yes_no
+from cutline.importers.grid import Grid, fold, quoted
+from cutline.importers.options import ROLES, ImportOptions
+from cutline.importers.reading import load_grid
+from cutline.importers.values import is_yes_no
 from cutline.schema.engine import connect
 from cutline.schema.errors import InputError
+from cutline.schema.options import Option
 from cutline.schema.results import Notice
 from cutline.scoring.cases import Cases, Record, collect
 from cutline.scoring.messages import Question
@@ -102,7 +103,7 @@ def cases_from_table(
         guessed_text, guessed_gold = guess_columns(grid)
         texts = [_column(grid, column) for column in text or filter(None, [guessed_text])]
         if not texts:
-            raise grid.error(f"Which of {quoted(grid.columns)} holds the text?", "Name it with --text.")
+            raise grid.error(f"Which of {quoted(grid.columns)} holds the text?", f"Name it with {Option('text')}.")
         gold = guessed_gold if gold is None else gold and _column(grid, gold)
         if gold in texts:
             raise grid.error(f"The column {gold!r} is both the text and the right answer.", "Pick another for one.")

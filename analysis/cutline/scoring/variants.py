@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cutline.schema.errors import InputError
+from cutline.schema.options import Option
 from cutline.schema.tables import BASE_VARIANT
 from cutline.scoring.cache import cache_key
 from cutline.scoring.cases import Record, read_records
@@ -43,7 +44,8 @@ class Variant:
         elif self.instructions is not None:
             if self.question is None and len(questions) > 1:
                 raise InputError(
-                    f"Case {case['id']!r} has several questions.", remedy="Name the one to reword with --question."
+                    f"Case {case['id']!r} has several questions.",
+                    remedy=f"Name the one to reword with {Option('question')}.",
                 )
             name = self.question or next(iter(questions))
             changed = {name: questions[name] | {"instructions": self.instructions}} if name in questions else {}

@@ -8,7 +8,7 @@ from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.errors import InputError
 from cutline.schema.results import DETAIL, Progress
 from cutline.stats.rates import ratio
-from cutline.stats.splits import stratified_folds
+from cutline.stats.splits import hold_out, stratified_folds
 from cutline.stats.sweep import Sweep
 
 DEFAULT_CUTOFF = 0.5
@@ -54,6 +54,7 @@ class FloorValidation:
     precisions: Floats = field(metadata=DETAIL)
     recalls: Floats = field(metadata=DETAIL)
     fell_back: Bools = field(metadata=DETAIL)
+    summary: str = ""
 
 
 def best_f1_stop(sweep: Sweep, min_precision: float = 0, min_recall: float = 0) -> int | None:
@@ -90,21 +91,21 @@ def cross_validate_floors(
     ends = np.searchsorted(-ranked, -cuts, side="right")
     positive_ends = _running(positive, ends)
     default = int(np.flatnonzero(cuts == DEFAULT_CUTOFF)[0])
-    thresholds, fell_back, counts = [], [], []
-    for repeat, dealt in enumerate(stratified_folds(outcome, groups, folds=folds, repeats=repeats, seed=seed)):
-        fold = dealt[cases]
-        positive_fold = fold[positive]
-        for held in range(folds):
-            flagged, tp = _running(fold == held, ends), _running(positive_fold == held, positive_ends)
-            tuning = (positive_ends - tp, ends - flagged, int(positive_ends[-1] - tp[-1]))
-            within = _best(*tuning, min_precision, min_recall)
-            chosen = _best(*tuning, 0, 0) if within is None else within
-            if chosen is not None and flagged[-1]:
-                thresholds.append(cuts[chosen])
-                fell_back.append(within is None)
-                counts.append([(tp[cut], flagged[cut], tp[-1]) for cut in (chosen, default, -1)])
-        if progress:
-            progress((repeat + 1) / repeats)
+
+    def trial(tuning: Bools) -> tuple[float, bool, list[tuple[int, int, int]]] | None:
+        held = ~tuning
+        flagged, tp = _running(held, ends), _running(held[positive], positive_ends)
+        seen = (positive_ends - tp, ends - flagged, int(positive_ends[-1] - tp[-1]))
+        within = _best(*seen, min_precision, min_recall)
+        chosen = _best(*seen, 0, 0) if within is None else within
+        if chosen is None or not flagged[-1]:
+            return None
+        return cuts[chosen], within is None, [(tp[cut], flagged[cut], tp[-1]) for cut in (chosen, default, -1)]
+
+    deals = (dealt[cases] for dealt in stratified_folds(outcome, groups, folds=folds, repeats=repeats, seed=seed))
+    tuning_sets = (fold != held for fold in deals for held in range(folds))
+    trials = hold_out(tuning_sets, trial, count=folds * repeats, progress=progress)
+    thresholds, fell_back, counts = zip(*trials, strict=True) if trials else ((), (), ())
     tuned, at_default, everything = np.array(counts, dtype=np.int64).reshape(-1, 3, 3).transpose(1, 0, 2)
     fallback = np.array(fell_back, dtype=np.bool_)
     spread = np.quantile(thresholds, [0, 0.05, 0.5, 0.95, 1]).tolist() if thresholds else None

@@ -8,8 +8,7 @@ import numpy as np
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.results import Progress
 from cutline.stats.budgets import allowed
-from cutline.stats.rates import ratio
-from cutline.stats.splits import SPLITS, half_splits
+from cutline.stats.splits import SPLITS, half_splits, hold_out
 from cutline.stats.sweep import Sweep
 
 #: From a tuning half, the stop for each of some targets; -1 where a target picks none.
@@ -17,25 +16,21 @@ Chooser = Callable[[Sweep], Ints]
 
 
 @dataclass(frozen=True)
-class HeldOutCounts:
-    """The held-out half's confusion counts, by target and split. All are 0 where tuning picked no threshold."""
+class Counts:
+    """A confusion table, or many of one shape."""
 
-    chosen: Bools
     tp: Ints
     fp: Ints
     fn: Ints
     tn: Ints
 
-    def rate(self, name: str) -> Floats:
-        tp, fp, fn, tn = self.tp, self.fp, self.fn, self.tn
-        parts = {
-            "miss": (fn, tp + fn),
-            "false_alarm": (fp, fp + tn),
-            "error": (fp, tp + fp),
-            "precision": (tp, tp + fp),
-            "flag": (tp + fp, tp + fp + fn + tn),
-        }
-        return ratio(*parts[name])
+    @classmethod
+    def at(cls, sweep: Sweep, stops: Ints | int) -> "Counts":
+        tp, fp = np.asarray(sweep.tp[stops]), np.asarray(sweep.fp[stops])
+        return cls(tp, fp, sweep.positives - tp, sweep.negatives - fp)
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(self.tp + other.tp, self.fp + other.fp, self.fn + other.fn, self.tn + other.tn)
 
 
 def drawn_miss_rates(
@@ -75,15 +70,16 @@ def split_miss_rates(
     rows = np.flatnonzero(positive)
     rows = rows[np.argsort(score[rows])]
     below_block = np.searchsorted(score[rows], score[rows])
-    rates = np.full((len(budgets), splits), np.nan)
-    for split, half in enumerate(half_splits(len(score), groups, splits=splits, seed=seed)):
+
+    def trial(half: Bools) -> Floats:
         tuning = np.flatnonzero(half[rows])
-        if 0 < len(tuning) < len(rows):
-            below = np.append(below_block[tuning], len(rows))[allowed(budgets, len(tuning))]
-            rates[:, split] = (below - np.searchsorted(tuning, below)) / (len(rows) - len(tuning))
-        if progress:
-            progress((split + 1) / splits)
-    return rates
+        if not 0 < len(tuning) < len(rows):
+            return np.full(len(budgets), np.nan)
+        below = np.append(below_block[tuning], len(rows))[allowed(budgets, len(tuning))]
+        return (below - np.searchsorted(tuning, below)) / (len(rows) - len(tuning))
+
+    halves = half_splits(len(score), groups, splits=splits, seed=seed)
+    return np.stack(hold_out(halves, trial, count=splits, progress=progress), axis=-1)
 
 
 def held_out_counts(
@@ -92,17 +88,21 @@ def held_out_counts(
     groups: Ints | None,
     choose: Chooser,
     *,
+    idle: Bools | None = None,
     splits: int = SPLITS,
     seed: int = 0,
     progress: Progress | None = None,
-) -> HeldOutCounts:
-    """Any tuning rule on real splits. The arrays cover all the selection's cases, and a NaN score is unscored."""
+) -> Counts:
+    """The held-out counts of any tuning rule, by target and split. All are 0 where tuning picked no threshold.
+
+    The arrays cover all the selection's cases. A NaN score leaves its case out, unless it is `idle`: never reached.
+    """
     rows = np.flatnonzero(~np.isnan(score))
     rows = rows[np.argsort(score[rows])]
     rising, truth, own_groups = score[rows], outcome[rows], None if groups is None else groups[rows]
     positives_from = np.append(np.cumsum(truth[::-1])[::-1], 0)
-    counts = []
-    for split, half in enumerate(half_splits(len(score), groups, splits=splits, seed=seed)):
+
+    def trial(half: Bools) -> Ints:
         mine = np.flatnonzero(half[rows])
         tuning = Sweep(rising[mine], truth[mine], None if own_groups is None else own_groups[mine])
         stops = choose(tuning)
@@ -111,11 +111,13 @@ def held_out_counts(
         fp = len(rows) - first - tuning.flagged[stops] - tp
         positives = positives_from[0] - tuning.positives
         negatives = len(rows) - tuning.n - positives
-        counts.append(np.array([np.ones_like(tp), tp, fp, positives - tp, negatives - fp]) * (stops >= 0))
-        if progress:
-            progress((split + 1) / splits)
-    chosen, *cells = np.stack(counts, axis=-1)
-    return HeldOutCounts(chosen > 0, *cells)
+        if idle is not None:
+            positives += np.count_nonzero(idle & ~half & outcome)
+            negatives += np.count_nonzero(idle & ~half & ~outcome)
+        return np.where(stops >= 0, [tp, fp, positives - tp, negatives - fp], 0)
+
+    halves = half_splits(len(score), groups, splits=splits, seed=seed)
+    return Counts(*np.stack(hold_out(halves, trial, count=splits, progress=progress), axis=-1))
 
 
 def percentiles(rates: Floats) -> Floats:

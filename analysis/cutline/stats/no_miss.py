@@ -6,7 +6,7 @@ import numpy as np
 
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.results import DETAIL, Progress
-from cutline.stats.splits import SPLITS, half_splits
+from cutline.stats.splits import SPLITS, half_splits, hold_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +48,18 @@ def no_miss_trials(
     rows = np.flatnonzero(caught)
     rows = rows[np.argsort(score[rows], kind="stable")]
     rising = score[rows]
-    thresholds, extra, unseen = [], [], []
-    for done, tuning in enumerate(half_splits(len(score), groups, splits=splits, seed=seed)):
+
+    def trial(tuning: Bools) -> tuple[float, int, int] | None:
         seen = tuning[rows]
-        if seen.any() and not seen.all():
-            thresholds.append(rising[np.argmax(seen)])
-            extra.append(np.searchsorted(rising, thresholds[-1]))  # all below the lowest seen one are unseen
-            unseen.append(len(seen) - np.count_nonzero(seen))
-        if progress:
-            progress((done + 1) / splits)
-    counts = np.array(extra, dtype=np.int64)
-    if not extra:
-        return NoMissTrials(0, None, None, None, None, None, None, counts)
+        if not seen.any() or seen.all():
+            return None
+        threshold = rising[np.argmax(seen)]  # all below the lowest seen one are unseen
+        return threshold, int(np.searchsorted(rising, threshold)), int(np.count_nonzero(~seen))
+
+    halves = half_splits(len(score), groups, splits=splits, seed=seed)
+    if not (trials := hold_out(halves, trial, count=splits, progress=progress)):
+        return NoMissTrials(0, None, None, None, None, None, None, np.zeros(0, dtype=np.int64))
+    thresholds, counts, unseen = map(np.array, zip(*trials, strict=True))
     return NoMissTrials(
         splits=len(counts),
         extra_miss_share=float(np.mean(counts > 0)),

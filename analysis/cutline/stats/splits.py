@@ -4,11 +4,15 @@ Draw splits over all the cases of a selection and then mask by a model's usable 
 on the same splits.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
 from cutline.schema.arrays import Bools, Ints
+from cutline.schema.results import Progress
+
+T = TypeVar("T")
 
 SPLITS = 500
 
@@ -20,6 +24,22 @@ def half_splits(n: int, groups: Ints | None = None, *, splits: int = SPLITS, see
     for _ in range(splits):
         tuning = _random_half(units, rng)
         yield tuning if groups is None else tuning[groups]
+
+
+def hold_out(
+    tuning_sets: Iterable[Bools], trial: Callable[[Bools], T | None], *, count: int, progress: Progress | None = None
+) -> list[T]:
+    """Run `trial` on each of `count` splits: it tunes on the marked cases and measures on the rest.
+
+    A split that it cannot judge gives None, and is left out.
+    """
+    results = []
+    for done, tuning in enumerate(tuning_sets, 1):
+        if (result := trial(tuning)) is not None:
+            results.append(result)
+        if progress:
+            progress(done / count)
+    return results
 
 
 def _random_half(n: int, rng: np.random.Generator) -> Bools:

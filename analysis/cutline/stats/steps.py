@@ -1,6 +1,6 @@
 """An agent's step gate over arrays. `cutline.policy.steps` must agree with it, step by step."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TypeAlias
@@ -9,11 +9,10 @@ import numpy as np
 
 from cutline.policy.steps import ROLES, THRESHOLDS
 from cutline.schema.arrays import Bools, Floats, Ints
-from cutline.stats.certify import certified_rank
 from cutline.stats.sweep import Sweep
 
 #: `tool`, `argument`, `stop` and `risk`. None is never reached: it holds every such pick, or turns the risk check off.
-Gate: TypeAlias = Mapping[str, float | None]
+StepThresholds: TypeAlias = Mapping[str, float | None]
 
 #: The most values of each threshold that a search tries.
 LEVELS = 20
@@ -42,6 +41,12 @@ class Proposals:
     def task_starts(self) -> Ints:
         return np.flatnonzero(np.diff(self.task, prepend=-1))
 
+    @property
+    def weakest(self) -> Floats:
+        """Each step's least sure pick."""
+        weakest: Floats = np.fmin.reduce([self.values(role) for role in ROLES])
+        return weakest
+
     def values(self, name: str) -> Floats:
         values: Floats = getattr(self, name)
         return values
@@ -50,7 +55,7 @@ class Proposals:
         values, bar = self.values(name), np.inf if threshold is None else threshold
         return values >= bar if name == "risk" else values < bar
 
-    def automatic(self, gate: Gate, *, ignoring: str = "") -> Bools:
+    def automatic(self, gate: StepThresholds, *, ignoring: str = "") -> Bools:
         held = [self.held_by(name, gate[name]) for name in THRESHOLDS if name != ignoring]
         automatic: Bools = ~np.logical_or.reduce([self.blocked, *held])
         return automatic
@@ -122,32 +127,5 @@ def _levels(name: str, values: Floats, most: int) -> list[float | None]:
     return [*rising.tolist(), None] if name == "risk" else [None, *rising[::-1].tolist()]
 
 
-def tuned_on_halves(proposals: Proposals, halves: Iterator[Bools], budget: float) -> Iterator[tuple[int, int, int]]:
-    """For each tuning half, the other half's steps, automatic steps and wrong automatic steps."""
-    grid = Grid(proposals)
-    for tuning in halves:
-        automatic = grid.automatic(grid.best(tuning, budget)) & ~tuning
-        wrong = automatic & ~proposals.correct
-        yield int(np.count_nonzero(~tuning)), int(np.count_nonzero(automatic)), int(np.count_nonzero(wrong))
-
-
 def on_path(strictness: float | None, risk: float | None) -> dict[str, float | None]:
     return {**dict.fromkeys(ROLES, strictness), "risk": risk}
-
-
-def certified_strictness(
-    proposals: Proposals, budget: float, confidence: float, *, risk: float | None
-) -> tuple[bool, float | None]:
-    """Whether there are tasks enough, and the lowest strictness whose share of failing tasks is within the budget.
-
-    A task fails at every strictness up to that of its surest wrong step, so this is the miss rule over tasks. The
-    strictness lies strictly above the order statistic, because of ties; None (hold everything) if no step does.
-    """
-    rank = certified_rank(len(proposals.task_starts), budget, confidence)
-    if rank is None:
-        return False, None
-    passable = proposals.automatic(on_path(0.0, risk))
-    weakest = np.where(passable, np.fmin.reduce([proposals.values(role) for role in ROLES]), -1.0)
-    surest_wrong = np.maximum.reduceat(np.where(proposals.correct, -1.0, weakest), proposals.task_starts)
-    above = weakest[weakest > np.sort(surest_wrong)[-1 - rank]]
-    return True, float(above.min()) if len(above) else None

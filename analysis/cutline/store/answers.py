@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +14,10 @@ from cutline.schema.engine import literal
 from cutline.schema.prices import Price
 from cutline.schema.tables import NO, YES
 from cutline.stats.signals import Distributions, complement
-from cutline.store.placing import Placed
+from cutline.store.alignment import Aligned, CaseIndex
+from cutline.store.cache import Owner
 from cutline.store.queries import over_tracks, own, yes_no
 from cutline.store.scope import TrackScope
-
-if TYPE_CHECKING:
-    from cutline.store.sample import Sample
 
 _TOP_OPTION = "options[list_position(probabilities, list_max(probabilities))]"
 
@@ -39,7 +36,7 @@ class Usage:
         return price.cost(self.input_tokens, self.output_tokens, self.recorded_cost)
 
 
-class Answers:
+class Answers(Owner):
     """Arrays with one entry per case of the sample. They mirror `cutline.policy.signals`, to the last bit.
 
     `usable`: the model answered. `expected`: it was meant to, so `expected & ~usable` are the unscored cases.
@@ -47,19 +44,19 @@ class Answers:
     are stored and the positive one is not among them. `confidence`: the top probability; NaN for a hard label.
     """
 
-    def __init__(self, sample: "Sample", model: str, variant: str) -> None:
-        self.model, self.variant, self._sample = model, variant, sample
+    def __init__(self, index: CaseIndex, model: str, variant: str) -> None:
+        self.model, self.variant, self._index = model, variant, index
         read = self._read(_core)
         self.usable: Bools = read.spread(np.ones(len(read.rows), dtype=bool), False)
         self.prediction, self.confidence, p = read.coded("prediction"), read.floats("top"), read.floats("p")
         if read.table["p_no"].null_count < len(read.rows):
             p = np.where(np.isnan(p), complement(read.floats("p_no")), p)
-        self.correct: Bools = sample.accepts(self.prediction)
+        self.correct: Bools = index.accepts(self.prediction)
         self.score: Floats = p
-        for code, part in enumerate(sample.scope.parts):
+        for code, part in enumerate(index.scope.parts):
             if part.type == "noul":
-                self._settle_yes_no(sample.track.codes == code, part)
-        if wanted := [value for name, value in sample.scope.where if name == "version"]:
+                self._settle_yes_no(index.track.codes == code, part)
+        if wanted := [value for name, value in index.scope.where if name == "version"]:
             self._keep_versions(wanted)
 
     def _settle_yes_no(self, rows: Bools, part: TrackScope) -> None:
@@ -82,8 +79,8 @@ class Answers:
     def expected(self) -> Bools:
         if self.usable.all():
             return self.usable
-        table = self._sample.read(f"SELECT row FROM sample WHERE NOT list_contains(assigned, {literal(self.model)})")
-        expected = np.ones(self._sample.n, dtype=bool)
+        table = self._index.read(f"SELECT row FROM sample WHERE NOT list_contains(assigned, {literal(self.model)})")
+        expected = np.ones(self._index.n, dtype=bool)
         expected[table["row"].to_numpy()] = False
         expected |= self.usable
         return expected
@@ -93,10 +90,10 @@ class Answers:
         """Answers that are a label with no probability."""
         return self.usable & np.isnan(self.confidence)
 
-    @cached_property
+    @property
     def usage(self) -> Usage:
         columns = ("input_tokens", "output_tokens", "cost", "latency_ms")
-        return Usage(*map(self._read(lambda _: ", ".join(columns)).floats, columns))
+        return self.cached("usage", lambda: Usage(*map(self._read(lambda _: ", ".join(columns)).floats, columns)))
 
     @cached_property
     def vendor(self) -> Floats:
@@ -113,9 +110,12 @@ class Answers:
         read = self._read(lambda _: "sequence::BIGINT AS sequence")
         return read.spread(read.table["sequence"].to_numpy(), 0)
 
-    @cached_property
+    @property
     def distributions(self) -> Distributions:
         """The stored probabilities of every option; a yes/no answer has two, yes first."""
+        return self.cached("distributions", self._distributions)
+
+    def _distributions(self) -> Distributions:
         read = self._read(_listed)
         source = read.spread(np.arange(len(read.rows)), -1)
         options, listed = (
@@ -128,20 +128,20 @@ class Answers:
         p[missing] = complement(p[np.where(option.equals(YES)[missing], missing + 1, missing - 1)])
         return Distributions(row, option, p, read.n)
 
-    def _read(self, columns: Callable[[TrackScope], str]) -> Placed:
+    def _read(self, columns: Callable[[TrackScope], str]) -> Aligned:
         def track(code: int, part: TrackScope) -> str:
             mine = f"{own(part, 'a')} AND model = {literal(self.model)} AND variant = {literal(self.variant)}"
-            return f"SELECT {code} AS part, id, {columns(part)} FROM {_completed(self._sample, part)} a WHERE {mine}"
+            return f"SELECT {code} AS part, id, {columns(part)} FROM {_completed(self._index, part)} a WHERE {mine}"
 
-        return self._sample.placer.read(over_tracks(self._sample.scope, track))
+        return self._index.align(over_tracks(self._index.scope, track))
 
 
-def two_options(sample: "Sample", part: TrackScope) -> tuple[str, ...]:
+def two_options(index: CaseIndex, part: TrackScope) -> tuple[str, ...]:
     """A choice's options, where its gold, answers and stated options hold just two and some answer lists only one."""
 
     def names(rows: str) -> list[str]:
         query = f"SELECT DISTINCT name FROM ({rows}) WHERE name IS NOT NULL LIMIT 3"
-        return sorted(sample.read(query)["name"].to_pylist())
+        return sorted(index.read(query)["name"].to_pylist())
 
     def find() -> tuple[str, ...]:
         mine = f"a WHERE {own(part, 'a')}"
@@ -153,12 +153,12 @@ def two_options(sample: "Sample", part: TrackScope) -> tuple[str, ...]:
             UNION ALL SELECT unnest(options) FROM scored {mine} UNION ALL SELECT choice FROM scored {mine}""")
         return tuple(found) if len(found) == 2 else ()
 
-    return sample.keep(("two options", part.track), find) if part.type == "choice" else ()
+    return index.cached(("two options", part.track), find) if part.type == "choice" else ()
 
 
-def _completed(sample: "Sample", part: TrackScope) -> str:
+def _completed(index: CaseIndex, part: TrackScope) -> str:
     """The scored answers. Of two options, the one that is not listed has the rest, taken in decimal."""
-    if not (pair := two_options(sample, part)):
+    if not (pair := two_options(index, part)):
         return "scored"
     first, second = map(literal, pair)
     p, unit = "probabilities[1]", f"{DECIMALS}::DOUBLE"

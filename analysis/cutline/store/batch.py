@@ -37,7 +37,6 @@ class Batch:
 
     def __init__(self, ledger: Ledger, record: Import, connection: Connection, scratch: Path) -> None:
         self.ledger, self.record, self.connection, self.scratch = ledger, record, connection, scratch
-        self.written: list[Path] = []
         Views(ledger).create(connection)
 
     def add(self, table: str, rows: str | pa.Table, *, loose: bool = False) -> int:
@@ -54,7 +53,6 @@ class Batch:
         query = f"SELECT {columns}, {self.record.number} AS import, {sequence} AS sequence FROM ({rows})"
         part = self._write(table, query, loose=loose)
         if not part.rows:
-            self.written.pop().unlink()
             return 0
         views = Views(self.ledger.holding(self.record.plus(part, 0)))
         superseded = self._superseded(views, part)
@@ -77,9 +75,9 @@ class Batch:
         self.ledger = self.ledger.holding(self.record)
 
     def _write(self, table: str, query: str, *, loose: bool) -> Part:
-        path = self.ledger.root / "parts" / f"{self.record.number:04}-{table}-{uuid.uuid4().hex[:12]}.parquet"
+        path = self.ledger.drafts_folder / f"{self.record.number:04}-{table}-{uuid.uuid4().hex[:12]}.parquet"
         path.parent.mkdir(exist_ok=True)
-        self.written.append(path)
+        self.ledger = replace(self.ledger, drafts=self.ledger.drafts | {path.name})
         target = literal(str(path))[1:-1]
         [(rows,)] = self.connection.execute(f"COPY ({query}) TO {target} (FORMAT parquet, COMPRESSION zstd)").fetchall()
         stored = f"FROM read_parquet({path_literal(path)}, hive_partitioning = false)"
@@ -88,7 +86,6 @@ class Batch:
             problem = f"These rows hold more than {MOST_CONTENTS:,} combinations of track, question and model."
             raise InputError(problem, remedy="Check that no id or text column is mapped to one of those roles.")
         sync(path)
-        sync(path.parent)
         return Part(path.name, table, rows, checksum(path), tuple(Content(*row) for row in contents), loose, False)
 
     def _superseded(self, views: Views, part: Part) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cutline.schema.engine import connect
 from cutline.schema.errors import SelectionError
+from cutline.schema.options import Action, Option
 from cutline.schema.tables import DEFAULT_QUESTION, UNNAMED
 from cutline.store.batch import contents_query
 from cutline.store.ledger import Content
@@ -51,17 +52,17 @@ class Catalog:
 
     def track(self, name: str) -> Track:
         if not self.tracks:
-            raise SelectionError("The workspace is empty.", remedy="Bring outputs in with `cutline import FILE`.")
+            raise SelectionError("The workspace is empty.", remedy=f"Bring outputs in with {Action.IMPORT}.")
         return self.tracks[one_of("track", name, self.tracks)]
 
 
-def one_of(kind: str, name: str | None, known: Collection[str], *, place: str = "", flag: str = "") -> str:
+def one_of(kind: str, name: str | None, known: Collection[str], *, place: str = "", option: str = "") -> str:
     """`name` if it is known; the only one known if no name is given; otherwise an error that lists the choices."""
     if name in known or (name is None and len(known) == 1):
         return next(iter(known)) if name is None else name
     listed = ", ".join(list(known)[:30]) + (", ..." if len(known) > 30 else "")
     if name is None and known:
-        raise SelectionError(f"Choose a {kind}{place}{flag and f' with {flag}'}: {listed}.")
+        raise SelectionError(f"Choose a {kind}{place}{option and f' with {Option(option)}'}: {listed}.")
     close = difflib.get_close_matches(name or "", known, n=1)
     remedy = (f"Did you mean {close[0]!r}? " if close else "") + (f"The choices are: {listed}." if known else "")
     raise SelectionError(f"There is no {kind}{'' if name is None else f' {name!r}'}{place}.", remedy=remedy)

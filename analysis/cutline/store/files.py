@@ -1,20 +1,30 @@
 """Writes that are whole or absent, whatever interrupts them, and the versioned JSON files built on them."""
 
+import glob
 import json
 import os
+import shutil
+import time
 import uuid
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from filelock import FileLock
 
-from cutline.schema.errors import WorkspaceError
+from cutline.schema.errors import DamagedError, WorkspaceError
+from cutline.schema.options import Action
+from cutline.store.cache import CACHE
+
+T = TypeVar("T")
 
 #: The version of the workspace's layout. A release that changes the layout raises it and upgrades older ones on read.
 FORMAT = 1
+#: A draft this old belongs to no running writer.
+ABANDONED_SECONDS = 60
 
 
 @contextmanager
@@ -46,7 +56,12 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, text: str, *, exclusive: bool = False) -> None:
+    """Also removes the drafts that killed writers left: all of them if a lock makes this writer `exclusive`."""
+    for abandoned in path.parent.glob(f".{glob.escape(path.name)}.*.draft"):
+        with suppress(FileNotFoundError):
+            if exclusive or time.time() - abandoned.stat().st_mtime > ABANDONED_SECONDS:
+                abandoned.unlink()
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
     try:
         draft.write_text(text, encoding="utf-8")
@@ -58,25 +73,83 @@ def write_whole(path: Path, text: str) -> None:
 
 
 def write_document(path: Path, content: dict[str, Any]) -> None:
-    write_whole(path, json.dumps({"format": FORMAT, **content}, indent=1, allow_nan=False) + "\n")
+    write_whole(path, _dumped(content))
 
 
 def read_document(path: Path) -> dict[str, Any]:
     """The file's content without its format number; empty if it does not exist yet."""
+    raw = _read(path)
+    return {} if raw is None else _parsed(path, raw, dict)
+
+
+@dataclass(frozen=True)
+class BackedUp(Generic[T]):
+    """A document with a last good copy beside it. `parse` builds its value, and raises if it is malformed."""
+
+    path: Path
+    parse: Callable[[dict[str, Any]], T]
+
+    @property
+    def backup(self) -> Path:
+        return self.path.with_name(f"{self.path.name}.backup")
+
+    def read(self) -> T | None:
+        """None if there is no file. The value is shared between readers: never change it."""
+        raw = _read(self.path)
+        if raw is None:
+            return None
+        return CACHE.get((self.parse, raw), lambda: _parsed(self.path, raw, self.parse, remedy=self.remedy))
+
+    def write(self, content: dict[str, Any]) -> None:
+        """Call with the document's lock held."""
+        text = _dumped(content)
+        write_whole(self.path, text, exclusive=True)
+        with suppress(OSError):  # the change is made, and the copy before it is still a good one
+            write_whole(self.backup, text, exclusive=True)
+
+    @property
+    def remedy(self) -> str:
+        if self.backup.exists():
+            return f"Restore its last good copy with {Action.RECOVER}."
+        return "Restore it from a backup of your own, or choose another workspace."
+
+    def restore(self) -> bool:
+        """Put the last good copy in place of a missing or damaged file, which is kept as `.damaged`."""
+        with suppress(DamagedError):
+            if self.read() is not None:
+                return False
+        if (raw := _read(self.backup)) is None:
+            return False
+        _parsed(self.backup, raw, self.parse)
+        if self.path.exists():
+            shutil.copyfile(self.path, self.path.with_name(f"{self.path.name}.damaged"))
+        write_whole(self.path, raw.decode(), exclusive=True)
+        return True
+
+
+def _dumped(content: dict[str, Any]) -> str:
+    return json.dumps({"format": FORMAT, **content}, indent=1, allow_nan=False) + "\n"
+
+
+def _read(path: Path) -> bytes | None:
     try:
-        document: dict[str, Any] = json.loads(path.read_bytes())
-        version = int(document.pop("format"))
+        return path.read_bytes()
     except FileNotFoundError:
-        return {}
+        return None
     except OSError as error:
         raise WorkspaceError(f"Cannot read it: {error.strerror}.", file=str(path)) from error
+
+
+def _parsed(path: Path, raw: bytes, parse: Callable[[dict[str, Any]], T], *, remedy: str = "") -> T:
+    try:
+        document = json.loads(raw)
+        if (version := int(document.pop("format"))) > FORMAT:
+            problem = f"This workspace has format {version}, which is newer than this Cutline reads ({FORMAT})."
+            raise WorkspaceError(problem, remedy="Upgrade Cutline to open it.", file=str(path))
+        return parse(document)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        remedy = "Restore it from a backup, or choose another workspace."
-        raise WorkspaceError("This is damaged, or is not Cutline's.", remedy=remedy, file=str(path)) from error
-    if version > FORMAT:
-        problem = f"This workspace has format {version}, which is newer than this Cutline reads ({FORMAT})."
-        raise WorkspaceError(problem, remedy="Upgrade Cutline to open it.", file=str(path))
-    return document
+        advice = remedy or "Restore it from a backup of your own."
+        raise DamagedError("This is damaged, or is not Cutline's.", remedy=advice, file=str(path)) from error
 
 
 def checksum(path: Path) -> int:

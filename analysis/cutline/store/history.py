@@ -1,20 +1,24 @@
 """The workspace as it stood when an earlier batch of rows had arrived. Undone imports are gone from it too."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 
 from cutline.schema.engine import connect, literals
 from cutline.schema.selection import Selection
 from cutline.store.ledger import Ledger, Part
-from cutline.store.sample import Sample
+from cutline.store.sample import Sample, sample_in
 from cutline.store.scope import resolve
-from cutline.store.steps import Steps, load_steps
+from cutline.store.steps import Steps, load_steps, steps_in
 from cutline.store.views import Views
 from cutline.store.workspace import Workspace
 
 
 class _Earlier(Views):
     """The rows up to the ledger's sequence, with those that later rows superseded back in place."""
+
+    @property
+    def key(self) -> Hashable:
+        return super().key, self.ledger.sequence
 
     def scan(self, table: str, parts: Sequence[Part]) -> str:
         rows = super().scan(table, parts)
@@ -26,7 +30,7 @@ def sample_as_of(workspace: Workspace, selection: Selection, sequence: int | Non
     if (views := _views(workspace, selection.tracks, sequence)) is None:
         return workspace.sample(selection, labelled=labelled)
     scope = resolve(selection, workspace.catalog(), workspace.settings, labelled=labelled)
-    return Sample(views, scope, labelled=labelled)
+    return sample_in(views, scope, labelled=labelled)
 
 
 def steps_as_of(
@@ -34,7 +38,7 @@ def steps_as_of(
 ) -> Steps:
     if (views := _views(workspace, selection.tracks, sequence)) is None:
         return load_steps(workspace, selection, model, labelled=labelled)
-    return Steps(views, selection, model, labelled=labelled)
+    return steps_in(views, selection, model, labelled=labelled)
 
 
 def _views(workspace: Workspace, tracks: Collection[str], sequence: int | None) -> Views | None:

@@ -7,11 +7,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cutline.schema.errors import WorkspaceError
-from cutline.store.files import checksum, read_document, write_document
+from cutline.schema.errors import DamagedError, WorkspaceError
+from cutline.store.files import BackedUp, checksum, sync
 
 #: A part that has left the ledger stays on disk this long, for readers that started before the change.
 GRACE_SECONDS = 900
+#: In an import's details: the parts that it no longer lists, and when each left.
+_RETIRED = "retired"
 
 
 class Content(NamedTuple):
@@ -63,27 +65,59 @@ class Ledger:
     sequence: int = 0  # counts the batches of rows ever added; each row carries its own
     imports: tuple[Import, ...] = ()
 
+    #: The parts of an import in the making. They wait in `drafts_folder`, so that a killed import leaves none behind.
+    drafts: frozenset[str] = frozenset()
+
     @classmethod
     def read(cls, root: Path) -> "Ledger":
-        document = read_document(root / "workspace.json")
-        try:
-            return cls(root, **{**document, "imports": tuple(map(_import, document.get("imports", ())))})
-        except (KeyError, TypeError) as error:
-            remedy = "Restore it from a backup."
-            raise WorkspaceError("This is damaged.", remedy=remedy, file=str(root / "workspace.json")) from error
+        file = ledger_file(root)
+        if (content := file.read()) is None and any(root.glob("parts/*.parquet")):
+            content = file.read()  # the first import may have finished in between
+            if content is None:
+                own = "To start again instead, move the folder `parts` away: its files are plain Parquet."
+                problem = "This is missing, but the workspace's parts are still there. None was deleted."
+                raise DamagedError(problem, remedy=f"{file.remedy} {own}", file=str(file.path))
+        return cls(root, **(content or {}))
 
     def commit(self) -> None:
-        """Call with the data lock held."""
-        retired = {part.file for part in Ledger.read(self.root).parts} - {part.file for part in self.parts}
-        for file in retired:
-            if (path := self.root / "parts" / file).exists():
-                path.touch()
-        content = {"revision": f"{time.time_ns():x}", "sequence": self.sequence}
-        write_document(self.root / "workspace.json", content | {"imports": [asdict(one) for one in self.imports]})
+        """Call with the data lock held. The only parts ever deleted are those that an earlier commit retired."""
+        before, now = Ledger.read(self.root), time.time()
+        if not before.revision:  # so that parts never exist without a ledger, even if this process is killed
+            before._write()
         listed = {part.file for part in self.parts}
-        for path in self.root.glob("parts/*.parquet"):
-            if path.name not in listed and time.time() - path.stat().st_mtime > GRACE_SECONDS:
-                path.unlink()
+        imports = tuple(self._retiring(record, before, listed, now) for record in self.imports)
+        moved = [self.root / "parts" / file for file in self.drafts & listed]
+        try:
+            for path in moved:
+                path.parent.mkdir(exist_ok=True)
+                (self.drafts_folder / path.name).rename(path)
+            if moved:
+                sync(self.root / "parts")
+            replace(self, imports=imports)._write()
+        except OSError:
+            if Ledger.read(self.root).parts == before.parts:
+                for path in moved:
+                    path.unlink(missing_ok=True)
+            raise
+
+    def _retiring(self, record: Import, before: "Ledger", listed: set[str], now: float) -> Import:
+        """`record`, noting when each of its parts left the ledger. Those past their grace are deleted."""
+        earlier = next((other for other in before.imports if other.number == record.number), record)
+        retired = dict(earlier.details.get(_RETIRED, {}))
+        retired |= {part.file: now for part in earlier.parts if part.file not in listed}
+        for file in [file for file, since in retired.items() if now - since > GRACE_SECONDS]:
+            (self.root / "parts" / Path(file).name).unlink(missing_ok=True)
+            del retired[file]
+        details = {name: value for name, value in record.details.items() if name != _RETIRED}
+        return replace(record, details=details | ({_RETIRED: retired} if retired else {}))
+
+    def _write(self) -> None:
+        content = {"revision": f"{time.time_ns():x}", "sequence": self.sequence}
+        ledger_file(self.root).write(content | {"imports": [asdict(record) for record in self.imports]})
+
+    @property
+    def drafts_folder(self) -> Path:
+        return self.root / "scratch" / "parts"
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -95,7 +129,7 @@ class Ledger:
         return {track for one in self.imports if not one.undone for track in one.details.get("numbered", ())}
 
     def path(self, part: Part) -> Path:
-        return self.root / "parts" / part.file
+        return (self.drafts_folder if part.file in self.drafts else self.root / "parts") / part.file
 
     def intact(self, part: Part) -> bool:
         try:
@@ -115,6 +149,15 @@ class Ledger:
         """This ledger with `record` added, or put in place of the import with its number."""
         imports = {one.number: one for one in (*self.imports, record)}
         return replace(self, imports=tuple(imports.values()))
+
+
+def ledger_file(root: Path) -> BackedUp[dict[str, Any]]:
+    return BackedUp(root / "workspace.json", _content)
+
+
+def _content(document: dict[str, Any]) -> dict[str, Any]:
+    imports = tuple(map(_import, document["imports"]))
+    return {"revision": str(document["revision"]), "sequence": int(document["sequence"]), "imports": imports}
 
 
 @lru_cache(maxsize=4096)

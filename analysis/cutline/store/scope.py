@@ -5,6 +5,7 @@ from typing import Any
 
 from cutline.policy.signals import yes_or_no
 from cutline.schema.errors import SelectionError
+from cutline.schema.options import Action
 from cutline.schema.selection import Selection
 from cutline.schema.tables import DEFAULT_LABELS, NO, YES
 from cutline.store.catalog import Catalog, Question, Track, one_of
@@ -39,7 +40,7 @@ class Scope:
 
 
 def resolve(selection: Selection, catalog: Catalog, settings: Settings, *, labelled: bool = True) -> Scope:
-    names = selection.tracks or (one_of("track", None, catalog.tracks, flag="--track") if catalog.tracks else "",)
+    names = selection.tracks or (one_of("track", None, catalog.tracks, option="track") if catalog.tracks else "",)
     defaults = {
         track: {"question": question, "labels": labels}
         | ({} if positive is None else {"positives": {question: positive}})
@@ -60,18 +61,18 @@ def usual_labels(question: Question, saved: TrackSettings) -> str | None:
 def _settle(selection: Selection, track: Track, saved: TrackSettings, labelled: bool) -> TrackScope:
     place = f" in track {track.name!r}"
     if not track.questions and track.step_models:
-        raise SelectionError(f"Track {track.name!r} holds agent steps.", remedy="Use `cutline steps` or its page.")
+        raise SelectionError(f"Track {track.name!r} holds agent steps.", remedy=f"Study them with {Action.STEPS}.")
     with_gold = [name for name, question in track.questions.items() if question.label_sets]
     name = selection.question or (saved.question if saved.question in track.questions else None)
     known = track.questions if name or not with_gold else with_gold
-    question = track.questions[one_of("question", name, known, place=place, flag="--question")]
+    question = track.questions[one_of("question", name, known, place=place, option="question")]
 
     if labelled and not question.label_sets:
         problem = f"Question {question.name!r}{place} has no gold labels."
         raise SelectionError(problem, remedy="Import a file with the cases' ids and a gold column.")
     labels = selection.labels or usual_labels(question, saved)
     if labelled or (question.label_sets and labels):
-        labels = one_of("label set", labels, question.label_sets, place=place, flag="--labels")
+        labels = one_of("label set", labels, question.label_sets, place=place, option="labels")
     elif len(question.label_sets) == 1:
         labels = question.label_sets[0]
 

@@ -1,14 +1,16 @@
 """`settings.json`: prices, track settings and saved rules. Each change rereads the file under a lock."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from cutline.policy import Policy, Rule
+from cutline.schema.errors import DamagedError, InputError
 from cutline.schema.prices import Price
-from cutline.store.files import locked, read_document, write_document
+from cutline.store.files import BackedUp, locked
 
 
 @dataclass(frozen=True)
@@ -21,20 +23,53 @@ class TrackSettings:
     no_label: str | None = None
 
 
+@dataclass(frozen=True)
+class _Content:
+    document: dict[str, Any]
+    rules: tuple[Rule, ...]
+    #: Each model's last rule, where another model's has since taken its place.
+    runners_up: tuple[Rule, ...]
+    exports: tuple[Policy, ...]
+
+
+def _content(document: dict[str, Any]) -> _Content:
+    rules, runners_up = (tuple(map(Rule.from_json, document.get(key, ()))) for key in ("rules", "runners_up"))
+    for kind, section in ((Price, "prices"), (TrackSettings, "tracks")):
+        for entry in document.get(section, {}).values():
+            kind(**entry)
+    exports = tuple(map(Policy.from_json, document.get("exports", ())))
+    return _Content(document, _told_apart(rules), runners_up, exports)
+
+
+def _told_apart(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+    """Files of format 1 may hold two rules of one name, which no policy can."""
+    named: dict[str, Rule] = {}
+    for rule in rules:
+        name = rule.name
+        while name in named:
+            name += "-2"
+        named[name] = replace(rule, name=name)
+    return tuple(named.values())
+
+
+def settings_file(root: Path) -> BackedUp[_Content]:
+    return BackedUp(root / "settings.json", _content)
+
+
 class Settings:
     def __init__(self, root: Path) -> None:
-        self._path = root / "settings.json"
+        self._file = settings_file(root)
 
     @property
     def revision(self) -> str:
         """Changes whenever a setting does."""
-        return str(read_document(self._path).get("revision", 0))
+        return str(self._read().document.get("revision", 0))
 
     def section(self, section: str) -> dict[str, Any]:
-        return dict(read_document(self._path).get(section, {}))
+        return copy.deepcopy(dict(self._read().document.get(section, {})))
 
     def get(self, section: str, name: str) -> Any:
-        return self.section(section).get(name)
+        return copy.deepcopy(self._read().document.get(section, {}).get(name))
 
     def put(self, section: str, name: str, value: Any) -> None:
         """Store a JSON value; None removes the entry."""
@@ -61,45 +96,56 @@ class Settings:
 
     def rules(self) -> tuple[Rule, ...]:
         """The saved choices: what an export holds."""
-        return self._rules("rules")
+        return self._read().rules
 
     def rule_for(self, kind: str, tracks: tuple[str, ...], question: str | None, model: str) -> Rule | None:
         """The last rule saved for this model here, even if another model's has since replaced it."""
-        candidates = (*self.rules(), *self._rules("runners_up"))
-        return next((r for r in candidates if r.slot == (kind, tracks, question) and r.models[0].name == model), None)
+        content, slot = self._read(), (kind, tracks, question)
+        candidates = (*content.rules, *content.runners_up)
+        return next((rule for rule in candidates if rule.slot == slot and rule.models[0].name == model), None)
 
     def save(self, *rules: Rule) -> None:
-        """Each rule replaces the one of the same kind, tracks and question."""
+        """Each rule replaces the one of the same kind, tracks and question. No two may share a name."""
         with self._editing() as document:
             saved = {rule.slot: rule for rule in self.rules()}
-            others = {(rule.slot, rule.models[0].name): rule for rule in self._rules("runners_up")}
+            others = {(rule.slot, rule.models[0].name): rule for rule in self._read().runners_up}
             for rule in rules:
                 if old := saved.get(rule.slot):
                     others[old.slot, old.models[0].name] = old
                 others.pop((rule.slot, rule.models[0].name), None)
                 saved[rule.slot] = rule
+            names = [rule.name for rule in saved.values()]
+            if taken := next((rule.name for rule in rules if names.count(rule.name) > 1), None):
+                raise InputError(f"Another rule is already named {taken!r}.", remedy="Give each its own name.")
             document["rules"] = [rule.to_json() for rule in saved.values()]
             document["runners_up"] = [rule.to_json() for rule in others.values()]
 
     def remove(self, rule: Rule) -> None:
+        """Forget the rule, and the other models' earlier rules in its place."""
         with self._editing() as document:
-            document["rules"] = [kept.to_json() for kept in self.rules() if kept.slot != rule.slot]
+            content = self._read()
+            for key, rules in (("rules", content.rules), ("runners_up", content.runners_up)):
+                document[key] = [kept.to_json() for kept in rules if kept.slot != rule.slot]
 
     def exports(self) -> tuple[Policy, ...]:
         """The last two different policies exported, oldest first."""
-        return tuple(map(Policy.from_json, read_document(self._path).get("exports", ())))
+        return self._read().exports
 
     def record_export(self, policy: Policy) -> None:
         with self._editing() as document:
             earlier = [other for other in self.exports() if other.rules != policy.rules]
-            document["exports"] = [one.to_json() for one in (*earlier[-1:], policy)]
+            document["exports"] = [export.to_json() for export in (*earlier[-1:], policy)]
 
-    def _rules(self, key: str) -> tuple[Rule, ...]:
-        return tuple(map(Rule.from_json, read_document(self._path).get(key, ())))
+    def _read(self) -> _Content:
+        file = self._file
+        if (content := file.read()) is None and file.backup.exists() and (content := file.read()) is None:
+            remedy = f"{file.remedy} To start with no prices or rules instead, delete {file.backup.name} too."
+            raise DamagedError("This is missing.", remedy=remedy, file=str(file.path))
+        return content or _content({})
 
     @contextmanager
     def _editing(self) -> Iterator[dict[str, Any]]:
-        with locked(self._path.with_suffix(".lock")):
-            document = read_document(self._path)
+        with locked(self._file.path.with_suffix(".lock")):
+            document = copy.deepcopy(self._read().document)
             yield document
-            write_document(self._path, document | {"revision": document.get("revision", 0) + 1})
+            self._file.write(document | {"revision": document.get("revision", 0) + 1})

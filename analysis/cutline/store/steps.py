@@ -1,14 +1,15 @@
 """One model's agent steps as aligned arrays, in order of track, task and step. Filters keep or drop whole tasks."""
 
 import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from cutline.policy.steps import EFFECTS, NONE, ROLES, THRESHOLDS
 from cutline.schema.arrays import Bools, Floats, Ints
@@ -18,12 +19,12 @@ from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
 from cutline.schema.selection import Selection
 from cutline.stats.steps import Proposals, renumbered
+from cutline.store.cache import CACHE
+from cutline.store.cases import Cases
 from cutline.store.catalog import one_of
 from cutline.store.ledger import Ledger
 from cutline.store.views import Views
 from cutline.store.workspace import Workspace
-
-T = TypeVar("T")
 
 _OWN_FIELDS = ("split", "version", "task", "track")
 _COLUMNS = """track, task, step, action, effect, risk, gold_risky, holds, correct, ms, fallback_correct, fallback_ms,
@@ -44,30 +45,32 @@ class Picks:
     correct: Bools
 
 
-class Steps:
+class Steps(Cases):
     """Arrays with one entry per step; missing numbers are NaN. They are shared: never write into them.
 
     `arrived` is each step's sequence: steps with a larger one than a rule's `data["sequence"]` came after its tuning.
     `whole` has one entry per task, and is false where some of its steps have no `correct`.
     """
 
+    unit, outputs = "step", "steps"
+
     def __init__(self, views: Views, selection: Selection, model: str, *, labelled: bool = True) -> None:
-        self.selection, self.tracks, self.model, self._views = selection, selection.tracks, model, views
-        self.sequence = views.ledger.sequence
-        self._kept: dict[Hashable, Any] = {}
-        self._mine = f"FROM steps WHERE track IN ({literals(self.tracks)}) AND model = {literal(model)}"
-        for name, _ in selection.where:
-            one_of("field", name, self.filters, place=" to filter by")
+        self.model = model
+        self._mine = f"FROM steps WHERE track IN ({literals(selection.tracks)}) AND model = {literal(model)}"
+        super().__init__(views, selection)
         table = self._read(f"SELECT {_COLUMNS} {self._mine} {self._filter()} ORDER BY track, task, step")
         tasks, judged = _task_numbers(table), table["correct"].is_valid().to_numpy()
-        self.labelled: Bools = judged[judged] if labelled else judged
+        self.labelled = judged[judged] if labelled else judged
         self.unlabelled = int(np.count_nonzero(~judged))
         whole = np.bincount(tasks, weights=~judged) == 0
         if labelled and self.unlabelled:
             table, whole, tasks = table.filter(judged), whole[np.unique(tasks[judged])], renumbered(tasks[judged])
-        self.n: int = table.num_rows
+        self.n = table.num_rows
+        if not self.n and self.unlabelled:
+            problem = f"None of these {self.unlabelled:,} steps says whether it was right."
+            raise SelectionError(problem, remedy="Import them again with a `correct` field.")
         if not self.n:
-            raise self._nothing_selected()
+            raise self._nothing_matches(f"task of {model}")
         self.whole: Bools = whole
         self._table = table
         self._unpack(table, tasks)
@@ -113,14 +116,20 @@ class Steps:
             tests.append(f"{_of_task(name)} IN ({values})")
         return f"QUALIFY {' AND '.join(tests)}" if tests else ""
 
-    def _nothing_selected(self) -> SelectionError:
-        if self.unlabelled:
-            problem = f"None of these {self.unlabelled:,} steps says whether it was right."
-            return SelectionError(problem, remedy="Import them again with a `correct` field.")
-        shown = " and ".join(f"{name}={value}" for name, value in self.selection.where)
-        names = dict.fromkeys(name for name, _ in self.selection.where)
-        values = " ".join(f"{name} takes: {', '.join(self.values(name, most=20))}." for name in names)
-        return SelectionError(f"No task of {self.model} has {shown or 'any step'}.", remedy=values)
+    @property
+    def groups(self) -> Ints:
+        return self.proposals.task
+
+    @cached_property
+    def keys(self) -> NDArray[np.uint64]:
+        from pandas.util import hash_array
+
+        task, starts = self.proposals.task, self.proposals.task_starts
+        names = hash_array(np.array(self.task_names(np.arange(len(starts))), dtype=object))
+        return hash_array(names[task] + (np.arange(self.n) - starts[task]).astype(np.uint64))
+
+    def sources(self, models: Sequence[str]) -> list[tuple[str, str, int]]:
+        return self._rows(f"SELECT DISTINCT track, model, import {self._mine}")
 
     @cached_property
     def filters(self) -> tuple[str, ...]:
@@ -131,7 +140,7 @@ class Steps:
         """A field's commonest values among the tasks, whatever the filter."""
         tasks = f"SELECT {_of_task(field)} AS value {self._mine}"
         query = f"SELECT value FROM ({tasks}) WHERE value IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {most}"
-        return self.keep(("values", field, most), lambda: tuple(sorted(self._read(query)["value"].to_pylist())))
+        return self.cached(("values", field, most), lambda: tuple(sorted(self._read(query)["value"].to_pylist())))
 
     @cached_property
     def split(self) -> Coded:
@@ -174,13 +183,6 @@ class Steps:
             digest.update(np.ascontiguousarray(column).data)
         return digest.hexdigest()
 
-    def keep(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Cache something worked out from these steps, for as long as they are."""
-        if key not in self._kept:
-            self._kept[key] = make()
-        kept: T = self._kept[key]
-        return kept
-
     def _read(self, query: str) -> pa.Table:
         with self._views.connect() as connection:
             return connection.sql(query).to_arrow_table()
@@ -197,16 +199,16 @@ def load_steps(workspace: Workspace, selection: Selection, model: str | None = N
     if not known:
         remedy = "Import a JSON Lines file with one step a line: task, step, action, effect, picks and correct."
         raise SelectionError("The workspace holds no agent steps.", remedy=remedy)
-    tracks = [one_of("track of agent steps", name, known, flag="--track") for name in selection.tracks or (None,)]
+    tracks = [one_of("track of agent steps", name, known, option="track") for name in selection.tracks or (None,)]
     models = dict.fromkeys(name for track in tracks for name in known[track])
-    name = one_of("model", model, models, place=" with steps here", flag="--model")
+    name = one_of("model", model, models, place=" with steps here", option="model")
     views = Views(Ledger.read(workspace.root), tracks)
-    return _cached(workspace, views.state, Selection(tracks, where=selection.where), name, labelled)
+    return steps_in(views, Selection(tracks, where=selection.where), name, labelled=labelled)
 
 
-@lru_cache(maxsize=4)
-def _cached(workspace: Workspace, _state: object, selection: Selection, model: str, labelled: bool) -> Steps:
-    return Steps(Views(Ledger.read(workspace.root), selection.tracks), selection, model, labelled=labelled)
+def steps_in(views: Views, selection: Selection, model: str, *, labelled: bool) -> Steps:
+    key = (views.key, selection, model, labelled)
+    return CACHE.get(key, lambda: Steps(views, selection, model, labelled=labelled))
 
 
 def _value(field: str) -> str:

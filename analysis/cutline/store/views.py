@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cached_property
 
 import pyarrow as pa
@@ -42,9 +42,9 @@ class Views:
         self.damaged = [part for part in parts if part.file not in intact]
 
     @property
-    def state(self) -> tuple[str, ...]:
-        """Equal for two `Views` exactly when they show the same rows."""
-        return tuple(part.file for part in self.parts)
+    def key(self) -> Hashable:
+        """Equal for two `Views` exactly when they show the same rows and report the same damage."""
+        return self.ledger.root, *(tuple(part.file for part in parts) for parts in (self.parts, self.damaged))
 
     def notices(self) -> tuple[Notice, ...]:
         return tuple(

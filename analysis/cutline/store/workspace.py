@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,10 +17,11 @@ from cutline.schema.errors import InputError, WorkspaceError
 from cutline.schema.results import Notice
 from cutline.schema.selection import Selection
 from cutline.store.batch import Batch
+from cutline.store.cache import CACHE
 from cutline.store.catalog import Catalog
 from cutline.store.files import locked, unwritable
 from cutline.store.ledger import Import, Ledger
-from cutline.store.sample import Sample
+from cutline.store.sample import Sample, sample_in
 from cutline.store.scope import resolve
 from cutline.store.settings import Settings
 from cutline.store.views import Views
@@ -27,22 +29,19 @@ from cutline.store.views import Views
 if TYPE_CHECKING:
     import pandas as pd
 
-#: How many selections stay in memory, so that a change of threshold or page reloads nothing.
-SAMPLES_KEPT = 12
-#: ... as long as they hold no more cases than this together.
-CASES_KEPT = 3_000_000
+
+def workspace_folder(root: str | Path | None = None) -> Path:
+    return Path(root or os.environ.get("CUTLINE_WORKSPACE") or ".cutline").expanduser().resolve()
 
 
 class Workspace:
     """The folder `root`; by default `CUTLINE_WORKSPACE`, else `./.cutline`. It is created by the first write."""
 
     def __init__(self, root: str | Path | None = None) -> None:
-        self.root = Path(root or os.environ.get("CUTLINE_WORKSPACE") or ".cutline").expanduser().resolve()
+        self.root = workspace_folder(root)
         if self.root.is_file():
             raise WorkspaceError(f"The workspace {self.root} is a file.", remedy="Name a folder.")
         self.settings = Settings(self.root)
-        self._samples: dict[object, Sample] = {}
-        self._catalog: tuple[object, Catalog] | None = None
         Ledger.read(self.root)
 
     @property
@@ -65,31 +64,24 @@ class Workspace:
 
     def catalog(self) -> Catalog:
         views = Views(Ledger.read(self.root))
-        cached = self._catalog
-        if cached is None or cached[0] != views.state:
-            cached = self._catalog = views.state, Catalog.of(views)
-        return cached[1]
+        return CACHE.get(("catalog", views.key), lambda: Catalog.of(views))
 
     def sample(self, selection: Selection, *, labelled: bool = True) -> Sample:
         """The labelled cases of a selection; with `labelled=False`, every case that has a label or an answer."""
         scope = resolve(selection, self.catalog(), self.settings, labelled=labelled)
-        views = Views(Ledger.read(self.root), scope.tracks)
-        key = (views.state, scope, labelled)
-        sample = self._samples.get(key) or Sample(views, scope, labelled=labelled)
-        kept: dict[object, Sample] = {key: sample}
-        cases = sample.n
-        for other_key, other in list(self._samples.items())[:SAMPLES_KEPT]:
-            if other_key != key and (cases := cases + other.n) <= CASES_KEPT:
-                kept[other_key] = other
-        self._samples = kept
-        return sample
+        return sample_in(Views(Ledger.read(self.root), scope.tracks), scope, labelled=labelled)
 
     def connect(self, tracks: Collection[str] = ()) -> Connection:
         """A DuckDB connection with the documented views as they stand now. Name `tracks` to read fewer files."""
         return Views(Ledger.read(self.root), tracks).connect()
 
     def sql(self, query: str, parameters: Sequence[object] = ()) -> "pd.DataFrame":
-        """Run one SELECT over the views. It can read no other file and write none."""
+        """Run one SELECT over the views. It can read no other file and write none.
+
+        Where a damaged part makes the result short, it issues a `RuntimeWarning`.
+        """
+        for notice in self.damage():
+            warnings.warn(notice.message, RuntimeWarning, stacklevel=2)
         with self.connect() as connection:
             try:
                 statements = connection.extract_statements(query)
@@ -124,15 +116,12 @@ class Workspace:
             batch = Batch(ledger.holding(record), record, connection, scratch)
             try:
                 yield batch
-                if (after := batch.ledger.holding(batch.record)) != before:
+                if (after := batch.ledger.holding(batch.record)).imports != before.imports:
                     after.commit()
             except duckdb.IOException as error:
                 raise unwritable(self.root, str(error)) from error
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
-                committed = Ledger.read(self.root)
-                for path in set(batch.written) - set(map(committed.path, committed.parts)):
-                    path.unlink(missing_ok=True)
 
     def compact(self, number: int) -> None:
         """Merge an import's parts, one for each table."""

@@ -11,10 +11,11 @@ from typing import Any
 from cutline.policy import Decision, Policy, Rule
 from cutline.policy.served import Unusable
 from cutline.policy.signals import unwrap
+from cutline.rules.export import write_file
+from cutline.rules.reading import scale_notices
 from cutline.schema.errors import InputError
+from cutline.schema.options import Option
 from cutline.schema.results import Notice
-from cutline.studies.export import write_file
-from cutline.studies.reading import scale_notices
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def _not_asked(questions: dict[str, dict[str | None, str | None]], track: str | 
 def _rules_for(rules: list[Rule], track: str | None, file: str, line: int) -> list[Rule]:
     if track is None and len({rule.tracks for rule in rules}) > 1:
         problem = "This response names no track, and the policy has rules for several."
-        raise InputError(problem, remedy="Say which with --track or --rule.", file=file, line=line)
+        raise InputError(problem, remedy=f"Say which with {Option('track')} or {Option('rule')}.", file=file, line=line)
     return [rule for rule in rules if track is None or track in rule.tracks]
 
 

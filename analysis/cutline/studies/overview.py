@@ -1,22 +1,23 @@
-"""What is in the workspace, and what has been decided so far?"""
+"""Summarises every track: its size, its models and its saved rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from cutline.policy import Rule
+from cutline.rules.reopening import kind_of, usual_positive
+from cutline.rules.scale import model_notices, scored
+from cutline.rules.status import State, Status, headline, statuses
 from cutline.schema.errors import SelectionError
-from cutline.schema.results import Notice, Progress, Rate, about
+from cutline.schema.results import DETAIL, Notice, Progress, Rate
 from cutline.schema.selection import Selection
 from cutline.stats.rates import rate
 from cutline.store.catalog import Question, Track
 from cutline.store.sample import Sample
 from cutline.store.scope import usual_labels
+from cutline.store.steps import Steps
 from cutline.store.workspace import Workspace
-from cutline.studies.scale import scored
-from cutline.studies.staleness import staleness
-from cutline.studies.thresholds.evaluate import model_notices
 
 
 @dataclass(frozen=True)
@@ -37,16 +38,19 @@ class SavedChoice:
     models: tuple[str, ...]
     thresholds: dict[str, float | None]
     certified: bool
+    status: State
+    caveat: str
+    text: str = field(metadata=DETAIL)
+    standing: Status = field(metadata=DETAIL)
 
     @classmethod
-    def of(cls, rule: Rule) -> "SavedChoice":
-        models = tuple(model.name for model in rule.models)
-        return cls(rule.name, rule.kind, models, rule.thresholds, rule.certificate is not None)
+    def of(cls, rule: Rule, status: Status) -> "SavedChoice":
+        models, certified = tuple(model.name for model in rule.models), status.status == "certified"
+        text = kind_of(rule).in_brief(rule)
+        return cls(rule.name, rule.kind, models, rule.thresholds, certified, status.status, status.caveat, text, status)
 
     def __str__(self) -> str:
-        values = {name: about(value) for name, value in self.thresholds.items()}
-        at = ", ".join(value if len(values) == 1 else f"{name} {value}" for name, value in values.items())
-        return f"{self.kind.capitalize()} with {' then '.join(self.models)} at {at}{' (certified)' * self.certified}"
+        return f"{self.text} ({self.standing})"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,44 +74,52 @@ class Overview:
 
 def overview(workspace: Workspace, *, progress: Progress | None = None) -> Overview:
     """A row for each labelled question of each track."""
-    tracks, rules, rows = workspace.catalog().tracks, workspace.settings.rules(), []
+    tracks, found, rows = workspace.catalog().tracks, statuses(workspace), []
+    saved = [
+        (rule, SavedChoice.of(rule, status)) for rule, status in zip(workspace.settings.rules(), found, strict=True)
+    ]
+
+    def with_rules(row: TrackRow, unit: str) -> TrackRow:
+        own = tuple(
+            choice
+            for rule, choice in saved
+            if row.track in rule.tracks and kind_of(rule).unit == unit and rule.question in (None, row.question)
+        )
+        warnings = (*(notice for choice in own for notice in choice.standing.warnings), *row.warnings)
+        return replace(row, saved=own, warnings=tuple(dict.fromkeys(warnings)))
+
     for done, track in enumerate(tracks.values(), 1):
-        own = [rule for rule in rules if track.name in rule.tracks]
         questions = [q for q in track.questions.values() if q.label_sets] or list(track.questions.values())[:1]
-        rows += [_question_row(workspace, track, question, own) for question in questions]
+        rows += [with_rules(_question_row(workspace, track, question), Sample.unit) for question in questions]
         if track.step_models:
-            rows.append(_steps_row(workspace, track, own))
+            rows.append(with_rules(_steps_row(workspace, track), Steps.unit))
         elif not questions:
             rows.append(TrackRow(track=track.name, type="none", warnings=(Notice("empty", "It has no question yet."),)))
         if progress:
             progress(done / len(tracks))
     decided = {row.track for row in rows if row.saved}
-    summary = f"{len(decided)} of {len(tracks)} tracks {'has' if len(decided) == 1 else 'have'} a saved threshold"
-    if rules:
-        summary += f" (certified: {sum(rule.certificate is not None for rule in rules)} of {len(rules)})"
-    return Overview(f"{summary}." if tracks else "The workspace is empty.", tuple(rows), workspace.damage())
+    summary = f"{len(decided)} of {len(tracks)} tracks {'has' if len(decided) == 1 else 'have'} a saved threshold."
+    if found:
+        summary = f"The policy has {headline(found)}. {summary}"
+    return Overview(summary if tracks else "The workspace is empty.", tuple(rows), workspace.damage())
 
 
-def _question_row(workspace: Workspace, track: Track, question: Question, rules: list[Rule]) -> TrackRow:
-    rules = [rule for rule in rules if rule.kind != "steps" and rule.question in (None, question.name)]
+def _question_row(workspace: Workspace, track: Track, question: Question) -> TrackRow:
     settings = workspace.settings.track(track.name)
-    flag = next((rule for rule in rules if rule.kind == "flag"), None)
     selection = Selection(
         track.name,
         question=question.name,
         labels=usual_labels(question, settings) or next(iter(question.label_sets), None),
-        positive=settings.positives.get(question.name) or (flag.positive if flag else None),
+        positive=usual_positive(workspace, track.name, question.name),
     )
-    saved = tuple(map(SavedChoice.of, rules))
     try:
         sample = workspace.sample(selection)
         outcome = sample.outcome
     except SelectionError as error:
         warnings = (Notice("unusable", str(error)),)
-        return TrackRow(track=track.name, question=question.name, type=question.type, saved=saved, warnings=warnings)
-    judged = [sample.keep(("quality", model), partial(_quality, sample, model)) for model in sample.models]
+        return TrackRow(track=track.name, question=question.name, type=question.type, warnings=warnings)
+    judged = [sample.cached(("quality", model), partial(_quality, sample, model)) for model in sample.models]
     found = [notice for _, notices in judged for notice in notices]
-    found += [notice for rule in rules for notice in staleness(workspace, rule)]
     if not sample.models:
         found.append(Notice("no_answers", "No model has answered these cases yet."))
     return TrackRow(
@@ -117,7 +129,6 @@ def _question_row(workspace: Workspace, track: Track, question: Question, rules:
         n=sample.n,
         positives=None if outcome is None else int(np.count_nonzero(outcome)),
         models=tuple(quality for quality, _ in judged),
-        saved=saved,
         warnings=tuple(dict.fromkeys(found)),
     )
 
@@ -131,11 +142,11 @@ def _quality(sample: Sample, model: str) -> tuple[ModelQuality, tuple[Notice, ..
         one = scored(sample, model)
     except SelectionError as error:
         return ModelQuality(model, accuracy.total, None, accuracy), (Notice("unusable", error.problem),)
-    auroc = one.sweep.auroc if one.scale.kind == "flag" else None
+    auroc = one.sweep.auroc if one.scale.on_score else None
     return ModelQuality(model, accuracy.total, auroc, accuracy), model_notices(one)
 
 
-def _steps_row(workspace: Workspace, track: Track, rules: list[Rule]) -> TrackRow:
+def _steps_row(workspace: Workspace, track: Track) -> TrackRow:
     with workspace.connect([track.name]) as connection:
         query = "SELECT model, correct, task FROM steps WHERE track = ? AND correct IS NOT NULL"
         steps = connection.execute(query, [track.name]).fetchnumpy()
@@ -146,6 +157,4 @@ def _steps_row(workspace: Workspace, track: Track, rules: list[Rule]) -> TrackRo
         type="steps",
         n=max(accuracy.total for accuracy in accuracies.values()),
         models=tuple(ModelQuality(model, accuracy.total, None, accuracy) for model, accuracy in accuracies.items()),
-        saved=tuple(SavedChoice.of(rule) for rule in rules if rule.kind == "steps"),
-        warnings=tuple(notice for rule in rules if rule.kind == "steps" for notice in staleness(workspace, rule)),
     )

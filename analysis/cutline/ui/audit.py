@@ -14,12 +14,12 @@ from cutline.schema.tables import DEFAULT_LABELS
 from cutline.schema.wording import listed
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.studies.audit.doubts import Doubts, doubtful_labels, spreadsheet_notices
+from cutline.studies.audit.label_issues import Doubts, doubtful_labels, spreadsheet_notices
 from cutline.studies.audit.labels import labels
 from cutline.studies.audit.robustness import Robustness, robustness, variants_of
 from cutline.studies.audit.slices import CONFIDENT, FIGURES, OPTION_COUNT, Slices, slice_fields, slices
-from cutline.studies.comparison.verdicts import classes
-from cutline.ui import text, view
+from cutline.studies.comparison.predictions import classes
+from cutline.ui import text, url_state
 from cutline.ui.charts import chart
 from cutline.ui.compare import MOST_CASES, case_list, tests
 from cutline.ui.page import colours, showing_demo
@@ -34,7 +34,7 @@ def audit(workspace: Workspace, sample: Sample, models: Sequence[str]) -> None:
     row = controls()
     with row:
         help = "Slices: where is a model weak? Stability: do its answers change? Labels: can the gold be trusted?"
-        check = view.choice(
+        check = url_state.choice(
             "Check", CHECKS, "check", default=_likeliest(workspace, sample, models), style="buttons", help=help
         )
     {"slices": _slices, "stability": _stability, "labels": _labels}[check](workspace, sample, models, row)
@@ -48,7 +48,7 @@ def _likeliest(workspace: Workspace, sample: Sample, models: Sequence[str]) -> s
 
 
 def _fields(sample: Sample, models: Sequence[str]) -> list[str]:
-    return sample.keep(("slice fields", tuple(models)), lambda: slice_fields(sample, models))
+    return sample.cached(("slice fields", tuple(models)), lambda: slice_fields(sample, models))
 
 
 def _standing(workspace: Workspace, sample: Sample) -> str:
@@ -56,7 +56,7 @@ def _standing(workspace: Workspace, sample: Sample) -> str:
     if not any(set(rule.tracks) & set(sample.tracks) for rule in workspace.settings.rules()):
         return "default"
     options = {"default": "Default cut-off", "saved": "Saved thresholds"}
-    return view.choice("Judge at", options, "cut", width=170, help="The default flags a score of 0.5 or more.")
+    return url_state.choice("Judge at", options, "cut", width=170, help="The default flags a score of 0.5 or more.")
 
 
 def _slices(workspace: Workspace, sample: Sample, models: Sequence[str], row: DeltaGenerator) -> None:
@@ -64,13 +64,15 @@ def _slices(workspace: Workspace, sample: Sample, models: Sequence[str], row: De
     has_class = classes(sample).either.any()
     with row:
         help = "Option count, served version, or any other column that came with the cases."
-        by = view.choice("Slice by", fields, "by", help=help, width=190) if fields else None
+        by = url_state.choice("Slice by", fields, "by", help=help, width=190) if fields else None
         place = st.container(width=230)
         at = _standing(workspace, sample)
     lacking = {"class": not has_class, "rule": has_class or at != "saved"}
     offered = {name: figure.title for name, figure in FIGURES.items() if not lacking.get(figure.needs)}
     with place:
-        figure = view.choice("Figure", offered, "figure", help=f"Confident means a confidence of {CONFIDENT} or more.")
+        figure = url_state.choice(
+            "Figure", offered, "figure", help=f"Confident means a confidence of {CONFIDENT} or more."
+        )
     result = slices(workspace, sample.selection, by=by, figure=figure, models=models, at=at)
     text.answer(result.summary)
     curved = result.by == OPTION_COUNT and any(len(result.curve(model)) > 1 for model in models)
@@ -110,7 +112,7 @@ def _stability(workspace: Workspace, sample: Sample, models: Sequence[str], row:
         _point_to_variants(workspace, sample, models)
     with row:
         help = "The same cases asked again: unchanged, with the options reversed, or in other words."
-        variants = view.choices("Variants", known, "variant", help=help, placeholder="All", width=320)
+        variants = url_state.choices("Variants", known, "variant", help=help, placeholder="All", width=320)
         at = _standing(workspace, sample)
     result = robustness(workspace, sample.selection, models=models, variants=variants, at=at)
     palette = colours(workspace)
@@ -185,7 +187,9 @@ def _changed(result: Robustness) -> None:
     entries = {f"{one.model}: {one.variant}": one for one in result.variants if one.flip_rate.count}
     if entries:
         default = f"{result.model}: {result.variant}"
-        one = entries[view.choice("Cases whose answer changed", list(entries), "changed", default=default, width=380)]
+        one = entries[
+            url_state.choice("Cases whose answer changed", list(entries), "changed", default=default, width=380)
+        ]
         cases = result.changed(one.model, one.variant, most=MOST_CASES)
         case_list(cases, "changed-answers", total=one.flip_rate.count, command="robustness")
 
@@ -196,14 +200,16 @@ def _labels(workspace: Workspace, sample: Sample, models: Sequence[str], row: De
     others = [name for name in first if own and name != own and all(name in sets for sets in rest)]
     with row:
         looks = {"sets": "Compare label sets", "doubts": "Doubtful labels"}
-        look = view.choice("Look at", looks, "look", width=190) if others else "doubts"
+        look = url_state.choice("Look at", looks, "look", width=190) if others else "doubts"
         if look == "sets":
             help = "The first set is the one chosen under Filter."
-            other = view.choice(text.plain(f"{own} against"), others, "against", help=help, width=170)
+            other = url_state.choice(text.plain(f"{own} against"), others, "against", help=help, width=170)
             at = _standing(workspace, sample)
         else:
             help = "A label is doubted when every model that answered contradicts it at this confidence or more."
-            confidence = view.number("Confidence", "sure", CONFIDENT, low=0, high=1, step=0.05, help=help, width=170)
+            confidence = url_state.number(
+                "Confidence", "sure", CONFIDENT, low=0, high=1, step=0.05, help=help, width=170
+            )
     if look == "sets":
         _label_sets(workspace, sample, models, (str(own), other), at)
     else:

@@ -15,9 +15,9 @@ from cutline.store.workspace import Workspace
 from cutline.studies.comparison.budget import HeldOut, budget_curve, shared_sweeps
 from cutline.studies.comparison.compare import Comparison, compare
 from cutline.studies.comparison.pairs import Pair
-from cutline.ui import text, view
+from cutline.ui import text, url_state
+from cutline.ui.background import run_in_background
 from cutline.ui.charts import chart
-from cutline.ui.later import later
 from cutline.ui.slider import Chart, Mark, Range, Readout, Slider, live_board, position
 from cutline.ui.tables import table
 
@@ -50,7 +50,11 @@ def pool_all_button(workspace: Workspace, sample: Sample) -> None:
     ]
     if set(tracks) - set(sample.tracks):
         st.button(
-            "Pool all tracks", on_click=view.remember, args=("track", tracks), type="tertiary", icon=":material/stacks:"
+            "Pool all tracks",
+            on_click=url_state.remember,
+            args=("track", tracks),
+            type="tertiary",
+            icon=":material/stacks:",
         )
 
 
@@ -69,7 +73,7 @@ def at_equal_budget(workspace: Workspace, sample: Sample, models: Sequence[str],
     with board:
         _budget_board(key, result, budget, colours)
     with rest:
-        if tested := later(sample, ("compare", tuple(models), budget), "Testing on held-out halves", test):
+        if tested := run_in_background(sample, ("compare", tuple(models), budget), "Testing on held-out halves", test):
             result = replace(result, summary=tested[0], held_out=tested[1], budget_pairs=tested[2])
         text.notices(result.warnings)
         _held_out(result, colours)

@@ -1,21 +1,21 @@
 """The parts of the Export page."""
 
-from typing import Any
-
 import streamlit as st
 
 from cutline.policy import Policy, Rule
-from cutline.schema.results import percent
+from cutline.rules.export import policy_schema, remember_export, restore, runtime_archive
+from cutline.rules.facts import held_out_sentence
+from cutline.rules.reading import scale_notices
+from cutline.rules.reopening import kind_of
+from cutline.rules.saving import rename_rule
+from cutline.rules.status import Status
 from cutline.schema.tables import NO, YES
 from cutline.store.workspace import Workspace
-from cutline.studies.export import policy_schema, restore, runtime_archive
-from cutline.studies.overview import SavedChoice
-from cutline.studies.reading import scale_notices
-from cutline.studies.scale import Scale
-from cutline.studies.staleness import staleness
-from cutline.ui import view
+from cutline.ui import url_state
+from cutline.ui.editor.opening import open_rule
 from cutline.ui.page import explained
 from cutline.ui.slider import forget_all
+from cutline.ui.status import badge
 from cutline.ui.text import notices, plain
 
 
@@ -27,8 +27,8 @@ def downloads(workspace: Workspace, policy: Policy) -> None:
         "application/json",
         type="primary",
         icon=":material/download:",
-        on_click=workspace.settings.record_export,
-        args=(policy,),
+        on_click=remember_export,
+        args=(workspace, policy),
     )
     help = "The few files that apply a policy. Unzip them beside your code if you would rather not install Cutline."
     st.download_button("Runtime", runtime_archive, "cutline-runtime.zip", on_click="ignore", help=help)
@@ -47,36 +47,42 @@ def loader(workspace: Workspace) -> None:
             if st.button(f"Load {len(policy.rules)} {'rule' if len(policy.rules) == 1 else 'rules'}", type="primary"):
                 warnings = restore(workspace, policy)
                 forget_all()
-                view.leave_track()
+                url_state.leave_track()
                 st.success("Loaded.")
                 notices(warnings)
 
 
-def rule_card(workspace: Workspace, rule: Rule) -> None:
+def rule_card(workspace: Workspace, rule: Rule, status: Status) -> None:
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"**{plain(rule.name)}**", width="content")
-            st.badge(
-                "Certified" if rule.certificate else "Not certified", color="green" if rule.certificate else "gray"
-            )
+            st.markdown(f"{badge(status)} **{plain(rule.name)}**", width="content")
             st.space("stretch")
+            if st.button(
+                "Open", key=f"open-{rule.name}", type="tertiary", help="Edit it on its page, as it was saved."
+            ):
+                open_rule(rule)
+            with st.popover("Rename", type="tertiary", key=f"rename-{rule.name}"), explained():
+                name = st.text_input("The name that your code asks for", rule.name, key=f"name-{rule.name}")
+                if name != rule.name:
+                    rename_rule(workspace, rule.name, name)
+                    st.rerun()
             with st.popover("Remove", type="tertiary", key=f"remove-{rule.name}"):
                 st.button("Remove this rule", key=f"gone-{rule.name}", on_click=workspace.settings.remove, args=(rule,))
+        notices([*status.warnings, *scale_notices([rule])])
         st.markdown(plain(_does(workspace, rule)))
-        for label, evidence in (
-            ("On the tuning cases", rule.evidence.get("in_sample")),
-            ("On unseen cases", rule.evidence.get("held_out")),
+        in_sample = rule.evidence.get("in_sample")
+        for label, sentence in (
+            ("On the tuning cases", in_sample.get("summary") if isinstance(in_sample, dict) else ""),
+            ("On unseen cases", held_out_sentence(rule)),
+            ("Promise", (rule.certificate or {}).get("covers") if status.status == "certified" else ""),
         ):
-            if sentence := _sentence(evidence):
+            if sentence:
                 st.caption(f"{label}: {plain(sentence)}")
-        if rule.certificate and (covers := rule.certificate.get("covers")):
-            st.caption(f"Promise: {plain(covers)}")
-        notices([*staleness(workspace, rule), *scale_notices([rule])])
 
 
 def usage(rule: Rule) -> None:
     st.subheader("Use it in your code", anchor=False)
-    given = "the agent's proposed step" if rule.kind == "steps" else "the model's parsed JSON reply"
+    given = kind_of(rule).given
     if rule.question_type == "noul":
         given += ", or just its p(yes)"
     st.caption("Install Cutline in your service, or unzip the Runtime download beside your code.")
@@ -96,20 +102,6 @@ def _positive(workspace: Workspace, rule: Rule) -> str | None:
 
 
 def _does(workspace: Workspace, rule: Rule) -> str:
-    sentence = f"{SavedChoice.of(rule)}."
-    if rule.kind in ("flag", "accept"):
-        model, value = rule.models[0].name, rule.thresholds[rule.kind]
-        subject = f"{model}'s {Scale.of(rule).name}" + (f" for {_positive(workspace, rule)!r}" if rule.positive else "")
-        sentence = f"{rule.kind.capitalize()} " + (
-            "nothing." if value is None else f"when {subject} is {value} or more."
-        )
+    sentence = f"{kind_of(rule).describe(rule, _positive(workspace, rule))}."
     tuned_on = [f"{name} = {value}" for name, value in rule.where]
     return f"{sentence} Tuned only on {', '.join(tuned_on)}." if tuned_on else sentence
-
-
-def _sentence(evidence: Any) -> str:
-    if not isinstance(evidence, dict):
-        return ""
-    if isinstance(means := evidence.get("with_fallbacks"), dict):
-        return f"Precision averages {percent(means.get('precision'))} and recall {percent(means.get('recall'))}."
-    return str(evidence.get("summary") or "")

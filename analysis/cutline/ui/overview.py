@@ -10,8 +10,10 @@ from cutline.schema.results import percent
 from cutline.store.workspace import Workspace
 from cutline.studies.overview import ModelQuality, TrackRow
 from cutline.ui.page import colours
+from cutline.ui.status import badge
 from cutline.ui.tables import table
 from cutline.ui.text import plain
+from cutline.ui.wording import worded
 
 #: Past this many, the rest are only in the table.
 CARDS_SHOWN = 40
@@ -45,7 +47,7 @@ def track_cards(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
             with saved.container(gap=None):
                 st.caption("Saved threshold")
                 for choice in row.saved:
-                    st.markdown(plain(choice))
+                    st.markdown(f"{badge(choice.standing)} {plain(choice.text)}")
                 if not row.saved:
                     st.markdown("None yet")
             for warning in row.warnings:
@@ -58,7 +60,7 @@ def track_table(rows: Sequence[TrackRow]) -> None:
     records = [
         {"Track": row.track, "Question": row.question, "Type": _TYPES[row.type], "Labelled": row.n}
         | {"Model": one and one.model, "AUROC": one and one.auroc, "Accuracy": one and one.accuracy}
-        | {"Saved": "; ".join(map(str, row.saved)), "Warnings": " ".join(w.message for w in row.warnings)}
+        | {"Saved": "; ".join(map(str, row.saved)), "Warnings": worded(" ".join(w.message for w in row.warnings))}
         for row in rows
         for one in row.models or [None]
     ]

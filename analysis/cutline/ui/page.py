@@ -12,10 +12,12 @@ import streamlit as st
 
 from cutline.figures.theme import model_colours
 from cutline.policy import PolicyError
-from cutline.schema.errors import CutlineError, SelectionError
+from cutline.schema.errors import CutlineError, DamagedError, SelectionError, WorkspaceError
+from cutline.schema.options import Action
 from cutline.store.demo import demo_workspace
+from cutline.store.recovery import recover
 from cutline.store.workspace import Workspace
-from cutline.ui import view
+from cutline.ui import url_state
 from cutline.ui.text import notices, plain
 
 #: How often an open page looks for changes made by another process.
@@ -52,7 +54,7 @@ class _Watch:
 
 def run(page: Any) -> None:
     """Run the page that the navigation picked."""
-    view.arrive(page.url_path)
+    url_state.arrive(page.url_path)
     st.html(_COMPACT)
     with st.container(key="history"):
         st.html(_ONE_HISTORY_ENTRY, unsafe_allow_javascript=True)
@@ -60,7 +62,7 @@ def run(page: Any) -> None:
     started = time.monotonic()
     watch = st.session_state["_watch"] = _Watch()
     try:
-        with explained():
+        with explained(whole_page=True):
             watch.seen = _revisions()
             with st.sidebar:
                 _demo_switch()
@@ -93,13 +95,23 @@ def start(title: str, about: str, *, own: bool = False) -> Workspace:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def explained(*, whole_page: bool = False) -> Iterator[None]:
     """Show an error of the user's making as a sentence. Put it round a section to keep the rest of the page alive."""
     try:
         yield
     except SelectionError as error:
         st.info(plain(error), icon=":material/info:")
         notices(own_workspace().damage())  # what seems to be missing may be in a damaged part
+    except DamagedError as error:
+        if not whole_page:
+            raise
+        st.error(plain(error), icon=":material/error:")
+        if Action.RECOVER in error.options and st.button("Restore", type="primary"):
+            try:
+                recover(os.environ.get("CUTLINE_WORKSPACE"))
+                st.rerun()
+            except WorkspaceError as failure:
+                st.error(plain(failure))
     except (CutlineError, PolicyError) as error:
         st.error(plain(error), icon=":material/error:")
 
@@ -118,13 +130,13 @@ def own_workspace() -> Workspace:
 
 
 def showing_demo() -> bool:
-    wish = view.wished("demo")
+    wish = url_state.get("demo")
     return _own_is_empty() if wish is None else wish == ["1"]
 
 
 def leave_demo() -> None:
     """Call once the user has brought in data, so that the other pages show it."""
-    view.remember("demo", None)
+    url_state.remember("demo", None)
 
 
 def _own_is_empty() -> bool:
@@ -139,7 +151,7 @@ def _open(root: str | None, *, demo: bool) -> Workspace:
 
 def _demo_switch() -> None:
     help = "Real outputs of open models, with example prices. The demo is kept apart from your own data."
-    view.toggle("Show the demo", "demo", default=_own_is_empty(), help=help)
+    url_state.toggle("Show the demo", "demo", default=_own_is_empty(), help=help)
 
 
 def _revisions() -> tuple[str, ...]:
@@ -149,7 +161,7 @@ def _revisions() -> tuple[str, ...]:
 
 @st.fragment(run_every=WATCH_SECONDS)
 def _look_again() -> None:
-    with explained():
+    with explained(whole_page=True):
         watch: _Watch = st.session_state["_watch"]
         if time.monotonic() >= watch.not_before and _revisions() != watch.seen:
             st.rerun()

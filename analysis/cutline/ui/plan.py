@@ -6,13 +6,13 @@ import pandas as pd
 import streamlit as st
 
 from cutline.figures.plan import plan_figure
+from cutline.rules.scale import Scale
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
-from cutline.studies.scale import Scale
-from cutline.studies.thresholds.plan import Plan, plan
-from cutline.ui import view
+from cutline.studies.plan import Plan, plan
+from cutline.ui import url_state
+from cutline.ui.background import run_in_background
 from cutline.ui.charts import chart
-from cutline.ui.later import later
 from cutline.ui.page import colours, explained
 from cutline.ui.tables import table
 from cutline.ui.text import notices, plain
@@ -49,7 +49,7 @@ def plan_section(
             searched=searched,
         )
         key = ("plan", *study.keywords.values(), reviewer and workspace.settings.price(reviewer))
-        if (result := later(workspace.sample(selection), key, "Planning", lambda _: study())) is None:
+        if (result := run_in_background(workspace.sample(selection), key, "Planning", lambda _: study())) is None:
             return
         with lead:
             st.markdown(plain(result.summary))
@@ -69,11 +69,11 @@ def _price(workspace: Workspace, selection: Selection, model: str) -> tuple[str 
     with st.container(horizontal=True):
         help = "What a flagged case costs you. It turns the traffic saved into money."
         options = {"typed": "something at a price I type", **others}
-        picked = view.choice("Flagged cases go to", options, "flagged_to", default=default, help=help, width=260)
+        picked = url_state.choice("Flagged cases go to", options, "flagged_to", default=default, help=help, width=260)
         if picked in others:
             return others[picked], None
         help = "Leave it at 0 to see traffic only."
-        typed = view.number(
+        typed = url_state.number(
             "Dollars per flagged case", "flagged_cost", 0, low=0, high=1e6, step=0.01, help=help, width=200
         )
     return None, typed or None

@@ -5,6 +5,8 @@ from typing import Any
 
 import streamlit as st
 
+from cutline.policy import Rule
+from cutline.rules.reopening import usual_positive, with_usual_positives
 from cutline.schema.errors import SelectionError
 from cutline.schema.selection import Selection
 from cutline.schema.tables import NO, YES
@@ -12,7 +14,8 @@ from cutline.store.catalog import Question, Track
 from cutline.store.sample import Sample
 from cutline.store.scope import usual_labels
 from cutline.store.workspace import Workspace
-from cutline.ui import view
+from cutline.ui import url_state
+from cutline.ui.editor.opening import rules_here
 from cutline.ui.text import plain
 
 #: The value of the positive-class control when there is none.
@@ -29,13 +32,15 @@ def pick_cases(
     workspace: Workspace,
     *,
     pooled: bool = False,
-    positive: bool = True,
+    kinds: Sequence[str] = (),
+    yes_no_class: bool = True,
     offer: Callable[[Track], bool] = lambda track: True,
     needs: str = "labels and a model's answers",
 ) -> Sample:
     """Track (several if `pooled`), question, positive class, label set and filters.
 
-    Only tracks that pass `offer` are listed; if there is none, the page says that it `needs` one.
+    Only tracks that pass `offer` are listed; if there is none, the page says that it `needs` one. The
+    controls open as the track's rule of one of these `kinds` was saved.
     """
     catalog = workspace.catalog()
     names = [name for name, track in catalog.tracks.items() if _studied(track) and offer(track)]
@@ -45,31 +50,40 @@ def pick_cases(
     help = "A track is one decision point of your system, such as an injection guard."
     if pooled:
         help += " Several are pooled."
-        names = view.choices("Tracks", names, "track", default=names[:1], help=help, width=380)
+        names = url_state.choices("Tracks", names, "track", default=names[:1], help=help, width=380)
         if not names:
             raise SelectionError("Choose at least one track.")
     else:
-        names = [view.choice("Track", names, "track", help=help, width=230)]
+        names = [url_state.choice("Track", names, "track", help=help, width=230)]
+    rules = rules_here(workspace, kinds, names)
     if len(names) > 1:
         questions = [_default_question(workspace, catalog.tracks[name]) for name in names]
         selection = Selection(names, defaults=_pooled_defaults(workspace, names, questions))
-        return _filtered(workspace, selection, _common(question.label_sets for question in questions))
+        selection = selection if kinds else with_usual_positives(workspace, selection)
+        return _filtered(
+            workspace, selection, _common(question.label_sets for question in questions), next(iter(rules), None)
+        )
     track = catalog.tracks[names[0]]
-    question = _default_question(workspace, track)
+    question = _default_question(workspace, track, rules)
     if len(offered := _studied(track)) > 1:
-        question = track.questions[view.choice("Question", offered, "question", default=question.name, width=160)]
-    labels = _label_set(workspace, track.name, question)
-    selection = Selection(names, question=question.name, labels=labels)
-    if positive:
-        selection = selection.replace(positive=_positive(workspace, selection, question))
-    return _filtered(workspace, selection, question.label_sets)
+        question = track.questions[url_state.choice("Question", offered, "question", default=question.name, width=160)]
+    rule = next((rule for rule in rules if rule.question == question.name), None)
+    selection = Selection(names, question=question.name, labels=_label_set(workspace, track.name, question))
+    if yes_no_class or question.type != "noul":
+        selection = selection.replace(positive=_positive(workspace, selection, question, rule))
+    return _filtered(workspace, selection, question.label_sets, rule)
 
 
-def pick_models(sample: Sample, *, at_least: int = 1, label: str = "Models") -> list[str]:
+def pick_models(sample: Sample, *, at_least: int = 1, saved: Sequence[Rule] = ()) -> list[str]:
+    """The models of the `saved` rules are always among those shown at first."""
     if len(sample.models) < at_least:
         problem = f"This page needs answers from {at_least} models, and {sample.title} has {len(sample.models)}."
         raise SelectionError(problem, remedy="Import or score another model's answers to the same cases.")
-    models = view.choices(label, sample.models, "model", default=sample.models[:MODELS_SHOWN])
+    chosen = {rule.models[0].name for rule in saved if rule.question == sample.selection.question}
+    shown = sorted(sample.models, key=lambda model: model not in chosen)[:MODELS_SHOWN]
+    models = url_state.choices(
+        "Models", sample.models, "model", default=[model for model in sample.models if model in shown]
+    )
     if len(models) < at_least:
         raise SelectionError("Choose a model." if at_least == 1 else f"Choose at least {at_least} models.")
     return models
@@ -94,9 +108,12 @@ def _studied(track: Track) -> list[str]:
     return [name for name, question in track.questions.items() if question.label_sets and question.models]
 
 
-def _default_question(workspace: Workspace, track: Track) -> Question:
-    saved, offered = workspace.settings.track(track.name).question, _studied(track)
-    return track.questions[saved if saved in offered else offered[0]]
+def _default_question(workspace: Workspace, track: Track, rules: Sequence[Rule] = ()) -> Question:
+    wishes, offered = (
+        (workspace.settings.track(track.name).question, *(rule.question for rule in rules)),
+        _studied(track),
+    )
+    return track.questions[next((name for name in wishes if name and name in offered), offered[0])]
 
 
 def _label_set(workspace: Workspace, track: str, question: Question) -> str:
@@ -114,10 +131,11 @@ def _common(groups: Iterable[Sequence[str]]) -> list[str]:
     return [name for name in first if all(name in other for other in others)]
 
 
-def _positive(workspace: Workspace, selection: Selection, question: Question) -> str:
+def _positive(workspace: Workspace, selection: Selection, question: Question, rule: Rule | None) -> str:
     settings = workspace.settings.track(selection.tracks[0])
-    saved = (r.positive for r in workspace.settings.rules() if r.slot == ("flag", selection.tracks, question.name))
-    default = settings.positives.get(question.name) or next(saved, None)
+    default = usual_positive(workspace, selection.tracks[0], question.name)
+    if rule and (rule.positive or len(rule.models) > 1):  # one model's confidence means the same with any class
+        default = rule.positive or NO_CLASS
     if question.type == "noul":
         options = {YES: settings.yes_label or "yes", NO: settings.no_label or "no"}
         help = "The answer you want to catch. A case is flagged when the probability of it reaches the threshold."
@@ -126,23 +144,35 @@ def _positive(workspace: Workspace, selection: Selection, question: Question) ->
         options = {NO_CLASS: "none: judge every answer", **{option: option for option in known}}
         help = "Pick an option to catch it against all the rest, or none to accept only confident answers."
     width = 130 if question.type == "noul" else 210
-    picked = view.choice("Positive class", options, "positive", default=default, help=help, width=width)
+    picked = url_state.choice("Positive class", options, "positive", default=default, help=help, width=width)
     return "" if picked == NO_CLASS else picked
 
 
-def _filtered(workspace: Workspace, selection: Selection, label_sets: Sequence[str]) -> Sample:
-    active = len(view.wished("where") or ())
+def _filtered(workspace: Workspace, selection: Selection, label_sets: Sequence[str], rule: Rule | None) -> Sample:
+    saved = {f"{name}={value}": (name, value) for name, value in (rule.where if rule else ())}
+    asked = url_state.get("where")
+    wished = list(saved) if asked is None else [test for test in asked if "=" in test]
+    active = len(wished)
     with st.popover(f"Filter ({active})" if active else "Filter", icon=":material/filter_list:", key="filter"):
         if len(label_sets) > 1:
             help = "The set of gold answers to judge by."
-            labels = view.choice("Label set", label_sets, "labels", default=selection.labels, help=help)
+            usual = rule.labels if rule and rule.labels in label_sets else selection.labels
+            labels = url_state.choice("Label set", label_sets, "labels", default=usual, help=help)
             selection = selection.replace(labels=labels)
         whole = workspace.sample(selection)
-        tests = _tests(whole)
+        tests = _tests(whole) | {text: test for text, test in saved.items() if test[0] in whole.filters}
         help = "Values of one field are alternatives; different fields must all match. Type FIELD=VALUE for any other."
-        wish = [test for test in view.wished("where") or () if test.partition("=")[0] in whole.filters and "=" in test]
+        wish = [test for test in wished if test.partition("=")[0] in whole.filters]
         offered = list(dict.fromkeys([*tests, *wish]))
-        picked = view.choices("Keep only", offered, "where", help=help, accept_new_options=True, width=340)
+        picked = url_state.choices(
+            "Keep only",
+            offered,
+            "where",
+            default=[text for text in saved if text in tests],
+            help=help,
+            accept_new_options=True,
+            width=340,
+        )
     where = [tests.get(test) or test.partition("=")[::2] for test in picked]
     return workspace.sample(selection.replace(where=where)) if where else whole
 

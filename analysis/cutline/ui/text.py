@@ -8,6 +8,7 @@ from html import escape
 import streamlit as st
 
 from cutline.schema.results import Notice, Rate, percent
+from cutline.ui.wording import worded
 
 __all__ = ["answer", "count", "money", "ms", "notices", "number", "percent", "plain", "points", "rate", "threshold"]
 
@@ -21,13 +22,13 @@ def plain(text: object) -> str:
 
     Selectboxes, multiselects, dataframes, `st.text` and the live board show text literally and need no escaping.
     """
-    return _SPLIT.sub(":gray[]", _SYNTAX.sub(r"\\\g<0>", " ".join(str(text).split())))
+    return _SPLIT.sub(":gray[]", _SYNTAX.sub(r"\\\g<0>", " ".join(worded(str(text)).split())))
 
 
 def answer(sentence: str) -> None:
     """The plain-text sentence that a page leads with."""
     style = "margin:0;font-size:1.15rem;font-weight:500;line-height:1.4;overflow-wrap:anywhere"
-    st.html(f'<p data-testid="answer" style="{style}">{escape(sentence)}</p>')
+    st.html(f'<p data-testid="answer" style="{style}">{escape(worded(sentence))}</p>')
 
 
 def notices(warnings: Iterable[Notice]) -> None:

@@ -9,10 +9,10 @@ from jinja2 import Environment, StrictUndefined
 from cutline.figures.report.charts import rule_charts
 from cutline.figures.theme import CONFIG
 from cutline.policy import Policy
+from cutline.rules.export import saved_policy, write_file
 from cutline.store.workspace import Workspace
-from cutline.studies.export import saved_policy, write_file
-from cutline.studies.watch.check import VERDICTS
-from cutline.studies.watch.report import Report, report
+from cutline.studies.monitoring.check import VERDICTS
+from cutline.studies.monitoring.report import Report, report
 
 
 def write_report(workspace: Workspace, path: str | Path, *, policy: Policy | None = None) -> Report:

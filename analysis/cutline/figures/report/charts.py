@@ -3,15 +3,15 @@
 from typing import Any
 
 from cutline.figures.theme import NEGATIVE, NEUTRAL, PALETTE, POSITIVE, new_figure
-from cutline.studies.watch.report import Curves
+from cutline.studies.monitoring.report import Curves
 
 _SIDES = {
-    "flag": {True: ("Positives", POSITIVE), False: ("Negatives", NEGATIVE)},
-    "accept": {True: ("Right", NEGATIVE), False: ("Wrong", POSITIVE)},
+    True: {True: ("Positives", POSITIVE), False: ("Negatives", NEGATIVE)},
+    False: {True: ("Right", NEGATIVE), False: ("Wrong", POSITIVE)},
 }
 _LINES = {
-    "flag": {"miss_rate": "Positives below it", "flag_rate": "Cases at or above it"},
-    "accept": {"error_rate": "Wrong, of those at or above it", "coverage": "Answers at or above it"},
+    True: {"miss_rate": "Positives below it", "flag_rate": "Cases at or above it"},
+    False: {"error_rate": "Wrong, of those at or above it", "coverage": "Answers at or above it"},
 }
 
 
@@ -34,14 +34,14 @@ def _distribution(curves: Curves) -> Any:
     figure = new_figure(curves.signal.capitalize(), "Share of each kind", y_percent=True, legend=True)
     centres = ((curves.edges[:-1] + curves.edges[1:]) / 2).tolist()
     for side, shares in curves.shares.items():
-        name, colour = _SIDES[curves.kind][side]
+        name, colour = _SIDES[curves.on_score][side]
         figure.add_bar(x=centres, y=shares.tolist(), name=name, marker_color=colour, opacity=0.65)
     return figure.update_layout(barmode="overlay", bargap=0.05)
 
 
 def _trade_off(curves: Curves) -> Any:
     figure = new_figure(f"Threshold on the {curves.signal}", y_percent=True, y_range=(-0.02, 1.02))
-    for (rate, name), colour in zip(_LINES[curves.kind].items(), (POSITIVE, PALETTE[0]), strict=True):
+    for (rate, name), colour in zip(_LINES[curves.on_score].items(), (POSITIVE, PALETTE[0]), strict=True):
         values, line = curves.rates[rate].value.tolist(), {"color": colour, "shape": "hv"}
         figure.add_scatter(x=curves.thresholds.tolist(), y=values, name=name, mode="lines", line=line)
     return figure.update_layout(hovermode="x unified")

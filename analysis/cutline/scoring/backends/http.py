@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
+from cutline.schema.options import Option
 from cutline.scoring.backends import Backend
 from cutline.scoring.keys import find_key
 from cutline.scoring.messages import BadReplyError, Reply, Request, ScoringError, number
@@ -136,7 +137,11 @@ class HttpBackend(Backend):
         if response.is_redirect:
             return ScoringError(f"{self._host} redirects elsewhere.", remedy="Set the model up with its final URL.")
         if status in (401, 403):  # hosts quote parts of a refused key, so their words are left out
-            remedy = _FATAL_REMEDIES[status] if self._key else "Name the variable that holds a key with --key-env."
+            remedy = (
+                _FATAL_REMEDIES[status]
+                if self._key
+                else f"Name the variable that holds a key with {Option('key_env')}."
+            )
             return ScoringError(f"{self._host} refused the request (HTTP {status}).", remedy=remedy)
         if status in _FATAL_REMEDIES or (status == 429 and "insufficient_quota" in response.text):
             return ScoringError(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow.compute as pc
 
+from cutline.rules.reopening import sample_at
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.errors import SelectionError
@@ -19,7 +20,7 @@ from cutline.store.sample import Sample
 from cutline.store.settings import Settings
 from cutline.store.workspace import Workspace
 from cutline.studies.comparison.pairs import NO_CLEAR_DIFFERENCE, Contest, Pair, between, pairs_of, shared_cases
-from cutline.studies.comparison.verdicts import chosen_models, pair_counts, verdicts
+from cutline.studies.comparison.predictions import chosen_models, pair_counts, verdicts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,7 +80,10 @@ def labels(
     """Compare the label sets `a` and `b` on the cases that have both, and judge the models (default: all) by each."""
     if a == b:
         raise SelectionError(f"Both label sets are {a!r}.", remedy="Name two different ones.")
-    samples = (workspace.sample(selection.replace(labels=a)), workspace.sample(selection.replace(labels=b)))
+    samples = (
+        sample_at(workspace, selection.replace(labels=a), at),
+        sample_at(workspace, selection.replace(labels=b), at),
+    )
     rows = (_also_in(*samples), _also_in(*samples[::-1]))
     if not rows[0].any():
         raise SelectionError(f"No case is labelled in both {a} and {b}.", remedy="Check that their files share ids.")

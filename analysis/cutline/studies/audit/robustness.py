@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cutline.rules.reopening import sample_at
 from cutline.schema.arrays import Bools
 from cutline.schema.errors import SelectionError
+from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Rate, percent
 from cutline.schema.selection import Selection
 from cutline.schema.tables import BASE_VARIANT
@@ -18,14 +20,14 @@ from cutline.store.catalog import one_of
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.studies.comparison.pairs import Contest, Pair, pairs_of
-from cutline.studies.comparison.verdicts import Verdicts, case_table, chosen_models, differ, verdicts
+from cutline.studies.comparison.predictions import Predictions, case_table, chosen_models, differ, verdicts
 
 if TYPE_CHECKING:
     import pandas as pd
 
 REPEAT, REVERSED, WORDING = "repeat", "reversed options", "wording"
 #: By model, then by variant with the base first.
-_Decided = Mapping[str, Mapping[str, Verdicts]]
+_Decided = Mapping[str, Mapping[str, Predictions]]
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Robustness:
         return case_table(self.sample, rows, ((shown, own[shown]) for shown in (BASE_VARIANT, name)))
 
 
-def kind_of(variant: str) -> str:
+def variant_kind(variant: str) -> str:
     """What a variant's name says it is."""
     name = variant.lower()
     return REPEAT if name.startswith("repeat") else REVERSED if name.startswith(("revers", "flip")) else WORDING
@@ -126,7 +128,7 @@ def robustness(
 
     With a positive class a verdict is flagged or not, `at` the "default" cut-off or the "saved" threshold.
     """
-    sample = workspace.sample(selection)
+    sample = sample_at(workspace, selection, at)
     decided = {
         model: {name: verdicts(sample, workspace.settings, model, at=at, variant=name) for name in (BASE_VARIANT, *own)}
         for model, own in _wanted(workspace, sample, models, variants).items()
@@ -164,19 +166,19 @@ def _wanted(
     known = list(dict.fromkeys(variant for model in names for variant in stored[model]))
     if not known:
         problem = f"There is no repeat, reversed order or other wording from {listed(names)} in {sample.title}."
-        remedy = "Score the cases again as a variant, or import such answers with --variant NAME."
+        remedy = f"Score the cases again as a variant, or import such answers with {Option('variant', 'NAME')}."
         raise SelectionError(problem, remedy=remedy)
     asked = [one_of("variant", name, known) for name in ([variants] if isinstance(variants, str) else variants)]
     return {model: own for model in names if (own := [v for v in stored[model] if v in (asked or known)])}
 
 
-def _flips(sample: Sample, base: Verdicts, other: Verdicts) -> Flips:
+def _flips(sample: Sample, base: Predictions, other: Predictions) -> Flips:
     both, groups, name = base.usable & other.usable, sample.groups, other.answers.variant
     test = paired(other.correct, base.correct, both, groups=groups)
     rates = (rate(hits, both, groups=groups) for hits in (differ(sample, base, other), base.correct, other.correct))
     flip_rate, before, after = rates
     return Flips(
-        base.model, name, kind_of(name), test.n, flip_rate, before, after, test.difference, test.low, test.high
+        base.model, name, variant_kind(name), test.n, flip_rate, before, after, test.difference, test.low, test.high
     )
 
 
@@ -198,7 +200,7 @@ def _ranges(sample: Sample, decided: _Decided) -> tuple[tuple[WordingRange, ...]
     """The widest first."""
     found, warnings = [], []
     for model, own in decided.items():
-        wordings = {name: one for name, one in own.items() if kind_of(name) == WORDING and one.usable.any()}
+        wordings = {name: one for name, one in own.items() if variant_kind(name) == WORDING and one.usable.any()}
         if len(wordings) < 2:
             continue
         rows: Bools = np.logical_and.reduce([one.usable for one in wordings.values()])
@@ -225,7 +227,7 @@ def _leads(sample: Sample, decided: _Decided) -> tuple[Lead, ...]:
     return tuple(lead for lead in leads if lead)
 
 
-def _lead(sample: Sample, ahead: Mapping[str, Verdicts], behind: Mapping[str, Verdicts]) -> Lead | None:
+def _lead(sample: Sample, ahead: Mapping[str, Predictions], behind: Mapping[str, Predictions]) -> Lead | None:
     contests = [
         Contest(name, {one.model: one.correct for one in both}, both[0].usable & both[1].usable, sample.groups)
         for name in ahead

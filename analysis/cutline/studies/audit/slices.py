@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from cutline.rules.reopening import sample_at
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.errors import SelectionError
@@ -15,7 +16,7 @@ from cutline.stats.slices import auroc_interval, rates_by
 from cutline.store.catalog import one_of
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.studies.comparison.verdicts import Verdicts, chosen_models, classes, verdicts
+from cutline.studies.comparison.predictions import Predictions, chosen_models, classes, verdicts
 
 OPTION_COUNT, NO_VALUE, THE_REST = "option_count", "(no value)", "(all other values)"
 #: A field with more values than this keeps its commonest, and pools the rest.
@@ -119,7 +120,7 @@ def slices(
 
     Thresholds stand `at` the "default" cut-off or the "saved" ones, and are the same in every slice.
     """
-    sample = workspace.sample(selection)
+    sample = sample_at(workspace, selection, at)
     names = chosen_models(sample, models)
     if by is None and not (by := next(iter(slice_fields(sample, names)), None)):
         problem = f"No field splits the cases of {sample.title}."
@@ -137,7 +138,7 @@ def slices(
     )
 
 
-def _check(sample: Sample, decided: Sequence[Verdicts], figure: Figure) -> None:
+def _check(sample: Sample, decided: Sequence[Predictions], figure: Figure) -> None:
     if figure.needs == "class" and not classes(sample).either.any():
         raise SelectionError(f"The {figure.title} needs a positive class.", remedy="Choose one, or look at accuracy.")
     if figure.needs == "rule" and not any(one.gated.any() for one in decided):
@@ -161,7 +162,7 @@ def _numbered(column: Coded, rows: Bools) -> tuple[Ints, list[str]]:
     return number[codes], [names[code] for code in kept] + [THE_REST] * bool(np.count_nonzero(sizes) > len(kept))
 
 
-def _counted(sample: Sample, one: Verdicts, figure: str) -> tuple[Bools, Bools]:
+def _counted(sample: Sample, one: Predictions, figure: str) -> tuple[Bools, Bools]:
     """A rate's hits, and the cases that they are counted among."""
     kinds, usable = classes(sample), one.usable
     if figure == "unscored_rate":
@@ -181,7 +182,7 @@ def _counted(sample: Sample, one: Verdicts, figure: str) -> tuple[Bools, Bools]:
     return hits, among & usable
 
 
-def _sliced(sample: Sample, one: Verdicts, by: str, figure: str) -> Iterator[Slice]:
+def _sliced(sample: Sample, one: Predictions, by: str, figure: str) -> Iterator[Slice]:
     rows = one.answers.expected if figure == "unscored_rate" else one.usable
     number, names = _numbered(_column(sample, one.model, by), rows)
     hits, among = _counted(sample, one, figure)

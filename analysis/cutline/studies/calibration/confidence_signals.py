@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cutline.rules.scale import Scale
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Notice, percent
@@ -13,7 +14,6 @@ from cutline.stats.sweep import Sweep
 from cutline.store.answers import Answers
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.studies.scale import Scale
 
 NAMES = {"confidence": "top probability", "margin": "margin", "entropy": "entropy", "vendor": "vendor's field"}
 #: A signal or a method is offered when the stored probabilities allow it for this share of the answers.
@@ -57,14 +57,14 @@ def confidence_signals(workspace: Workspace, selection: Selection, *, model: str
     """Compare the signals that the stored probabilities allow, on the answers that have them all."""
     sample = workspace.sample(selection)
     answers = sample.answers(model)
-    return sample.keep(("confidence signals", answers.model), lambda: _compare(sample, answers))
+    return sample.cached(("confidence signals", answers.model), lambda: _compare(sample, answers))
 
 
 def offered_signals(sample: Sample, answers: Answers) -> tuple[str, ...]:
     def offered() -> tuple[str, ...]:
         return tuple(name for name in NAMES if _share_with(sample, answers, name) >= NEARLY_ALL)
 
-    return sample.keep(("offered signals", answers.model), offered)
+    return sample.cached(("offered signals", answers.model), offered)
 
 
 def why_not_offered(sample: Sample, answers: Answers, signal: str) -> str:
@@ -92,7 +92,7 @@ def vendor_notices(answers: Answers) -> tuple[Notice, ...]:
 
 
 def _values(sample: Sample, answers: Answers, signal: str) -> Floats:
-    return sample.keep(("signal", answers.model, signal), lambda: Scale(signal).values(sample, answers))
+    return sample.cached(("signal", answers.model, signal), lambda: Scale(signal).values(sample, answers))
 
 
 def _share_with(sample: Sample, answers: Answers, signal: str) -> float:

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from cutline.policy import Calibrator
+from cutline.rules.scale import Scale, Scored
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.results import DETAIL, Notice, Progress
@@ -22,7 +23,6 @@ from cutline.stats.recalibration import (
 from cutline.stats.separation import Estimate, mean_estimate
 from cutline.stats.splits import stratified_folds
 from cutline.studies.calibration.confidence_signals import offered_signals, why_not_offered
-from cutline.studies.scale import Scale, Scored
 
 FOLDS = 5
 #: The fewest cases (or groups) to fit on.
@@ -75,7 +75,7 @@ def recalibrate(
     progress: Progress | None = None,
 ) -> Fit:
     """Fit `method` to an uncalibrated signal, and judge it by cross-validation in which a group stays together."""
-    scale, unseen = one.sample.keep(("fit", one, method, seed), lambda: _cross_fit(one, method, seed, progress))
+    scale, unseen = one.sample.cached(("fit", one, method, seed), lambda: _cross_fit(one, method, seed, progress))
     rows, calibrator = ~np.isnan(unseen), scale.calibrator
     assert calibrator is not None
     raw, fitted, truth = one.values[rows], unseen[rows], one.truth[rows]
@@ -116,7 +116,7 @@ def _cross_fit(one: Scored, method: str, seed: int, progress: Progress | None) -
         have = f"{units} {'cases' if groups is None else 'groups'}"
         raise SelectionError(f"{have} are too few to fit a calibrator and test it.", remedy=f"It takes {FEWEST}.")
     if one.truth[rows].all() or not one.truth[rows].any():
-        classes = "positive and negative cases" if one.scale.kind == "flag" else "right and wrong answers"
+        classes = "positive and negative cases" if one.scale.on_score else "right and wrong answers"
         raise SelectionError(f"A calibrator needs both {classes}, and {one.model} has one kind here.")
     fold, unseen = np.full(one.sample.n, -1), np.full(one.sample.n, np.nan)
     fold[rows] = next(stratified_folds(one.truth[rows], groups, folds=FOLDS, seed=seed))

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from cutline.rules.scale import Scale, Scored, model_notices, scored
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.coded import Coded
 from cutline.schema.errors import InputError, SelectionError
+from cutline.schema.options import Action, Option
 from cutline.schema.results import DETAIL, Notice, Progress, Rate, percent
 from cutline.schema.selection import Selection
 from cutline.schema.wording import listed
@@ -27,8 +29,6 @@ from cutline.studies.calibration.confidence_signals import (
 )
 from cutline.studies.calibration.recalibration import Fit, option_log_loss, recalibrate, stated_rows
 from cutline.studies.calibration.rescaling import SavedScale, save_scale
-from cutline.studies.scale import Scale, Scored, scored
-from cutline.studies.thresholds.evaluate import model_notices
 
 CONFIDENT = 0.9
 MOST_BINS = 100
@@ -114,10 +114,12 @@ def calibration(
     if not 1 <= bins <= MOST_BINS or binning not in ("width", "count"):
         raise InputError(f"Cannot make {bins} bins by {binning}.", remedy=f"Give 1 to {MOST_BINS}, by width or count.")
     if threshold is not None and not save:
-        raise InputError("A threshold here is only for saving.", remedy="Add --save, or use `cutline evaluate`.")
+        raise InputError(
+            "A threshold here is only for saving.", remedy=f"Add {Option('save')}, or use {Action.EVALUATE}."
+        )
     sample = workspace.sample(selection)
     one = stated(sample, model, signal)
-    result = sample.keep(("calibration", one, bins, binning, seed), lambda: _measure(one, bins, binning, seed))
+    result = sample.cached(("calibration", one, bins, binning, seed), lambda: _measure(one, bins, binning, seed))
     if compare_signals:
         result = replace(result, signals=confidence_signals(workspace, selection, model=one.model))
     if fit is not None:
@@ -127,7 +129,13 @@ def calibration(
     if save:
         at = "equivalent" if threshold is None else threshold
         saved = save_scale(workspace, selection, scale=result.scale, model=one.model, threshold=at, seed=seed)
-        result = replace(result, summary=f"{result.summary} {saved.summary}", saved=True, rule=saved)
+        result = replace(
+            result,
+            summary=f"{result.summary} {saved.summary}",
+            saved=True,
+            rule=saved,
+            warnings=result.warnings + saved.warnings,
+        )
     return result
 
 
@@ -146,7 +154,9 @@ def stated(sample: Sample, model: str | None, signal: str | None) -> Scored:
         vendor = "vendor" in offered_signals(sample, answers)
         raise SelectionError(
             f"{answers.model} gives hard labels only here, so there are no probabilities to check.",
-            remedy="Its own confidence field can be: --signal vendor." if vendor else "Import or score it with them.",
+            remedy=f"Its own confidence field can be: {Option('signal', 'vendor')}."
+            if vendor
+            else "Import or score it with them.",
         )
     if scale.signal in ("margin", "entropy", "vendor") and scale.signal not in offered_signals(sample, answers):
         reason = why_not_offered(sample, answers, scale.signal)
@@ -243,7 +253,7 @@ def _notices(one: Scored, curve: Reliability) -> tuple[Notice, ...]:
         message = f"The {NAMES[one.scale.signal]} ranks answers but is no probability, so it need not lie on the"
         found.append(Notice("not_a_probability", f"{message} diagonal until Platt or isotonic makes it one."))
     if curve.auroc is not None and 0.5 <= curve.auroc < WEAK_AUROC:
-        sides = "positives from negatives" if one.scale.kind == "flag" else "right answers from wrong"
+        sides = "positives from negatives" if one.scale.on_score else "right answers from wrong"
         message = f"The {one.scale.name} of {one.model} barely tells {sides} (AUROC {curve.auroc:.2f})."
         found.append(Notice("weak_ranking", f"{message} Calibration cannot mend that."))
     return tuple(found)

@@ -1,22 +1,23 @@
-"""Saving a calibrator or a confidence signal: what becomes of the threshold?"""
+"""Saves a calibrator or a confidence signal, and carries the saved threshold over to it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from cutline.policy import Rule
+from cutline.rules.choice import Choice
+from cutline.rules.goals import Goal
+from cutline.rules.kinds.single import SingleRule
+from cutline.rules.reopening import kind_of, saved_for
+from cutline.rules.saving import save_rule, saved_in_slot
+from cutline.rules.scale import Scale, Scored
+from cutline.rules.tune import single_rule
 from cutline.schema.errors import InputError, SelectionError
-from cutline.schema.results import Progress
+from cutline.schema.options import Option
+from cutline.schema.results import Notice, Progress
 from cutline.schema.selection import Selection
 from cutline.stats.signals import calibrate
 from cutline.store.workspace import Workspace
-from cutline.studies.rules import has_positive_of
-from cutline.studies.scale import Scale, Scored, scored
-from cutline.studies.thresholds.tune import choose
-
-#: Where a threshold starts when nothing is saved, by kind of rule.
-CUT_OFFS = {"flag": 0.5, "accept": 0.9}
-_OF_THE_CERTIFICATE = ("confidence", "searched")
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,7 @@ class SavedScale:
     previous_threshold: float | None
     #: Cases decided differently from the rule that was re-expressed; None if none was.
     changed: int | None
-
-
-def saved_rule(workspace: Workspace, one: Scored) -> Rule | None:
-    """This model's rule of the same kind here, if it is about the same positive class."""
-    sample, kind = one.sample, one.scale.kind
-    rule = workspace.settings.rule_for(kind, sample.tracks, sample.selection.question, one.model)
-    return rule if rule and has_positive_of(rule, sample) else None
+    warnings: tuple[Notice, ...] = ()
 
 
 def equivalent(rule: Rule, one: Scored) -> Equivalent | None:
@@ -50,7 +45,7 @@ def equivalent(rule: Rule, one: Scored) -> Equivalent | None:
     Where no threshold decides every case as before, it errs on the cautious side: a flag rule still flags all that it
     flagged, and an accept rule accepts nothing new.
     """
-    old, new, threshold = Scale.of(rule), one.scale, rule.thresholds[rule.kind]
+    old, new, threshold = Scale.of(rule), one.scale, rule.thresholds[kind_of(rule).main]
     if old == new:
         return Equivalent(threshold, 0)
     if old.signal != new.signal or any(scale.calibrator and scale.calibrator.slope < 0 for scale in (old, new)):
@@ -64,10 +59,19 @@ def equivalent(rule: Rule, one: Scored) -> Equivalent | None:
         mapped = float(calibrate(np.array([threshold]), new.calibrator)[0])
         if np.array_equal(values >= mapped, reached):
             return Equivalent(mapped, 0)
-    kept = values[reached] if new.kind == "flag" else values[values > values[~reached].max(initial=-1.0)]
+    kept = values[reached] if new.on_score else values[values > values[~reached].max(initial=-1.0)]
     if not len(kept):
         return Equivalent(None, int(reached.sum()))
     return Equivalent(float(kept.min()), int(np.count_nonzero((values >= kept.min()) != reached)))
+
+
+def rescaled_choice(workspace: Workspace, kind: SingleRule, threshold: float | None, *, seed: int = 0) -> Choice:
+    """It aims at the saved rule's goal. A certificate does not carry over to another scale."""
+    old = saved_for(workspace, kind)
+    goal = Goal.of(old) if old else None
+    if old and goal and Scale.of(old) != kind.scale:
+        goal = goal.uncertified
+    return Choice(kind, {kind.main: threshold}, goal, seed=seed)
 
 
 def save_scale(
@@ -85,49 +89,42 @@ def save_scale(
     By default the saved rule's threshold is re-expressed. With no saved rule, a calibrated one starts at 0.5 (flag)
     or 0.9 (accept). The summary says which happened.
     """
-    one = scored(workspace.sample(selection), model, scale)
-    old = saved_rule(workspace, one)
+    kind = single_rule(workspace.sample(selection), model, scale)
+    one, old = kind.first, saved_for(workspace, kind)
     same = old and equivalent(old, one)
     origin = ""
     if isinstance(threshold, str):
-        threshold, origin = _unstated(one, old, same or None)
-    elif threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"The threshold {threshold} is off the scale.", remedy="Give it from 0 to 1.")
+        threshold, origin = _unstated(kind, old, same or None)
     carried = same if same and one.sweep.stop(same.threshold) == one.sweep.stop(threshold) else None
-    chosen = choose(
-        workspace, selection, threshold=threshold, model=one.model, scale=scale, seed=seed, progress=progress
-    )
-    rule = chosen.rule()
-    if old and Scale.of(old) == scale and old.thresholds == rule.thresholds:
-        rule = old
-    elif old and carried and not carried.changed and old.where == rule.where:
-        rule = replace(rule, target={k: v for k, v in old.target.items() if k not in _OF_THE_CERTIFICATE})
-    displaced = next((r for r in workspace.settings.rules() if r.slot == rule.slot), None)
-    workspace.settings.save(rule)
+    rule = rescaled_choice(workspace, kind, threshold, seed=seed).rule(progress)
+    displaced = saved_in_slot(workspace, rule.slot)
+    warnings = save_rule(workspace, rule)
     summary = f"Saved: {one.model} {rule.kind}s {_place(threshold)} on its {scale.name}.{origin}"
-    if old and rule is not old:
+    if old and (Scale.of(old), old.thresholds) != (scale, rule.thresholds):
         summary += _replaced(old, rule, carried)
-    if displaced and displaced not in (old, rule):
+    if displaced and displaced != old:
         summary += f" In the export it takes the place of the {displaced.kind} rule of {displaced.models[0].name}."
     return SavedScale(
         summary=summary,
-        name=rule.name,
+        name=displaced.name if displaced else rule.name,
         threshold=threshold,
-        previous_threshold=old.thresholds[old.kind] if old else None,
+        previous_threshold=old.thresholds[kind_of(old).main] if old else None,
         changed=carried.changed if carried else None,
+        warnings=warnings,
     )
 
 
-def _unstated(one: Scored, old: Rule | None, same: Equivalent | None) -> tuple[float | None, str]:
+def _unstated(kind: SingleRule, old: Rule | None, same: Equivalent | None) -> tuple[float | None, str]:
+    one = kind.first
     if same:
         return same.threshold, ""
-    remedy = f"Give --threshold, on the {one.scale.name}."
+    remedy = f"Give {Option('threshold')}, on the {one.scale.name}."
     if old:
         problem = f"The saved threshold is on the {Scale.of(old).name}, and has no equivalent here. Nothing was saved."
         raise SelectionError(problem, remedy=remedy)
     if one.scale.calibrator is None:
         raise InputError("A signal is saved together with a threshold.", remedy=remedy)
-    return CUT_OFFS[one.scale.kind], " No threshold was saved before, so this is the default cut-off."
+    return kind.usual, " No threshold was saved before, so this is the default cut-off."
 
 
 def _place(threshold: float | None) -> str:
@@ -135,7 +132,7 @@ def _place(threshold: float | None) -> str:
 
 
 def _replaced(old: Rule, new: Rule, carried: Equivalent | None) -> str:
-    threshold = old.thresholds[old.kind]
+    threshold = old.thresholds[kind_of(old).main]
     before = (
         f"the earlier threshold ({'never reached' if threshold is None else threshold} on the {Scale.of(old).name})"
     )
@@ -144,9 +141,14 @@ def _replaced(old: Rule, new: Rule, carried: Equivalent | None) -> str:
     elif not carried.changed:
         words = f" This re-expresses {before} and decides every one of these cases as it did."
     else:
-        effect = "flagged too" if new.kind == "flag" else "held too"
+        effect = "flagged too" if Scale.of(new).on_score else "held too"
         words = f" This is the nearest cautious equivalent of {before}: {carried.changed:,} more cases are {effect}."
     lost = [
-        name for name, gone in (("target", old.target and not new.target), ("certificate", old.certificate)) if gone
+        name
+        for name, gone in (
+            ("target", old.target and not new.target),
+            ("certificate", old.certified and not new.certified),
+        )
+        if gone
     ]
     return words + (f" The earlier {' and '.join(lost)} did not carry over; tune again for that." if lost else "")

@@ -6,6 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
+from cutline.rules.metrics import FALSE_ALARM_RATE, MISS_RATE, OF_SCORE, tabulate
+from cutline.rules.scale import scored
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.results import Notice, Progress
@@ -17,9 +19,7 @@ from cutline.stats.rates import Rates
 from cutline.stats.sweep import Sweep
 from cutline.store.sample import Sample
 from cutline.studies.comparison.pairs import Pair, corrected
-from cutline.studies.comparison.verdicts import Verdicts, classes
-from cutline.studies.scale import scored
-from cutline.studies.thresholds.evaluate import operating_points
+from cutline.studies.comparison.predictions import Predictions, classes
 
 #: With fewer splits that could be judged, their spread is too rough to test with.
 FEWEST_SPLITS = 30
@@ -72,7 +72,7 @@ def shared_sweeps(sample: Sample, models: Sequence[str], shared: Bools) -> dict[
     if shared.all():
         return {model: scored(sample, model).sweep for model in models}
     key = ("shared sweeps", tuple(models))
-    return sample.keep(key, lambda: {model: scored(sample, model).within(shared) for model in models})
+    return sample.cached(key, lambda: {model: scored(sample, model).within(shared) for model in models})
 
 
 def stops_at(sweep: Sweep, budgets: Sequence[float]) -> Ints:
@@ -84,12 +84,12 @@ def stops_at(sweep: Sweep, budgets: Sequence[float]) -> Ints:
 
 def budget_curve(sweep: Sweep, budgets: Sequence[float]) -> BudgetCurve:
     stops = stops_at(sweep, budgets)
-    return BudgetCurve(sweep.thresholds[stops], operating_points(sweep, stops, "flag"))
+    return BudgetCurve(sweep.thresholds[stops], tabulate(OF_SCORE, sweep, stops))
 
 
 def held_out(
     sample: Sample,
-    decided: Sequence[Verdicts],
+    decided: Sequence[Predictions],
     shared: Bools,
     *,
     max_miss: float,
@@ -115,7 +115,7 @@ def held_out(
             seed=seed,
             progress=report,
         )
-        misses[one.model], alarms[one.model] = counts.rate("miss")[0], counts.rate("false_alarm")[0]
+        misses[one.model], alarms[one.model] = MISS_RATE.of(counts)[0], FALSE_ALARM_RATE.of(counts)[0]
     judged = ~np.isnan(misses[decided[0].model] + alarms[decided[0].model])
     if not judged.any():
         return (), ()
@@ -137,7 +137,7 @@ def _record(model: str, misses: Floats, alarms: Floats, fewest: Floats, max_miss
 
 
 def _false_alarm_pairs(
-    decided: Sequence[Verdicts], alarms: Mapping[str, Floats], negatives: Bools, groups: Ints | None
+    decided: Sequence[Predictions], alarms: Mapping[str, Floats], negatives: Bools, groups: Ints | None
 ) -> tuple[Pair, ...]:
     tests = []
     for a, b in combinations(decided, 2):

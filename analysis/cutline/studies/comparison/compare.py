@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cutline.rules.reopening import sample_at
+from cutline.rules.scale import FEW_POSITIVES
 from cutline.schema.arrays import Bools
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.results import DETAIL, Notice, Progress, Rate, percent
@@ -17,12 +19,11 @@ from cutline.store.sample import Sample
 from cutline.store.settings import Settings
 from cutline.store.workspace import Workspace
 from cutline.studies.comparison.budget import HeldOut, held_out, shared_sweeps, stops_at, tunable
+from cutline.studies.comparison.model_metrics import Confusion, ModelMetrics, confusions, hidden_rankers, standing
 from cutline.studies.comparison.pairs import Contest, Pair, between, opposite_errors, pairs_of, shared_cases
-from cutline.studies.comparison.standings import Confusion, Standing, confusions, hidden_rankers, standing
-from cutline.studies.comparison.value import FLAG_EVERYTHING, Offer, baselines, offers
-from cutline.studies.comparison.verdicts import (
+from cutline.studies.comparison.predictions import (
     PLACES,
-    Verdicts,
+    Predictions,
     case_table,
     chosen_models,
     classes,
@@ -30,7 +31,7 @@ from cutline.studies.comparison.verdicts import (
     verdicts,
     verdicts_at,
 )
-from cutline.studies.thresholds.evaluate import FEW_POSITIVES
+from cutline.studies.comparison.value import FLAG_EVERYTHING, Offer, baselines, offers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,10 +56,10 @@ class Comparison:
     difference_interval: tuple[float, float]
     p_value: float
     disagreement: Rate
-    models: tuple[Standing, ...]
+    models: tuple[ModelMetrics, ...]
     pairs: tuple[Pair, ...]
     #: Where several tracks are pooled.
-    tracks: tuple[Standing, ...]
+    tracks: tuple[ModelMetrics, ...]
     track_pairs: tuple[Pair, ...]
     #: At a miss budget. These pairs compare the share of negatives passed, and allow for the tuning.
     held_out: tuple[HeldOut, ...]
@@ -69,7 +70,7 @@ class Comparison:
     offers: tuple[Offer, ...]
     warnings: tuple[Notice, ...]
     sample: Sample = field(metadata=DETAIL, repr=False, compare=False)
-    verdicts: tuple[Verdicts, ...] = field(metadata=DETAIL, repr=False, compare=False)
+    verdicts: tuple[Predictions, ...] = field(metadata=DETAIL, repr=False, compare=False)
     shared: Bools = field(metadata=DETAIL, repr=False, compare=False)
 
     def disagreements(self, *, most: int | None = None) -> "pd.DataFrame":
@@ -94,7 +95,7 @@ def compare(
     They stand `at` the "default" cut-off or their "saved" thresholds; or, given `max_miss`, each at its own threshold
     for that miss budget. That is tried on `splits` half-splits; with 0 it is quick, and not tested.
     """
-    sample = workspace.sample(selection)
+    sample = sample_at(workspace, selection, at)
     decided, shared, warnings = _contenders(sample, workspace.settings, models, at, max_miss)
     right = {one.model: one.correct for one in decided}
     standings = tuple(standing(sample, one, shared, sample.selection.tracks) for one in decided)
@@ -156,7 +157,7 @@ def compare(
 
 def _contenders(
     sample: Sample, settings: Settings, models: Sequence[str], at: str, max_miss: float | None
-) -> tuple[tuple[Verdicts, ...], Bools, list[Notice]]:
+) -> tuple[tuple[Predictions, ...], Bools, list[Notice]]:
     names, warnings = chosen_models(sample, models), list(sample.warnings)
     if len(names) < 2:
         problem = f"A comparison needs two different models, and has only {names[0]}."
@@ -180,8 +181,8 @@ def _contenders(
 
 
 def _by_track(
-    sample: Sample, decided: Sequence[Verdicts], shared: Bools
-) -> tuple[tuple[Standing, ...], tuple[Pair, ...]]:
+    sample: Sample, decided: Sequence[Predictions], shared: Bools
+) -> tuple[tuple[ModelMetrics, ...], tuple[Pair, ...]]:
     if len(sample.tracks) == 1:
         return (), ()
     right = {one.model: one.correct for one in decided}
@@ -190,7 +191,7 @@ def _by_track(
     return standings, pairs_of([Contest(track, right, own, sample.groups) for track, own in rows.items()])
 
 
-def _disputed(sample: Sample, decided: Sequence[Verdicts], shared: Bools) -> Bools:
+def _disputed(sample: Sample, decided: Sequence[Predictions], shared: Bools) -> Bools:
     disputed: Bools = shared & np.logical_or.reduce([differ(sample, decided[0], other) for other in decided[1:]])
     return disputed
 
@@ -207,7 +208,7 @@ def _class_notices(sample: Sample, shared: Bools, *, tuned: bool) -> list[Notice
     return []
 
 
-def _verdict(standings: Sequence[Standing], pairs: Sequence[Pair], at: str) -> str:
+def _verdict(standings: Sequence[ModelMetrics], pairs: Sequence[Pair], at: str) -> str:
     first, second, *rest = sorted(standings, key=lambda one: -one.accuracy.count)
     pair = between(pairs, first.model, second.model)
     place = f" {PLACES[at]}" if first.thresholds or second.thresholds else ""
@@ -235,7 +236,7 @@ def _track_tally(pairs: Sequence[Pair]) -> str | None:
     return f"Of {len(pairs)} {'tracks' if len(pairs) > 1 else 'track'}, {listed(parts)}."
 
 
-def _budget_verdict(standings: Sequence[Standing], pairs: Sequence[Pair], max_miss: float) -> str:
+def _budget_verdict(standings: Sequence[ModelMetrics], pairs: Sequence[Pair], max_miss: float) -> str:
     alarms = {one.model: one.false_alarm_rate.value or 0.0 for one in standings if one.false_alarm_rate}
     first, second, *rest = sorted(alarms, key=alarms.__getitem__)
     start = f"Tuned to miss at most {max_miss * 100:.10g}% of positives,"

@@ -13,7 +13,7 @@ from cutline.schema.wording import listed
 from cutline.stats.paired import ALPHA, Paired, holm, paired
 from cutline.stats.rates import rate
 from cutline.store.sample import Sample
-from cutline.studies.comparison.verdicts import Verdicts, classes
+from cutline.studies.comparison.predictions import Predictions, classes
 
 NO_CLEAR_DIFFERENCE = "no clear difference"
 #: Where one model clearly flags more, a gap this wide within a class is mentioned even if it is not clear alone.
@@ -112,7 +112,7 @@ def shared_cases(sample: Sample, usable: Mapping[str, Bools]) -> tuple[Bools, tu
     return shared, (Notice("unpaired", message),)
 
 
-def opposite_errors(sample: Sample, decided: Sequence[Verdicts], shared: Bools) -> str | None:
+def opposite_errors(sample: Sample, decided: Sequence[Predictions], shared: Bools) -> str | None:
     """A sentence on the two most accurate models, if one clearly flags more and so trades misses for false alarms."""
     best = sorted(decided, key=lambda one: -np.count_nonzero(one.correct & shared))[:2]
     kinds, flagged = classes(sample), {one.model: one.flagged for one in best}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cutline.rules.cost import MILLION, known, spend
 from cutline.schema.arrays import Bools
 from cutline.schema.results import Notice, Rate
 from cutline.schema.wording import listed
@@ -12,7 +13,7 @@ from cutline.stats.frontier import frontier
 from cutline.stats.rates import rate
 from cutline.store.sample import Sample
 from cutline.store.settings import Settings
-from cutline.studies.comparison.verdicts import classes
+from cutline.studies.comparison.predictions import classes
 
 #: What quality can be set against.
 AXES = ("cost_per_million", "latency_p50_ms", "latency_p95_ms")
@@ -48,7 +49,7 @@ def baselines(sample: Sample, shared: Bools) -> dict[str, Bools]:
 def _commonest_option(sample: Sample, rows: Bools) -> Bools:
     option = sample.gold.names[int(np.bincount(sample.gold.codes[rows]).argmax())]
     query = "SELECT row, unnest(gold_alt) AS other FROM sample WHERE gold_alt IS NOT NULL"
-    accepted = sample.keep("gold_alt", lambda: sample.read(query))
+    accepted = sample.cached("gold_alt", lambda: sample.read(query))
     right = sample.gold.equals(option)
     right[accepted["row"].to_numpy()[accepted["other"].to_numpy() == option]] = True
     return right
@@ -67,14 +68,10 @@ def offers(
     prices: list[tuple[float | None, ...]] = []
     warnings = []
     for model in hits:
-        usage = sample.answers(model).usage
-        costs, times = usage.cost(settings.price(model))[shared], usage.latency_ms[shared]
-        priced, timed = costs[~np.isnan(costs)], times[~np.isnan(times)]
-        if 0 < len(priced) < len(costs):
-            message = f"The cost of {model} is known for {len(priced):,} of {len(costs):,} requests, and is their mean."
-            warnings.append(Notice("partly_priced", message))
-        latency = np.percentile(timed, (50, 95)).tolist() if len(timed) else (None, None)
-        prices.append((float(priced.mean()) * 1e6 if len(priced) else None, *latency))
+        paid = spend(sample.answers(model), settings.price(model), shared)
+        if paid.price.known or paid.priced:
+            warnings += [Notice("partly_priced", notice.message) for notice in paid.notices]
+        prices.append((known(MILLION * paid.cost.mean()), *map(known, np.percentile(paid.ms, (50, 95)))))
     prices += [(0.0, 0.0, 0.0)] * len(trivial)
     entries = [*hits.items(), *trivial.items()]
     qualities = [rate(right, judged, groups=sample.groups) for _, right in entries]

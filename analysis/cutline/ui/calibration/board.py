@@ -1,35 +1,43 @@
 """The Calibration page's sliders, the charts that follow them, and the buttons that save them."""
 
-import hashlib
 from dataclasses import dataclass
 
 import numpy as np
 import streamlit as st
 
 from cutline.figures.calibration import bin_counts, error_by_coverage, reliability_curves
+from cutline.rules.choice import Choice
+from cutline.rules.kinds.single import SingleRule
+from cutline.rules.metrics import OF_CONFIDENCE, tabulate
+from cutline.rules.reopening import saved_for
+from cutline.rules.scale import SIGNAL_NAMES, Scale, Scored
+from cutline.rules.tune import single_rule
 from cutline.stats.calibration import Reliability
 from cutline.stats.rates import ratio
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.studies.calibration.reliability import Calibration
-from cutline.studies.calibration.rescaling import CUT_OFFS, equivalent, save_scale, saved_rule
-from cutline.studies.scale import SIGNAL_NAMES, Scale, Scored, scored
-from cutline.studies.thresholds.evaluate import operating_points
-from cutline.ui.slider import Chart, Line, Mark, Point, Readout, Slider, live_board, position
+from cutline.studies.calibration.rescaling import equivalent, rescaled_choice, save_scale
+from cutline.ui.editor.rule import edit
+from cutline.ui.editor.saving import save_button
+from cutline.ui.slider import Chart, Line, Mark, Point, Readout, Slider, live_board
 from cutline.ui.text import plain, threshold
-
-_SAVE_HELP = "Record this signal, calibrator and threshold as the track's rule. The export applies all three."
+from cutline.ui.thresholds.setup import slider_id
 
 
 @dataclass(frozen=True, eq=False)
-class Lane:
+class ModelPanel:
     """One model's slider. Its id names the scale, so a position never moves to another."""
 
     id: str
     result: Calibration
-    scored: Scored
+    kind: SingleRule
     marks: list[Mark]
     value: float | None
+
+    @property
+    def scored(self) -> Scored:
+        return self.kind.first
 
     @property
     def curve(self) -> Reliability:
@@ -41,31 +49,32 @@ def board_key(sample: Sample, signal: str) -> str:
     return repr(("calibration", chosen.tracks, chosen.question, signal, chosen.positive if signal == "score" else None))
 
 
-def make_lane(workspace: Workspace, result: Calibration) -> Lane:
+def model_panel(workspace: Workspace, result: Calibration) -> ModelPanel:
     sample, scale = result.scored.sample, result.scale
-    one, id = scored(sample, result.model, scale), result.model
-    if scale.calibrator:
-        id += f"~{hashlib.sha256(repr(scale).encode()).hexdigest()[:8]}"
-    rule, marks = saved_rule(workspace, one), []
-    same = rule and sample.keep(
+    kind, id = single_rule(sample, result.model, scale), slider_id(result.model, scale, raw=not scale.calibrator)
+    one, rule, marks = kind.first, saved_for(workspace, kind), []
+    same = rule and sample.cached(
         ("equivalent", one, Scale.of(rule), *rule.thresholds.items()), lambda: equivalent(rule, one)
     )
     if rule and same and Scale.of(rule) == scale:
         marks = [Mark("saved", same.threshold, help="The threshold last saved for this model.")]
     elif rule and same:
-        old = f"The saved threshold is {threshold(rule.thresholds[rule.kind])} on the {Scale.of(rule).name}."
+        old = f"The saved threshold is {threshold(rule.thresholds[kind.main])} on the {Scale.of(rule).name}."
         help = f"{old} This is its equivalent here; it decides {same.changed:,} cases differently."
         marks = [Mark("saved, re-expressed", same.threshold, help=help)]
-    usual = CUT_OFFS[scale.kind]
+    usual = kind.usual
     start = marks[0].value if marks else usual if one.sweep.stop(usual) else one.sweep.threshold(1)
-    return Lane(id, result, one, marks, position(board_key(sample, scale.signal), id, start))
+    editor = edit(
+        kind, None, key=board_key(sample, scale.signal), saved=None, defaults={kind.main: start}, ids={kind.main: id}
+    )
+    return ModelPanel(id, result, kind, marks, editor.value(kind.main))
 
 
-def board(lanes: list[Lane], colours: dict[str, str]) -> None:
-    first = lanes[0].scored
-    flag, signal = first.scale.kind == "flag", SIGNAL_NAMES[first.scale.signal]
-    curves = {lane.scored.model: lane.curve for lane in lanes}
-    before = {lane.scored.model: lane.result.fit.before for lane in lanes if lane.result.fit}
+def board(panels: list[ModelPanel], colours: dict[str, str]) -> None:
+    first = panels[0].scored
+    flag, signal = first.scale.on_score, SIGNAL_NAMES[first.scale.signal]
+    curves = {panel.scored.model: panel.curve for panel in panels}
+    before = {panel.scored.model: panel.result.fit.before for panel in panels if panel.result.fit}
     reading = "Below the diagonal, a model states more than turns out true. Bars are 95% intervals."
     charts = [
         Chart(
@@ -78,21 +87,21 @@ def board(lanes: list[Lane], colours: dict[str, str]) -> None:
         ),
         Chart(bin_counts(curves, colours, signal=signal), "Cases in each bin", markers=[Line()], height=290),
         Chart(
-            error_by_coverage({lane.scored.model: lane.scored.sweep for lane in lanes}, colours, flag=flag),
+            error_by_coverage({panel.scored.model: panel.scored.sweep for panel in panels}, colours, flag=flag),
             "Error against coverage",
             help="What a threshold can achieve. This depends on the order of the cases, not on calibration.",
             markers=[Point("coverage", "error")],
             height=290,
         ),
     ]
-    sliders = [_slider(lane, colours[lane.scored.model]) for lane in lanes]
+    sliders = [_slider(panel, colours[panel.scored.model]) for panel in panels]
     live_board(board_key(first.sample, first.scale.signal), sliders, charts)
 
 
-def _slider(lane: Lane, colour: str) -> Slider:
-    one, sweep, flag = lane.scored, lane.scored.sweep, lane.scored.scale.kind == "flag"
-    stops = sweep.thinned(keep=[sweep.stop(value) for value in (lane.value, *(mark.value for mark in lane.marks))])
-    rates, bins = operating_points(sweep, stops, "accept"), lane.curve.bins
+def _slider(panel: ModelPanel, colour: str) -> Slider:
+    one, sweep, flag = panel.scored, panel.scored.sweep, panel.scored.scale.on_score
+    stops = sweep.thinned(keep=[sweep.stop(value) for value in (panel.value, *(mark.value for mark in panel.marks))])
+    rates, bins = tabulate(OF_CONFIDENCE, sweep, stops), panel.curve.bins
     stated = [one.stated for one in bins]
     along = np.clip(sweep.thresholds[stops], stated[0], stated[-1])
     verb, nothing = ("flagged", "nothing flagged") if flag else ("accepted", "nothing accepted")
@@ -106,12 +115,12 @@ def _slider(lane: Lane, colour: str) -> Slider:
         help = f"The error that the stated probabilities promise among the {verb}. It is close to the real one when "
         readouts.append(Readout("Claimed error", "claimed", "percent", help=f"{help}calibrated.", undefined=nothing))
     return Slider(
-        id=lane.id,
+        id=panel.id,
         label=f"{one.model}: {one.scale.name}" if one.scale.calibrator else one.model,
         help=f"A case is {verb} when its {one.scale.name} is at or above the threshold.",
         colour=colour,
         thresholds=sweep.thresholds[stops],
-        value=lane.value,
+        value=panel.value,
         columns={
             "coverage": rates["coverage"],
             "error": rates["error_rate"],
@@ -122,42 +131,25 @@ def _slider(lane: Lane, colour: str) -> Slider:
         headline=one.scale.kind.capitalize() + "s {coverage.count:count} cases, {error.count:count} of them wrongly.",
         none_headline=f"{nothing.capitalize()}.",
         readouts=readouts,
-        marks=lane.marks,
+        marks=panel.marks,
         none_label=f"{one.scale.kind} nothing",
         ends=(f"{one.scale.kind} more", f"{one.scale.kind} less"),
     )
 
 
-def save_buttons(workspace: Workspace, lanes: list[Lane]) -> None:
-    certified = any(rule.certificate and rule.slot == _slot(lanes[0]) for rule in workspace.settings.rules())
-    if len(lanes) == 1 and not certified:
-        pressed = lanes if st.button("Save rule", type="primary", icon=":material/save:", help=_SAVE_HELP) else []
-    else:
-        with st.popover("Save rule", type="primary", icon=":material/save:", key="save"):
-            st.caption(_SAVE_HELP)
-            if certified:
-                st.warning("This replaces a certified rule with one that is not. Certify it again on Thresholds.")
-            pressed = [lane for lane in lanes if st.button(_label(lane), key=f"save-{lane.id}", width="stretch")]
-    for lane in pressed:
-        one = lane.scored
-        with st.spinner("Gathering the evidence"):
-            saved = save_scale(workspace, one.sample.selection, scale=one.scale, model=one.model, threshold=lane.value)
-        st.session_state["_scale_saved"] = (lane.id, lane.value, one.sample.tracks, saved.summary)
-        st.rerun()
+def save_buttons(workspace: Workspace, panels: list[ModelPanel]) -> None:
+    def save(choice: Choice) -> str:
+        panel = next(panel for panel in panels if panel.kind is choice.kind)
+        kind = panel.kind
+        saved = save_scale(workspace, kind.cases.selection, scale=kind.scale, model=kind.model, threshold=panel.value)
+        st.session_state["_scale_saved"] = (panel.id, panel.value, kind.cases.tracks, saved.summary)
+        return ""
+
+    save_button(workspace, [rescaled_choice(workspace, panel.kind, panel.value) for panel in panels], save=save)
 
 
-def _slot(lane: Lane) -> tuple[str, tuple[str, ...], str | None]:
-    sample = lane.scored.sample
-    return lane.scored.scale.kind, sample.tracks, sample.selection.question
-
-
-def saved_message(lanes: list[Lane]) -> None:
+def saved_message(panels: list[ModelPanel]) -> None:
     """What the last save did to the threshold, for as long as the slider stands there."""
     *place, message = st.session_state.get("_scale_saved", ("",))
-    if any(place == [lane.id, lane.value, lane.scored.sample.tracks] for lane in lanes):
+    if any(place == [panel.id, panel.value, panel.scored.sample.tracks] for panel in panels):
         st.success(plain(message), icon=":material/check:")
-
-
-def _label(lane: Lane) -> str:
-    at = threshold(lane.value, none=f"{lane.scored.scale.kind} nothing")
-    return plain(f"Save {lane.scored.model} at {at} on its {lane.scored.scale.name}")

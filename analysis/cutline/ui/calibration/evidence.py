@@ -12,7 +12,7 @@ from cutline.stats.separation import Estimate
 from cutline.store.workspace import Workspace
 from cutline.studies.calibration.confidence_signals import NAMES, confidence_signals
 from cutline.studies.calibration.reliability import Calibration
-from cutline.ui import page, view
+from cutline.ui import page, url_state
 from cutline.ui.charts import chart
 from cutline.ui.tables import table
 from cutline.ui.text import plain
@@ -44,7 +44,7 @@ def evidence(workspace: Workspace, results: list[Calibration], colours: dict[str
     sections = {"figures": "Figures", "signals": "Confidence signals", "bins": "Bin by bin"}
     if any(one.levels for one in results):
         sections["levels"] = "Error in levels"
-    section = view.choice("Evidence", sections, "calibration_evidence", style="buttons")
+    section = url_state.choice("Evidence", sections, "calibration_evidence", style="buttons")
     if section == "signals":
         _signals(workspace, results, colours)
     else:

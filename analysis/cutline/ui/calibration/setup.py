@@ -13,9 +13,9 @@ from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.studies.calibration.recalibration import offered_methods
 from cutline.studies.calibration.reliability import MOST_BINS, Calibration, calibration, signals_of, stated
-from cutline.ui import view
-from cutline.ui.later import later
-from cutline.ui.thresholds.lanes import saved_rules
+from cutline.ui import url_state
+from cutline.ui.background import run_in_background
+from cutline.ui.editor.opening import saved_rules
 
 _SIGNALS = {
     "score": "score, against the outcome",
@@ -51,17 +51,17 @@ def pick_setup(workspace: Workspace, sample: Sample, models: list[str]) -> Setup
         stated(sample, models[0], None)  # raises with the reason
         raise SelectionError("These models state no probabilities here.", remedy="Choose another model or track.")
     rules = saved_rules(workspace, sample, models)
-    signal = view.choice("Signal", signals, "signal", default=_signal_of(rules), help=_SIGNAL_HELP, width=270)
+    signal = url_state.choice("Signal", signals, "signal", default=_signal_of(rules), help=_SIGNAL_HELP, width=270)
     usable = {m for model in models if signal in allowed[model] for m in offered_methods(stated(sample, model, signal))}
     methods = {name: label for name, label in _METHODS.items() if name == "none" or name in usable}
     saved = next((rule.calibrator for rule in rules if rule.signal == signal), None)
     default = saved.method if saved else None
-    method = view.choice("Recalibrate", methods, "fit", default=default, style="buttons", help=_METHOD_HELP)
+    method = url_state.choice("Recalibrate", methods, "fit", default=default, style="buttons", help=_METHOD_HELP)
     with st.popover("Bins", icon=":material/bar_chart:", key="bins"):
-        bins = round(view.number("Number of bins", "bins", BINS, low=1, high=MOST_BINS, step=1))
+        bins = round(url_state.number("Number of bins", "bins", BINS, low=1, high=MOST_BINS, step=1))
         help = "Equal counts suit scores that crowd together. Tied scores always share a bin."
         kinds = {"width": "Equal width", "count": "Equal count"}
-        binning = view.choice("Binning", kinds, "binning", style="buttons", help=help)
+        binning = url_state.choice("Binning", kinds, "binning", style="buttons", help=help)
     return Setup(signal, None if method == "none" else method, bins, "count" if binning == "count" else "width")
 
 
@@ -75,7 +75,9 @@ def results_for(
             results.append(_study(workspace, sample, model, setup, None, None))
             if setup.method:
                 work = partial(_study, workspace, sample, model, setup, setup.method)
-                results[-1] = later(sample, ("fit", model, setup), f"Fitting for {model}", work) or results[-1]
+                results[-1] = (
+                    run_in_background(sample, ("fit", model, setup), f"Fitting for {model}", work) or results[-1]
+                )
         except SelectionError as error:
             problems.append(Notice("not_shown", str(error)))
     if not results:

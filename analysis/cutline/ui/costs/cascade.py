@@ -5,26 +5,29 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import streamlit as st
 
 from cutline.figures.costs import cascade_error, cascade_frontier, latency
 from cutline.policy import Rule
 from cutline.policy.pipelines import track_key
+from cutline.rules.cost import monthly
+from cutline.rules.default_models import cheap_and_expensive
+from cutline.rules.goals import Goal
+from cutline.rules.kind import Thresholds
+from cutline.rules.kinds.cascade import CascadeRule, is_per_track
+from cutline.rules.kinds.cascade_results import Cascade, CascadeCurve
+from cutline.rules.scale import SIGNAL_NAMES, Scale
+from cutline.rules.tuning import candidates
 from cutline.schema.errors import SelectionError
+from cutline.schema.results import percent
 from cutline.stats.paired import difference_interval
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.studies.costs.cascade import Cascade
-from cutline.studies.costs.casting import cheap_and_dear
-from cutline.studies.costs.chain import CascadeCurve, Chain, Thresholds, is_per_track
-from cutline.studies.costs.promises import Budget, Promise
-from cutline.studies.costs.spend import monthly
-from cutline.studies.scale import SIGNAL_NAMES, Scale
-from cutline.ui import view
-from cutline.ui.costs import choices
-from cutline.ui.costs.choices import INTERVAL
-from cutline.ui.slider import Chart, Note, Point, Readout, Slider, literal, live_board, position
-from cutline.ui.text import money, percent
+from cutline.ui import url_state
+from cutline.ui.costs.readouts import INTERVAL, latency_readout
+from cutline.ui.editor.opening import model_names
+from cutline.ui.editor.rule import RuleEditor, edit
+from cutline.ui.slider import Chart, Note, Point, Readout, Slider, literal, live_board
+from cutline.ui.text import money
 
 NO_MODEL = "(none)"
 #: Where a slider starts if it has no saved rule and no threshold keeps the budget.
@@ -45,67 +48,60 @@ def board_key(sample: Sample, models: Sequence[str], signal: str) -> str:
 def pick_ends(workspace: Workspace, sample: Sample, rule: Rule | None) -> tuple[str, str]:
     if len(sample.models) < 2:
         raise SelectionError("A cascade needs two models.", remedy="Import or score another model's answers.")
-    usual = choices.names(rule) or cheap_and_dear(workspace, sample, Scale("confidence"))
+    usual = model_names(rule) or cheap_and_expensive(workspace, sample, Scale("confidence"))
     help = "The cheap model. It sees every case, and its answer stands when it is sure enough."
-    first = view.choice("First model", sample.models, "first", default=usual[0], help=help, width=190)
+    first = url_state.choice("First model", sample.models, "first", default=usual[0], help=help, width=190)
     others, help = [model for model in sample.models if model != first], "The fallback. Its answer always stands."
-    return first, view.choice("Last model", others, "last", default=usual[-1], help=help, width=190)
+    return first, url_state.choice("Last model", others, "last", default=usual[-1], help=help, width=190)
 
 
-def pick_setup(sample: Sample, ends: tuple[str, str], rule: Rule | None) -> Setup:
-    saved, middle, per_track = choices.names(rule), NO_MODEL, False
-    with st.popover("More", icon=":material/settings:", key="more"):
+def pick_setup(sample: Sample, ends: tuple[str, str], rule: Rule | None, more: Any) -> Setup:
+    saved, middle, per_track = model_names(rule), NO_MODEL, False
+    with more:
         if others := [model for model in sample.models if model not in ends]:
             options = {NO_MODEL: "none", **{model: model for model in others}}
             help = "A third model, asked between the two, with a threshold of its own."
-            middle = view.choice(
+            middle = url_state.choice(
                 "Middle model", options, "middle", default=saved[1] if len(saved) > 2 else None, help=help
             )
         signals = {name: caption for name, caption in SIGNAL_NAMES.items() if name != "score"}
         help = "How sure a model is. Confidence is its top probability."
-        signal = view.choice("Escalate on", signals, "sure_by", default=rule.signal if rule else None, help=help)
+        signal = url_state.choice("Escalate on", signals, "sure_by", default=rule.signal if rule else None, help=help)
     if len(sample.tracks) > 1:
         help = "Give the first model a slider for each track."
-        per_track = view.toggle(
+        per_track = url_state.toggle(
             "One threshold per track", "per_track", default=bool(rule and is_per_track(rule.thresholds)), help=help
         )
     return Setup(ends if middle == NO_MODEL else (ends[0], middle, ends[1]), signal, per_track)
 
 
-def own_rule(rule: Rule | None, setup: Setup) -> Rule | None:
-    """The saved rule, if its thresholds are on the scales in view."""
-    return rule if rule and (choices.names(rule)[:-1], rule.signal) == (setup.models[:-1], setup.signal) else None
+def cascade_editor(
+    workspace: Workspace, sample: Sample, setup: Setup, goal: Goal, rule: Rule | None
+) -> RuleEditor[CascadeRule]:
+    """The saved rule is used only if its thresholds are on the scales in view."""
+    whole = len(sample.tracks) > 1 and rule is not None and not rule.options.get("one_against_rest")
+    system = CascadeRule(
+        workspace, sample, setup.models, signal=setup.signal, per_track=setup.per_track, whole_answer=whole
+    )
+    in_view = (setup.models[:-1], setup.signal, setup.per_track)
+    own = rule if rule and (model_names(rule)[:-1], rule.signal, is_per_track(rule.thresholds)) == in_view else None
+    shared = own.thresholds[system.main] if own else None
+    defaults = dict.fromkeys(candidates(system, goal), shared if setup.per_track else USUAL_THRESHOLD)
+    defaults |= {"second": USUAL_THRESHOLD} if len(setup.models) == 3 else {}
+    key = board_key(sample, setup.models, setup.signal)
+    return edit(system, goal, key=key, saved=own, defaults=defaults, fixed={system.main: shared})
 
 
-def standing(system: Chain, promises: Mapping[str, Promise], rule: Rule | None) -> dict[str, float | None]:
-    """Where the sliders stand, by the policy's names."""
-    key, saved = board_key(system.sample, system.models, system.scale.signal), rule.thresholds if rule else {}
-    thresholds: dict[str, float | None] = {"first": None}
-    for name, promise in promises.items():
-        if name == "first":
-            usual = choices.recommended(promise, USUAL_THRESHOLD)
-            start = usual if is_per_track(saved) else saved.get(name, usual)
-        else:
-            start = saved.get(name, saved["first"]) if is_per_track(saved) else promise.threshold
-        thresholds[name] = position(key, name, start)
-    if len(system.models) == 3:
-        thresholds["second"] = position(key, "second", saved.get("second", USUAL_THRESHOLD))
-    return thresholds
-
-
-def captions(system: Chain) -> dict[str, str]:
+def captions(system: CascadeRule) -> dict[str, str]:
     """By threshold name."""
     tracks = {track_key(track): track for track in system.tracks}
     return {"first": system.models[0], "second": system.models[1], **tracks}
 
 
-def board(
-    result: Cascade, promises: Mapping[str, Promise], budget: Budget, rule: Rule | None, colours: Mapping[str, str]
-) -> None:
+def board(editor: RuleEditor[CascadeRule], result: Cascade, budget: float, colours: Mapping[str, str]) -> None:
     system, thresholds, sliders = result.system, result.thresholds, list[Slider]()
-    for name in [*promises, *(["second"] if "second" in thresholds else [])]:
-        promise, model = promises.get(name), system.models[name == "second"]
-        marks = choices.marks(promise, rule, name)
+    for name in editor.ids:
+        model, marks = system.models[name == "second"], editor.marks(name)
         curve = _curve(system, name, [thresholds[name], *(mark.value for mark in marks)], thresholds)
         sliders.append(
             Slider(
@@ -119,22 +115,23 @@ def board(
                 marks=marks,
                 none_label="escalate all",
                 ends=("keep more", "escalate more"),
-                **choices.band(promise, curve.thresholds, thresholds[name]),
-                **({} if sliders else _panel(result, promises)),
+                **editor.band(name, curve.thresholds),
+                **({} if sliders else _panel(result, editor.notes)),
             )
         )
     shared = _curve(system, "first", [], {"first": None, "second": thresholds.get("second")})
-    key = board_key(system.sample, system.models, system.scale.signal)
-    live_board(key, sliders, _charts(shared, result, budget, colours), joint=len(sliders) > 1)
+    live_board(editor.key, sliders, _charts(shared, result, budget, colours), joint=len(sliders) > 1)
 
 
-def _curve(system: Chain, name: str, keep: Sequence[float | None], thresholds: Thresholds) -> CascadeCurve:
-    at = system.dial(name).thresholds(keep)
+def _curve(system: CascadeRule, name: str, keep: Sequence[float | None], thresholds: Thresholds) -> CascadeCurve:
+    at = system.signals(name).thresholds(keep)
     others = tuple((other, value) for other, value in thresholds.items() if other != name and value is not None)
-    return system.sample.keep((system.key, name, at.tobytes(), others), lambda: system.curve(name, at, thresholds))
+    return system.cases.cached(
+        (system.priced_key, name, at.tobytes(), others), lambda: system.curve(name, at, thresholds)
+    )
 
 
-def _columns(curve: CascadeCurve, system: Chain) -> dict[str, Any]:
+def _columns(curve: CascadeCurve, system: CascadeRule) -> dict[str, Any]:
     wins, losses, n = curve.only_cascade.count, curve.only_last.count, len(system.correct[0])
     low, high = difference_interval(wins, losses, n)
     return vars(curve) | {
@@ -150,7 +147,7 @@ def _columns(curve: CascadeCurve, system: Chain) -> dict[str, Any]:
     }
 
 
-def _panel(result: Cascade, promises: Mapping[str, Promise]) -> dict[str, Any]:
+def _panel(result: Cascade, others: list[Note]) -> dict[str, Any]:
     first, last = result.first_only, result.last_only
     headline = (
         f"{literal(first.model)} answers {{local_share}} of cases. The cascade is right on {{accuracy}}, against "
@@ -161,7 +158,7 @@ def _panel(result: Cascade, promises: Mapping[str, Promise]) -> dict[str, Any]:
         f"{literal(last.model)} is worse than {literal(first.model)} on the cases escalated to it: "
         "{last_on_escalated} right against {first_on_escalated}."
     )
-    notes = [Note(worse, when="worse", tone="warn"), *choices.unreachable(promises.values())]
+    notes = [Note(worse, when="worse", tone="warn"), *others]
     return {"headline": headline, "readouts": _readouts(result), "notes": notes}
 
 
@@ -206,11 +203,11 @@ def _readouts(result: Cascade) -> list[Readout]:
             undefined="needs a volume and prices",
             help="At your monthly volume.",
         ),
-        choices.latency_readout(last.latency, last.model),
+        latency_readout(last.latency, last.model),
     ]
 
 
-def _charts(curve: CascadeCurve, result: Cascade, budget: Budget, colours: Mapping[str, str]) -> list[Chart]:
+def _charts(curve: CascadeCurve, result: Cascade, budget: float, colours: Mapping[str, str]) -> list[Chart]:
     priced, colour = result.cost_per_million is not None, colours[result.models[0]]
     help = (
         "Diamonds are the models alone. The dashed line sends each case to the first or the last at random: a cascade "
@@ -219,7 +216,7 @@ def _charts(curve: CascadeCurve, result: Cascade, budget: Budget, colours: Mappi
     figure = cascade_frontier(curve, result.alone, colours, priced=priced)
     charts = [
         Chart(figure, "Cost and accuracy", help=help, markers=[Point("cost" if priced else "escalated", "accuracy")]),
-        Chart(cascade_error(curve, budget.limit, colour), "Local error", markers=[Point("local_share", "local_error")]),
+        Chart(cascade_error(curve, budget, colour), "Local error", markers=[Point("local_share", "local_error")]),
     ]
     if result.latency.mean_ms is not None:
         figure = latency(curve.local_share.value, "Kept local", curve, colour)

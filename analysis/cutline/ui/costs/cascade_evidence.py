@@ -4,20 +4,21 @@ import pandas as pd
 import streamlit as st
 
 from cutline.policy.pipelines import STAGES
+from cutline.rules.cascade_search import CascadeSearch, describe, search_cascades
+from cutline.rules.kinds.cascade_results import Alone, Cascade
+from cutline.schema.results import percent
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.studies.costs.cascade import Cascade
-from cutline.studies.costs.cascade_search import CascadeSearch, describe, search_cascades
-from cutline.studies.costs.chain import Alone
-from cutline.ui import view
+from cutline.ui import url_state
+from cutline.ui.background import SMALL, run_in_background
 from cutline.ui.costs.cascade import NO_MODEL, board_key
-from cutline.ui.costs.choices import times
-from cutline.ui.later import SMALL, later
+from cutline.ui.costs.readouts import times
+from cutline.ui.editor.rule import keep_sliders
 from cutline.ui.page import explained
 from cutline.ui.selectors import controls
 from cutline.ui.slider import move
 from cutline.ui.tables import table
-from cutline.ui.text import money, notices, percent, plain, threshold
+from cutline.ui.text import money, notices, plain, threshold
 
 #: Warnings that change with the threshold, and so are kept from shifting the board.
 MOVING = ("worse_fallback", "worse_fallback_on_track")
@@ -81,14 +82,14 @@ def search_section(workspace: Workspace, sample: Sample, signal: str) -> None:
     st.subheader("The cheapest within reach of the best model", anchor=False)
     with controls():
         help = "How much accuracy you would give up against the most accurate model."
-        points = view.number("Within (points)", "within", 1, low=0, high=100, step=0.5, help=help, width=150)
+        points = url_state.number("Within (points)", "within", 1, low=0, high=100, step=0.5, help=help, width=150)
         help = "Tries every model, order and threshold on half of the cases, and measures the winner on the rest."
-        wanted = view.toggle("Search", "search", default=sample.n <= SMALL, help=help)
+        wanted = url_state.toggle("Search", "search", default=sample.n <= SMALL, help=help)
     if not wanted:
         return
     within, prices = round(points / 100, 12), tuple(map(workspace.settings.price, sample.models))
     with explained():
-        found = later(
+        found = run_in_background(
             sample,
             ("cascade search", within, signal, prices),
             "Searching",
@@ -122,6 +123,7 @@ def _load(found: CascadeSearch, sample: Sample, signal: str) -> None:
     middle = models[1] if len(models) > 2 else NO_MODEL
     wishes = {"first": models[0], "middle": middle, "last": models[-1], "per_track": 0, "searched": len(found.searched)}
     for name, value in wishes.items():
-        view.remember(name, [str(value)])
+        url_state.remember(name, [str(value)])
+    keep_sliders()
     for stage, value in zip(STAGES, found.winner.thresholds, strict=False):
         move(board_key(sample, models, signal), stage, value)

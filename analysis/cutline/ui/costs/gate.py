@@ -7,62 +7,66 @@ import pandas as pd
 import streamlit as st
 
 from cutline.figures.costs import gate_mixes, gate_saving
-from cutline.policy import Rule
+from cutline.rules.cost import monthly
+from cutline.rules.default_models import best_ranker
+from cutline.rules.kinds.gate import MIXES, Gate, GateRule
+from cutline.schema.results import percent
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.studies.costs.casting import best_ranker
-from cutline.studies.costs.gate import MIXES, Gate, SkipGate, gate_at
-from cutline.studies.costs.promises import Promise
-from cutline.studies.costs.spend import monthly
-from cutline.ui import page, view
-from cutline.ui.costs import choices
-from cutline.ui.costs.choices import INTERVAL
+from cutline.ui import page, url_state
 from cutline.ui.costs.prices import ask_for_prices, price_editor
+from cutline.ui.costs.readouts import INTERVAL, in_mix, show_notices
+from cutline.ui.editor.goal import looked_at, pick_goal
+from cutline.ui.editor.guarantee import guarantee_section
+from cutline.ui.editor.opening import model_names, saved_goal, saved_rule
+from cutline.ui.editor.rule import RuleEditor, edit
+from cutline.ui.editor.saving import save_button
 from cutline.ui.selectors import describe
-from cutline.ui.slider import Chart, Point, Readout, Slider, literal, live_board, position
+from cutline.ui.slider import Chart, Point, Readout, Slider, literal, live_board
 from cutline.ui.tables import table
-from cutline.ui.text import money, percent, plain, rate
+from cutline.ui.text import money, plain, rate
 
 _ON_LOW = {"skip": "skips the call", "retrieve": "retrieves more"}
 
 
 def gate_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> None:
     """`top` and `row` are the page's two rows of controls."""
-    rule = choices.saved_rule(workspace, sample, "gate")
+    rule = saved_rule(workspace, sample, GateRule)
     with top:
         usual = rule.models[0].name if rule else best_ranker(sample)
         help = "The model that scores every request. A positive is one that is worth the call."
-        model = view.choice("Gate", sample.models, "screen", default=usual, help=help, width=190)
+        model = url_state.choice("Gate", sample.models, "screen", default=usual, help=help, width=190)
         help = "Skip the expensive call, or keep it and pay for more retrieval first."
-        on_low = view.choice(
+        on_low = url_state.choice(
             "A low score", _ON_LOW, "on_low", default=rule.options.get("on_low") if rule else None, help=help, width=190
         )
-    own, needed = (
-        rule if choices.names(rule) == (model,) else None,
-        ["call_cost"] + ["retrieve_cost"] * (on_low != "skip"),
-    )
+    own = rule if model_names(rule) == (model,) else None
     with row:
-        budget = choices.pick_budget("max_miss", rule)
+        picked_from = 1 if rule or url_state.get("screen") else len(sample.models)
+        searched = looked_at("gate", sample, [model], picked_from=picked_from)
+        goal, _ = pick_goal(GateRule, "miss", saved_goal(rule), searched=searched)
         price_editor(workspace, sample, [model], ("volume", "prevalence", "call_cost", "retrieve_cost"))
-    system = SkipGate(workspace, sample, model, on_low=on_low)
-    promise, key = system.promise(budget), f"gate|{sample.selection!r}|{model}"
-    at = position(key, "call", own.thresholds["call"] if own else choices.recommended(promise, 0.1))
-    result = gate_at(system, at, budget=budget)
+    system = GateRule(workspace, sample, model, on_low=on_low)
+    editor = edit(system, goal, key=f"gate|{sample.selection!r}|{model}", saved=own, defaults={system.main: 0.1})
+    result: Gate = editor.choice.result()
     with row, st.container(horizontal=True, horizontal_alignment="right"):
-        choices.save_button(workspace, "gate", result.rule)
+        save_button(workspace, [editor.choice])
     describe(workspace, sample)
+    needed = ["call_cost"] if system.skips else ["call_cost", "retrieve_cost"]
     ask_for_prices(workspace, sample, [] if system.gating.priced else [model], needed)
-    choices.show_notices(result.warnings)
-    _board(key, result, promise, own, page.colours(workspace)[model])
+    show_notices((*result.warnings, *editor.warnings))
+    _board(editor, result, page.colours(workspace)[model])
     _quality(result)
     _mixes(result)
-    choices.guarantee_section({model: promise}, promise.claim(at), never="every score is low", verb="Above it")
+    guarantee_section([editor])
 
 
-def _board(key: str, result: Gate, promise: Promise, rule: Rule | None, colour: str) -> None:
-    system, marks, priced = result.system, choices.marks(promise, rule, "call"), result.saving is not None
-    at = system.dial.thresholds([result.threshold, *(mark.value for mark in marks)])
-    curve, (paid, saved) = system.sample.keep((system.key, at.tobytes()), lambda: (system.curve(at), system.by_mix(at)))
+def _board(editor: RuleEditor[GateRule], result: Gate, colour: str) -> None:
+    system, marks, priced = result.system, editor.marks("call"), result.saving is not None
+    at = system.scores.thresholds([result.threshold, *(mark.value for mark in marks)])
+    curve, (paid, saved) = system.cases.cached(
+        (system.priced_key, at.tobytes()), lambda: (system.curve(at), system.by_mix(at))
+    )
     by_mix, loss = saved if priced else 1 - paid, curve.saving < 0
     columns = vars(curve) | {
         "verb": np.where(loss, "costs", "saves"),
@@ -83,11 +87,11 @@ def _board(key: str, result: Gate, promise: Promise, rule: Rule | None, colour: 
         columns=columns,
         headline=_headline(result),
         readouts=_readouts(result),
-        notes=choices.unreachable([promise]),
+        notes=editor.notes,
         marks=marks,
         none_label="every score is low",
         ends=("call more", "skip more") if system.skips else ("retrieve less", "retrieve more"),
-        **choices.band(promise, at, result.threshold),
+        **editor.band("call", at),
     )
     charts = []
     if result.miss_rate.value is not None:
@@ -99,7 +103,7 @@ def _board(key: str, result: Gate, promise: Promise, rule: Rule | None, colour: 
         help = "Each dot is this threshold on traffic with another share of positives. They are estimates."
         dots = [Point(f"mix{i}", f"gain{i}") for i in range(len(MIXES))]
         charts.append(Chart(figure, "In other traffic", help=help, markers=dots))
-    live_board(key, [slider], charts)
+    live_board(editor.key, [slider], charts)
 
 
 def _headline(result: Gate) -> str:
@@ -123,7 +127,7 @@ def _readouts(result: Gate) -> list[Readout]:
     paid = "the call" if skips else "more retrieval"
 
     def traffic(label: str, column: str, help: str) -> Readout:
-        return Readout(label, column, help=help + INTERVAL, detail=choices.in_mix(column) if mixed else None)
+        return Readout(label, column, help=help + INTERVAL, detail=in_mix(column) if mixed else None)
 
     lost = "skipped" if skips else "sent for retrieval that they did not need"
     return [

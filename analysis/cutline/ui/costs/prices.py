@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
+from cutline.rules.assumptions import assumed, set_assumptions
 from cutline.schema.errors import InputError
 from cutline.schema.prices import Price
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.studies.costs.traffic import assumed, set_assumptions
 from cutline.ui.page import explained
 from cutline.ui.text import plain
 

@@ -8,26 +8,31 @@ import streamlit as st
 
 from cutline.figures.costs import extra_misses, latency, review_misses, review_saving
 from cutline.policy import Rule
+from cutline.rules.assumptions import assumed
+from cutline.rules.choice import held_out_for
+from cutline.rules.cost import monthly
+from cutline.rules.default_models import cheap_and_expensive
+from cutline.rules.kinds.review import ReviewRule
+from cutline.rules.kinds.review_results import Review, ReviewCurve
+from cutline.rules.scale import Scale
+from cutline.schema.results import percent
 from cutline.stats.no_miss import NoMissTrials
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.studies.costs.casting import cheap_and_dear
-from cutline.studies.costs.promises import Promise
-from cutline.studies.costs.review import Review, review_at
-from cutline.studies.costs.spend import monthly
-from cutline.studies.costs.traffic import assumed
-from cutline.studies.costs.two_tier import ReviewCurve, TwoTier
-from cutline.studies.scale import Scale
-from cutline.ui import page, view
+from cutline.ui import page, url_state
+from cutline.ui.background import run_in_background
 from cutline.ui.charts import chart
-from cutline.ui.costs import choices
-from cutline.ui.costs.choices import INTERVAL
 from cutline.ui.costs.prices import ask_for_prices, price_editor
-from cutline.ui.later import later
+from cutline.ui.costs.readouts import INTERVAL, in_mix, latency_readout, show_notices, times
+from cutline.ui.editor.goal import looked_at, pick_goal
+from cutline.ui.editor.guarantee import guarantee_section
+from cutline.ui.editor.opening import model_names, saved_goal, saved_rule
+from cutline.ui.editor.rule import RuleEditor, edit
+from cutline.ui.editor.saving import save_button
 from cutline.ui.selectors import describe
-from cutline.ui.slider import Chart, Mark, Note, Point, Readout, Slider, literal, live_board, position
+from cutline.ui.slider import Chart, Mark, Note, Point, Readout, Slider, literal, live_board
 from cutline.ui.tables import table
-from cutline.ui.text import count, money, percent, plain
+from cutline.ui.text import count, money, plain
 
 _ASSUMED = "(assumed)"
 _REVIEWER = ("reviewer_cost", "reviewer_recall", "reviewer_false_alarms")
@@ -35,68 +40,67 @@ _REVIEWER = ("reviewer_cost", "reviewer_recall", "reviewer_false_alarms")
 
 def review_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> None:
     """`top` and `row` are the page's two rows of controls."""
-    rule = choices.saved_rule(workspace, sample, "review")
+    rule = saved_rule(workspace, sample, ReviewRule)
     with top:
         screen, reviewer = _pick_models(workspace, sample, rule)
-    own = rule if choices.names(rule)[:1] == (screen,) else None
+    own = rule if model_names(rule)[:1] == (screen,) else None
     with row:
-        budget = choices.pick_budget("max_dropped", rule)
-        flagging, verdict = _pick_options(own, reviewer)
+        picked_from = 1 if rule or url_state.get("screen") else len(sample.models) - 1
+        searched = looked_at("review", sample, [screen], picked_from=picked_from)
+        goal, more = pick_goal(ReviewRule, "dropped", saved_goal(rule), searched=searched)
+        with more:
+            flagging, verdict = _pick_options(own, reviewer)
         stated = ("volume", "prevalence", *(() if reviewer else (*_REVIEWER, "reviewer_ms")))
         price_editor(workspace, sample, [screen, reviewer] if reviewer else [screen], stated)
     if reviewer is None and not set(_REVIEWER[1:]) <= set(assumed(workspace, sample).stated):
         st.info("With no saved verdicts, state the reviewer's price and how good it is. The result is then assumed.")
         ask_for_prices(workspace, sample, [], _REVIEWER)
         return
-    system = TwoTier(workspace, sample, screen, reviewer, reviewer_threshold=verdict)
-    promise, key = system.promise(budget), f"review|{sample.selection!r}|{screen}"
-    saved = own.thresholds if own else {}
-    at = position(key, "review", saved.get("review", choices.recommended(promise, 0.1)))
-    flag = position(key, "flag", saved.get("flag")) if flagging else None
-    result = review_at(system, at, flag, budget=budget)
+    system = ReviewRule(workspace, sample, screen, reviewer, reviewer_threshold=verdict)
+    defaults = {"review": 0.1, "flag": None} if flagging else {"review": 0.1}
+    key = f"review|{sample.selection!r}|{screen}"
+    editor = edit(system, goal, key=key, saved=own, defaults=defaults, fixed=system.complete({}))
+    result: Review = editor.choice.result()
     with row, st.container(horizontal=True, horizontal_alignment="right"):
-        choices.save_button(
-            workspace, "review", lambda: review_at(system, at, flag, budget=budget, held_out=system.held_out()).rule()
-        )
+        save_button(workspace, [editor.choice])
     describe(workspace, sample)
     spends = ((screen, system.screening), (reviewer, system.reviewing))
     unpriced = [model for model, paid in spends if model and not paid.priced]
     ask_for_prices(workspace, sample, unpriced, () if reviewer else _REVIEWER)
-    choices.show_notices(result.warnings, besides=["crossed"])
-    _board(key, result, promise, own, page.colours(workspace)[screen], flagging=flagging)
+    show_notices((*result.warnings, *editor.warnings), besides=["crossed"])
+    _board(editor, result, page.colours(workspace)[screen], flagging=flagging)
     _against_reviewer(result)
     _unseen(system)
-    choices.guarantee_section({screen: promise}, promise.claim(at), never="review nothing", verb="Sent on")
+    guarantee_section([editor])
 
 
 def _pick_models(workspace: Workspace, sample: Sample, rule: Rule | None) -> tuple[str, str | None]:
-    saved = choices.names(rule)
-    cheap, dear = (*saved, None)[:2] if saved else cheap_and_dear(workspace, sample, Scale("score"))
-    screen = view.choice(
+    saved = model_names(rule)
+    cheap, expensive = (*saved, None)[:2] if saved else cheap_and_expensive(workspace, sample, Scale("score"))
+    screen = url_state.choice(
         "Screen", sample.models, "screen", default=cheap, help="The cheap model that sees every case.", width=190
     )
     options = {**{model: model for model in sample.models if model != screen}, _ASSUMED: "assumed: I will state it"}
     help = "The model whose saved verdicts, mistakes included, stand for the review."
-    reviewer = view.choice("Reviewer", options, "reviewer", default=dear or _ASSUMED, help=help, width=190)
+    reviewer = url_state.choice("Reviewer", options, "reviewer", default=expensive or _ASSUMED, help=help, width=190)
     return screen, None if reviewer == _ASSUMED else reviewer
 
 
 def _pick_options(rule: Rule | None, reviewer: str | None) -> tuple[bool, float | None]:
     saved = rule.thresholds if rule else {}
-    verdict = saved.get("verdict") if choices.names(rule)[1:] == (reviewer,) else None
-    with st.popover("More", icon=":material/settings:", key="more"):
-        help = "Adds a second slider. A case that scores that high is flagged at once, which saves its review."
-        flagging = view.toggle("Flag sure cases without review", "flagging", default="flag" in saved, help=help)
-        help = "Off: the verdict is the reviewer's own answer, which for yes or no means a score from 0.5."
-        if reviewer and view.toggle("Set the reviewer's threshold", "judging", default=verdict is not None, help=help):
-            usual = 0.5 if verdict is None else verdict
-            return flagging, view.number("The reviewer flags from", "verdict", usual, low=0, high=1, step=0.05)
+    verdict = saved.get("verdict") if model_names(rule)[1:] == (reviewer,) else None
+    help = "Adds a second slider. A case that scores that high is flagged at once, which saves its review."
+    flagging = url_state.toggle("Flag sure cases without review", "flagging", default="flag" in saved, help=help)
+    help = "Off: the verdict is the reviewer's own answer, which for yes or no means a score from 0.5."
+    if reviewer and url_state.toggle("Set the reviewer's threshold", "judging", default=verdict is not None, help=help):
+        usual = 0.5 if verdict is None else verdict
+        return flagging, url_state.number("The reviewer flags from", "verdict", usual, low=0, high=1, step=0.05)
     return flagging, None
 
 
-def _board(key: str, result: Review, promise: Promise, rule: Rule | None, colour: str, *, flagging: bool) -> None:
+def _board(editor: RuleEditor[ReviewRule], result: Review, colour: str, *, flagging: bool) -> None:
     system, at, flag = result.system, result.threshold, result.flag_threshold
-    marks = choices.marks(promise, rule, "review")
+    marks = editor.marks("review")
     if result.break_even_threshold is not None and result.screen_cost_per_million:
         help = "Below this, the screen costs more than the reviews that it spares."
         marks.append(Mark("break-even", result.break_even_threshold, help=help))
@@ -112,15 +116,15 @@ def _board(key: str, result: Review, promise: Promise, rule: Rule | None, colour
             columns=_columns(curve, system),
             headline=_headline(result),
             readouts=_readouts(result, flagging=flagging),
-            notes=[*_notes(result), *choices.unreachable([promise])],
+            notes=[*_notes(result), *editor.notes],
             marks=marks,
             none_label="review nothing",
             ends=("review more", "review less"),
-            **choices.band(promise, curve.thresholds, at),
+            **editor.band("review", curve.thresholds),
         )
     ]
     if flagging:
-        marks = choices.marks(None, rule, "flag")
+        marks = editor.marks("flag")
         second = _curve(system, "flag", [flag, *(mark.value for mark in marks)], at)
         sliders.append(
             Slider(
@@ -136,19 +140,19 @@ def _board(key: str, result: Review, promise: Promise, rule: Rule | None, colour
                 ends=("trust the screen more", "trust it less"),
             )
         )
-    live_board(key, sliders, _charts(curve, result, colour), joint=flagging)
+    live_board(editor.key, sliders, _charts(curve, result, colour), joint=flagging)
 
 
 def _curve(
-    system: TwoTier, moving: Literal["review", "flag"], keep: list[float | None], other: float | None
+    system: ReviewRule, moving: Literal["review", "flag"], keep: list[float | None], other: float | None
 ) -> ReviewCurve:
-    at = system.dial.thresholds(keep)
-    return system.sample.keep(
-        (system.key, moving, at.tobytes(), other), lambda: system.curve(at, moving=moving, other=other)
+    at = system.scores.thresholds(keep)
+    return system.cases.cached(
+        (system.priced_key, moving, at.tobytes(), other), lambda: system.curve(at, moving=moving, other=other)
     )
 
 
-def _columns(curve: ReviewCurve, system: TwoTier) -> dict[str, Any]:
+def _columns(curve: ReviewCurve, system: ReviewRule) -> dict[str, Any]:
     volume, loss = system.assumptions.volume, curve.saving < 0
     return vars(curve) | {
         "verb": np.where(loss, "costs", "saves"),
@@ -176,7 +180,7 @@ def _readouts(result: Review, *, flagging: bool) -> list[Readout]:
     tag = " (assumed)" * result.assumed
 
     def traffic(label: str, column: str, help: str) -> Readout:
-        return Readout(label, column, help=help + INTERVAL, detail=choices.in_mix(column) if mixed else None)
+        return Readout(label, column, help=help + INTERVAL, detail=in_mix(column) if mixed else None)
 
     return [
         traffic("Sent to review", "review_rate", "The share of all requests that the reviewer is paid for."),
@@ -206,7 +210,7 @@ def _readouts(result: Review, *, flagging: bool) -> list[Readout]:
             undefined="needs a volume and prices",
             help=f"At your monthly volume. The reviewer alone: {money(alone.cost_per_month)}.",
         ),
-        choices.latency_readout(alone.latency, "The reviewer"),
+        latency_readout(alone.latency, "The reviewer"),
         Readout(
             f"Miss rate{tag}",
             "miss_rate",
@@ -262,7 +266,7 @@ def _against_reviewer(result: Review) -> None:
             "False alarms": one.false_alarm_rate,
             "Per million": money(one.cost_per_million),
             "Per month": money(one.cost_per_month),
-            "Latency": choices.times(one.latency),
+            "Latency": times(one.latency),
         }
         for name, one in (("Screen, then reviewer", result), ("Reviewer alone", result.reviewer_only))
     ]
@@ -273,11 +277,11 @@ def _against_reviewer(result: Review) -> None:
         st.caption("An assumed reviewer errs regardless of the screen. A real one tends to fail on the same cases.")
 
 
-def _unseen(system: TwoTier) -> None:
+def _unseen(system: ReviewRule) -> None:
     st.subheader("Does a threshold that adds no miss stay that way?", anchor=False)
     key = ("no miss", system.screen, system.reviewer, system.reviewer_threshold)
-    trials: NoMissTrials | None = later(
-        system.sample, key, "Splitting", lambda report: system.held_out(progress=report)
+    trials: NoMissTrials | None = run_in_background(
+        system.cases, key, "Splitting", lambda report: held_out_for(system, None, progress=report)
     )
     if trials is None:
         return

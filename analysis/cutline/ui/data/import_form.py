@@ -5,10 +5,10 @@ from typing import Any
 
 import streamlit as st
 
-from cutline.readers.files import stem
-from cutline.readers.options import ANSWER_ROLES, ROLES, WIDE_ROLES, ImportOptions
-from cutline.readers.values import is_yes_no
-from cutline.studies.intake.previews import Preview
+from cutline.importers.files import stem
+from cutline.importers.options import ANSWER_ROLES, ROLES, WIDE_ROLES, ImportOptions
+from cutline.importers.previews import Preview
+from cutline.importers.values import is_yes_no
 from cutline.ui.text import plain
 
 _MAIN = {

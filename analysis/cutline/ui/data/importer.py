@@ -9,13 +9,14 @@ from typing import Any
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from cutline.readers.options import ImportOptions
+from cutline.importers.importing import ImportResult, Upload, import_files, import_uploads
+from cutline.importers.manifests import manifest_text
+from cutline.importers.options import ImportOptions
+from cutline.importers.previews import Preview, preview
+from cutline.schema.options import Option, mentions
 from cutline.schema.results import Progress
 from cutline.store.workspace import Workspace
-from cutline.studies.intake.importing import ImportResult, Upload, import_files, import_uploads
-from cutline.studies.intake.manifests import manifest_text
-from cutline.studies.intake.previews import Preview, preview
-from cutline.ui import page, view
+from cutline.ui import page, url_state
 from cutline.ui.data.import_form import ask_options
 from cutline.ui.tables import HIDE_GRID_DOWNLOAD
 from cutline.ui.text import notices, plain
@@ -79,12 +80,11 @@ def _one_file(file: UploadedFile) -> tuple[Upload, Preview]:
         options = ask_options(look, key)
     seen = look(**options.stated())
     with verdict:
-        if seen.problem and "--positive" in seen.problem and not options.positive:
+        if seen.problem and Option("positive", "LABEL") in mentions(seen.problem) and not options.positive:
             labels = " or ".join(seen.labels[:5])
             st.info(plain(f"One thing to settle: is the score the probability of {labels}? Pick it as Positive label."))
         elif seen.problem:
-            hint = " The controls below do what the flags do." if " --" in seen.problem else ""
-            st.error(plain(seen.problem + hint), icon=":material/error:")
+            st.error(plain(seen.problem), icon=":material/error:")
         else:
             st.success(plain(f"{file.name}: {seen.summary}"), icon=":material/check_circle:")
     with tables:
@@ -140,7 +140,7 @@ def _run(start: Callable[[Progress], ImportResult]) -> None:
         st.session_state.pop("import-folder", None)
         page.leave_demo()
         if result.tracks:
-            view.remember("track", result.tracks[:1])
+            url_state.remember("track", result.tracks[:1])
         st.rerun()
 
 

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from cutline.readers.files import stem
+from cutline.importers.files import stem
 from cutline.scoring.cases import Cases
+from cutline.scoring.models import ModelInfo
+from cutline.scoring.score import list_jobs, plan_scoring, read_cases, start_scoring
 from cutline.scoring.tables import Layout, survey
 from cutline.store.workspace import Workspace
-from cutline.studies.intake.models import ModelInfo
-from cutline.studies.intake.score import list_jobs, plan_scoring, read_cases, start_scoring
 from cutline.ui.page import leave_demo, on_loopback
 from cutline.ui.text import answer, notices
 

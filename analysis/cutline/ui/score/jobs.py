@@ -6,8 +6,8 @@ import streamlit as st
 
 from cutline.schema.errors import CutlineError
 from cutline.scoring.jobs import Status
+from cutline.scoring.score import cancel_job, list_jobs, remove_job, resume_job
 from cutline.store.workspace import Workspace
-from cutline.studies.intake.score import cancel_job, list_jobs, remove_job, resume_job
 from cutline.ui.page import explained
 from cutline.ui.text import notices, plain
 

@@ -4,9 +4,9 @@ import pandas as pd
 import streamlit as st
 
 from cutline.schema.prices import Price
+from cutline.scoring.models import ModelInfo, add_model, remove_model
 from cutline.scoring.setups import DEFAULT_CONCURRENCY, KINDS, MAX_CONCURRENCY, Setting
 from cutline.store.workspace import Workspace
-from cutline.studies.intake.models import ModelInfo, add_model, remove_model
 from cutline.ui.page import explained, on_loopback
 from cutline.ui.tables import table
 from cutline.ui.text import money, notices, plain

@@ -1,20 +1,20 @@
-"""The four joint sliders of the Agent steps page, and the button that saves them."""
-
-from dataclasses import replace
+"""The four joint sliders of the Agent steps page."""
 
 import streamlit as st
 
 from cutline.figures.steps import gate_paths
-from cutline.policy import Rule
 from cutline.policy.steps import THRESHOLDS
+from cutline.rules.agent import on_two_sides, saved_gate
+from cutline.rules.kinds.step_figures import StepCurve, step_curve
+from cutline.rules.kinds.steps import StepGate, StepsRule
+from cutline.schema.results import percent
+from cutline.stats.steps import on_path
 from cutline.store.steps import Steps
 from cutline.store.workspace import Workspace
-from cutline.studies.agent.figures import StepCurve, step_curve
-from cutline.studies.agent.steps import StepGate, saved_gate, starting_gate
-from cutline.studies.agent.tuning import step_halves
-from cutline.ui.slider import Chart, Mark, Note, Point, Readout, Slider, live_board, move, position
+from cutline.ui.editor.rule import RuleEditor, edit
+from cutline.ui.slider import Chart, Mark, Note, Point, Readout, Slider, live_board
 from cutline.ui.steps.setup import Setup
-from cutline.ui.text import ms, percent
+from cutline.ui.text import ms
 
 _HELP = {
     "tool": "A step is held unless the probability of its tool reaches this.",
@@ -28,49 +28,31 @@ def board_key(steps: Steps) -> str:
     return repr(("steps", steps.tracks, steps.model))
 
 
-def standing_gate(workspace: Workspace, steps: Steps, setup: Setup, best: StepGate | None) -> dict[str, float | None]:
-    """Sliders start at the saved rule, and go to the recommended gate whenever the goal is changed."""
-    key, aims = board_key(steps), st.session_state.setdefault("_step_aims", {})
-    aim = (replace(setup, person_seconds=0), steps.selection)
-    retarget, aims[key] = aims.get(key, aim) != aim, aim
-    advised = best.thresholds if best and best.feasible else None
-    start = advised if advised and not saved_gate(workspace, steps) else starting_gate(workspace, steps)
-    gate = {}
-    for name in THRESHOLDS:
-        if retarget and advised:
-            move(key, name, advised[name])
-        value = position(key, name, start[name])
-        gate[name] = None if value is None or value > 1 else max(value, 0.0)
-    return gate
+def gate_editor(workspace: Workspace, steps: Steps, setup: Setup) -> RuleEditor[StepsRule]:
+    kind = StepsRule(steps, person_seconds=setup.person_seconds)
+    if setup.goal and setup.goal.form == "error":
+        kind = on_two_sides(steps, setup.tune_on, person_seconds=setup.person_seconds)
+    defaults = on_path(0.5, kind.path_risk)
+    return edit(kind, setup.goal, key=board_key(steps), saved=saved_gate(workspace, steps), defaults=defaults)
 
 
-def board(workspace: Workspace, now: StepGate, best: StepGate | None, setup: Setup, colour: str) -> None:
+def board(editor: RuleEditor[StepsRule], now: StepGate, colour: str) -> None:
     steps, gate = now.steps, now.thresholds
     found = {name: step_curve(steps, gate, name, person_seconds=now.person_seconds) for name in THRESHOLDS}
     curves = {name: curve for name, curve in found.items() if curve}
     if not curves:
         return
-    saved = saved_gate(workspace, steps)
-    sliders = [_slider(name, curve, now, _marks(name, best, saved), colour) for name, curve in curves.items()]
+    sliders = [_slider(name, curve, now, editor.marks(name), colour) for name, curve in curves.items()]
     chart = Chart(
-        gate_paths(curves, colour, budget=setup.max_error),
+        gate_paths(curves, colour, budget=editor.goal.max_error if editor.goal else None),
         "Where each slider leads",
         help="Each line is what one slider can reach while the other three stay where they are.",
         markers=[Point("automatic", "error")],
         height=220,
     )
-    live_board(board_key(steps), sliders, [chart], joint=True)
+    live_board(editor.key, sliders, [chart], joint=True)
     if missing := [name for name in THRESHOLDS if name not in curves]:
         st.caption(f"No slider for {' or '.join(missing)}: it applies to none of these steps.")
-
-
-def _marks(name: str, best: StepGate | None, saved: Rule | None) -> list[Mark]:
-    marks = [Mark("saved", saved.thresholds[name], help="The gate last saved.")] if saved else []
-    if best and best.feasible and best.certificate:
-        marks.insert(0, Mark("certified", best.thresholds[name], help="Certified only with all four on this mark."))
-    elif best and best.feasible:
-        marks.insert(0, Mark("tuned", best.thresholds[name], help="The best gate on the tuning tasks."))
-    return marks
 
 
 def _slider(name: str, curve: StepCurve, now: StepGate, marks: list[Mark], colour: str) -> Slider:
@@ -131,16 +113,3 @@ def _baselines(now: StepGate) -> str:
     if now.task_success.fallback_only.value is None:
         return alone
     return f"{alone} With the fallback only, it is {{fallback_only}}{takes(now.task_ms.fallback_only)}."
-
-
-def save_button(workspace: Workspace, chosen: StepGate) -> None:
-    help = "Record these four thresholds as the track's gate. A write needs approval whatever they are."
-    if st.button("Save gate", type="primary", icon=":material/save:", help=help):
-        if (budget := chosen.target.get("max_error")) is not None:
-            with st.spinner("Gathering the evidence"):
-                chosen = replace(chosen, held_out=step_halves(chosen.steps, budget))
-        workspace.settings.save(chosen.rule())
-        st.session_state["_gate_saved"] = "certified" if chosen.certificate else "not certified"
-        st.rerun()
-    if verdict := st.session_state.pop("_gate_saved", ""):
-        st.toast(f"Saved the gate, {verdict}. Download it on the Export page.", icon=":material/check:")

@@ -1,33 +1,33 @@
 """The tables and charts under the Agent steps page's sliders."""
 
 from dataclasses import asdict
-from functools import partial
 
 import pandas as pd
 import streamlit as st
 
 from cutline.figures.steps import automatic_bars, held_bars, vendor_scatter
-from cutline.schema.results import Progress
-from cutline.store.steps import Steps
-from cutline.studies.agent.evidence import tasks_to_read, trace_task
-from cutline.studies.agent.steps import StepGate, StepHalves
-from cutline.studies.agent.tuning import step_halves
-from cutline.studies.certificates import share
-from cutline.ui import view
+from cutline.rules.choice import held_out_for
+from cutline.rules.goals import Goal
+from cutline.rules.kinds.step_evidence import tasks_to_read, trace_task
+from cutline.rules.kinds.steps import StepGate, StepHalves, StepsRule
+from cutline.schema.results import Progress, percent
+from cutline.schema.wording import share
+from cutline.ui import url_state
+from cutline.ui.background import run_in_background
 from cutline.ui.charts import chart
-from cutline.ui.later import later
+from cutline.ui.editor.guarantee import void_if
 from cutline.ui.tables import table
-from cutline.ui.text import ms, percent, plain, rate
+from cutline.ui.text import ms, plain, rate
 
 _SECTIONS = {"gate": "Held and automatic", "picks": "Picks", "tasks": "Task success and time", "task": "One task"}
 
 
-def goal_section(best: StepGate) -> None:
+def goal_section(best: StepGate, goal: Goal) -> None:
     if best.certificate:
         st.subheader("What the certificate promises", anchor=False)
         path = "It was found by raising the tool, argument and stop thresholds together, with the risk threshold fixed."
         st.markdown(plain(f"{best.certificate.covers} It rests on {best.certificate.used:,} tasks. {path}"))
-        st.markdown("It is void if:\n" + "\n".join(f"- {plain(reason)}" for reason in best.certificate.voided_by))
+        void_if(best.certificate)
     if best.measured:
         st.subheader("The tuned gate on tasks it has not seen", anchor=False)
         sides = {
@@ -45,14 +45,14 @@ def goal_section(best: StepGate) -> None:
             for name, side in sides.items()
         ]
         table(pd.DataFrame(rows), "tuned gate")
-        budget = best.target["max_error"]
-        work = partial(_halves, best.steps, budget)
-        if halves := later(best.steps, ("halves", budget), "Half-splits of the tasks", work):
+        budget, kind = goal.limits[0].value, StepsRule(best.steps)
+
+        def work(progress: Progress) -> StepHalves:
+            halves: StepHalves = held_out_for(kind, goal, progress=progress)
+            return halves
+
+        if halves := run_in_background(best.steps, ("halves", budget), "Half-splits of the tasks", work):
             st.markdown(plain(_halves_sentence(halves, budget)))
-
-
-def _halves(steps: Steps, budget: float, progress: Progress) -> StepHalves:
-    return step_halves(steps, budget, progress=progress)
 
 
 def _halves_sentence(halves: StepHalves, budget: float) -> str:
@@ -64,7 +64,7 @@ def _halves_sentence(halves: StepHalves, budget: float) -> str:
 
 
 def evidence(now: StepGate) -> None:
-    section = view.choice("Evidence", _SECTIONS, "step_evidence", style="buttons")
+    section = url_state.choice("Evidence", _SECTIONS, "step_evidence", style="buttons")
     {"gate": _gate, "picks": _picks, "tasks": _tasks, "task": _one_task}[section](now)
 
 
@@ -128,7 +128,7 @@ def _tasks(now: StepGate) -> None:
 def _one_task(now: StepGate) -> None:
     tasks = tasks_to_read(now.steps, now.thresholds)
     labels = {name: f"{name} (a wrong automatic step)" if failed else name for name, failed in tasks.items()}
-    task = view.choice("Task", labels, "task", help="Tasks with a wrong automatic step come first.", width=340)
+    task = url_state.choice("Task", labels, "task", help="Tasks with a wrong automatic step come first.", width=340)
     order = ["step", "action", "effect", "decision", "correct", "fallback_correct", "picks", "reason", "text"]
     traced = map(asdict, trace_task(now.steps, now.thresholds, task))
     frame = pd.DataFrame(traced, columns=order).dropna(axis="columns", how="all")

@@ -1,0 +1,34 @@
+"""The options that state a goal."""
+
+from typing import Annotated
+
+import typer
+
+from cutline.cli.options import Confidence
+from cutline.rules.goals import Goal
+
+
+def goal_options(
+    max_miss: Annotated[float | None, typer.Option(help="Share of positives that may be missed: 0.05.")] = None,
+    max_false_alarm: Annotated[float | None, typer.Option(help="Share of negatives that may be flagged.")] = None,
+    max_error: Annotated[float | None, typer.Option(help="Share of accepted answers that may be wrong.")] = None,
+    min_precision: Annotated[float | None, typer.Option(help="Floor on precision; best F1 above the floors.")] = None,
+    min_recall: Annotated[float | None, typer.Option(help="Floor on recall.")] = None,
+    best_f1: Annotated[bool, typer.Option("--best-f1", help="The best F1, with no floors.")] = False,
+    miss_cost: Annotated[float | None, typer.Option(help="The cost of a miss, in any unit.")] = None,
+    false_alarm_cost: Annotated[float | None, typer.Option(help="The cost of a false alarm, in that unit.")] = None,
+    confidence: Confidence = None,
+    searched: Annotated[int, typer.Option(min=1, help="How many models you are choosing among, to certify.")] = 1,
+) -> Goal:
+    return Goal(
+        max_miss=max_miss,
+        max_false_alarm=max_false_alarm,
+        max_error=max_error,
+        min_precision=min_precision,
+        min_recall=min_recall,
+        best_f1=best_f1 or None,
+        miss_cost=miss_cost,
+        false_alarm_cost=false_alarm_cost,
+        confidence=confidence,
+        searched=searched,
+    )

@@ -1,0 +1,41 @@
+"""Words the options and actions in a message as flags and commands."""
+
+import shlex
+from typing import Any
+
+from cutline.schema.options import Action, Option, reword
+
+_COMMANDS = {
+    Action.ADD_MODEL: "models add",
+    Action.CONFIGURE_TRACK: "track",
+    Action.IMPORT: "import FILE",
+    Action.JOBS: "jobs",
+    Action.PRICE: "price",
+    Action.STATUS: "status",
+    Action.STEPS: "steps",
+    Action.TUNE: "tune ... --save",
+    Action.UNDO: "undo",
+}
+#: The keys of a JSON result that hold Cutline's own sentences. Others may hold users' data, which stays as it is.
+_SENTENCES = ("summary", "message", "problem", "advice")
+
+
+def worded(message: str) -> str:
+    return reword(message, _word)
+
+
+def worded_json(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(worded_json, value))
+    if not isinstance(value, dict) or ("columns" in value and "rows" in value):
+        return value
+    return {
+        key: worded(item) if key in _SENTENCES and isinstance(item, str) else worded_json(item)
+        for key, item in value.items()
+    }
+
+
+def _word(mention: Option | Action) -> str:
+    if isinstance(mention, Action):
+        return f"`cutline {_COMMANDS.get(mention, mention.value)}`"
+    return f"--{mention.name.replace('_', '-')}{f' {shlex.quote(mention.value)}' if mention.value else ''}"

@@ -1,0 +1,215 @@
+"""CSV and its relatives. DuckDB reads a regular file; an irregular one is first rewritten row by row."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import duckdb
+
+from cutline.importers import limits
+from cutline.importers.files import Source, scratch_file
+from cutline.importers.grid import Grid, check_width, fold, quoted, stage
+from cutline.schema.engine import Connection, literal, path_literal
+from cutline.schema.errors import InputError
+
+_BLANKS = " \t\r\n\u00a0\ufeff\u200b"
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d%?")
+_RULE = re.compile(r"[-=_:]{3,}|```\w*")
+_TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
+
+
+@dataclass(frozen=True)
+class _Layout:
+    delimiter: str
+    header: list[str]
+    header_line: int  # the last line of the header
+    above: int  # rows with something in them above the header
+
+
+def load_delimited(
+    connection: Connection, scratch: Path, source: Source, *, expected: set[str], delimiter: str = ""
+) -> Grid:
+    """`expected` holds folded column names that mark the header row."""
+    csv.field_size_limit(limits.LINE_BYTES)
+    layout = _find_layout(source, expected, delimiter)
+    check_width(len(layout.header), source.name)
+    comments: list[int] = []
+    try:
+        relation = _stage(connection, scratch, source.path, layout, tidied=False)
+    except (duckdb.InvalidInputException, duckdb.ConversionException, _Irregular):
+        tidy = scratch_file(scratch)
+        with tidy.open("w", encoding="utf-8", newline="") as out:
+            rows = (cells for _, cells in _data_rows(source, layout, comments))
+            csv.writer(out, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
+        relation = _stage(connection, scratch, tidy, layout, tidied=True)
+
+    def locate(row: int) -> int:
+        return next(islice(_data_rows(source, layout, []), row - 1, None), (row, []))[0]
+
+    grid = Grid(connection, source.name, relation, {}, locate, "line", semicolons=layout.delimiter == ";", trimmed=True)
+    _name_columns(grid, layout.header)
+    if layout.above:
+        grid.note("title_rows", f"the header is on line {layout.header_line}; what stands above it was skipped.")
+    if comments:
+        grid.note("comments", f"skipped {len(comments):,} comment line(s), the first on line {comments[0]}.")
+    _drop_total(grid)
+    return grid
+
+
+class _Irregular(Exception):
+    """The file needs the slow, careful reader."""
+
+
+def _stage(connection: Connection, scratch: Path, path: Path, layout: _Layout, *, tidied: bool) -> str:
+    if not tidied and _needs_tidying(path, layout):
+        raise _Irregular
+    names = [f"c{index}" for index in range(len(layout.header))]
+    longest = limits.LINE_BYTES * 2 if tidied else 2 * limits.MIB
+    read = (
+        f"read_csv({path_literal(path)}, auto_detect = false, header = false, strict_mode = true, "
+        f"delim = {literal(',' if tidied else layout.delimiter)}, quote = '\"', escape = '\"', "
+        f"skip = {0 if tidied else 1}, max_line_size = {longest}, hive_partitioning = false, compression = 'none', "
+        f"columns = {dict.fromkeys(names, 'VARCHAR')})"
+    )
+    # Trimming every cell is slow, and few need it.
+    edge = "(unicode({0}) NOT BETWEEN 33 AND 126 OR unicode({0}[-1]) NOT BETWEEN 33 AND 126)"
+    cells = ", ".join(
+        f"CASE WHEN {edge.format(name)} THEN nullif(trim({name}, {literal(_BLANKS)}), '') ELSE {name} END AS {name}"
+        for name in names
+    )
+    shown = [(name, title) for name, title in zip(names, layout.header, strict=True) if title][:20]
+    repeated = " AND ".join(f"{name} IS NOT DISTINCT FROM {literal(title)}" for name, title in shown)
+    kept = f"coalesce({', '.join(names)}) IS NOT NULL AND NOT ({repeated})"
+    return stage(connection, scratch, f"SELECT * FROM (SELECT {cells} FROM {read}) WHERE {kept}")
+
+
+def _needs_tidying(path: Path, layout: _Layout) -> bool:
+    """DuckDB counts skipped lines its own way, and takes a quote after a space for part of the text."""
+    if layout.header_line > 1 or len(layout.header) == 1:
+        return True
+    odd = (f'{layout.delimiter} "'.encode(), b"\n#", b"\n---", b"\n===", b"\n```")
+    with path.open("rb") as stream:
+        head = stream.read(limits.MIB)
+    return any(mark in head for mark in odd)
+
+
+def _data_rows(source: Source, layout: _Layout, comments: list[int]) -> Iterator[tuple[int, list[str]]]:
+    """Each row that holds data, as wide as the header, with the line it starts on."""
+    width = len(layout.header)
+    named = max(index for index, title in enumerate(layout.header) if title) + 1
+    with source.path.open(encoding="utf-8", newline="") as lines:
+        for _ in range(layout.header_line):
+            next(lines, None)
+        reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+        while True:
+            line = layout.header_line + reader.line_num + 1
+            try:
+                cells = [cell.strip(_BLANKS) for cell in next(reader)]
+            except StopIteration:
+                return
+            except csv.Error as error:
+                remedy = 'Close the quotes, and write a quote inside a quoted cell as "".'
+                raise InputError(
+                    f"Cannot split the row ({error}).", remedy=remedy, file=source.name, line=line
+                ) from None
+            padded = (cells + [""] * width)[:width]
+            if not any(cells) or padded == layout.header or all(_RULE.fullmatch(cell) for cell in cells if cell):
+                continue
+            if cells[0].startswith("#") and len(cells) < named:
+                comments.append(line)
+            elif len(cells) < named or any(cells[width:]):
+                raise InputError(
+                    f"The row has {len(cells)} cell(s) and the header has {named}: {quoted(cells)}.",
+                    remedy=f"Give each row every column, and quote cells that hold {layout.delimiter!r}.",
+                    file=source.name,
+                    line=line,
+                )
+            else:
+                yield line, padded
+
+
+def _find_layout(source: Source, expected: set[str], delimiter: str) -> _Layout:
+    with source.path.open(encoding="utf-8", newline="") as stream:
+        head = stream.read(limits.MIB) + stream.readline(limits.LINE_BYTES)
+    if stated := re.match(r'"?sep=(.)"?\s*[\r\n]', head):
+        delimiter = stated[1]
+    _, layout = max((_try_layout(head, mark, expected) for mark in delimiter or ",\t;|"), key=lambda tried: tried[0])
+    titles = [title for title in layout.header if title]
+    if not titles:
+        raise InputError("The file has no rows.", remedy="Import a table with a header row.", file=source.name)
+    if all(_NUMBER.fullmatch(title) for title in titles) and not expected & set(map(fold, titles)):
+        raise InputError(
+            f"The first row holds numbers, not column names: {quoted(titles)}.",
+            remedy="Add a header row, such as score,gold.",
+            file=source.name,
+            line=layout.header_line,
+        )
+    return layout
+
+
+def _try_layout(head: str, delimiter: str, expected: set[str]) -> tuple[tuple[float, ...], _Layout]:
+    """The header under this delimiter, and how well it fits."""
+    reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
+    stripped = (([cell.strip(_BLANKS) for cell in cells], reader.line_num) for cells in reader)
+    try:
+        rows = list(islice(((cells, line) for cells, line in stripped if any(cells)), 200))
+    except csv.Error:
+        rows = []
+    if not rows:
+        return (-1,), _Layout(delimiter, [], 0, 0)
+    filled = [sum(map(bool, cells)) for cells, _ in rows]
+    usual = Counter(reversed(filled)).most_common(1)[0][0]
+
+    def known(cells: Iterable[str]) -> int:
+        return len(expected & {fold(cell) for cell in cells})
+
+    # The header is the first row about as full as the data, unless a later row of words names more of the columns.
+    full = [index for index, (cells, _) in enumerate(rows) if filled[index] >= min(usual, max(2, usual - 1))]
+    best = next((index for index in full if not rows[index][0][0].startswith("# ")), full[0])
+    for index, (cells, _) in enumerate(rows[:40]):
+        fuller = known(cells) > known(rows[best][0]) or (
+            known(cells) == known(rows[best][0]) and filled[index] > filled[best]
+        )
+        if (
+            fuller
+            and known(cells) >= min(2, filled[best] < filled[index] or 2)
+            and not any(map(_NUMBER.fullmatch, cells))
+        ):
+            best = index
+    header, line = rows[best]
+    agree = sum(len(cells) == len(header) for cells, _ in rows[best:]) / len(rows[best:])
+    fit = (len(header) > 1, known(header), round(agree, 1), len(header))
+    above = sum(not cells[0].startswith("sep=") for cells, _ in rows[:best])
+    return fit, _Layout(delimiter, header, line, above)
+
+
+def _name_columns(grid: Grid, header: list[str]) -> None:
+    for index, title in enumerate(header):
+        if title in grid.columns:
+            if grid.count(f"{grid.columns[title]} IS DISTINCT FROM c{index}"):
+                raise grid.error(f"Two columns are named {title!r}.", "Rename one.")
+        elif title:
+            grid.columns[title] = f"c{index}"
+        elif index and grid.count(f"c{index} IS NOT NULL"):  # an unnamed first column is a data frame's index
+            grid.columns[f"column {index + 1}"] = f"c{index}"
+            grid.note("unnamed_column", f"column {index + 1} holds values but has no name.")
+
+
+def _drop_total(grid: Grid) -> None:
+    """A spreadsheet's last row may sum the others."""
+    last = grid.count()
+    cells = list(grid.columns.values())
+    if last < 2:
+        return
+    values = grid.fetch(", ".join(cells), f"WHERE row = {last}")[0]
+    word, column = next(((value, sql) for value, sql in zip(values, cells, strict=True) if value), ("", ""))
+    is_total = fold(word).rstrip(":") in _TOTALS[: None if None in values else 3]
+    others_are_numbers = all(_NUMBER.fullmatch(value) for value in values if value and value != word)
+    if is_total and others_are_numbers and grid.count(f"{column} = {literal(word)}") == 1:
+        grid.note("total_row", f"the last row, {word!r}, was taken for a total and skipped.")
+        grid.relation = f"(SELECT * FROM {grid.relation} WHERE row < {last})"

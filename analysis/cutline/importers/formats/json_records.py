@@ -1,0 +1,256 @@
+"""JSON Lines, JSON arrays, and objects that wrap their rows."""
+
+import filecmp
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from cutline.importers import limits
+from cutline.importers.files import Source, scratch_file
+from cutline.importers.grid import Grid, check_width, fold, pointer, quoted, stage
+from cutline.schema.engine import Connection, literal, path_literal
+from cutline.schema.errors import InputError
+
+#: Leaves are read as text and cast later, so that a bad value can be quoted.
+ANSWERS_SHAPE = (
+    "MAP(VARCHAR, STRUCT(type VARCHAR, noul VARCHAR, probability VARCHAR, choice VARCHAR, score VARCHAR, "
+    "confidence VARCHAR, "
+    "probabilities VARCHAR, error VARCHAR))"
+)
+_USAGE = ("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens", "cost")
+_USAGE_SHAPE = f"STRUCT({', '.join(f'{count} VARCHAR' for count in _USAGE)})"
+_CLOSERS = literal(rf"(?:[\]}}]\s*){{{limits.NESTING}}}")
+_TOO_DEEP = (
+    f"CASE WHEN strlen(json) > {2 * limits.NESTING} THEN CASE WHEN regexp_matches(json, {_CLOSERS}) THEN "
+    rf"""regexp_matches(regexp_replace(json, '"(?:[^"\\]|\\.)*"', '0', 'g'), {_CLOSERS}) END END"""
+)
+_NOT_DATA = ("```", "//", "#")
+_RECORD_KEYS = {"answers", "picks", "questions", "id", "caseid"}
+
+
+def load_json(connection: Connection, scratch: Path, source: Source, *, parse_answers: bool) -> Grid:
+    layout, wrapper = _layout(source), None
+    lines = source
+    if layout == "document":
+        lines, wrapper = _unwrapped(source, scratch)
+    form = "array" if layout == "array" else "newline_delimited"
+    records = (
+        f"read_json_objects({path_literal(lines.path)}, format = '{form}', maximum_object_size = {limits.LINE_BYTES}, "
+        "compression = 'uncompressed', hive_partitioning = false)"
+    )
+    try:
+        keys = _keys(connection, records, source.name)
+    except (duckdb.InvalidInputException, _NotRecords):
+        tidy = _tidied(source, scratch) if layout == "lines" else None
+        if tidy is None:
+            raise _array_error(source) from None
+        return load_json(connection, scratch, tidy, parse_answers=parse_answers)
+    grid = _staged(connection, scratch, source.name, records, keys, parse_answers=parse_answers)
+    if layout == "lines":
+        grid.unit, grid.locate = "line", lambda row: next(islice(_lines(source), row - 1, None))[0]
+    else:
+        grid.unit = "record"
+    if wrapper:
+        grid.note("wrapped", f"read the rows under {wrapper!r}; the keys beside it were left out.")
+    return grid
+
+
+class _NotRecords(Exception):
+    """Some value is not an object."""
+
+
+def _keys(connection: Connection, records: str, name: str) -> list[str]:
+    """Every key of every record: one first seen on the last line counts too."""
+    layouts = f"""
+        SELECT json_keys(json)[:{limits.COLUMNS + 1}] AS keys, starts_with(json, '{{') AS is_object,
+               {_TOO_DEEP} AS too_deep
+        FROM {records} GROUP BY ALL"""
+    found = connection.execute(f"""
+        SELECT key, bool_and(is_object), bool_or(too_deep), bool_or(repeats), min(place)
+        FROM (SELECT unnest(keys || [NULL]) AS key, unnest(range(len(keys) + 1)) AS place, is_object, too_deep, repeats
+              FROM (SELECT *, len(keys) > list_unique(keys) AS repeats FROM ({layouts})))
+        GROUP BY key ORDER BY 5, 1 LIMIT {limits.COLUMNS + 2}""").fetchall()
+    if any(too_deep for _, _, too_deep, _, _ in found):
+        raise _too_deep(name)
+    if any(not is_object or repeats for _, is_object, _, repeats, _ in found):
+        raise _NotRecords
+    keys = [key for key, *_ in found if key]
+    check_width(len(keys), name)
+    if not keys:
+        raise InputError("The file has no rows.", remedy="Import a file with at least one record.", file=name)
+    return keys
+
+
+def _staged(
+    connection: Connection, scratch: Path, name: str, records: str, keys: list[str], *, parse_answers: bool
+) -> Grid:
+    # One parse serves all keys, except those that DuckDB's case-blind structs cannot tell apart.
+    spellings = Counter(key.lower() for key in keys)
+    shape = {key: "VARCHAR" for key in keys if spellings[key.lower()] == 1 and "\0" not in key}
+    cells = {key: f"json_extract_string(json, {pointer(key)})" for key in keys}
+    cells |= {key: f"struct_extract(record, {literal(key)})" for key in shape}
+    extra = ""
+    if parse_answers and "answers" in shape:
+        shape["answers"], extra = ANSWERS_SHAPE, ", record.answers AS answers"
+        cells["answers"] = "CASE WHEN record.answers IS NULL THEN json_extract_string(json, '/answers') END"
+        if "usage" in shape:
+            shape["usage"] = _USAGE_SHAPE
+            keys = [key for key in keys if key != "usage"] + [f"usage.{count}" for count in _USAGE]
+            cells |= {f"usage.{count}": f"record.usage.{count}" for count in _USAGE}
+    record = f", from_json(json, {literal(json.dumps(shape))}) AS record" if shape else ""
+    listed = ", ".join(f"{cells[key]} AS c{index}" for index, key in enumerate(keys))
+    relation = stage(connection, scratch, f"SELECT {listed}{extra} FROM (SELECT json{record} FROM {records})")
+    grid = Grid(connection, name, relation, {}, answers="answers" if extra else None)
+    for index, key in enumerate(keys):
+        # Rows that spell one key in different ways ("id", "ID") share a column.
+        twin = next((other for other in grid.columns if fold(other) == fold(key)), None) if len(keys) < 500 else None
+        if twin and not grid.count(f"{grid.columns[twin]} IS NOT NULL AND c{index} IS NOT NULL"):
+            grid.columns[twin] = f"coalesce({grid.columns[twin]}, c{index})"
+        else:
+            grid.columns[key] = f"c{index}"
+    return grid
+
+
+def _layout(source: Source) -> str:
+    """An `array` of records, `lines` of them, or a `document` that has to be read whole."""
+    with source.path.open(encoding="utf-8") as stream:
+        lines = list(islice((line for line in iter(lambda: stream.readline(limits.LINE_BYTES), "") if line.strip()), 2))
+    first = lines[0].strip()
+    if first.startswith(_NOT_DATA):
+        return "lines"
+    if first.startswith("["):
+        return "array"
+    if len(lines) == 1 or (first.startswith("{") and not first.rstrip(",").endswith("}") and lines[1][0] != "{"):
+        return "document"
+    return "lines" if len(lines[0]) < limits.LINE_BYTES else "document"
+
+
+def _lines(source: Source) -> Iterator[tuple[int, str]]:
+    with source.path.open(encoding="utf-8") as stream:
+        for number, line in enumerate(iter(lambda: stream.readline(limits.LINE_BYTES + 1), ""), 1):
+            if len(line) > limits.LINE_BYTES or len(line.encode()) > limits.LINE_BYTES:
+                problem = f"The line is longer than {limits.size_text(limits.LINE_BYTES)}."
+                raise InputError(problem, remedy="Write one record per line.", file=source.name, line=number)
+            if line.strip():
+                yield number, line
+
+
+def _tidied(source: Source, scratch: Path) -> Source | None:
+    """Name the broken line; or, if only its framing is off, mend that and keep every line where it is."""
+    path, written = scratch_file(scratch), 0
+    with path.open("w", encoding="utf-8", newline="") as out:
+        for number, line in _lines(source):
+            text = line.strip().strip("\ufeff\x1e").removesuffix(",")
+            if not text.startswith(_NOT_DATA) and text:
+                _check_record(_decode(text, source.name, number)[0], source.name, number, whole=text)
+                out.write("\n" * (number - written - 1) + text + "\n")
+                written = number
+    return None if filecmp.cmp(path, source.path, shallow=False) else replace(source, path=path)
+
+
+def _check_record(value: object, name: str, line: int | None, *, whole: str = "") -> None:
+    if not isinstance(value, dict):
+        problem = f"Expected a JSON object, not {quoted([json.dumps(value)])}."
+        raise InputError(problem, remedy='Write each row as {"id": ..., ...}.', file=name, line=line)
+    if whole and _decode(whole, name, line or 1)[1] < len(whole):
+        raise InputError("Something follows the record.", remedy="Write one record per line.", file=name, line=line)
+
+
+def _decode(text: str, name: str, line: int, start: int = 0) -> tuple[Any, int]:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(record := dict(pairs)) < len(pairs):
+            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            at = line if "\n" not in text else None
+            raise InputError(f"The key {key!r} appears twice in one object.", remedy="Keep one.", file=name, line=at)
+        return record
+
+    try:
+        value, end = json.JSONDecoder(object_pairs_hook=without_repeats).raw_decode(text, start)
+        if "\\ud" in text[start:end].lower():
+            json.dumps(value, ensure_ascii=False).encode()
+    except RecursionError:
+        raise _too_deep(name) from None
+    except json.JSONDecodeError as error:
+        near = text[max(0, error.pos - 30) : error.pos + 20]
+        raise InputError(
+            f"This is not valid JSON ({error.msg.lower()}, near {near!r}).",
+            remedy="Mend or remove the line.",
+            file=name,
+            line=line + error.lineno - 1,
+        ) from None
+    except ValueError as error:  # half a surrogate pair, or a number of thousands of digits
+        raise InputError(f"Cannot read a value ({error}).", remedy="Mend the line.", file=name, line=line) from None
+    return value, end
+
+
+def _too_deep(name: str) -> InputError:
+    return InputError(f"A record is nested more than {limits.NESTING} deep.", remedy="Flatten it.", file=name)
+
+
+def _documents(source: Source) -> list[Any]:
+    if source.path.stat().st_size > limits.WHOLE_BYTES:
+        raise InputError(
+            f"A record is broken or longer than {limits.size_text(limits.LINE_BYTES)}, and the file is too large "
+            f"(over {limits.size_text(limits.WHOLE_BYTES)}) to be read as one document.",
+            remedy="Save it as JSON Lines, one record per line.",
+            file=source.name,
+        )
+    text, values, end = source.path.read_text(encoding="utf-8"), [], 0
+    while following := re.compile(r"[^\s,]").search(text, end):
+        value, end = _decode(text, source.name, 1, following.start())
+        values.append(value)
+    return values
+
+
+def _array_error(source: Source) -> InputError:
+    for document in _documents(source):
+        for value in document if isinstance(document, list) else [document]:
+            _check_record(value, source.name, None)
+    return InputError(
+        f"Cannot read this as one list of records, each under {limits.size_text(limits.LINE_BYTES)}.",
+        remedy="Save it as JSON Lines, one object per line.",
+        file=source.name,
+    )
+
+
+def _unwrapped(source: Source, scratch: Path) -> tuple[Source, str | None]:
+    records, wrapper = _documents(source), None
+    for record in records:
+        _check_record(record, source.name, None)
+    if len(records) == 1:
+        records, wrapper = _rows_of(records[0], source.name)
+    path = scratch_file(scratch)
+    with path.open("w", encoding="utf-8") as out:
+        out.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    return replace(source, path=path), wrapper
+
+
+def _rows_of(document: dict[str, Any], name: str) -> tuple[list[Any], str | None]:
+    """The rows of `{"results": [...]}`, of a frame saved by columns or as `split`, or of a lone record."""
+    values = list(document.values())
+    if values and all(isinstance(value, dict) and value and all(map(str.isdigit, value)) for value in values):
+        index = dict.fromkeys(key for value in values for key in value)
+        return [{title: column.get(key) for title, column in document.items()} for key in index], None
+    if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"} and all(
+        isinstance(v, list) for v in values
+    ):
+        rows, titles = document["data"], [str(title) for title in document["columns"]]
+        if all(isinstance(row, list) and len(row) == len(titles) for row in rows):
+            return [dict(zip(titles, row, strict=True)) for row in rows], None
+    lists = [key for key, value in document.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if values and not lists and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)], None
+    if not lists or _RECORD_KEYS & {fold(key) for key in document if key not in lists} or "picks" in lists:
+        return [document], None
+    if len(lists) > 1:
+        raise InputError(
+            f"The rows could be under any of {quoted(lists)}.", remedy="Save one list by itself.", file=name
+        )
+    return document[lists[0]], lists[0]

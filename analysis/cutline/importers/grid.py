@@ -1,0 +1,179 @@
+"""Any file as columns of text, staged on disk, with the means to say where a bad value stands."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from cutline.importers import limits
+from cutline.importers.files import scratch_file
+from cutline.schema.engine import Connection, literal, path_literal
+from cutline.schema.errors import InputError
+from cutline.schema.options import Option
+from cutline.schema.results import Notice
+
+_STAGING_MEMORY = "256MiB"
+
+
+def pointer(*keys: str) -> str:
+    return literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys))
+
+
+def parsed(text: str, shape: str) -> str:
+    """JSON text as a DuckDB type; null where it has another shape."""
+    return f"CASE WHEN json_valid({text}) THEN from_json({text}, {literal(json.dumps(shape))}) END"
+
+
+def fold(name: str) -> str:
+    """`Input Tokens`, `input-tokens` and `inputTokens` are one name."""
+    return re.sub(r"[\s_\-()\ufeff\u200b]+", "", name.casefold())
+
+
+def quoted(values: Iterable[object], most: int = 8) -> str:
+    listed = [repr(value if len(str(value)) <= 60 else f"{str(value)[:60]}…") for value in values]
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
+@dataclass(frozen=True)
+class Check:
+    """Refuse the first row `where` this holds. `{}` in `problem` stands for the row's `value`."""
+
+    where: str
+    value: str
+    problem: str
+    remedy: str
+
+
+@dataclass
+class Grid:
+    connection: Connection
+    name: str
+    relation: str  # a subquery with `row`, counted from 1 over the rows that hold something
+    columns: dict[str, str]  # the user's name for a column, and SQL that gives it as text
+    locate: Callable[[int], int] = int  # from `row` to the user's count of `unit`; may read the file again
+    unit: str = "row"
+    semicolons: bool = False
+    trimmed: bool = False  # no cell is empty text or has blanks around it
+    answers: str | None = None  # System One answers, where they were parsed while the file was staged
+    notices: list[Notice] = field(default_factory=list)
+
+    def fetch(self, select: str, rest: str = "") -> list[tuple[Any, ...]]:
+        return self.connection.execute(f"SELECT {select} FROM {self.relation} {rest}").fetchall()
+
+    def count(self, where: str = "true") -> int:
+        return int(self.fetch("count(*)", f"WHERE {where}")[0][0])
+
+    def distinct(self, value: str, *, most: int = 1000) -> list[str]:
+        rest = f"WHERE ({value}) IS NOT NULL GROUP BY 1 ORDER BY min(row) LIMIT {most}"
+        return [text for (text,) in self.fetch(value, rest)]
+
+    def note(self, code: str, message: str) -> None:
+        if (notice := Notice(code, f"{self.name}: {message}")) not in self.notices:
+            self.notices.append(notice)
+
+    def error(self, problem: str, remedy: str, *, row: int | None = None) -> InputError:
+        if row is None or self.unit == "line":
+            return InputError(problem, remedy=remedy, file=self.name, line=row and self.locate(row))
+        return InputError(problem, remedy=remedy, file=f"{self.name}, {self.unit} {self.locate(row)}")
+
+    def refuse(self, checks: Sequence[Check], *, relation: str | None = None) -> None:
+        """Run all the checks in one pass, and raise for the first bad row."""
+        if not checks:
+            return
+        source = relation or self.relation
+        failed = " ".join(f"WHEN {check.where} THEN {index}" for index, check in enumerate(checks))
+        found = self.connection.execute(
+            f"SELECT min(row), arg_min(failed, row), count(DISTINCT row) "
+            f"FROM (SELECT row, CASE {failed} END AS failed FROM {source}) WHERE failed IS NOT NULL"
+        )
+        row, index, count = found.fetchall()[0]
+        if count:
+            check = checks[index]
+            shown = f"SELECT ({check.value})::VARCHAR FROM {source} WHERE row = {row} AND ({check.where}) LIMIT 1"
+            value = self.connection.execute(shown).fetchall()[0][0]
+            more = f" {count - 1:,} more {'row has' if count == 2 else 'rows have'} a problem." if count > 1 else ""
+            raise self.error(quoted([value or ""]).join(check.problem.rsplit("{}", 1)) + more, check.remedy, row=row)
+
+    def find(self, name: str) -> str | None:
+        """The column or nested field with this name, ignoring case and spacing unless that is ambiguous."""
+        if name in self.columns:
+            return name
+        matches = [column for column in self.columns if fold(column) == fold(name)]
+        if len(matches) > 1:
+            raise self.error(
+                f"The columns {quoted(matches)} could each be {name!r}.", f"Pick one with {Option('map')}, or rename."
+            )
+        return matches[0] if matches else None
+
+    def get(self, *names: str) -> str:
+        """SQL for the first of these columns that exists; null text if none does."""
+        return next((self.columns[found] for name in names if (found := self.find(name))), "NULL::VARCHAR")
+
+    def open_nested(self, *, but: Iterable[str] = ()) -> None:
+        """Add the fields of JSON objects and short lists of numbers as columns, named `parent.child`."""
+        closed = {fold(name) for name in but}
+        level = {name: sql for name, sql in self.columns.items() if fold(name) not in closed}
+        for _ in range(limits.FIELD_DEPTH):
+            inner: dict[str, str] = {}
+            for name, keys in self._keys(level).items():
+                text = f"CASE WHEN json_valid({level[name]}) THEN {level[name]} END"
+                inner |= {f"{name}.{key}": f"json_extract_string({text}, {pointer(key)})" for key in keys}
+            level = {name: sql for name, sql in inner.items() if name not in self.columns}
+            self.columns |= level
+            check_width(len(self.columns), self.name)
+
+    def _keys(self, columns: dict[str, str]) -> dict[str, list[str]]:
+        if not columns:
+            return {}
+        starts = self.fetch(", ".join(f"bool_or(starts_with({sql}, '{{'))" for sql in columns.values()))[0]
+        keys = {}
+        for (name, sql), is_object in zip(columns.items(), starts, strict=True):
+            if is_object:
+                layouts = f"SELECT json_keys({sql}) AS k FROM {self.relation} WHERE json_valid({sql}) GROUP BY 1"
+                found = self.connection.execute(f"SELECT DISTINCT unnest(k) FROM ({layouts}) ORDER BY 1 LIMIT 201")
+                # An object with hundreds of keys is a lookup, not a record.
+                if len(names := [key for (key,) in found.fetchall()]) <= 200:
+                    keys[name] = names
+        return keys
+
+
+def stage(connection: Connection, scratch: Path, select: str) -> str:
+    """Run a SELECT once, in order, and return it as a relation with `row`."""
+    path = scratch_file(scratch, ".parquet")
+    # A row group is held in memory whole, so a wide one has to be short.
+    rows = min(32768, max(2048, 1_000_000 // len(connection.execute(f"DESCRIBE {select}").fetchall())))
+    layout = f"FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE {rows}"
+    copy = f"COPY ({select}) TO {literal(str(path))[1:-1]} ({layout})"
+    with _setting(connection, "preserve_insertion_order", "true"):
+        try:
+            # To keep the order DuckDB buffers as much as its limit allows, and is no faster for it.
+            with _setting(connection, "memory_limit", _STAGING_MEMORY):
+                connection.execute(copy)
+        except duckdb.OutOfMemoryException:
+            connection.execute(copy)
+    return (
+        "(SELECT * EXCLUDE (file_row_number), file_row_number + 1 AS row "
+        f"FROM read_parquet({path_literal(path)}, file_row_number = true, hive_partitioning = false))"
+    )
+
+
+@contextmanager
+def _setting(connection: Connection, name: str, value: str) -> Iterator[None]:
+    [(before,)] = connection.execute(f"SELECT current_setting('{name}')::VARCHAR").fetchall()
+    connection.execute(f"SET {name} = '{value}'")
+    try:
+        yield
+    finally:
+        connection.execute(f"SET {name} = '{before}'")
+
+
+def check_width(count: int, name: str) -> None:
+    if count > limits.COLUMNS:
+        raise InputError(
+            f"The file has more than {limits.COLUMNS:,} columns.", remedy="Drop those not needed.", file=name
+        )

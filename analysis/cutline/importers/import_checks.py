@@ -1,0 +1,188 @@
+"""What an import can only tell from the workspace: the rows it would replace, and what its words mean."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from cutline.importers.gold_checks import spelling_notices
+from cutline.importers.grid import Grid, quoted
+from cutline.importers.options import ImportOptions
+from cutline.importers.reading import Reading
+from cutline.importers.values import is_yes_no, yes_no
+from cutline.importers.words import present
+from cutline.policy.signals import yes_or_no
+from cutline.schema.engine import literal
+from cutline.schema.errors import InputError
+from cutline.schema.options import Action, Option
+from cutline.schema.results import Notice
+from cutline.schema.tables import UNNAMED
+from cutline.store.batch import Batch
+from cutline.store.catalog import Catalog
+from cutline.store.ledger import Part
+from cutline.store.settings import Settings, TrackSettings
+from cutline.store.views import Views, same_key
+
+
+def note_replaced_rows(grid: Grid, selects: dict[str, str]) -> None:
+    """Row 1 of one file is seldom row 1 of another, unless they agree on its gold and come from different models."""
+    same_case = f"o.track = n.track AND o.id = n.id AND n.question IN (o.question, '{UNNAMED}')"
+    new, old = (f"coalesce({yes_no(gold)}, {gold})" for gold in ("n.gold", "o.gold"))
+    replaces = {
+        "labels": f"o.label_set = n.label_set AND {new} <> {old}",
+        "answers": "o.model = n.model AND o.variant = n.variant",
+    }
+    counts = {}
+    for table in replaces.keys() & selects.keys():
+        query = f"SELECT count(*) FROM ({selects[table]}) n SEMI JOIN {table} o ON {same_case} AND {replaces[table]}"
+        counts[table] = grid.connection.execute(query).fetchall()[0][0]
+    if any(counts.values()):
+        grid.note(
+            "row_numbers",
+            f"it has no ids, so by row number it replaces {counts.get('answers', 0):,} earlier answers and changes "
+            f"{counts.get('labels', 0):,} gold labels. If these are new cases, undo this and import it with "
+            f"{Option('append')}.",
+        )
+    elif not {"labels", "answers"} <= selects.keys():
+        grid.note(
+            "row_numbers_joined",
+            f"it has no ids, so its rows join the track's by position. For new cases, use {Option('append')}.",
+        )
+
+
+def count_failures(batch: Batch, added: Sequence[Part]) -> tuple[int, int]:
+    """How many of these parts' answers failed, and how many of those leave an earlier answer standing."""
+    if not (answers := [part for part in added if part.table == "answers"]):
+        return 0, 0
+    failed = f"(FROM ({Views(batch.ledger).rows('answers', answers)}) WHERE error IS NOT NULL)"
+    [(failures,)] = batch.connection.execute(f"SELECT count(*) FROM {failed}").fetchall()
+    if not failures:
+        return 0, 0
+    [(standing,)] = batch.connection.execute(f"""
+        SELECT count(*) FROM {failed} f SEMI JOIN scored s
+        ON s.track = f.track AND s.id = f.id AND s.model = f.model AND s.variant = f.variant
+           AND s.sequence < f.sequence AND (f.question IS NULL OR s.question = f.question)""").fetchall()
+    return failures, standing
+
+
+def relabelled(batch: Batch, digests: Collection[str]) -> tuple[Notice, ...]:
+    """For files that were imported before: whether later imports have changed their gold."""
+    views = Views(batch.ledger)
+    parts = [
+        part
+        for one in batch.ledger.imports
+        if any(isinstance(file, dict) and file["digest"] in digests for file in one.details.get("files", ()))
+        for part in one.parts
+        if part.table == "labels" and part in views.parts
+    ]
+    if not parts:
+        return ()
+    [(count, newest)] = batch.connection.execute(f"""
+        SELECT count(DISTINCT (o.track, o.id, o.question)), max(n.import)
+        FROM ({views.rows("labels", parts)}) o JOIN labels n ON {same_key("labels", "o", "n")}
+        WHERE n.import > o.import AND (n.gold <> o.gold OR n.gold_alt IS DISTINCT FROM o.gold_alt)""").fetchall()
+    message = (
+        f"This was imported before, and import {newest} has since changed {count:,} of its gold labels. The newer "
+        f"labels stand. To go back to these, take back import {newest} with {Action.UNDO}."
+    )
+    return (Notice("gold_superseded", message),) if count else ()
+
+
+class Meanings:
+    """The user's own words for yes and no, which may arrive before or after the scores. Saved once the import is."""
+
+    def __init__(self, settings: Settings, batch: Batch) -> None:
+        self.settings, self.batch = settings, batch
+        self.changes: dict[str, dict[str, Any]] = {}
+        self.stated: list[tuple[str, Sequence[Part], Reading]] = []
+
+    def _track(self, track: str) -> TrackSettings:
+        return replace(self.settings.track(track), **self.changes.get(track, {}))
+
+    def remember(self, reading: Reading, options: ImportOptions, parts: Sequence[Part]) -> None:
+        if options.positive:
+            self.stated.append((options.positive, parts, reading))
+
+    def check(self, tracks: Collection[str]) -> list[Notice]:
+        views = Views(self.batch.ledger)
+        catalog = Catalog.of(views)
+        for positive, parts, reading in self.stated:
+            for track, name in {
+                (c.track, c.question) for part in parts for c in part.contents if c.question is not None
+            }:
+                for question in catalog.tracks[track].questions.values() if track in catalog.tracks else ():
+                    if name in (question.name, UNNAMED):
+                        self._adopt(track, question.name, positive, reading, is_yes_no=question.type == "noul")
+        notices = []
+        for track in sorted(catalog.tracks.keys() & tracks):
+            for question in catalog.tracks[track].questions.values():
+                if question.type == "noul" and question.label_sets:
+                    notices += self._check_words(track, question.name)
+            notices += _mixed_types(views, track)
+        return notices + spelling_notices(self.batch.connection, catalog, tracks)
+
+    def _adopt(self, track: str, question: str, positive: str, reading: Reading, *, is_yes_no: bool) -> None:
+        changes = self.changes.setdefault(track, {})
+        if not is_yes_no and not reading.words.yes_no:
+            changes["positives"] = self._track(track).positives | {question: positive}
+        elif not yes_or_no(positive):
+            changes["yes_label"] = positive
+            if reading.words.negative and not yes_or_no(reading.words.negative):
+                changes["no_label"] = reading.words.negative
+
+    def _check_words(self, track: str, question: str) -> list[Notice]:
+        own = f"track = {literal(track)} AND question = {literal(question)} AND gold NOT IN ('true', 'false')"
+        query = f"SELECT lower(gold), max(import) FROM labels WHERE {own} GROUP BY 1 ORDER BY 1 LIMIT 100"
+        found = dict(self.batch.connection.execute(query).fetchall())
+        saved = self._track(track)
+        known = {word.lower() for word in (saved.yes_label, saved.no_label) if word}
+        odd = [word for word in present(list(found)) if not yes_or_no(word) and word not in known]
+        if len(odd) == 1 and saved.yes_label and not saved.no_label and not is_yes_no(odd[0]):
+            self.changes.setdefault(track, {})["no_label"] = odd.pop()
+        if not odd:
+            return []
+        problem = f"The track {track!r} asks a yes/no question, and its gold has the labels {quoted(odd)}."
+        if any(found[word] == self.batch.record.number for word in odd):
+            raise InputError(
+                problem,
+                remedy=(
+                    f"Name the positive one with {Option('positive', 'LABEL')}, or those that mean no label with "
+                    f"{Option('missing')}."
+                ),
+            )
+        return [
+            Notice(
+                "gold_not_yes_no",
+                f"{problem} They are left out until you import their file with {Option('positive', 'LABEL')}.",
+            )
+        ]
+
+    def record(self) -> dict[str, dict[str, list[Any]]]:
+        """Each changed setting with its old and new value, by track, for `restore_settings`."""
+        return {
+            track: {name: [getattr(self.settings.track(track), name), value] for name, value in changes.items()}
+            for track, changes in self.changes.items()
+        }
+
+    def save(self) -> None:
+        for track, changes in self.changes.items():
+            if changes:
+                self.settings.set_track(track, **changes)
+
+
+def restore_settings(settings: Settings, record: dict[str, dict[str, list[Any]]]) -> None:
+    """Put back what an import set, unless it has been changed since."""
+    for track, changes in record.items():
+        now = settings.track(track)
+        if kept := {name: old for name, (old, new) in changes.items() if getattr(now, name) == new != old}:
+            settings.set_track(track, **kept)
+
+
+def _mixed_types(views: Views, track: str) -> list[Notice]:
+    kinds: dict[str, set[bool]] = {}
+    for content in (c for part in views.parts for c in part.contents if c.track == track and c.type):
+        name = content.question or views.only_questions.get(track, "")
+        kinds.setdefault(name, set()).add(content.type == "noul")
+    message = (
+        f"In the track {{!r}}, one question is both yes/no and a choice. Tell them apart with {Option('question')}."
+    )
+    return [Notice("mixed_types", message.format(track))] if any(len(seen) > 1 for seen in kinds.values()) else []

@@ -1,0 +1,103 @@
+"""Manifests: a TOML list of files with their import options, so that an import can be reviewed and repeated."""
+
+import glob
+import json
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cutline.importers.files import data_files
+from cutline.importers.grid import quoted
+from cutline.importers.options import ImportOptions
+from cutline.schema.errors import InputError
+from cutline.schema.options import Option
+from cutline.schema.results import Notice
+
+_FORM = 'List each file as [[file]] with path = "..." and its options.'
+
+
+@dataclass(frozen=True)
+class Manifest:
+    files: tuple[tuple[Path, ImportOptions], ...]
+    notices: tuple[Notice, ...]
+
+
+def read_manifest(path: Path, *, base: str | Path | None = None, overrides: ImportOptions | None = None) -> Manifest:
+    """Paths count from `base`, by default the manifest's folder. `overrides` win over every file's options."""
+    document = _document(path)
+    folder = Path(base).expanduser() if base else path.parent
+    if not folder.is_dir():
+        raise InputError("There is no such folder.", remedy=f"Check {Option('base')}.", file=str(folder))
+    files, absent = [], []
+    for number, entry in enumerate(document["file"], 1):
+        given = document.get("defaults", {}) | entry | (overrides.stated() if overrides else {})
+        wanted, optional = given.pop("path", None), given.pop("optional", False)
+        try:
+            options = ImportOptions.of(**given)
+            patterns = wanted if isinstance(wanted, list) else [wanted]
+            if not patterns or not all(isinstance(pattern, str) and pattern for pattern in patterns):
+                raise InputError("It has no path.", remedy=_FORM)
+            for pattern in patterns:
+                found = _matching(folder, pattern)
+                if not found and not optional:
+                    raise InputError(
+                        f"There is no {pattern!r} in {folder}.",
+                        remedy=f"Check {Option('base')}, or add optional = true.",
+                    )
+                files += [(file, options) for file in found]
+                absent += [pattern] * (not found)
+        except InputError as error:
+            raise InputError(error.problem, remedy=error.remedy, file=f"{path}, entry {number}") from None
+    if not files:
+        raise InputError(
+            f"None of its files is in {folder}.", remedy=f"Name their folder with {Option('base')}.", file=str(path)
+        )
+    absent = list(dict.fromkeys(absent))
+    notices = [Notice("absent_files", f"Skipped {len(absent)} absent file(s): {quoted(absent, 40)}.")] if absent else []
+    return Manifest(tuple(files), tuple(notices))
+
+
+def manifest_text(files: Iterable[tuple[str, ImportOptions]]) -> str:
+    """The manifest that would repeat an import of these files."""
+
+    def value(item: object) -> str:
+        if isinstance(item, tuple):
+            return f"[{', '.join(value('='.join(one) if isinstance(one, tuple) else one) for one in item)}]"
+        return json.dumps(item, ensure_ascii=False)
+
+    entries = ({"path": name} | options.stated() for name, options in files)
+    return "\n".join(
+        "[[file]]\n" + "".join(f"{key} = {value(item)}\n" for key, item in entry.items()) for entry in entries
+    )
+
+
+def _document(path: Path) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the manifest: {error.strerror}.", remedy="Check the path.", file=str(path)
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"This is not valid TOML in UTF-8: {error}.", remedy=_FORM, file=str(path)) from None
+    if unknown := document.keys() - {"file", "defaults"}:
+        raise InputError(
+            f"A manifest has no {quoted(sorted(unknown))}.",
+            remedy=f"{_FORM} Shared ones go under [defaults].",
+            file=str(path),
+        )
+    entries = document.get("file")
+    if not isinstance(entries, list) or not all(
+        isinstance(one, dict) for one in [*entries, document.get("defaults", {})]
+    ):
+        raise InputError("The manifest lists no files.", remedy=_FORM, file=str(path))
+    return document
+
+
+def _matching(folder: Path, pattern: str) -> list[Path]:
+    if (exact := folder / Path(pattern).expanduser()).exists():
+        return data_files(exact)
+    matches = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (Path.glob refuses absolute patterns)
+    return [folder / match for match in sorted(matches) if (folder / match).is_file()]

@@ -1,0 +1,143 @@
+"""What a user can say about a file."""
+
+import codecs
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, TypeAlias
+
+from cutline.policy import served
+from cutline.schema.errors import InputError
+from cutline.schema.options import Option
+from cutline.schema.selection import split_pair
+
+ROLES = {
+    "id": "Names the case. Without one, the row number does.",
+    "track": "The decision point that the case belongs to.",
+    "question": "Which of the case's questions the row is about.",
+    "model": "The model that answered.",
+    "gold": "The right answer. Several columns are several questions.",
+    "score": "The probability of yes. Several columns are several models.",
+    "prediction": "The model's answer as a label. Several columns are several models.",
+    "top": "The probability of that prediction.",
+    "options": "One probability per option: a pattern such as logit_*, where the starred part names the option.",
+    "input_tokens": "Tokens sent.",
+    "output_tokens": "Tokens received.",
+    "cost": "Dollars spent on the request.",
+    "latency_ms": "Milliseconds that the request took.",
+    "group": "Cases that must stay together when the data is split.",
+    "split": "The part of the data set, such as dev or test.",
+    "state": "The text that the model saw.",
+    "gold_alt": "Other accepted answers: a JSON list, or labels separated by |.",
+    "confidence": "The vendor's own confidence field.",
+    "variant": "A repeat, another wording or another order of options.",
+    "version": "The served version of the model.",
+    "ok": "False where the request failed.",
+    "error": "Why the request failed.",
+}
+#: Roles that may take several columns, or a pattern.
+WIDE_ROLES = ("gold", "score", "prediction", "top", "options")
+ANSWER_ROLES = ("score", "prediction", "options")
+SCALES = served.SCALES
+
+Pairs: TypeAlias = tuple[tuple[str, str], ...]
+GivenPairs: TypeAlias = Mapping[str, str | Iterable[str]] | Iterable[str | tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """The flags of `cutline import`. `of` builds them from looser values, such as a dict for `map`."""
+
+    track: str | None = None
+    question: str | None = None
+    model: str | None = None
+    variant: str | None = None
+    labels: str | None = None
+    positive: str | None = None
+    scale: str = "probability"
+    map: Pairs = ()  # (role, column); an empty column turns a guess off
+    missing: tuple[str, ...] = ()  # gold values that mean "no label"
+    only: Pairs = ()  # (field, glob)
+    skip: Pairs = ()
+    sheet: str | None = None
+    encoding: str | None = None
+    append: bool = False
+
+    def __post_init__(self) -> None:
+        if self.scale not in SCALES:
+            raise InputError(f"There is no scale {self.scale!r}.", remedy=f"Use one of {', '.join(SCALES)}.")
+        for role, _ in self.map:
+            if role not in ROLES:
+                raise InputError(
+                    f"There is no role {role!r}.", remedy=f"Write ROLE=COLUMN, with one of {', '.join(ROLES)}."
+                )
+            if role not in WIDE_ROLES and len(self.mapped(role)) > 1:
+                raise InputError(f"The role {role} is mapped more than once.", remedy="Give it one column.")
+        for name in ("track", "question", "model", "variant", "labels", "positive"):
+            if (value := getattr(self, name)) is not None and not value.strip():
+                raise InputError(f"{Option(name)} is empty.", remedy="Give it a value or leave it out.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"There is no encoding {self.encoding!r}.", remedy="Try cp1252 or utf-16.") from None
+
+    @classmethod
+    def of(cls, **given: Any) -> "ImportOptions":
+        values: dict[str, Any] = {}
+        for name, value in given.items():
+            if name not in cls.__dataclass_fields__:
+                known = ", ".join(cls.__dataclass_fields__)
+                raise InputError(f"There is no import option {name!r}.", remedy=f"The options are {known}.")
+            if value is None:
+                continue
+            if name in ("map", "only", "skip"):
+                values[name] = _pairs(value, form="ROLE=COLUMN" if name == "map" else "FIELD=PATTERN")
+            elif name == "missing":
+                values[name] = _texts(value)
+            elif name == "append":
+                if not isinstance(value, bool):
+                    raise InputError(f"append is {value!r}.", remedy="Use true or false.")
+                values[name] = value
+            else:
+                values[name] = _text(value)
+        return cls(**values)
+
+    def mapped(self, role: str) -> list[str]:
+        return [column for name, column in self.map if name == role]
+
+    def stated(self) -> dict[str, Any]:
+        """The options that differ from the defaults."""
+        defaults = asdict(ImportOptions())
+        return {name: value for name, value in asdict(self).items() if value != defaults[name]}
+
+    def flags(self) -> list[str]:
+        """The same options as command-line words."""
+        words = []
+        for name, value in self.stated().items():
+            for item in value if isinstance(value, tuple) else [value]:
+                words += [f"--{name}"] if item is True else [f"--{name}", "=".join(_texts(item))]
+        return words
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str | int | float):
+        raise InputError(f"Cannot use {value!r} as an import option.", remedy="Give text.")
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    return tuple(map(_text, value if isinstance(value, list | tuple) else [value]))
+
+
+def _pairs(given: GivenPairs, *, form: str) -> Pairs:
+    if not isinstance(given, Mapping | list | tuple):
+        given = [_text(given)]
+    items = given.items() if isinstance(given, Mapping) else given
+    is_pair = [(item, isinstance(item, list | tuple) and len(item) == 2) for item in items]
+    named: list[Any] = [item if paired else split_pair(_text(item), form=form) for item, paired in is_pair]
+    found = [(_text(name).strip(), text) for name, value in named for text in _texts(value)]
+    return tuple(sorted(dict.fromkeys(found), key=lambda pair: pair[0]))
+
+
+def mapped(role: str, column: str = "") -> str:
+    """For a message: the option that gives a column its role. With no column, it turns a guess off."""
+    return str(Option("map", f"{role}={column}"))

@@ -1,0 +1,112 @@
+"""How a file would be read, before anything is stored."""
+
+import tempfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cutline.importers.grid import Grid
+from cutline.importers.mapping import Mapping, map_columns
+from cutline.importers.options import ImportOptions
+from cutline.importers.reading import Reading, load_grid, read_mapped
+from cutline.importers.values import NULL
+from cutline.schema.engine import connect, identifier
+from cutline.schema.errors import InputError
+from cutline.schema.results import DETAIL, Notice
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: A preview validates this many rows. The import validates all.
+CHECKED_ROWS = 50_000
+SHOWN_ROWS = 6
+SHOWN_COLUMNS = 40
+
+
+@dataclass(frozen=True)
+class Preview:
+    """`problem` is why the file would be refused with these options; what could be read until then is filled in."""
+
+    name: str
+    summary: str = ""
+    kind: str | None = None
+    records: int = 0
+    columns: tuple[str, ...] = ()
+    roles: dict[str, list[str]] = field(default_factory=dict)
+    suggestions: dict[str, str] = field(default_factory=dict)
+    labels: tuple[str, ...] = ()  # the first distinct gold and predicted labels
+    problem: str | None = None
+    warnings: tuple[Notice, ...] = ()
+    written: "pd.DataFrame | None" = field(default=None, metadata=DETAIL)
+    stored: "pd.DataFrame | None" = field(default=None, metadata=DETAIL)
+
+
+def preview(path: str | Path, *, name: str | None = None, **options: Any) -> Preview:
+    """The options are those of `import_files`."""
+    given, result = ImportOptions.of(**options), Preview(name or str(path))
+    with tempfile.TemporaryDirectory() as folder, connect() as connection:
+        try:
+            grid = load_grid(connection, Path(folder), Path(path), given, name=result.name)
+            result = replace(result, records=grid.count(), columns=tuple(grid.columns), written=_written(grid))
+            grid.relation = f"(FROM {grid.relation} WHERE row <= {CHECKED_ROWS})"
+            mapping = map_columns(grid, given)
+            roles = {role: mapping.columns(role) for role in mapping.roles}
+            result = replace(result, kind=mapping.kind, roles=roles, suggestions=mapping.suggestions())
+            result = replace(result, labels=_labels(mapping))
+            reading = read_mapped(mapping, Path(folder), given)
+        except InputError as error:
+            return replace(result, problem=str(error), summary="This file cannot be imported as it is mapped.")
+        summary = _summary(reading, result.records)
+        return replace(result, summary=summary, stored=_stored(reading), warnings=tuple(grid.notices))
+
+
+def _written(grid: Grid) -> "pd.DataFrame":
+    import pandas as pd
+
+    columns = dict(list(grid.columns.items())[:SHOWN_COLUMNS])
+    if grid.answers and "answers" in columns:
+        columns["answers"] = f"json_merge_patch('{{}}', to_json({grid.answers}))::VARCHAR"
+    rows = grid.fetch(", ".join(f"left({sql}, 300)" for sql in columns.values()), f"ORDER BY row LIMIT {SHOWN_ROWS}")
+    return pd.DataFrame(rows, columns=list(columns), dtype="string").dropna(axis="columns", how="all")
+
+
+def _labels(mapping: Mapping) -> tuple[str, ...]:
+    texts = [
+        text for role in ("gold", "prediction") if mapping.kind == "table" and (text := mapping.text(role)) != NULL
+    ]
+    return tuple(dict.fromkeys(word for text in texts for word in mapping.grid.distinct(text, most=50)))
+
+
+def _stored(reading: Reading) -> "pd.DataFrame":
+    """The first rows as the workspace would hold them, gold beside its answer."""
+    first = {table: f"(FROM ({select}) ORDER BY row LIMIT 200)" for table, select in reading.tables.items()}
+    if "steps" in first:
+        query = f"SELECT row, track, model, task, step, action, len(picks) AS picks, correct FROM {first['steps']}"
+    elif "answers" in first:
+        gold, join = "", ""
+        if "labels" in first:
+            gold = "gold,"
+            join = f"""LEFT JOIN {first["labels"]} l
+                ON l.track IS NOT DISTINCT FROM a.track AND l.id = a.id AND l.question = a.question"""
+        query = f"""
+            SELECT a.row, a.track, a.id, nullif(a.question, '') AS question, model, {gold} p AS {identifier("p(yes)")},
+                   coalesce(choice, options[list_position(probabilities, list_max(probabilities))]) AS prediction,
+                   list_max(probabilities) AS top, error AS unscored
+            FROM {first["answers"]} a {join}"""
+    elif "labels" in first:
+        query = f"SELECT row, track, id, nullif(question, '') AS question, label_set, gold FROM {first['labels']}"
+    else:
+        query = (
+            f"SELECT row, track, id FROM {next(iter(first.values()), '(SELECT 0 AS row, 0 AS track, 0 AS id LIMIT 0)')}"
+        )
+    shown = f"SELECT * EXCLUDE (row) FROM ({query}) ORDER BY row LIMIT {SHOWN_ROWS}"
+    return reading.grid.connection.execute(shown).df().dropna(axis="columns", how="all")
+
+
+def _summary(reading: Reading, records: int) -> str:
+    answers = {"noul": "yes/no answers", "choice": "answers to a choice"}.get(reading.type or "", "answers")
+    nouns = {"labels": "gold labels", "answers": answers, "steps": "agent steps"}
+    holds = " and ".join(noun for table, noun in nouns.items() if table in reading.tables) or "cases without gold"
+    shape = "System One records" if reading.mapping.kind == "systemone" else "rows"
+    checked = f" The first {CHECKED_ROWS:,} are valid; the import checks the rest." if records > CHECKED_ROWS else ""
+    return f"{records:,} {shape} with {holds}.{checked}"

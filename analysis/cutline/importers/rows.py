@@ -1,0 +1,155 @@
+"""What tables and System One files share: a row's case, its request, and keeping each key to one row."""
+
+from functools import cached_property
+from pathlib import Path
+
+from cutline.importers import values
+from cutline.importers.files import stem
+from cutline.importers.grid import Check, Grid, quoted, stage
+from cutline.importers.mapping import Mapping
+from cutline.importers.options import ImportOptions, mapped
+from cutline.importers.values import NULL
+from cutline.schema.engine import identifier, literal
+from cutline.schema.errors import InputError
+from cutline.schema.options import Option
+from cutline.schema.tables import BASE_VARIANT, DEFAULT_LABELS, KEYS
+
+_PAYLOADS = {
+    "answers": "p, choice, options, probabilities",
+    "labels": "gold, gold_alt",
+    "questions": "type, options",
+    "steps": "action, picks, correct, risk, fallback_correct",
+}
+_UNITS = {"input_tokens": "tokens", "output_tokens": "tokens", "cost": r"\$|usd", "latency_ms": "ms"}
+
+
+class Rows:
+    """SQL fragments over a grid. `checks` gathers what must hold before any of them is trusted."""
+
+    def __init__(self, mapping: Mapping, options: ImportOptions, scratch: Path) -> None:
+        self.mapping, self.options, self.scratch, self.grid = mapping, options, scratch, mapping.grid
+        self.checks: list[Check] = []
+        self.numbered = "id" not in mapping.roles
+        self.track = mapping.named("track", options.track, None)
+        self.id = "row::VARCHAR" if self.numbered else mapping.text("id")
+        self.key = f"row, {self.track}::VARCHAR AS track, {self.id} AS id"
+        self.label_set = literal(options.labels or DEFAULT_LABELS)
+        if not self.numbered:
+            self.require("id", f"Give every row an id, or number the rows with {Option('map', 'id=')} (no column).")
+
+    @cached_property
+    def one_row_a_case(self) -> bool:
+        """Then no key of any table can repeat."""
+        return self.numbered or not repeats(self.grid, f"SELECT {self.key} FROM {self.grid.relation}", "track, id")
+
+    def require(self, role: str, remedy: str) -> None:
+        self.checks.append(Check(f"{self.mapping.text(role)} IS NULL", "''", f"The row has no {role}.", remedy))
+
+    def model(self) -> str:
+        if "model" in self.mapping.roles and not self.options.model:
+            self.require("model", f"Name the model in every row, or for the whole file with {Option('model')}.")
+        return self.mapping.named("model", self.options.model, stem(self.grid.name))
+
+    def request(self, *, fractions: list[str]) -> str:
+        """The request's own columns. `fractions` are columns whose decimal mark is beyond doubt."""
+        mapping = self.mapping
+        amounts = [mapping.raw(role) for role in _UNITS if role in mapping.roles]
+        comma = self.grid.trimmed and values.uses_decimal_comma(self.grid, fractions=fractions, amounts=amounts)
+        columns = {
+            role: values.amount(mapping.raw(role), role, self.checks, decimal_comma=comma, unit=unit)
+            for role, unit in _UNITS.items()
+        }
+        columns |= {
+            "variant": mapping.named("variant", self.options.variant, BASE_VARIANT),
+            "version": mapping.text("version"),
+            "request": "row",
+        }
+        return ", ".join(f"{sql} AS {name}" for name, sql in columns.items())
+
+    def gold(self, text: str) -> str:
+        """Null where the user says that a value means no label."""
+        missing = self.options.missing
+        return f"CASE WHEN NOT {values.among(text, missing)} THEN {text} END" if missing else text
+
+    def cases(self, slices: dict[str, str], *, declared: bool) -> str | None:
+        """One row a case. A field that differs among a case's rows belongs to the answers, and is no slice."""
+        fields = {name: self.mapping.text(name) for name in ("group", "split")} | {"state": self.mapping.raw("state")}
+        if slices:
+            counts = self.grid.fetch(", ".join(f"count({sql})" for sql in slices.values()))[0]
+            slices = {name: sql for (name, sql), count in zip(slices.items(), counts, strict=True) if count}
+        present = [sql for sql in (*fields.values(), *slices.values()) if sql != NULL]
+        if not present:
+            return None
+        source, row = f"{self.grid.relation} WHERE coalesce({', '.join(present)}) IS NOT NULL", self.key
+        if not self.one_row_a_case:
+            slices = self._steady(fields, slices)
+            fields, slices = ({n: f"any_value({sql})" for n, sql in some.items()} for some in (fields, slices))
+            source, row = f"{source} GROUP BY 2, 3", f"min(row) AS {self.key}"
+        listed = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in fields.items())
+        return f"SELECT {row}, {declared} AS declared, {listed}, {values.slices(slices)} AS slices FROM {source}"
+
+    def _steady(self, fields: dict[str, str], slices: dict[str, str]) -> dict[str, str]:
+        watched = [fields["group"], fields["split"], *slices.values()]
+        hashed = [f"hash({sql})) FILTER ({sql} IS NOT NULL)" for sql in watched]
+        varies = ", ".join(f"min({h} <> max({h} AS v{index}" for index, h in enumerate(hashed))
+        per_case = (
+            f"SELECT {self.track}, {self.id}, min(row) AS first, {varies} FROM {self.grid.relation} GROUP BY 1, 2"
+        )
+        firsts = ", ".join(f"min(first) FILTER (v{index})" for index in range(len(watched)))
+        group, split, *others = self.grid.connection.execute(f"SELECT {firsts} FROM ({per_case})").fetchall()[0]
+        for role, row in (("group", group), ("split", split)):
+            if row:
+                remedy = f"Give each case its own id, or leave the column out with {mapped(role)} (no column)."
+                raise self.grid.error(f"This case has another {role} in a later row.", remedy, row=row)
+        if varying := [name for name, row in zip(slices, others, strict=True) if row]:
+            self.grid.note("not_a_slice", f"left out {quoted(varying)}, which differ among the rows of one case.")
+        return {name: sql for name, sql in slices.items() if name not in varying}
+
+    def staged(self, select: str) -> str:
+        """Work a SELECT out once, where it would otherwise be repeated by each later step."""
+        inner = stage(self.grid.connection, self.scratch, f"SELECT * RENAME (row AS source_row) FROM ({select})")
+        return f"SELECT * EXCLUDE (row) RENAME (source_row AS row) FROM {inner}"
+
+
+def repeats(grid: Grid, select: str, keys: str) -> bool:
+    query = f"SELECT count(*) > count(DISTINCT hash({keys})) FROM ({select})"
+    return bool(grid.connection.execute(query).fetchall()[0][0])
+
+
+def unique(grid: Grid, table: str, select: str) -> str:
+    """One row a key: a success replaces a failure, copies collapse, and rows that disagree are refused."""
+    keys = ", ".join(map(identifier, KEYS[table]))
+    if not repeats(grid, select, keys):
+        return select
+    usable = "error IS NULL" if table == "answers" else "true"
+    repeated = f"hash({keys}) IN (SELECT hash({keys}) FROM ({select}) GROUP BY 1 HAVING count(*) > 1)"
+    if table in _PAYLOADS:
+        payload = f"hash({_PAYLOADS[table]})"
+        clashes = grid.connection.execute(f"""
+            SELECT arg_min(row, {payload}), arg_max(row, {payload}), {keys}
+            FROM ({select}) WHERE {usable} AND {repeated}
+            GROUP BY {keys} HAVING min({payload}) <> max({payload}) ORDER BY min(row) LIMIT 1""").fetchall()
+        if clashes:
+            raise _clash(grid, table, sorted(clashes[0][:2]), dict(zip(KEYS[table], clashes[0][2:], strict=True)))
+    return f"""
+        FROM ({select}) WHERE NOT {repeated} UNION ALL
+        (FROM ({select}) WHERE {repeated}
+         QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY NOT {usable}, row DESC) = 1)"""
+
+
+def _clash(grid: Grid, table: str, rows: list[int], key: dict[str, object]) -> InputError:
+    what = {"answers": "answers", "labels": "gold labels", "questions": "questions", "steps": "steps"}[table]
+    subject = ", ".join(f"{name} {value!r}" for name, value in key.items() if value not in (None, "", "base", "gold"))
+    remedies = {
+        "answers": (
+            f"Keep one, or say what tells them apart: {Option('map', 'model=COLUMN')}, or likewise the question "
+            "or the variant."
+        ),
+        "labels": (
+            f"Keep one, or import each labeller's rows with {Option('only', 'COLUMN=VALUE')} "
+            f"{Option('labels', 'NAME')}."
+        ),
+    }
+    places = " and ".join(f"{grid.unit} {grid.locate(row)}" for row in rows)
+    problem = f"Two different {what} for {subject}, on {places}, are ambiguous."
+    return InputError(problem, remedy=remedies.get(table, "Keep one."), file=grid.name)

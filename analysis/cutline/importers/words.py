@@ -1,0 +1,82 @@
+"""What a table's gold and predicted labels mean: yes and no, or the options of a choice."""
+
+import re
+from dataclasses import dataclass, field
+
+from cutline.importers import values
+from cutline.importers.grid import Grid, quoted
+from cutline.schema.engine import literal
+from cutline.schema.options import Option
+
+#: More distinct labels than this are not compared with each other.
+MOST_WORDS = 5000
+
+
+@dataclass(frozen=True)
+class Words:
+    """Turns a label as written into the label as stored."""
+
+    yes_no: bool = False
+    positive: str | None = None
+    negative: str | None = None  # the one other word, if there is just one
+    renamed: dict[str, str] = field(default_factory=dict)
+
+    def sql(self, text: str) -> str:
+        if text == values.NULL:
+            return text
+        if self.yes_no:
+            return values.yes_no(text, positive=self.positive)
+        cases = " ".join(f"WHEN {literal(old)} THEN {literal(new)}" for old, new in self.renamed.items())
+        return f"CASE {text} {cases} ELSE {text} END" if cases else text
+
+
+def written(grid: Grid, texts: list[str]) -> list[str]:
+    found = (word for text in texts if text != values.NULL for word in grid.distinct(text, most=MOST_WORDS))
+    return list(dict.fromkeys(found))
+
+
+def present(words: list[str]) -> list[str]:
+    return [word for word in words if word.strip().lower() not in values.MISSING_WORDS]
+
+
+def all_yes_no(words: list[str]) -> bool:
+    return bool(present(words)) and all(map(values.is_yes_no, present(words)))
+
+
+def yes_no_words(grid: Grid, texts: list[str], words: list[str], positive: str | None) -> Words:
+    """Refuse words whose meaning would be a guess."""
+    distinct = list({word.strip().lower(): word for word in present(words)}.values())
+    if positive is None:
+        if odd := [word for word in distinct if not values.is_yes_no(word)]:
+            first = grid.fetch("min(row)", f"WHERE {literal(odd[0])} IN ({', '.join(texts)})")[0][0]
+            remedy = (
+                f"Mend it, or say that it means no label with {Option('missing')}."
+                if len(distinct) - len(odd) >= 2 and len(odd) == 1 and not odd[0].isdigit()
+                else f"Name the label that counts as positive with {Option('positive', 'LABEL')}."
+            )
+            raise grid.error(f"{odd[0]!r} is neither yes nor no; the labels are {quoted(distinct)}.", remedy, row=first)
+        return Words(yes_no=True)
+    wanted = positive.strip().lower()
+    spellings = next((same for same in (values.YES_WORDS, values.NO_WORDS) if wanted in same), (wanted,))
+    others = [word for word in distinct if word.strip().lower() not in spellings]
+    if len(others) == len(distinct) > 1:
+        raise grid.error(f"No label is {positive!r}.", f"Give {Option('positive')} one of {quoted(distinct)}.")
+    if len(others) == len(distinct) == 1:
+        grid.note("no_positives", f"no label is {positive!r}; all are {others[0]!r}.")
+    elif len(others) > 1 or (others and wanted in values.NO_WORDS):
+        grid.note("positive", f"{positive!r} is stored as yes, and {quoted(others)} as no. A score is p({positive}).")
+    return Words(yes_no=True, positive=positive, negative=others[0] if len(others) == 1 else None)
+
+
+def choice_words(words: list[str], options: list[str]) -> Words:
+    """Labels stay as written, apart from 3.0 beside 3, and TRUE or 1 beside an option named yes."""
+    known, renamed = set(options or words), {}
+    meanings = {option.lower() in values.YES_WORDS: option for option in reversed(options or words)}
+    is_pair = len(meanings) == 2 and all(map(values.is_yes_no, options or words)) and len(options) in (0, 2)
+    whole = all(re.fullmatch(r"-?\d+([.,]0)?", word) for word in words)
+    for word in words:
+        if is_pair and values.is_yes_no(word):
+            renamed[word] = meanings[word.lower() in values.YES_WORDS]
+        elif re.fullmatch(r"-?\d+[.,]0", word) and word not in options and (whole or word[:-2] in known):
+            renamed[word] = word[:-2]
+    return Words(renamed={old: new for old, new in renamed.items() if old != new})

@@ -1,0 +1,50 @@
+"""The cases in the order in which one threshold reaches them: what a goal is tuned, held out and certified on."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from cutline.rules.metrics import FLAG_RATE
+from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.stats.holdout import Counts
+from cutline.stats.sweep import Sweep
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """The arrays cover the whole selection, so that all models share splits. `sweep` covers the cases with a value."""
+
+    values: Floats
+    truth: Bools
+    groups: Ints | None
+    sweep: Sweep
+    _: KW_ONLY
+    #: The limited rate and the cases that it rests on, where the metric's own words are too general.
+    quantity: str = ""
+    unit: str = ""
+    #: Over `sweep`: cases that may or may not be true. A budget must hold either way.
+    unjudged: Bools | None = None
+    #: Cases with no value that still count as traffic, never acted on.
+    idle: Bools | None = None
+    #: Why nothing can be certified, whatever the cases show.
+    obstacle: str = ""
+    #: If set, a threshold that acts on nothing is no answer, for this reason.
+    must_act: str = ""
+
+    @classmethod
+    def over(cls, values: Floats, truth: Bools, groups: Ints | None, **details: Any) -> Self:
+        rows = ~np.isnan(values)
+        sweep = Sweep(values[rows], truth[rows], None if groups is None else groups[rows])
+        return cls(values, truth, groups, sweep, **details)
+
+    def counts(self, stop: int | Ints) -> Counts:
+        table = Counts.at(self.sweep, stop)
+        if self.idle is None:
+            return table
+        true, false = (np.count_nonzero(self.idle & side) for side in (self.truth, ~self.truth))
+        return replace(table, fn=table.fn + true, tn=table.tn + false)
+
+    def share(self, stop: int) -> float:
+        """Of the cases, those that a stop acts on."""
+        return float(FLAG_RATE.of(self.counts(stop)))

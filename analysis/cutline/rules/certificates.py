@@ -1,0 +1,57 @@
+"""A certificate: what it promises, and what voids the promise."""
+
+from dataclasses import dataclass
+
+from cutline.schema.wording import share
+from cutline.stats.certify import Certified
+
+_ALWAYS = (
+    "New cases differ in kind from the labelled ones, or the model, its version or the question's wording changes.",
+    "The slice, label set, target or number of labels was chosen after seeing the result.",
+    "Labels were corrected only where a model disagreed with them.",
+)
+
+
+@dataclass(frozen=True)
+class Certificate:
+    quantity: str  # in words, such as "the miss rate"
+    target: float
+    confidence: float
+    searched: int  # how many models or signals the winner was picked from
+    used: int  # the independent cases that it rests on
+    grouped: bool
+    seed: int
+    covers: str
+    voided_by: tuple[str, ...]
+    #: The thresholds that it was issued for. It covers no others.
+    thresholds: dict[str, float | None] | None = None
+
+
+def certificate(
+    certified: Certified,
+    quantity: str,
+    target: float,
+    confidence: float,
+    *,
+    searched: int = 1,
+    seed: int = 0,
+    survives_mix: bool,
+    at_least: bool = False,
+) -> Certificate:
+    """`survives_mix`: the quantity is a rate within one class, which the share of positives does not move."""
+    grouped = certified.sweep.groups is not None
+    covers = (
+        f"With {share(confidence)} confidence, {quantity} on new cases is "
+        f"{'at least' if at_least else 'at most'} {share(target)}."
+    )
+    if grouped:
+        covers += " Cases come in groups, so this is about one random case of a new group."
+    if searched > 1:
+        covers += f" It allows for picking the best of {searched} candidates."
+    covers += " Answers that failed or are missing are not covered."
+    searching = (
+        f"The model or signal was picked from {'several' if searched == 1 else f'more than {searched}'} on these cases."
+    )
+    mix = () if survives_mix else ("The mix of traffic changes, even only the share of positives.",)
+    voided_by = (*_ALWAYS, searching, *mix)
+    return Certificate(quantity, target, confidence, searched, certified.used, grouped, seed, covers, voided_by)

@@ -1,0 +1,129 @@
+"""Testing a saved rule's targets on the labelled cases that tuning did not see."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cutline.policy import Rule
+from cutline.rules.goals import Limit, limits_of
+from cutline.rules.kind import Outcomes
+from cutline.rules.new_data import Arrivals
+from cutline.schema.arrays import Bools
+from cutline.schema.results import Notice, Rate, percent
+from cutline.stats.monitoring import Verdict, judge_target
+from cutline.stats.rates import ratio, wilson
+
+_REVISED = "the earlier cases, as now labelled,"
+#: New groups count as incomplete if their mean size is under this share of the tuning groups'.
+COMPLETE_SHARE = 0.75
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetCheck:
+    summary: str
+    target: str
+    value: float
+    verdict: Verdict
+    #: The rate on the new cases that count, one for each group.
+    observed: Rate
+    n: int
+    failures: int
+    evidence: float
+    evidence_needed: float
+    cases_needed: int
+
+
+def count_tests(rules: Iterable[Rule]) -> int:
+    """How many targets share the risk of a false alarm."""
+    return sum(len(limits_of(rule)) for rule in rules)
+
+
+def check_targets(new: Arrivals, rule: Rule, tests: int) -> tuple[TargetCheck, ...]:
+    return tuple(_check_target(new, limit, tests) for limit in limits_of(rule) if limit.metric.limit in new.now.trials)
+
+
+def one_of_each_group(outcomes: Outcomes, pool: Bools) -> Bools:
+    """The member with the least hash of its name, which is as good as random whatever the order of arrival."""
+    if (groups := outcomes.cases.groups) is None:
+        return pool
+    members = np.flatnonzero(pool)
+    members = members[np.argsort(outcomes.cases.keys[members])]
+    drawn = np.zeros_like(pool)
+    drawn[members[np.unique(groups[members], return_index=True)[1]]] = True
+    return drawn
+
+
+def group_notices(new: Arrivals) -> list[Notice]:
+    """The early members of a group may differ from the rest, and no choice among them can make up for that."""
+    if new.before is None or new.before.cases.groups is None or not new.evidence.any():
+        return []
+    then, now = _group_size(new.before, new.before.answered & new.before.labelled), _group_size(new.now, new.evidence)
+    if not now < COMPLETE_SHARE * then:
+        return []
+    message = f"The new groups have {now:.1f} labelled cases each, against {then:.1f} in tuning."
+    return [
+        Notice("groups_incomplete", f"{message} If they are still arriving, the verdict may change: check again then.")
+    ]
+
+
+def _group_size(outcomes: Outcomes, rows: Bools) -> float:
+    groups = outcomes.cases.groups
+    return 1.0 if groups is None else float(ratio(np.count_nonzero(rows), len(np.unique(groups[rows]))))
+
+
+def _check_target(new: Arrivals, limit: Limit, tests: int) -> TargetCheck:
+    """Where old cases could hide a break, those that would show it get their own test and part of the risk."""
+    looks = {"new cases": new.evidence}
+    if (new.evidence & new.seen).any() and (fresh := new.evidence & ~new.seen).any():
+        looks["the cases with new ids"] = fresh
+    if new.revised.any():
+        looks[_REVISED] = new.seen & ~new.evidence
+    found = [_test(new, limit, tests * len(looks), cases, name) for name, cases in looks.items()]
+    return next((one for one in found if one.verdict == "broken"), found[0])
+
+
+def revision_notices(new: Arrivals, rule: Rule) -> list[Notice]:
+    if not (revised := np.count_nonzero(new.revised)):
+        return []
+    message = f"The label or verdict has changed for {revised:,} of the cases from before tuning."
+    for limit in limits_of(rule):
+        if limit.metric.limit in new.now.trials:
+            found = _test(new, limit, 1, new.seen & ~new.evidence, _REVISED)
+            if found.failures > limit.budget * found.n:
+                message += f" They no longer keep the target ({limit}): it is {percent(found.observed.value)}."
+    return [Notice("revised_labels", f"{message} Tune again on the corrected cases.")]
+
+
+def _test(new: Arrivals, limit: Limit, tests: int, cases: Bools, name: str) -> TargetCheck:
+    trial = new.now.trials[limit.metric.limit]
+    counted = one_of_each_group(new.now, cases & trial.pool) & trial.among
+    n, failures = int(np.count_nonzero(counted)), int(np.count_nonzero(counted & trial.failed))
+    test = judge_target(failures, n, limit.budget, rules=tests)
+    observed = wilson(n - failures if limit.metric.higher_is_better else failures, n).at(
+        0, reason="no new labelled cases count"
+    )
+    found = f"{percent(observed.value)} ({observed.count:,} of {n:,})"
+    summary = f"Target: {limit}. " + (f"On {name} it is {found}." if n else "No new labelled case bears on it.")
+    verdict = test.verdict
+    unknown = 0 if trial.unknown is None else int(np.count_nonzero(cases & trial.unknown))
+    if verdict == "too_few":
+        summary += f" It takes at least {test.cases_needed:,} to tell."
+    elif verdict == "no_evidence" and failures / n > limit.budget:
+        summary += " That is off target, but could still be chance."
+    if unknown:
+        summary += f" The reviewer has not answered {unknown:,} positives that the screen dropped: score them with it."
+        if verdict == "no_evidence" and (failures + unknown) / (n + unknown) > limit.budget:
+            verdict = "too_few"
+    return TargetCheck(
+        summary=summary,
+        target=limit.metric.limit,
+        value=limit.value,
+        verdict=verdict,
+        observed=observed,
+        n=n,
+        failures=failures,
+        evidence=test.evidence,
+        evidence_needed=test.evidence_needed,
+        cases_needed=test.cases_needed,
+    )

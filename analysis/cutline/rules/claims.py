@@ -1,0 +1,62 @@
+"""What may be said of some thresholds: that they are certified, that they keep a goal here, or nothing."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cutline.rules.certificates import Certificate
+from cutline.rules.goals import Goal
+from cutline.rules.kind import RuleKind, Thresholds
+from cutline.rules.tuning import aim, candidates
+from cutline.schema.wording import share
+from cutline.stats.rates import ratio
+
+
+@dataclass(frozen=True)
+class Claim:
+    summary: str = ""
+    #: The goal to save them with: only one that they keep, and with a confidence only if they are certified.
+    goal: Goal | None = None
+    certificate: Certificate | None = None
+
+
+def claim(kind: RuleKind[Any], thresholds: Thresholds, goal: Goal | None, *, seed: int = 0) -> Claim:
+    if goal is None:
+        return Claim()
+    found, words = candidates(kind, goal, seed=seed), aim(kind, goal)
+    if not found or not kind.on_axes(thresholds):
+        return _uncertified(goal, words, met=_kept_by_outcomes(kind, thresholds, goal))
+    placed = [(axis, kind.position(thresholds, name)) for name, axis in found.items()]
+    if goal.form == "error":  # a threshold that accepts nothing cannot err
+        placed = [(axis, at) for axis, at in placed if at is not None]
+    if not placed:
+        return Claim("It keeps no answer, so there is nothing to certify.")
+    if goal.confidence is not None and all(axis.covers(at) for axis, at in placed):
+        issued = [
+            axis.goal.certificate(axis.certified, seed=seed, quantity=axis.axis.quantity)
+            for axis, _ in placed
+            if axis.certified
+        ]
+        whole = replace(issued[0], used=sum(part.used for part in issued), thresholds=dict(thresholds))
+        return Claim(f"Certified to keep {words}, with {share(goal.confidence)} confidence.", goal, kind.terms(whole))
+    met = all(axis.met(at) for axis, at in placed)
+    if not met and any(axis.axis.unjudged is not None and axis.axis.unjudged.any() for axis, _ in placed):
+        return Claim(f"Counting positives with no verdict, it is not shown to keep {words}, and is not certified.")
+    return _uncertified(goal, words, met=met)
+
+
+def _uncertified(goal: Goal, words: str, *, met: bool) -> Claim:
+    if met:
+        return Claim(f"It keeps {words} on these cases, but is not certified.", goal.uncertified)
+    return Claim(f"It does not keep {words}, and is not certified.")
+
+
+def _kept_by_outcomes(kind: RuleKind[Any], thresholds: Thresholds, goal: Goal) -> bool:
+    outcomes = kind.outcomes(thresholds)
+    for limit in goal.limits:
+        trial = outcomes.trials[limit.metric.limit]
+        counted = trial.among & outcomes.answered & outcomes.labelled
+        if not ratio(np.count_nonzero(trial.failed & counted), np.count_nonzero(counted)) <= limit.budget:
+            return False
+    return True

@@ -1,0 +1,92 @@
+"""What does each case cost at one stage of a pipeline, in dollars and in time?"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cutline.schema.arrays import Bools, Floats
+from cutline.schema.options import Action
+from cutline.schema.prices import Price
+from cutline.schema.results import Notice
+from cutline.stats.threshold_curve import OperatingPoints, Pair
+from cutline.store.answers import Answers
+
+MILLION = 1e6
+#: Up to this share of a model's answers may lack tokens or a time, and take the mean of the rest.
+GAPS_FILLED = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Spend:
+    """One entry a case. Either array is NaN throughout where it is unknown."""
+
+    cost: Floats
+    ms: Floats
+    price: Price
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def priced(self) -> bool:
+        return not np.isnan(self.cost).any()
+
+    @classmethod
+    def flat(cls, n: int, cost: float | None, ms: float | None = None) -> "Spend":
+        return cls(np.full(n, or_nan(cost)), np.full(n, or_nan(ms)), Price(per_call=cost))
+
+
+@dataclass(frozen=True)
+class Latency:
+    mean_ms: float | None
+    p50_ms: float | None
+    p95_ms: float | None
+
+
+def spend(answers: Answers, price: Price, rows: Bools) -> Spend:
+    """A request that failed or is missing is charged the model's mean cost and time."""
+    answered, usage, model = answers.usable[rows], answers.usage, answers.model
+    cost = usage.cost(price)[rows]
+    gaps = int(np.count_nonzero(np.isnan(cost) & answered))
+    half_priced = (price.input is None) != (price.output is None)
+    cost = np.full(len(cost), np.nan) if gaps and half_priced else _filled(cost, answered)
+    problem = None
+    if not np.isnan(cost).any():
+        if gaps:
+            problem = Notice("tokens_filled", f"{gaps:,} answers of {model} have no cost on record and take the mean.")
+    elif not price.known:
+        problem = Notice("no_price", f"{model} has no price, so costs are unknown. Set one with {Action.PRICE}.")
+    elif half_priced:
+        problem = Notice("no_price", f"{model} has only one of its two token prices. Give the other; 0 if it is free.")
+    else:
+        message = f"{gaps:,} answers of {model} have no token counts, so costs are unknown. Price it per call instead."
+        problem = Notice("no_price", message)
+    return Spend(cost, _filled(usage.latency_ms[rows], answered), price, (problem,) if problem else ())
+
+
+def _filled(values: Floats, answered: Bools) -> Floats:
+    known = ~np.isnan(values)
+    if not known.any() or np.count_nonzero(answered & ~known) > GAPS_FILLED * np.count_nonzero(answered):
+        return np.full(len(values), np.nan)
+    return values if known.all() else np.where(known, values, values[known].mean())
+
+
+def latencies(tally: OperatingPoints, ms: Pair) -> tuple[Floats, Floats, Floats]:
+    """The mean, median and 95th percentile."""
+    median, slow = tally.quantiles(ms, (0.5, 0.95))
+    return tally.mean(ms), median, slow
+
+
+def monthly(per_million: Any, volume: float | None) -> Any:
+    """A cost, or an array of them, at a monthly volume; NaN without one."""
+    return per_million * or_nan(volume) / MILLION
+
+
+def or_nan(value: float | None) -> float:
+    return math.nan if value is None else float(value)
+
+
+def known(value: float | Floats) -> float | None:
+    """A number, or the first of an array; None where it is unknown."""
+    first = float(np.ravel(value)[0])
+    return first if math.isfinite(first) else None

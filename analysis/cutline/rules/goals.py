@@ -1,0 +1,245 @@
+"""Goals, and the stop of a sweep that meets one: on the cases at hand, or with a certificate."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from cutline.policy import PolicyError, Rule
+from cutline.rules.certificates import Certificate, certificate
+from cutline.rules.metrics import FLAG_RATE, FN, FP, LIMITED, RECALL, TN, TP, Cells, Metric
+from cutline.schema.arrays import Bools, Floats
+from cutline.schema.errors import InputError
+from cutline.schema.options import Option
+from cutline.schema.wording import share
+from cutline.stats.budgets import cheapest_stop, error_budget_stops, false_alarm_stop, miss_budget_stop
+from cutline.stats.certify import Certified, certify_error, certify_false_alarm, certify_miss
+from cutline.stats.floors import best_f1_stop
+from cutline.stats.holdout import Counts
+from cutline.stats.sweep import Sweep
+
+#: The fields that are given together.
+FORMS = {
+    "miss": ("max_miss",),
+    "false_alarm": ("max_false_alarm",),
+    "error": ("max_error",),
+    "dropped": ("max_dropped",),
+    "task_error": ("max_task_error",),
+    "floors": ("min_precision", "min_recall"),
+    "f1": ("best_f1",),
+    "costs": ("miss_cost", "false_alarm_cost"),
+}
+
+
+def _error_stop(sweep: Sweep, budget: float) -> int | None:
+    return int(error_budget_stops(sweep, budget)[0]) or None
+
+
+#: How a budget is tuned and certified depends only on the cells that its metric is out of.
+_TUNERS: dict[Cells, Callable[[Sweep, float], int | None]] = {
+    TP + FN: miss_budget_stop,
+    FP + TN: false_alarm_stop,
+    TP + FP: _error_stop,
+}
+_CERTIFIERS: dict[Cells, Callable[..., Certified]] = {
+    TP + FN: certify_miss,
+    FP + TN: certify_false_alarm,
+    TP + FP: certify_error,
+}
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A budget or a floor on one metric."""
+
+    metric: Metric
+    value: float
+
+    @property
+    def budget(self) -> float:
+        """The share of cases that may go against it."""
+        return round(1 - self.value, 15) if self.metric.higher_is_better else self.value
+
+    @property
+    def bound(self) -> str:
+        return f"{'at least' if self.metric.higher_is_better else 'at most'} {share(self.value)}"
+
+    def kept(self, found: Floats) -> Bools:
+        """An undefined rate keeps no limit."""
+        return found >= self.value if self.metric.higher_is_better else found <= self.value
+
+    def __str__(self) -> str:
+        return f"{self.metric.quantity.removeprefix('the ')} {self.bound}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Goal:
+    """One of: a budget on one rate; precision and recall floors; the best F1; the costs of errors.
+
+    With `confidence`, the threshold is certified. `searched` is then the number of models or signals that you are
+    choosing among on these cases.
+    """
+
+    max_miss: float | None = None
+    max_false_alarm: float | None = None
+    max_error: float | None = None
+    max_dropped: float | None = None
+    max_task_error: float | None = None
+    min_precision: float | None = None
+    min_recall: float | None = None
+    best_f1: bool | None = None
+    miss_cost: float | None = None
+    false_alarm_cost: float | None = None
+    confidence: float | None = None
+    searched: int = 1
+
+    def __post_init__(self) -> None:
+        if len(self._forms()) != 1:
+            ways = (
+                " with ".join(map(str, map(Option, FORMS[form])))
+                for form in ("miss", "false_alarm", "error", "floors", "f1", "costs")
+            )
+            raise InputError("Give one target.", remedy=f"Use one of: {', '.join(ways)}.")
+        for limit in self.limits:
+            if not 0 <= limit.value <= 1:
+                problem = f"{limit.value} is not a share, for {limit.metric.quantity}."
+                raise InputError(problem, remedy="For 5%, give 0.05.")
+        costs = (self.miss_cost, self.false_alarm_cost)
+        if self.form == "costs" and not all(cost is not None and 0 < cost < math.inf for cost in costs):
+            raise InputError("Give the cost of a miss and of a false alarm, both above 0.")
+        if self.confidence is not None and not self.rates:
+            raise InputError("Only a budget or a floor can be certified.", remedy=f"Leave out {Option('confidence')}.")
+
+    @classmethod
+    def limiting(
+        cls, metric: Metric, value: float | None = None, confidence: float | None = None, searched: int = 1
+    ) -> "Goal":
+        """A limit on one metric; by default, its usual one."""
+        stated: dict[str, Any] = {metric.limit: metric.usual if value is None else value}
+        return cls(**stated, confidence=confidence, searched=searched)
+
+    @classmethod
+    def of(cls, rule: Rule) -> "Goal | None":
+        """The goal that a rule was saved with, if any."""
+        promised = rule.certificate or {}
+        stated: dict[str, Any] = (
+            {"confidence": promised.get("confidence")} | rule.target | {"searched": searched_for(rule)}
+        )
+        try:
+            return cls(**{field.name: stated[field.name] for field in fields(cls) if field.name in stated})
+        except (InputError, TypeError):
+            return None
+
+    def _forms(self) -> list[str]:
+        return [form for form, names in FORMS.items() if any(getattr(self, name) is not None for name in names)]
+
+    @property
+    def form(self) -> str:
+        return self._forms()[0]
+
+    @property
+    def rates(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in LIMITED if getattr(self, name) is not None}
+
+    @property
+    def limits(self) -> tuple[Limit, ...]:
+        """Without floors of 0, which promise nothing and so need no share of the risk."""
+        stated = tuple(Limit(LIMITED[name], value) for name, value in self.rates.items())
+        return tuple(limit for limit in stated if limit.value or not limit.metric.higher_is_better) or stated
+
+    @property
+    def target(self) -> dict[str, Any]:
+        stated = {name: value for name, value in vars(self).items() if value is not None and name != "searched"}
+        return stated if self.confidence is None else stated | {"searched": self.searched}
+
+    @property
+    def uncertified(self) -> "Goal":
+        return replace(self, confidence=None, searched=1)
+
+    def __str__(self) -> str:
+        if self.form == "costs":
+            return f"the least cost, at {self.miss_cost:g} a miss and {self.false_alarm_cost:g} a false alarm"
+        return " and ".join(f"{limit.bound} {limit.metric.noun}" for limit in self.limits) or "the best F1"
+
+    def stop(self, sweep: Sweep, *, seed: int = 0) -> int | None:
+        """The stop to use; None if none will do."""
+        if self.confidence is not None:
+            return self.certify(sweep, seed=seed).best
+        if self.miss_cost is not None and self.false_alarm_cost is not None:
+            return cheapest_stop(sweep, self.miss_cost, self.false_alarm_cost)
+        if self.form in ("floors", "f1"):
+            return best_f1_stop(sweep, self.min_precision or 0, self.min_recall or 0)
+        [limit] = self.limits
+        return _TUNERS[limit.metric.among](sweep, limit.value)
+
+    def met(self, sweep: Sweep, stop: int) -> bool:
+        """Whether a stop keeps to the goal's rates on these cases."""
+        return all(limit.kept(limit.metric.of(Counts.at(sweep, stop))) for limit in self.limits)
+
+    def merit(self, table: Counts) -> float:
+        """How good a threshold that meets the goal is, to choose between models. Higher is better."""
+        n = float(table.tp + table.fp + table.fn + table.tn)
+        if self.form == "costs":
+            return -float(table.fn * (self.miss_cost or 0) + table.fp * (self.false_alarm_cost or 0)) / n
+        if self.form in ("floors", "f1"):
+            return float(table.tp) / max(float(2 * table.tp + table.fp + table.fn), 1)
+        acted = float(FLAG_RATE.of(table))
+        by_cells: dict[Cells, float] = {
+            TP + FN: -acted,
+            TP + FP: acted,
+            FP + TN: float(np.nan_to_num(RECALL.of(table))),
+        }
+        return by_cells[self.limits[0].metric.among]
+
+    def certify(self, sweep: Sweep, *, seed: int = 0) -> Certified:
+        """Two floors share the risk, and the best F1 among the stops certified for both is recommended."""
+        assert self.confidence is not None
+        searched = self.searched * len(self.limits)
+        each = [
+            _CERTIFIERS[limit.metric.among](sweep, limit.budget, self.confidence, searched=searched, seed=seed)
+            for limit in self.limits
+        ]
+        if failed := [attempt for attempt in each if not attempt.feasible]:
+            return max(failed, key=lambda attempt: attempt.needed or math.inf)
+        if len(each) == 1:
+            return each[0]
+        stops = each[0].stops & each[1].stops
+        if not stops.any():
+            advice = "Each floor can be certified, but at no threshold both. Loosen one, or label more cases."
+            return replace(each[0], stops=stops, best=None, threshold=None, advice=advice)
+        best = int(np.argmax(np.where(stops, sweep.tp / (sweep.flagged + sweep.positives), -1)))
+        return replace(each[0], stops=stops, best=best, threshold=sweep.threshold(best))
+
+    def certificate(self, certified: Certified, *, seed: int = 0, quantity: str = "") -> Certificate:
+        """`quantity` names the limited rate in place of its metric's usual words."""
+        assert self.confidence is not None
+        first, *others = self.limits
+        also = "".join(f"{limit.metric.quantity} is {limit.bound} and " for limit in others)
+        return certificate(
+            certified,
+            also + (quantity or first.metric.quantity),
+            first.value,
+            self.confidence,
+            searched=self.searched,
+            seed=seed,
+            survives_mix=first.metric.within_class,
+            at_least=first.metric.higher_is_better,
+        )
+
+
+def searched_for(rule: Rule) -> int:
+    """How many candidates a saved rule was chosen among. Only a certificate counts separate tracks as well."""
+    counts = (record.get("searched") for record in (rule.target, rule.options, rule.certificate or {}))
+    return next((count for count in counts if isinstance(count, int) and count > 0), 1)
+
+
+def limits_of(rule: Rule) -> tuple[Limit, ...]:
+    """The rates that a saved rule promises. A limit that no case can break promises nothing."""
+    stated = [Limit(metric, rule.target[name]) for name, metric in LIMITED.items() if rule.target.get(name) is not None]
+    for limit in stated:
+        if isinstance(limit.value, bool) or not isinstance(limit.value, int | float) or not 0 <= limit.value <= 1:
+            problem = f"Rule {rule.name!r} has {limit.metric.limit} {limit.value!r:.40}."
+            raise PolicyError(f"{problem} Give a share from 0 to 1.")
+    return tuple(limit for limit in stated if limit.budget < 1)

@@ -1,0 +1,213 @@
+"""What a kind of rule must say about itself. Everything else is written once, over this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
+
+import numpy as np
+
+from cutline.policy import Model, Rule
+from cutline.rules.axis import Axis
+from cutline.rules.certificates import Certificate
+from cutline.rules.goals import Goal
+from cutline.rules.holdout import BUDGETS, held_out
+from cutline.rules.metrics import Metric, Trial
+from cutline.rules.scale import Scale
+from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.coded import Coded
+from cutline.schema.errors import SelectionError
+from cutline.schema.results import DETAIL, Notice, Progress, about, as_json
+from cutline.schema.selection import Selection
+from cutline.store.cases import Cases
+from cutline.store.workspace import Workspace
+
+C = TypeVar("C", bound=Cases)
+#: By name, as in the policy. None is never reached.
+Thresholds: TypeAlias = Mapping[str, float | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """What a rule does with each case, labelled or not. `values` is the first model's signal, NaN if it has none."""
+
+    cases: Cases
+    values: Floats
+    #: The case is flagged, accepted, sent on, kept or run on that value.
+    acted: Bools
+    truth: Bools
+    labelled: Bools
+    #: The model was meant to answer it.
+    expected: Bools
+    #: By model, the first one first: the served version of each answer, and the sequence at which it arrived.
+    versions: Callable[[], dict[str, tuple[Coded, Ints]]]
+    #: By the name of a limit; the kind's chief one comes first.
+    trials: dict[str, Trial]
+
+    @property
+    def answered(self) -> Bools:
+        return ~np.isnan(self.values)
+
+    @property
+    def arrived(self) -> Ints:
+        return next(iter(self.versions().values()))[1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """What `RuleKind.measure` gives: a kind adds its own figures. They are a saved rule's in-sample evidence."""
+
+    summary: str
+    warnings: tuple[Notice, ...]
+
+    def evidence(self) -> dict[str, Any]:
+        """As JSON, without what a rule records in places of its own."""
+        elsewhere = ({field.name for field in fields(Result)} - {"summary", "warnings"}) | {"assumptions", "searched"}
+        return {name: value for name, value in as_json(self).items() if name not in elsewhere}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Figures):
+    """Figures with room for what the engine finds out about them."""
+
+    feasible: bool = True
+    target: dict[str, float] | None = None
+    certified: bool = False
+    certificate: Certificate | None = None
+    held_out: Any = None
+    saved: bool = False
+    make_rule: Callable[[], Rule] | None = field(default=None, metadata=DETAIL, repr=False, compare=False)
+
+    def rule(self) -> Rule:
+        if not self.feasible or self.make_rule is None:
+            raise SelectionError("There is no threshold to save.", remedy=self.summary)
+        return self.make_rule()
+
+
+class RuleKind(ABC, Generic[C]):
+    """A kind of rule. An instance is bound to cases and models, and leaves only the thresholds open."""
+
+    name: ClassVar[str]
+    purpose: ClassVar[str]
+    #: What happens to a case that it acts on; and what it comes to when it acts on all cases, or on none.
+    acted: ClassVar[str]
+    on_all: ClassVar[str] = ""
+    on_none: ClassVar[str]
+    #: The threshold that the first model's signal is compared with.
+    main: ClassVar[str]
+    #: The share of cases acted on, the metrics that a goal may limit (the chief first), and all that are reported.
+    traffic: ClassVar[Metric]
+    limited: ClassVar[tuple[Metric, ...]]
+    metrics: ClassVar[tuple[Metric, ...]]
+    #: What one of its cases is called, and what the runtime is given to decide on.
+    unit: ClassVar[str] = "case"
+    given: ClassVar[str] = "the model's parsed JSON reply"
+    #: Whether a group is new only if tuning saw no part of it.
+    whole_groups: ClassVar[bool] = False
+
+    cases: C
+    models: tuple[str, ...]
+    scale: Scale
+    #: The split that it is tuned on. That says where it was tuned, not where it applies.
+    split: str | None = None
+
+    @classmethod
+    @abstractmethod
+    def load(cls, workspace: Workspace, rule: Rule, selection: Selection, *, at: int | None, labelled: bool) -> Self:
+        """A saved rule, bound to a selection's cases as they stood at the sequence `at`; None is now."""
+
+    @property
+    @abstractmethod
+    def key(self) -> Hashable:
+        """All that its axes and outcomes depend on, besides the cases."""
+
+    @abstractmethod
+    def axes(self, goal: Goal) -> dict[str, Axis]:
+        """By threshold, what the goal is tuned on. They share a certificate's risk. With none, `search` is used."""
+
+    @abstractmethod
+    def outcomes(self, thresholds: Thresholds) -> Outcomes:
+        """Exactly as its twin in `cutline.policy` decides. It needs only the first model's answers."""
+
+    @abstractmethod
+    def measure(self, thresholds: Thresholds) -> Figures: ...
+
+    @abstractmethod
+    def digest(self) -> str | None:
+        """A fingerprint of the tuning cases, their labels and the models' answers; None if a model has none here."""
+
+    @abstractmethod
+    def served(self) -> tuple[Model, ...]:
+        """The models, with the versions that they served."""
+
+    @property
+    def n(self) -> int:
+        """The number of tuning cases."""
+        return self.cases.n
+
+    @property
+    def signal(self) -> str:
+        """What `Outcomes.values` holds, in words."""
+        return self.scale.name
+
+    @property
+    def positive(self) -> str | None:
+        """The positive class, if the runtime needs it."""
+        return None
+
+    def measured(self, thresholds: Thresholds) -> object:
+        """The figures on the cases kept for measuring, if any are."""
+        return None
+
+    def options(self) -> dict[str, Any]:
+        """What else the runtime, or `load`, needs."""
+        return {}
+
+    def search(self, goal: Goal) -> Thresholds | None:
+        """For a goal with no axes: the best thresholds on these cases. They cannot be certified."""
+        return None
+
+    def complete(self, found: Thresholds) -> dict[str, float | None]:
+        """All the thresholds, from those of the axes."""
+        return dict(found)
+
+    def position(self, thresholds: Thresholds, axis: str) -> float | None:
+        return thresholds[axis]
+
+    def on_axes(self, thresholds: Thresholds) -> bool:
+        """Whether the axes describe these thresholds, so that a certificate can cover them."""
+        return True
+
+    def terms(self, certificate: Certificate) -> Certificate:
+        """The certificate in this kind's words."""
+        return certificate
+
+    def stand_in(self, thresholds: Thresholds) -> Goal | None:
+        """For thresholds picked by hand: the tightest budget that they keep, whose held-out figures stand for theirs."""
+        outcomes, metric = self.outcomes(thresholds), self.limited[0]
+        trial = outcomes.trials[metric.limit]
+        if not (counted := trial.among & outcomes.answered).any():
+            return None
+        return Goal.limiting(metric, float(BUDGETS[np.searchsorted(BUDGETS, trial.failed[counted].mean())]))
+
+    def held_out(self, goal: Goal | None, *, splits: int, seed: int, progress: Progress | None = None) -> Any:
+        """How tuning for the goal fares on unseen cases."""
+        if goal is None:
+            return None
+        return held_out(list(self.axes(goal).values()), goal, splits=splits, seed=seed, progress=progress)
+
+    @classmethod
+    def chart_threshold(cls, rule: Rule) -> float | None:
+        """Where a chart of the first model's signal shows the rule; None if no one value does."""
+        return rule.thresholds[cls.main]
+
+    @classmethod
+    def describe(cls, rule: Rule, positive: str | None = None) -> str:
+        """What a saved rule does, in a sentence. `positive` is its positive class in the user's own word."""
+        return cls.in_brief(rule)
+
+    @classmethod
+    def in_brief(cls, rule: Rule) -> str:
+        values = {name: about(value) for name, value in rule.thresholds.items()}
+        at = ", ".join(value if len(values) == 1 else f"{name} {value}" for name, value in values.items())
+        return f"{cls.name.capitalize()} with {' then '.join(model.name for model in rule.models)} at {at}"

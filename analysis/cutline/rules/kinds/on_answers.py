@@ -1,0 +1,101 @@
+"""What the kinds share whose cases are questions that models answered."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from cutline.policy import Model, Rule
+from cutline.rules.cost import or_nan
+from cutline.rules.kind import Outcomes, RuleKind, Thresholds
+from cutline.rules.metrics import OF_CONFIDENCE, OF_SCORE
+from cutline.rules.reading import reading_options
+from cutline.rules.scale import Scale, Scored, scored, truth_of
+from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.coded import Coded
+from cutline.schema.selection import Selection
+from cutline.store.answers import Answers, two_options
+from cutline.store.history import sample_as_of
+from cutline.store.sample import Sample
+from cutline.store.scope import TrackScope
+from cutline.store.workspace import Workspace
+
+
+class OnAnswers(RuleKind[Sample]):
+    """Nothing is read until it is needed, so a rule can be replayed where only its first model has answers."""
+
+    def __init__(self, sample: Sample, models: Sequence[str | None], scale: Scale) -> None:
+        self.cases, self.scale = sample, scale
+        self.models = (sample.answers(models[0]).model, *map(str, models[1:]))
+
+    @classmethod
+    def load(cls, workspace: Workspace, rule: Rule, selection: Selection, *, at: int | None, labelled: bool) -> Self:
+        return cls.saved(workspace, sample_as_of(workspace, selection, at, labelled=labelled), rule)
+
+    @classmethod
+    @abstractmethod
+    def saved(cls, workspace: Workspace, sample: Sample, rule: Rule) -> Self:
+        """Set up as the rule was."""
+
+    @cached_property
+    def first(self) -> Scored:
+        return scored(self.cases, self.models[0], self.scale)
+
+    @property
+    def positive(self) -> str | None:
+        return self.cases.selection.positive if self.scale.on_score else None
+
+    def truth(self, answers: Answers) -> Bools:
+        return truth_of(self.cases, answers, self.scale)
+
+    def reached(self, values: Floats, thresholds: Thresholds) -> Bools:
+        """Which of the first model's values the rule acts on."""
+        return values >= or_nan(thresholds[self.main])
+
+    def outcomes(self, thresholds: Thresholds) -> Outcomes:
+        sample, first = self.cases, self.cases.answers(self.models[0])
+        truth, values = self.truth(first), self.scale.values(sample, first)
+        acted = self.reached(values, thresholds)
+        metrics = (*self.limited, *(OF_SCORE if self.scale.on_score else OF_CONFIDENCE))
+        trials = {metric.limit: metric.trial(acted, truth) for metric in dict.fromkeys(metrics) if metric.limit}
+        return Outcomes(sample, values, acted, truth, sample.labelled, first.expected, self._versions, trials)
+
+    def _versions(self) -> dict[str, tuple[Coded, Ints]]:
+        present = [self.cases.answers(model) for model in self.models if model in self.cases.models]
+        return {answers.model: (answers.version, answers.sequence) for answers in present}
+
+    def digest(self) -> str | None:
+        sample = self.cases
+
+        def make() -> str:
+            each = map(sample.answers, self.models)
+            columns = (column for answers in each for column in (answers.score, answers.confidence, answers.correct))
+            groups = () if sample.groups is None else (sample.groups,)
+            return sample.digest(*groups, *(np.nan_to_num(column, nan=-1) for column in columns))
+
+        return sample.cached(("data digest", *self.models), make) if set(self.models) <= set(sample.models) else None
+
+    def served(self) -> tuple[Model, ...]:
+        each = map(self.cases.answers, self.models)
+        return tuple(Model(answers.model, answers.version[answers.usable].present()) for answers in each)
+
+    def options(self) -> dict[str, Any]:
+        parts = self.cases.scope.parts
+        words = {part.track: self._words(part) for part in parts}
+        by_track = {
+            part.track: {
+                "question": part.question,
+                "question_type": part.type,
+                "labels": part.labels,
+                "positive": part.positive,
+            }
+            for part in parts
+        }
+        return ({"by_track": by_track} if len(parts) > 1 else {}) | reading_options(self.cases, self.models, words)
+
+    def _words(self, part: TrackScope) -> dict[str, Any]:
+        if part.type == "noul":
+            return {"yes": part.yes_label, "no": part.no_label}
+        return {"two_options": list(two_options(self.cases.index, part))}

@@ -1,0 +1,332 @@
+"""The rule that sends a case to a reviewer when a cheap screen scores it high."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from cutline.policy import Rule
+from cutline.rules.assumptions import Assumptions, assumed, check_mix
+from cutline.rules.axis import Axis
+from cutline.rules.cost import MILLION, Latency, Spend, known, latencies, monthly, or_nan, spend
+from cutline.rules.goals import Goal
+from cutline.rules.kind import Outcomes, Thresholds
+from cutline.rules.kinds.on_answers import OnAnswers
+from cutline.rules.kinds.review_results import Review, ReviewCurve, ReviewerAlone, review_summary
+from cutline.rules.metrics import DROPPED, FALSE_ALARM_RATE, MISS_RATE, REVIEW_RATE
+from cutline.rules.scale import Scale
+from cutline.schema.arrays import Bools, Floats
+from cutline.schema.errors import InputError, SelectionError
+from cutline.schema.options import Option
+from cutline.schema.results import Notice, Progress, percent
+from cutline.stats.no_miss import NoMissTrials, no_miss_trials
+from cutline.stats.rates import Rates
+from cutline.stats.threshold_curve import OperatingPoints, ThresholdCurve, rate_at, saving
+from cutline.store.sample import Sample
+from cutline.store.workspace import Workspace
+
+#: Missing verdicts skew the figures if they are this many times as common among dropped positives as among the rest.
+LOPSIDED = 2
+
+
+class ReviewRule(OnAnswers):
+    """The labelled cases that the reviewer judged. Those that the screen failed on go to review, as in the policy.
+
+    With no `reviewer`, one is assumed: it errs at the stated rates, whatever the screen said.
+    """
+
+    name = main = "review"
+    purpose = "Sends a case to the reviewer when the screen's score reaches the threshold."
+    acted, on_all, on_none = "sent on by the screen", "sends every case on", "reviews nothing"
+    traffic, limited, metrics = REVIEW_RATE, (DROPPED,), (DROPPED, MISS_RATE, FALSE_ALARM_RATE, REVIEW_RATE)
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        sample: Sample,
+        screen: str | None,
+        reviewer: str | None,
+        *,
+        reviewer_threshold: float | None = None,
+        assume: Assumptions | None = None,
+    ) -> None:
+        super().__init__(sample, [screen] if reviewer is None else [screen, reviewer], Scale("score"))
+        self.screen, self.reviewer, self.reviewer_threshold = self.models[0], reviewer, reviewer_threshold
+        if reviewer == self.screen:
+            raise InputError("The screen and the reviewer are the same model.", remedy="Name two different ones.")
+        self.assumptions = assumed(workspace, sample, assume)
+        self._prices = tuple(map(workspace.settings.price, self.models))
+        #: All that the figures depend on, besides the cases and the thresholds.
+        self.priced_key = (self.key, self._prices, self.assumptions)
+
+    @classmethod
+    def saved(cls, workspace: Workspace, sample: Sample, rule: Rule) -> Self:
+        screen, reviewer = (*(model.name for model in rule.models), None)[:2]
+        verdict = or_nan(rule.thresholds["verdict"]) if "verdict" in rule.thresholds else None
+        return cls(workspace, sample, screen, reviewer, reviewer_threshold=verdict)
+
+    @property
+    def key(self) -> Hashable:
+        return self.name, self.models, self.reviewer_threshold
+
+    def options(self) -> dict[str, Any]:
+        return super().options() | {"assumptions": self.assumptions.stated}
+
+    def complete(self, found: Thresholds) -> dict[str, float | None]:
+        judging = self.reviewer is not None and self.reviewer_threshold is not None
+        return dict(found) | ({"verdict": self.reviewer_threshold} if judging else {})
+
+    def reached(self, values: Floats, thresholds: Thresholds) -> Bools:
+        return super().reached(values, thresholds) | (values >= or_nan(thresholds.get("flag")))
+
+    def outcomes(self, thresholds: Thresholds) -> Outcomes:
+        """In production the reviewer never sees what the screen drops, so some of its catches are unknown."""
+        found = super().outcomes(thresholds)
+        if self.reviewer is None:
+            return found
+        says = self._verdicts if self.reviewer in self.cases.models else np.full(self.cases.n, np.nan)
+        # A reviewer that fails on a case sent to it flags that case, so the case is caught.
+        caught = found.truth & np.where(np.isnan(says), found.acted, says > 0)
+        dropped = replace(DROPPED.trial(found.acted, caught), unknown=found.truth & np.isnan(says) & ~found.acted)
+        return replace(found, trials=found.trials | {DROPPED.limit: dropped})
+
+    @cached_property
+    def rows(self) -> Bools:
+        """The cases that the figures cover."""
+        rows = self.first.answers.expected & ~np.isnan(self._verdicts)
+        if not (self.first.usable & rows).any():
+            raise SelectionError(f"{self.screen} and {self.reviewer} have answered none of the same labelled cases.")
+        check_mix(self.first.truth[rows], self.assumptions.prevalence)
+        return rows
+
+    @cached_property
+    def outcome(self) -> Bools:
+        return self.first.truth[self.rows]
+
+    @cached_property
+    def caught(self) -> Bools:
+        """Over all the cases, the positives that the reviewer flags; all of them where it is assumed."""
+        return self.first.truth & self.rows & (self.reviewer is None or self._verdicts > 0)
+
+    @cached_property
+    def scores(self) -> ThresholdCurve:
+        rows, groups = self.rows, self.cases.groups
+        return self.cases.cached(
+            self.key,
+            lambda: ThresholdCurve(self.first.values[rows], self.outcome, None if groups is None else groups[rows]),
+        )
+
+    @cached_property
+    def screening(self) -> Spend:
+        return spend(self.first.answers, self._prices[0], self.rows)
+
+    @cached_property
+    def reviewing(self) -> Spend:
+        if self.reviewer is None:
+            return Spend.flat(len(self.outcome), self.assumptions.reviewer_cost, self.assumptions.reviewer_ms)
+        return spend(self.cases.answers(self.reviewer), self._prices[1], self.rows)
+
+    @cached_property
+    def _verdicts(self) -> Floats:
+        """The chance that the reviewer flags each case: 0 or 1 unless it is assumed, and NaN without a verdict."""
+        sample, stated = self.cases, self.assumptions
+        if self.reviewer is None:
+            if stated.reviewer_recall is None or stated.reviewer_false_alarms is None:
+                remedy = (
+                    f"Give {Option('reviewer', 'MODEL')}, or {Option('reviewer_recall')}, "
+                    f"{Option('reviewer_false_alarms')} and {Option('reviewer_cost')}."
+                )
+                raise InputError("Name the reviewer, or state how good it is.", remedy=remedy)
+            return np.where(self.first.truth, float(stated.reviewer_recall), float(stated.reviewer_false_alarms))
+        answers = sample.answers(self.reviewer)
+        if self.reviewer_threshold is not None:
+            score = Scale("score").values(sample, answers)
+            return np.where(np.isnan(score), np.nan, score >= self.reviewer_threshold)
+        flags = np.zeros(sample.n, dtype=bool)
+        for code, part in enumerate(sample.scope.parts):
+            flags |= (sample.track.codes == code) & answers.prediction.equals(str(part.positive))
+        return np.where(answers.usable, flags, np.nan)
+
+    def curve(
+        self, thresholds: Floats, *, moving: Literal["review", "flag"] = "review", other: float | None = None
+    ) -> ReviewCurve:
+        """The figures as one threshold moves, with the `other` one fixed."""
+        points, live, fixed = self._at(thresholds), self.scores.live, self.scores.reached(other)
+        never = np.zeros(len(live), dtype=bool)
+        reached, flagged = ((live, never), (fixed, fixed)) if moving == "review" else ((fixed, fixed), (live, never))
+        sent = [(high | ~live) & ~flag for high, flag in zip(reached, flagged, strict=True)]
+        chance = [flag + review * self._verdicts[self.rows] for review, flag in zip(sent, flagged, strict=True)]
+        reviewer_cost = MILLION * points.mean((sent[0] * self.reviewing.cost, sent[1] * self.reviewing.cost))
+        screen_cost = MILLION * points.mean((self.screening.cost, self.screening.cost))
+        alone = self.cost_alone()
+        return ReviewCurve(
+            points.thresholds,
+            points.share((sent[0], sent[1])),
+            points.share(flagged),
+            self._errors(points, 1 - chance[0], 1 - chance[1], self.outcome),
+            self._errors(points, chance[0], chance[1], ~self.outcome),
+            points.within((~sent[0] & ~flagged[0], ~sent[1] & ~flagged[1]), self.caught[self.rows] & live),
+            screen_cost,
+            reviewer_cost,
+            screen_cost + reviewer_cost,
+            saving(screen_cost + reviewer_cost, alone),
+            saving(reviewer_cost, alone),
+            *latencies(points, (self._ms(sent[0]), self._ms(sent[1]))),
+        )
+
+    def _reviewer_alone(self) -> ReviewerAlone:
+        points, says, ms = self._at(np.array([np.nan])), self._verdicts[self.rows], self.reviewing.ms
+        misses = self._errors(points, 1 - says, 1 - says, self.outcome)
+        alarms, cost, exact = (
+            self._errors(points, says, says, ~self.outcome),
+            self.cost_alone(),
+            self.reviewer is not None,
+        )
+        return ReviewerAlone(
+            _count(misses, exact),
+            MISS_RATE.at(misses),
+            _count(alarms, exact),
+            FALSE_ALARM_RATE.at(alarms),
+            known(cost),
+            known(monthly(cost, self.assumptions.volume)),
+            Latency(*map(known, latencies(points, (ms, ms)))),
+        )
+
+    def cost_alone(self) -> float:
+        return MILLION * float(self._at(np.array([np.nan])).mean((self.reviewing.cost, self.reviewing.cost))[0])
+
+    def break_even(self, flag_above: float | None = None) -> float | None:
+        """The lowest threshold at which the screen pays for itself; None if costs are unknown or it never does."""
+        points, cost = (
+            self._at(self.scores.scored.thresholds[1:]),
+            self.reviewing.cost * ~self.scores.reached(flag_above),
+        )
+        total = points.mean((self.screening.cost + cost, self.screening.cost + cost * ~self.scores.live))
+        paying = np.flatnonzero(saving(MILLION * total, self.cost_alone()) >= 0)
+        return float(points.thresholds[paying[-1]]) if len(paying) else None
+
+    def axes(self, goal: Goal) -> dict[str, Axis]:
+        """It rests on every case that the screen scored, and holds whatever the missing verdicts are."""
+        first, caught = self.first, self.caught
+        if self.reviewer is None:
+            return {self.main: first.axis(quantity="the share of positives that the screen drops")}
+        axis = Axis.over(
+            first.values,
+            caught,
+            self.cases.groups,
+            quantity="the share of the reviewer's catches that the screen drops",
+            unit="caught positive",
+            unjudged=(first.truth & ~self.rows)[first.usable],
+        )
+        return {self.main: axis}
+
+    def stand_in(self, thresholds: Thresholds) -> None:
+        return None
+
+    def held_out(self, goal: Goal | None, *, splits: int, seed: int, progress: Progress | None = None) -> NoMissTrials:
+        """Whatever the goal: how the threshold that drops no catch fares."""
+        caught = self.caught & self.first.usable
+        return no_miss_trials(self.first.values, caught, self.cases.groups, splits=splits, seed=seed, progress=progress)
+
+    def measure(self, thresholds: Thresholds) -> Review:
+        threshold, flag_threshold = thresholds[self.main], thresholds.get("flag")
+        row, volume = self.curve(np.array([or_nan(threshold)]), other=flag_threshold), self.assumptions.volume
+        exact, n = self.reviewer is not None, self.scores.scored.n
+        result = Review(
+            summary="",
+            screen=self.screen,
+            reviewer=self.reviewer,
+            assumed=not exact,
+            threshold=threshold,
+            flag_threshold=flag_threshold,
+            n=n,
+            unscored=len(self.outcome) - n,
+            reviewed=int(row.review_rate.count[0]),
+            review_rate=rate_at(row.review_rate, 0),
+            unreviewed_flag_rate=rate_at(row.unreviewed_flag_rate, 0),
+            misses=_count(row.miss_rate, exact),
+            miss_rate=MISS_RATE.at(row.miss_rate),
+            false_alarms=_count(row.false_alarm_rate, exact),
+            false_alarm_rate=FALSE_ALARM_RATE.at(row.false_alarm_rate),
+            dropped=DROPPED.at(row.dropped),
+            cost_per_million=known(row.cost),
+            screen_cost_per_million=known(row.screen_cost),
+            reviewer_cost_per_million=known(row.reviewer_cost),
+            cost_per_month=known(monthly(row.cost, volume)),
+            screen_cost_per_month=known(monthly(row.screen_cost, volume)),
+            reviewer_cost_per_month=known(monthly(row.reviewer_cost, volume)),
+            saving=known(row.saving),
+            saving_ignoring_screen=known(row.saving_ignoring_screen),
+            break_even_threshold=self.cases.cached(
+                ("break even", self.priced_key, flag_threshold), lambda: self.break_even(flag_threshold)
+            ),
+            latency=Latency(known(row.mean_ms), known(row.p50_ms), known(row.p95_ms)),
+            reviewer_only=self.cases.cached(("alone", self.priced_key), self._reviewer_alone),
+            assumptions=self.assumptions,
+            warnings=self.notices(threshold, flag_threshold) + _crossed(threshold, flag_threshold),
+            system=self,
+        )
+        return replace(result, summary=review_summary(result))
+
+    def notices(self, threshold: float | None, flag_above: float | None) -> tuple[Notice, ...]:
+        found = [*self.cases.warnings, *self.screening.notices, *self.reviewing.notices]
+        if self.reviewer is None and self.assumptions.reviewer_cost is None:
+            found.append(
+                Notice("no_price", f"The reviewer has no price, so costs are unknown. Give {Option('reviewer_cost')}.")
+            )
+        if unscored := np.count_nonzero(~self.scores.live):
+            message = f"{self.screen} has no usable score for {unscored:,} cases. The policy sends them to review"
+            found.append(Notice("unscored", f"{message}, and traffic, cost and errors count them so."))
+        if (unjudged := self.first.answers.expected & ~self.rows).any():
+            values = self.first.values[unjudged]
+            sent = np.isnan(values) | ((values >= or_nan(threshold)) & ~(values >= or_nan(flag_above)))
+            message = (
+                f"{self.reviewer} has no verdict on {len(values):,} labelled cases, which are left out. The policy "
+                f"would send {np.count_nonzero(sent):,} of them to review, pay for that, and flag them if it fails."
+            )
+            found.append(Notice("no_verdict", message))
+        found += self._unseen_drops(threshold, flag_above)
+        if (auroc := self.scores.scored.auroc) is not None and auroc < 0.5:
+            message = f"{self.screen} ranks positives below negatives (AUROC {auroc:.2f}). Check the positive class."
+            found.append(Notice("reversed", message))
+        return tuple(found)
+
+    def _unseen_drops(self, threshold: float | None, flag_above: float | None) -> tuple[Notice, ...]:
+        """Where verdicts are missing mostly on what the screen drops, as in a log of production."""
+        cases = self.first
+        positive = cases.truth & cases.usable
+        passed = positive & ~(cases.values >= or_nan(threshold)) & ~(cases.values >= or_nan(flag_above))
+        below, above = (np.count_nonzero(side) for side in (passed, positive & ~passed))
+        unseen, others = (np.count_nonzero(side & ~self.rows) for side in (passed, positive & ~passed))
+        if not unseen or unseen * above < LOPSIDED * others * below:
+            return ()
+        known = self.caught & cases.usable
+        worst = (np.count_nonzero(known & passed) + unseen) / (np.count_nonzero(known) + unseen)
+        message = (
+            f"The miss rate and the catches dropped may be far too low: {self.reviewer} has no verdict on {unseen:,} "
+            f"of the {below:,} positives that the screen drops, and the figures leave those out. Up to "
+            f"{percent(worst)} of its catches may be dropped. Score those cases with {self.reviewer}."
+        )
+        return (Notice("unjudged_drops", message),)
+
+    def _at(self, thresholds: Floats) -> OperatingPoints:
+        return self.scores.at(thresholds, self.assumptions.prevalence)
+
+    def _errors(self, points: OperatingPoints, high: Floats, low: Floats, cases: Bools) -> Rates:
+        return points.within((high > 0, low > 0), cases) if self.reviewer else points.expected((high, low), cases)
+
+    def _ms(self, sent: Bools) -> Floats:
+        return self.screening.ms + sent * self.reviewing.ms
+
+
+def _count(rates: Rates, exact: bool) -> float:
+    return int(rates.count[0]) if exact or not rates.total[0] else float(rates.value[0] * rates.total[0])
+
+
+def _crossed(threshold: float | None, flag_threshold: float | None) -> tuple[Notice, ...]:
+    if threshold is None or flag_threshold is None or flag_threshold > threshold:
+        return ()
+    message = "The threshold for flagging is not above the one for review, so the screen decides every case it scores."
+    return (Notice("crossed", message),)

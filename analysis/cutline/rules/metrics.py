@@ -1,0 +1,231 @@
+"""The one table of metrics: what each counts, out of what, which way is better, and its words.
+
+Every rule splits the cases two ways. It *acts* on a case (flags, accepts, sends on, keeps or runs it) or not, and the
+case is *true* (positive, or rightly answered) or not. A metric is some cells of that table out of some others.
+"""
+
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.results import Rate
+from cutline.stats.holdout import Counts
+from cutline.stats.rates import Rates, rate, ratio
+from cutline.stats.sweep import Sweep
+from cutline.stats.threshold_curve import Pair, rate_at
+
+Cells: TypeAlias = tuple[str, ...]
+TP, FP, FN, TN = ("tp",), ("fp",), ("fn",), ("tn",)
+ALL = TP + FP + FN + TN
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A metric, case by case. A group's one case is drawn from `pool`; it counts if it is `among`."""
+
+    pool: Bools
+    among: Bools
+    failed: Bools
+    #: Cases that would be failures or not count at all, depending on an answer that is missing.
+    unknown: Bools | None = None
+
+
+@dataclass(frozen=True)
+class Metric:
+    key: str  # its name in results
+    label: str
+    meaning: str
+    counts: Cells
+    among: Cells = ALL
+    _: KW_ONLY
+    undefined: str = "no cases"
+    #: The field of `Goal` that limits it: `max_` where lower is better, `min_` where higher is.
+    limit: str = ""
+    #: In a sentence, as "the miss rate"; and after "at most 5%", as "misses".
+    quantity: str = ""
+    noun: str = ""
+    #: What its held-out figures' names start with.
+    prefix: str = ""
+    #: What stands beside its limit on a page, and the limit offered until the user states one.
+    prompt: str = ""
+    usual: float = 0.05
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.limit.startswith("min")
+
+    @property
+    def within_class(self) -> bool:
+        """Whether it is a rate within one class, which the share of positives does not move."""
+        return self.among in (TP + FN, FP + TN)
+
+    def of(self, table: Counts) -> Floats:
+        """NaN where it is undefined."""
+        return ratio(*(sum(getattr(table, cell) for cell in cells) for cells in (self.counts, self.among)))
+
+    def pairs(self, truth: Bools, acted: Pair = (True, False), rows: Bools | bool = True) -> tuple[Pair, Pair]:
+        """The cases that count and those that they are out of, each if the threshold is reached and if it is not."""
+        (hit, miss), (inside, outside) = (
+            [_in_cells(cells, side, truth) & rows for side in acted] for cells in (self.counts, self.among)
+        )
+        return (hit, miss), (inside, outside)
+
+    def rates(self, sweep: Sweep, stops: Ints, acted: Pair = (True, False)) -> Rates:
+        hits, among = self.pairs(sweep.outcome, acted)
+        return sweep.rates(stops, hits=hits, among=among)
+
+    def rate(self, acted: Bools, truth: Bools, *, rows: Bools | bool = True, groups: Ints | None = None) -> Rate:
+        hits, among = (np.broadcast_to(side, len(truth)) for side, _ in self.pairs(truth, (acted, False), rows))
+        return rate(hits, among, groups=groups, reason=self.undefined)
+
+    def at(self, rates: Rates, row: int = 0) -> Rate:
+        return rate_at(rates, row, reason=self.undefined)
+
+    def trial(self, acted: Bools, truth: Bools) -> Trial:
+        hits, among = (np.broadcast_to(side, len(truth)) for side, _ in self.pairs(truth, (acted, False)))
+        pool = among if self.within_class else np.ones(len(truth), dtype=bool)
+        return Trial(pool, among, among & ~hits if self.higher_is_better else hits)
+
+
+def tabulate(metrics: Iterable[Metric], sweep: Sweep, stops: Ints) -> dict[str, Rates]:
+    """By key. Cards, sliders, charts and exports all read these."""
+    return {metric.key: metric.rates(sweep, stops) for metric in metrics}
+
+
+def _in_cells(cells: Cells, acted: Any, truth: Bools) -> Any:
+    """A constant where the answer is the same for every case, which spares a pass over them."""
+
+    def side(if_true: str, if_false: str) -> Any:
+        true, false = if_true in cells, if_false in cells
+        return true if true == false else truth if true else ~truth
+
+    if np.ndim(acted):
+        return np.where(acted, side("tp", "fp"), side("fn", "tn"))
+    return side("tp", "fp") if acted else side("fn", "tn")
+
+
+MISS_RATE = Metric(
+    "miss_rate",
+    "Miss rate",
+    "The share of positives that are not flagged.",
+    FN,
+    TP + FN,
+    undefined="there are no positives",
+    limit="max_miss",
+    quantity="the miss rate",
+    noun="misses",
+    prefix="miss",
+    prompt="Miss at most",
+)
+FALSE_ALARM_RATE = Metric(
+    "false_alarm_rate",
+    "False alarms",
+    "The share of negatives that are flagged.",
+    FP,
+    FP + TN,
+    undefined="there are no negatives",
+    limit="max_false_alarm",
+    quantity="the false-alarm rate",
+    noun="false alarms",
+    prefix="false_alarm",
+    prompt="False alarms",
+)
+ERROR_RATE = Metric(
+    "error_rate",
+    "Error rate",
+    "The share of accepted answers that are wrong.",
+    FP,
+    TP + FP,
+    undefined="nothing is accepted",
+    limit="max_error",
+    quantity="the error rate",
+    noun="errors",
+    prefix="error",
+    prompt="Error at most",
+    usual=0.1,
+)
+PRECISION = Metric(
+    "precision",
+    "Precision",
+    "The share of flagged cases that are positive.",
+    TP,
+    TP + FP,
+    undefined="nothing is flagged",
+    limit="min_precision",
+    quantity="the precision",
+    noun="precision",
+    prefix="precision",
+    prompt="Precision",
+    usual=0.8,
+)
+RECALL = Metric(
+    "recall",
+    "Recall",
+    "The share of positives that are flagged.",
+    TP,
+    TP + FN,
+    undefined="there are no positives",
+    limit="min_recall",
+    quantity="the recall",
+    noun="recall",
+    prompt="Recall",
+    usual=0.8,
+)
+#: The true cases are the reviewer's catches.
+DROPPED = replace(
+    MISS_RATE,
+    key="dropped",
+    label="Catches dropped",
+    meaning="The share of the reviewer's catches that the screen lets pass unreviewed.",
+    undefined="the reviewer catches nothing",
+    limit="max_dropped",
+    quantity="the share of the reviewer's catches dropped",
+    noun="of catches dropped",
+    prompt="Drop at most",
+)
+#: Each task is a false case, acted on when one of its wrong steps is automatic.
+TASK_ERROR_RATE = replace(
+    FALSE_ALARM_RATE,
+    key="task_error_rate",
+    label="Tasks gone wrong",
+    meaning="The share of tasks with a wrong automatic step.",
+    undefined="no task is fully labelled",
+    limit="max_task_error",
+    quantity="the share of tasks with any wrong automatic step",
+    noun="of tasks with a wrong automatic step",
+    prompt="Tasks wrong",
+    usual=0.1,
+)
+LOCAL_ERROR = replace(
+    ERROR_RATE,
+    key="local_error",
+    label="Local error",
+    meaning="The share of the first model's kept answers that are wrong.",
+    undefined="nothing is kept local",
+)
+STEP_ERROR = replace(
+    ERROR_RATE, meaning="The share of automatic steps that are wrong.", undefined="no step is automatic"
+)
+
+FLAG_RATE = Metric("flag_rate", "Flagged", "The share of all cases that are flagged.", TP + FP, prefix="flag")
+COVERAGE = Metric("coverage", "Coverage", "The share of answers that are sure enough to be accepted.", TP + FP)
+REVIEW_RATE = Metric("review_rate", "Sent to review", "The share of all requests that the reviewer sees.", TP + FP)
+CALL_RATE = Metric("call_rate", "Calls kept", "The share of requests that get the call.", TP + FP)
+LOCAL_SHARE = Metric("local_share", "Kept local", "The share of cases that the first model answers.", TP + FP)
+AUTOMATIC_SHARE = Metric("automatic_share", "Automatic", "The share of steps that pass the gate.", TP + FP)
+ACCURACY = Metric("accuracy", "Accuracy", "The share of cases that are rightly flagged or passed.", TP + TN)
+ANSWER_ACCURACY = Metric("accuracy", "Accuracy", "The share of answers that are right.", TP + FN)
+
+#: By the field of `Goal` that limits each.
+LIMITED = {
+    metric.limit: metric
+    for metric in (MISS_RATE, FALSE_ALARM_RATE, ERROR_RATE, PRECISION, RECALL, DROPPED, TASK_ERROR_RATE)
+}
+
+
+#: What one threshold on a score, and one on a confidence, can be judged by.
+OF_SCORE = (PRECISION, RECALL, MISS_RATE, FALSE_ALARM_RATE, FLAG_RATE, ACCURACY)
+OF_CONFIDENCE = (COVERAGE, ERROR_RATE, ANSWER_ACCURACY)

@@ -1,0 +1,106 @@
+"""The model that does best for a goal, and the pairs of models worth pricing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from cutline.rules.default_models import cheap_and_expensive
+from cutline.rules.goals import Goal
+from cutline.rules.kinds.single import SingleRule
+from cutline.rules.metrics import FLAG_RATE, RECALL
+from cutline.rules.scale import Scale
+from cutline.rules.tune import single_rule
+from cutline.rules.tuning import Candidates, candidates
+from cutline.schema.errors import SelectionError
+from cutline.schema.results import Notice, percent
+from cutline.schema.selection import Selection
+from cutline.schema.wording import share
+from cutline.stats.holdout import Counts
+from cutline.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class ModelAtGoal:
+    model: str
+    feasible: bool
+    threshold: float | None
+    #: The share of cases flagged or accepted.
+    share: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recommendation:
+    summary: str
+    goal: Goal
+    #: None if no model meets the goal.
+    model: str | None
+    threshold: float | None
+    certified: bool
+    models: tuple[ModelAtGoal, ...]
+    #: The screen and the reviewer, and the first and last model of a cascade, that the cost pages start with.
+    review: tuple[str, ...] = ()
+    cascade: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
+
+
+def recommend(
+    workspace: Workspace, selection: Selection, goal: Goal, *, models: Sequence[str] = (), seed: int = 0
+) -> Recommendation:
+    """The best of `models`, by default all, for a goal. A certificate allows for picking among them."""
+    sample, scale = workspace.sample(selection), Scale("confidence" if goal.form == "error" else "score")
+    kinds, warnings = [], list[Notice]()
+    for kind in [single_rule(sample, model, scale) for model in [*dict.fromkeys(models or sample.models)] or [""]]:
+        try:
+            warnings += kind.notices()
+            kinds.append(kind)
+        except SelectionError as error:
+            warnings.append(Notice("left_out", str(error)))
+    if not kinds:
+        raise SelectionError(" ".join(dict.fromkeys(notice.message for notice in warnings)))
+
+    def pair(signal: str) -> tuple[str, ...]:
+        first, last = cheap_and_expensive(workspace, sample, Scale(signal))
+        return (first, last) if last else ()
+
+    return replace(
+        best_of(kinds, replace(goal, searched=max(goal.searched, len(kinds))), seed=seed),
+        review=() if sample.outcome is None else pair("score"),
+        cascade=pair("confidence"),
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+
+
+def best_of(kinds: Sequence[SingleRule], goal: Goal, *, seed: int = 0) -> Recommendation:
+    found = {kind.models[0]: candidates(kind, goal, seed=seed)[kind.main] for kind in kinds}
+    tables = {model: own.axis.counts(own.best) for model, own in found.items() if own.best is not None}
+    best = max(tables, key=lambda model: goal.merit(tables[model]), default=None)
+    if best is None:
+        who = f"{kinds[0].models[0]} cannot" if len(kinds) == 1 else "None of these models can"
+        verb = "be certified for" if goal.confidence else "reach"
+        summary = f"{who} {verb} {goal}. {next(iter(found.values())).advice}"
+    else:
+        who = f"{best} does best: it" if len(tables) > 1 else best
+        summary = _sentence(who, f"{kinds[0].name}s", found[best], tables[best])
+    return Recommendation(
+        summary=summary,
+        goal=goal,
+        model=best,
+        threshold=found[best].threshold if best else None,
+        certified=best is not None and goal.confidence is not None,
+        models=tuple(
+            ModelAtGoal(
+                model, own.best is not None, own.threshold, None if own.best is None else own.axis.share(own.best)
+            )
+            for model, own in found.items()
+        ),
+    )
+
+
+def _sentence(who: str, verb: str, found: Candidates, table: Counts) -> str:
+    goal = found.goal
+    sure = f"on new cases, at {share(goal.confidence)} confidence" if goal.confidence else "on these cases"
+    sentence = f"For {goal} {sure}, {who} {verb} {percent(float(FLAG_RATE.of(table)))} of cases"
+    if goal.form not in ("miss", "error") and table.tp + table.fn:
+        sentence += f" and catches {percent(float(RECALL.of(table)))} of positives"
+    if goal.confidence and found.plain is not None:
+        sentence += f". Plain tuning, with no such promise, {verb} {percent(found.axis.share(found.plain))}"
+    return f"{sentence}."

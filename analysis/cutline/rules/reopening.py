@@ -1,0 +1,97 @@
+"""From a saved rule back to its kind, bound to cases."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cutline.policy import Rule
+from cutline.rules.choice import Choice
+from cutline.rules.goals import Goal
+from cutline.rules.kind import Outcomes, RuleKind
+from cutline.rules.kinds import KINDS
+from cutline.rules.kinds.on_answers import OnAnswers
+from cutline.schema.selection import Selection
+from cutline.store.sample import Sample
+from cutline.store.scope import resolve
+from cutline.store.workspace import Workspace
+
+
+def kind_of(rule: Rule) -> type[RuleKind[Any]]:
+    return KINDS[rule.kind]
+
+
+def reopen(workspace: Workspace, rule: Rule, *, at: int | None = None) -> RuleKind[Any]:
+    """On the labelled cases that its own selection gives, now or as of the sequence `at`."""
+    split = rule.data.get("split")
+    kind = kind_of(rule).load(workspace, rule, selection_of(rule).on_split(split), at=at, labelled=True)
+    kind.split = split
+    return kind
+
+
+def reopen_choice(workspace: Workspace, rule: Rule) -> Choice:
+    """The saved thresholds and goal, on today's cases."""
+    seed = (rule.certificate or {}).get("seed")
+    return Choice(reopen(workspace, rule), rule.thresholds, Goal.of(rule), seed=seed if isinstance(seed, int) else 0)
+
+
+def replay(workspace: Workspace, rule: Rule, *, at: int | None = None) -> Outcomes:
+    """What it does with all the traffic that it applies to, whatever the split or version."""
+    selection = selection_of(rule).without("split", "version")
+    found = kind_of(rule).load(workspace, rule, selection, at=at, labelled=False).outcomes(rule.thresholds)
+    if wanted := [value for name, value in rule.where if name == "version"]:
+        served = [version.equals(name) for version, _ in found.versions().values() for name in wanted]
+        return replace(found, labelled=found.labelled & np.logical_or.reduce(served))
+    return found
+
+
+def selection_of(rule: Rule) -> Selection:
+    """The cases that a rule was tuned on."""
+    own = rule.options.get("by_track", {})
+    return Selection(
+        rule.tracks,
+        question=rule.question,
+        labels=rule.labels,
+        positive=rule.positive or rule.data.get("positive"),
+        where=rule.where,
+        defaults=[(track, part["question"], part["labels"], part["positive"] or "") for track, part in own.items()],
+    )
+
+
+def has_positive_of(rule: Rule, sample: Sample) -> bool:
+    """Whether the rule's thresholds mean on this sample what they meant in tuning."""
+    own = rule.options.get("by_track", {})
+    return rule.signal != "score" or all(
+        own.get(part.track, {"positive": rule.positive})["positive"] == part.positive for part in sample.scope.parts
+    )
+
+
+def saved_for(workspace: Workspace, kind: OnAnswers) -> Rule | None:
+    """The last rule of this kind that was saved here for its first model, if it is about the same positive class."""
+    sample = kind.cases
+    rule = workspace.settings.rule_for(kind.name, sample.tracks, sample.selection.question, kind.models[0])
+    return rule if rule and has_positive_of(rule, sample) else None
+
+
+def usual_positive(workspace: Workspace, track: str, question: str) -> str | None:
+    """The track's own positive class, or else that of a rule saved for it alone."""
+    rules = (rule for rule in workspace.settings.rules() if (rule.tracks, rule.question) == ((track,), question))
+    saved = (rule.positive for rule in rules if rule.positive)
+    return workspace.settings.track(track).positives.get(question) or next(saved, None)
+
+
+def with_usual_positives(workspace: Workspace, selection: Selection) -> Selection:
+    """Where the selection names no positive class, each track takes its usual one."""
+    if selection.positive is not None or any(positive is not None for *_, positive in selection.defaults):
+        return selection
+    parts = resolve(selection, workspace.catalog(), workspace.settings).parts
+    usual = [
+        (part.track, part.question, part.labels, usual_positive(workspace, part.track, part.question)) for part in parts
+    ]
+    return selection.replace(defaults=usual)
+
+
+def sample_at(workspace: Workspace, selection: Selection, at: str) -> Sample:
+    """The cases for judging models. Pooled tracks, and saved thresholds, keep each track's usual positive class."""
+    usual = at == "saved" or len(selection.tracks) > 1
+    return workspace.sample(with_usual_positives(workspace, selection) if usual else selection)

@@ -1,0 +1,162 @@
+"""The one status of a saved rule, which every page, command and report shows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from cutline.policy import Policy, Rule
+from cutline.rules.checking import check_targets, count_tests
+from cutline.rules.choice import Choice
+from cutline.rules.claims import Claim
+from cutline.rules.goals import limits_of
+from cutline.rules.holdout import floors_mostly_fail
+from cutline.rules.new_data import arrivals, is_tuned_on
+from cutline.rules.reopening import reopen_choice
+from cutline.schema.errors import SelectionError
+from cutline.schema.options import Action, Option
+from cutline.schema.results import Notice
+from cutline.schema.wording import listed
+from cutline.store.cache import CACHE
+from cutline.store.cases import Cases
+from cutline.store.workspace import Workspace
+
+State: TypeAlias = Literal["broken", "lapsed", "certified", "tuned", "manual"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """The first that applies of `broken`, `lapsed`, `certified`, `tuned` and `manual`."""
+
+    rule: str
+    status: State
+    #: Bad news that the status alone would hide, such as "flags everything".
+    caveat: str = ""
+    summary: str
+    warnings: tuple[Notice, ...] = ()
+
+    @property
+    def sound(self) -> bool:
+        """Whether it may be shown in green."""
+        return self.status == "certified" and not self.caveat
+
+    @property
+    def urgency(self) -> int:
+        """Sorts the bad news first, and leaves the rest in its order."""
+        return {"broken": 0, "lapsed": 1}.get(self.status, 2 if self.caveat else 3)
+
+    def __str__(self) -> str:
+        return f"{self.status}, but {self.caveat}" if self.caveat else self.status
+
+
+def statuses(workspace: Workspace, policy: Policy | None = None) -> tuple[Status, ...]:
+    """The status of each rule of a policy; by default, of the saved rules."""
+    rules = workspace.settings.rules() if policy is None else policy.rules
+    tests, used = count_tests(rules), {model.name for rule in rules for model in rule.models}
+    state = (workspace.root, workspace.revision, workspace.settings.revision, workspace.damage() if rules else ())
+    key = ("statuses", state, None if policy is None else repr(rules))
+    return CACHE.get(key, lambda: tuple(_status(workspace, rule, tests, used) for rule in rules))
+
+
+def headline(found: Sequence[Status]) -> str:
+    """Such as "3 rules: 1 broken, 2 certified", with the bad news first."""
+    ordered = sorted(found, key=lambda status: (status.urgency, get_args(State).index(status.status)))
+    if len(found) == 1:
+        return f"1 rule, {'which is ' if not found[0].caveat else ''}{found[0]}"
+    return f"{len(found)} rules: {'; '.join(f'{count} {words}' for words, count in Counter(map(str, ordered)).items())}"
+
+
+@dataclass(frozen=True)
+class _Finding:
+    """What the workspace's data says of a rule. A `state` overrides the one that it was saved with."""
+
+    state: State | None = None
+    notice: Notice | None = None
+
+
+def _status(workspace: Workspace, rule: Rule, tests: int, used: set[str]) -> Status:
+    try:
+        choice = reopen_choice(workspace, rule)
+        finding, caveat = _against_data(workspace, rule, choice, tests), _extreme(choice)
+        outside = _outside_models(choice.kind.cases, rule, used)
+    except SelectionError:
+        absent = Notice("stale", f"The cases that {rule.name} was tuned on are not in this workspace.")
+        finding, caveat, outside = _Finding("lapsed", absent), "", ()
+    warnings = [finding.notice] if finding.notice else []
+    saved: State = "certified" if rule.certified else "tuned" if rule.target and not rule.edited else "manual"
+    state, summary = (
+        finding.state or saved,
+        finding.notice.message if finding.state and finding.notice else _SAID[saved],
+    )
+    if rule.edited:
+        warnings.append(edited_notice(rule))
+        if finding.state is None:
+            state, summary = "lapsed" if rule.certificate else "manual", warnings[-1].message
+    if not caveat and floors_mostly_fail(rule.evidence.get("held_out")) and any(limits_of(rule)) and not rule.edited:
+        caveat = "its floors fail on most unseen folds"
+    caveat = "" if state in ("broken", "lapsed") else caveat
+    summary = f"{caveat[0].upper()}{caveat[1:]}. {summary}" if caveat else summary
+    return Status(rule=rule.name, status=state, caveat=caveat, summary=summary, warnings=(*warnings, *outside))
+
+
+_SAID = {
+    "certified": "It is certified to keep its target on new cases.",
+    "tuned": "It met its goal on the tuning cases, with no promise about new ones.",
+    "manual": "It was set by hand, with no target.",
+}
+
+
+def edited_notice(rule: Rule) -> Notice:
+    lost = "It is not certified" if rule.certificate else "Its evidence no longer describes it"
+    return Notice("edited", f"{rule.name} was edited after it was saved. {lost}; tune or save it again.")
+
+
+def _against_data(workspace: Workspace, rule: Rule, choice: Choice, tests: int) -> _Finding:
+    same = is_tuned_on(choice.kind, rule)
+    # Cases outside the tuning split or version may be new even where the tuning cases are the same.
+    if same and not choice.kind.split and not any(name in ("split", "version") for name, _ in rule.where):
+        return _Finding()
+    new = arrivals(workspace, rule)
+    if broken := [target.summary for target in check_targets(new, rule, tests) if target.verdict == "broken"]:
+        return _Finding(
+            "broken", Notice("broken", f"Newer cases show {rule.name} broken. {' '.join(broken)} Tune again.")
+        )
+    if same:
+        return _Finding()
+    changed = f"The data has changed since {rule.name} was saved"
+    today = choice.claim if choice.kind.digest() else Claim()
+    if rule.certified and today.certificate is None:
+        message = f"{changed}, and today its threshold would not be certified. Tune again."
+        return _Finding("lapsed", Notice("not_certified_now", message))
+    if limits_of(rule) and not rule.edited and today.goal is None:
+        return _Finding(
+            "lapsed", Notice("stale", f"{changed}, and it does not keep its target on today's cases. Tune again.")
+        )
+    if not new.intact:
+        message = f"{changed}: the cases that it was tuned on are altered or gone. Check it, or save it again."
+        return _Finding("lapsed", Notice("stale", message))
+    return _Finding(
+        None, Notice("stale", f"Cases were added since {rule.name} was saved; its evidence is from before.")
+    )
+
+
+def _extreme(choice: Choice) -> str:
+    outcomes = choice.kind.outcomes(choice.thresholds)
+    acted = outcomes.acted[outcomes.answered]
+    words = "" if not len(acted) else choice.kind.on_all if acted.all() else "" if acted.any() else choice.kind.on_none
+    return f"it {words}" if words else ""
+
+
+def _outside_models(cases: Cases, rule: Rule, used: set[str]) -> tuple[Notice, ...]:
+    """A weekly file imported under its own name becomes a new model, which no check would ever look at."""
+    latest, first, tuned_at = cases.latest_outputs(), rule.models[0].name, rule.data.get("sequence")
+    since = max(latest.get(first, 0), tuned_at if isinstance(tuned_at, int) and tuned_at <= cases.sequence else 0)
+    if not (newer := sorted(model for model, sequence in latest.items() if model not in used and sequence > since)):
+        return ()
+    message = (
+        f"{listed(newer)} {'has' if len(newer) == 1 else 'have'} newer answers in {cases.title}, but no rule uses "
+        f"{'it' if len(newer) == 1 else 'them'}. If those answers are {first}'s, take the import back with "
+        f"{Action.UNDO} "
+        f"and import the file with {Option('model', first)}."
+    )
+    return (Notice("model_outside_policy", message),)

@@ -1,0 +1,123 @@
+"""The one tuner and certifier: which thresholds of a rule meet a goal."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cutline.rules.axis import Axis
+from cutline.rules.goals import FORMS, Goal
+from cutline.rules.kind import RuleKind
+from cutline.rules.worst_case import WorstCase
+from cutline.schema.errors import InputError
+from cutline.schema.wording import listed, share
+from cutline.stats.certify import Certified
+from cutline.store.cases import Cases
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """The stops of one axis that meet a goal: `plain` on the cases at hand, and those that are `certified`."""
+
+    axis: Axis
+    #: With its share of the risk.
+    goal: Goal
+    plain: int | None
+    certified: Certified | None
+    #: Why there is no `best`, and what to do.
+    advice: str
+
+    @property
+    def best(self) -> int | None:
+        """The stop to recommend."""
+        return self.plain if self.certified is None else self.certified.best
+
+    @property
+    def threshold(self) -> float | None:
+        return self.at(self.best)
+
+    @property
+    def marks(self) -> dict[str, float | None]:
+        """The thresholds worth knowing, the recommended one first."""
+        stops = {"certified": self.certified.best if self.certified else None, "tuned": self.plain}
+        return {name: self.at(stop) for name, stop in stops.items() if stop is not None}
+
+    def at(self, stop: int | None) -> float | None:
+        return None if stop is None else self.axis.sweep.threshold(stop)
+
+    def covers(self, threshold: float | None) -> bool:
+        return self.certified is not None and self.certified.covers(threshold)
+
+    def met(self, threshold: float | None) -> bool:
+        """Whether a threshold keeps the goal on these cases. A goal with no limits is kept only by its own."""
+        sweep, stop = self.axis.sweep, self.axis.sweep.stop(threshold)
+        if stop == self.plain:
+            return True
+        if worst := _worst_case(self.axis):
+            return worst.met(self.goal, stop)
+        return bool(self.goal.limits) and self.goal.met(sweep, stop)
+
+
+def candidates(kind: RuleKind[Any], goal: Goal, *, seed: int = 0) -> dict[str, Candidates]:
+    """By threshold name. Each axis spends an equal part of the risk."""
+
+    def find() -> dict[str, Candidates]:
+        axes = kind.axes(goal)
+        each = replace(goal, searched=goal.searched * max(len(axes), 1))
+        return {name: _on_axis(axis, each, seed) for name, axis in axes.items()}
+
+    check_fit(kind, goal)
+    cases: Cases = kind.cases
+    return cases.cached(("candidates", kind.key, goal, seed), find)
+
+
+def best_thresholds(kind: RuleKind[Any], goal: Goal, *, seed: int = 0) -> dict[str, float | None] | None:
+    """None if nothing meets the goal. Where only some axes do, the others are never reached."""
+    if not (found := candidates(kind, goal, seed=seed)):
+        searched = kind.search(goal) if goal.confidence is None else None
+        return None if searched is None else dict(searched)
+    if all(axis.best is None for axis in found.values()):
+        return None
+    return kind.complete({name: axis.threshold for name, axis in found.items()})
+
+
+def check_fit(kind: RuleKind[Any], goal: Goal) -> None:
+    allowed = {metric.limit for metric in kind.limited}
+    if not set(goal.rates or FORMS["floors"]) <= allowed:
+        remedy = f"It can limit {listed(metric.quantity for metric in kind.limited)}."
+        if goal.form == "error" or allowed == {"max_error"}:
+            remedy += " An error budget goes with a confidence signal, and every other target with the score."
+        raise InputError(f"The {kind.scale.name} cannot be tuned for {goal} in this kind of rule.", remedy=remedy)
+
+
+def aim(kind: RuleKind[Any], goal: Goal) -> str:
+    """A single budget in a sentence, as in "keeps the miss rate to 5% or less"."""
+    if len(goal.limits) != 1 or (limit := goal.limits[0]).metric.higher_is_better:
+        return f"to {goal}"
+    quantity = next((found.axis.quantity for found in candidates(kind, goal.uncertified).values()), "")
+    return f"{quantity or limit.metric.quantity} to {share(limit.value)} or less"
+
+
+def _on_axis(axis: Axis, goal: Goal, seed: int) -> Candidates:
+    sweep, worst = axis.sweep, _worst_case(axis)
+    plain = worst.stop(goal.uncertified) if worst else goal.uncertified.stop(sweep)
+    plain = None if axis.must_act and not plain else plain
+    if goal.confidence is None:
+        return Candidates(axis, goal, plain, None, "" if plain is not None else _why_not(axis, goal))
+    certified = worst.certify(goal, seed=seed) if worst else goal.certify(sweep, seed=seed)
+    if refusal := axis.obstacle or (axis.must_act if certified.best == 0 else ""):
+        certified = Certified(np.zeros(len(sweep), dtype=bool), None, None, None, False, refusal, 0, sweep)
+    advice = re.sub("positive|negative", axis.unit, certified.advice) if axis.unit else certified.advice
+    return Candidates(axis, goal, plain, certified, advice)
+
+
+def _worst_case(axis: Axis) -> WorstCase | None:
+    return WorstCase(axis.sweep, axis.unjudged) if axis.unjudged is not None and axis.unjudged.any() else None
+
+
+def _why_not(axis: Axis, goal: Goal) -> str:
+    sweep, negatives = axis.sweep, goal.form == "false_alarm"
+    if goal.form != "error" and not (sweep.negatives if negatives else sweep.positives):
+        return f"There are no {axis.unit or ('negative' if negatives else 'positive')}s to tune on."
+    return "No threshold does that on these cases. Loosen the target or try another model."

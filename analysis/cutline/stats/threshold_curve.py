@@ -1,0 +1,156 @@
+"""A pipeline's figures as one of its thresholds moves and the others stay put.
+
+Each case then has two outcomes: one if it reaches the threshold, one if it does not. A `Pair` gives a per-case quantity
+under both, so any count, mean or quantile at every threshold follows from one ordering of the cases.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.results import Rate
+from cutline.stats.rates import Rates, ratio, wilson
+from cutline.stats.sweep import Sweep
+
+#: (if the case reaches the threshold, if it does not)
+Pair: TypeAlias = tuple[ArrayLike, ArrayLike]
+
+
+class ThresholdCurve:
+    """The values that one threshold is compared with; NaN where it has no say, such as on an unscored case."""
+
+    def __init__(self, values: Floats, outcome: Bools, groups: Ints | None = None) -> None:
+        self.values = values
+        self.live: Bools = ~np.isnan(values)
+        #: The cases with a value: what thresholds are tuned and certified on.
+        self.scored = Sweep(values[self.live], outcome[self.live], None if groups is None else groups[self.live])
+        #: Every case. Those without a value have one outcome, so their place in the order does not matter.
+        self.sweep = self.scored if self.live.all() else Sweep(np.where(self.live, values, 0.0), outcome, groups)
+
+    def reached(self, threshold: float | None) -> Bools:
+        return self.values >= (np.inf if threshold is None else threshold)
+
+    def at(self, thresholds: ArrayLike, prevalence: float | None = None) -> "OperatingPoints":
+        return OperatingPoints(self, thresholds, prevalence)
+
+    def thresholds(self, keep: Iterable[float | None] = (), *, most: int = 2000) -> Floats:
+        """Stops for a slider, falling, with NaN (never reached) first. The stops of `keep` are among them."""
+        return self.scored.thresholds[self.scored.thinned(most, keep=map(self.scored.stop, keep))]
+
+
+class OperatingPoints:
+    """Figures at each of `thresholds` (NaN or None: never reached).
+
+    With a `prevalence`, shares, means and quantiles describe traffic in which that share of the cases is positive.
+    """
+
+    def __init__(
+        self, curve: ThresholdCurve, thresholds: ArrayLike | Sequence[float | None], prevalence: float | None = None
+    ):
+        self.thresholds: Floats = np.asarray(thresholds, dtype=float)
+        self.prevalence = prevalence
+        self._sweep = sweep = curve.sweep
+        self._stops = sweep.stops(self.thresholds)
+        self._weight = class_weights(sweep.outcome, prevalence)
+
+    def rate(self, hits: Pair, among: Pair = (True, True)) -> Rates:
+        """A rate among the cases as they are, whatever the prevalence."""
+        return self._sweep.rates(self._stops, hits=hits, among=among)
+
+    def within(self, hits: Pair, cases: Bools) -> Rates:
+        """The share of some fixed cases, such as the positives, that are hits."""
+        return self.rate((np.logical_and(hits[0], cases), np.logical_and(hits[1], cases)), (cases, cases))
+
+    def share(self, hits: Pair) -> Rates:
+        """A share of all traffic."""
+        if self.prevalence is None:
+            return self.rate(hits)
+        outcome = self._sweep.outcome
+        return mixed(self.within(hits, outcome), self.within(hits, ~outcome), self.prevalence)
+
+    def expected(self, chances: Pair, cases: Bools) -> Rates:
+        """As `within`, where each case is a hit with some chance. The interval is that of the nearest whole count."""
+        total, size = np.maximum(self._total(chances, cases), 0.0), np.count_nonzero(cases)
+        near, value = wilson(np.rint(total), size), ratio(total, size)
+        return Rates(near.count, near.total, value, np.minimum(near.low, value), np.maximum(near.high, value))
+
+    def mean(self, values: Pair) -> Floats:
+        """Per case of the traffic; NaN if any case's value is."""
+        mean: Floats = np.maximum(self._total(values, self._weight), 0.0) / self._weight.sum()
+        return mean
+
+    def quantiles(self, values: Pair, shares: Sequence[float]) -> list[Floats]:
+        """For each share, the least value that so much of the traffic does not exceed."""
+        high, low = (np.broadcast_to(np.asarray(side, dtype=float), self._sweep.n) for side in values)
+        if np.isnan(high).any() or np.isnan(low).any():
+            return [np.full(len(self._stops), np.nan) for _ in shares]
+        ends, row = np.unique(self._sweep.flagged[self._stops], return_inverse=True)
+        switch = np.empty(self._sweep.n, dtype=np.int64)
+        switch[self._sweep.order] = np.searchsorted(ends, np.arange(self._sweep.n), side="right")
+        return [found[row] for found in _switching_quantiles(high, low, switch, self._weight, len(ends), shares)]
+
+    def _total(self, values: Pair, weight: Floats | Bools) -> Floats:
+        high, low = (np.asarray(side, dtype=float) * weight for side in values)
+        total: Floats = low.sum() + self._sweep.total(high - low, self._stops)
+        return np.full(len(total), np.nan) if np.isnan(high).any() else total
+
+
+def class_weights(outcome: Bools, prevalence: float | None) -> Floats:
+    """Weights that give the positives this share of the whole. Both classes must occur."""
+    if prevalence is None:
+        return np.ones(len(outcome))
+    seen = outcome.mean()
+    weights: Floats = np.where(outcome, prevalence / seen, (1 - prevalence) / (1 - seen))
+    return weights
+
+
+def mixed(positives: Rates, negatives: Rates, prevalence: float) -> Rates:
+    """The two classes' rates in another mix. Their Wilson margins add in quadrature (the MOVER interval)."""
+    parts = ((prevalence, positives), (1 - prevalence, negatives))
+    value = prevalence * positives.value + (1 - prevalence) * negatives.value
+    below = np.hypot(*(weight * (part.value - part.low) for weight, part in parts))
+    above = np.hypot(*(weight * (part.high - part.value) for weight, part in parts))
+    count, total = positives.count + negatives.count, positives.total + negatives.total
+    return Rates(count, total, value, np.maximum(value - below, 0), np.minimum(value + above, 1))
+
+
+def rate_at(rates: Rates, row: int, *, reason: str = "no cases") -> Rate:
+    """As `Rates.at`, for rates whose value may be reweighted or expected, and so not `count / total`."""
+    if not rates.total[row]:
+        return rates.at(row, reason=reason)
+    value, low, high = (float(part[row]) for part in (rates.value, rates.low, rates.high))
+    return Rate(int(rates.count[row]), int(rates.total[row]), value, low, high)
+
+
+def saving(cost: ArrayLike, baseline: float) -> Floats:
+    """The share of `baseline` saved. Rounded, so that paying the same never shows as a loss."""
+    return np.round(1 - ratio(cost, baseline), 10) + 0.0
+
+
+def _switching_quantiles(
+    high: Floats, low: Floats, switch: Ints, weight: Floats, rows: int, shares: Sequence[float]
+) -> list[Floats]:
+    """Exact quantiles of `rows` populations, where case i is `high[i]` from row `switch[i]` on, else `low[i]`.
+
+    All the values are sorted once and cut into blocks. Running totals find each row's block; a scan finds its place.
+    """
+    values = np.concatenate((high, low))
+    order = np.argsort(values)
+    size = math.isqrt(len(order)) + 1
+    is_high, case = order < len(high), order % len(high)
+    switch, weight, block = switch[case], weight[case], np.arange(len(order)) // size
+    change = np.bincount(switch * size + block, np.where(is_high, weight, -weight), (rows + 1) * size)
+    mass = np.bincount(block, weight * ~is_high, size) + change.reshape(-1, size)[:rows].cumsum(axis=0)
+    running, row, found = mass.cumsum(axis=1), np.arange(rows), []
+    for share in shares:
+        wanted = share * weight.sum() / 2 * (1 - 1e-9)
+        chosen = np.argmax(running >= wanted, axis=1)
+        inside = np.minimum(chosen[:, None] * size + np.arange(size), len(order) - 1)
+        present = weight[inside] * ((switch[inside] <= row[:, None]) == is_high[inside])
+        reached = (running - mass)[row, chosen, None] + present.cumsum(axis=1) >= wanted
+        found.append(values[order[inside[row, np.argmax(reached, axis=1)]]])
+    return found

@@ -1,0 +1,95 @@
+"""Putting stored rows in a sample's order.
+
+Joining on ids is most of the cost of reading a large track, and most reads return the same ids in the same order: every
+column of one model, and often every model. So the join is done once for each order of ids, and remembered.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cutline.schema.arrays import Bools, Floats
+from cutline.schema.coded import Coded
+from cutline.schema.engine import literal
+from cutline.store.cache import Owner
+from cutline.store.scope import Scope
+from cutline.store.views import Views
+
+#: How many ids, over all the orders remembered, are worth their memory.
+IDS_KEPT = 6_000_000
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """Row i of `table` belongs to case `rows[i]` of a sample of `n`."""
+
+    table: pa.Table
+    rows: np.ndarray[Any, Any]
+    n: int
+
+    def spread(self, values: np.ndarray[Any, Any], fill: object) -> np.ndarray[Any, Any]:
+        spread = np.full(self.n, fill, dtype=values.dtype)
+        spread[self.rows] = values
+        return spread
+
+    def floats(self, column: str) -> Floats:
+        return self.spread(self.table[column].to_numpy(), np.nan)
+
+    def coded(self, column: str) -> Coded:
+        coded = Coded.from_arrow(self.table[column])
+        return Coded(self.spread(coded.codes, -1), coded.names)
+
+
+class CaseIndex(Owner):
+    """Which case stands in which row. `table` has part, id, gold, gold_alt and assigned, in the sample's order."""
+
+    def __init__(self, views: Views, scope: Scope, table: pa.Table) -> None:
+        self.scope, self.n, self._views = scope, table.num_rows, views
+        self.track = Coded(table["part"].to_numpy(), scope.tracks)
+        self.gold = Coded.from_arrow(table["gold"])
+        self._labels = table.select(["part", "id", "gold", "gold_alt", "assigned"])
+        self._keys = table.select(["part", "id"])
+        self._orders: list[tuple[pa.Table, np.ndarray[Any, Any]]] = [(self._keys, np.arange(self.n, dtype=np.int32))]
+
+    def accepts(self, prediction: Coded) -> Bools:
+        accepted = prediction.same(self.gold)
+        if self._labels["gold_alt"].null_count < self.n:
+            others = self._labels["gold_alt"].combine_chunks()
+            rows = others.value_parent_indices().to_numpy()
+            accepted[rows[prediction[rows].same(Coded.from_arrow(pa.chunked_array([others.flatten()])))]] = True
+        return accepted
+
+    def read(self, query: str) -> pa.Table:
+        columns = (
+            f"CASE part {' '.join(f'WHEN {i} THEN {literal(getattr(p, c))}' for i, p in enumerate(self.scope.parts))} "
+            f"END::VARCHAR AS {c}"
+            for c in ("track", "question", "type", "positive")
+        )
+        query = f"WITH sample AS NOT MATERIALIZED (SELECT *, {', '.join(columns)} FROM _keys) FROM ({query})"
+        return self._views.read(query, _keys=numbered(self._labels, "row"))
+
+    def align(self, query: str) -> Aligned:
+        """`query` gives `part`, `id` and other columns, with at most one row for a case. Other cases are dropped."""
+        table = self._views.read(query)
+        rows, table = self._rows(table.select(["part", "id"])), table.drop_columns(["part", "id"])
+        if rows.min(initial=0) < 0:
+            table, rows = table.filter(rows >= 0), rows[rows >= 0]
+        return Aligned(table, rows, len(self._keys))
+
+    def _rows(self, keys: pa.Table) -> np.ndarray[Any, Any]:
+        for known, rows in self._orders:
+            if known.equals(keys):
+                return rows
+        tables = {"mine": numbered(self._keys, "row"), "theirs": numbered(keys, "position")}
+        pairs = self._views.read("SELECT row, position FROM mine JOIN theirs USING (part, id)", **tables)
+        rows = np.full(len(keys), -1, dtype=np.int32)
+        rows[pairs["position"].to_numpy()] = pairs["row"].to_numpy()
+        if sum(len(known) for known, _ in self._orders) + len(keys) <= IDS_KEPT:
+            self._orders.append((keys, rows))
+        return rows
+
+
+def numbered(table: pa.Table, name: str) -> pa.Table:
+    return table.append_column(name, pa.array(np.arange(len(table), dtype=np.int32)))

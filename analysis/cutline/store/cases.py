@@ -1,0 +1,89 @@
+"""A selection as aligned arrays: what the rule engine needs of questions' cases and of an agent's steps alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cutline.schema.arrays import Bools, Ints
+from cutline.schema.engine import literals
+from cutline.schema.errors import SelectionError
+from cutline.schema.results import Notice
+from cutline.schema.selection import Selection
+from cutline.store.cache import Owner
+from cutline.store.catalog import one_of
+from cutline.store.views import Views
+
+
+class Cases(Owner, ABC):
+    """Every array has one entry per case, labelled or not. They are shared: never write into them."""
+
+    #: What one is called, and the view that holds the models' outputs.
+    unit: ClassVar[str]
+    outputs: ClassVar[str]
+
+    n: int
+    #: The selection, with whatever it left open filled in.
+    selection: Selection
+    #: The questions' type: `noul`, `choice` or `score`; None where there is no one type.
+    type: str | None = None
+    labelled: Bools
+
+    def __init__(self, views: Views, selection: Selection) -> None:
+        self._views, self.selection, self.tracks = views, selection, selection.tracks
+        #: Rows with a larger `sequence` arrived after these were read.
+        self.sequence = views.ledger.sequence
+        #: The imports that the rows came from, with the options that they were read with.
+        self.imports = views.ledger.imports
+        for name, _ in selection.where:
+            one_of("field", name, self.filters, place=" to filter by")
+
+    @property
+    @abstractmethod
+    def groups(self) -> Ints | None:
+        """Group numbers from 0; None if no group repeats."""
+
+    @property
+    @abstractmethod
+    def keys(self) -> NDArray[np.uint64]:
+        """A hash of each case's name, the same in every workspace."""
+
+    @property
+    @abstractmethod
+    def warnings(self) -> tuple[Notice, ...]: ...
+
+    @property
+    @abstractmethod
+    def filters(self) -> tuple[str, ...]:
+        """The fields that a selection can filter by."""
+
+    @abstractmethod
+    def values(self, field: str, *, most: int = 200) -> tuple[str, ...]:
+        """A field's commonest values in these tracks, whatever the filter."""
+
+    @abstractmethod
+    def sources(self, models: Sequence[str]) -> list[tuple[str, str, int]]:
+        """Track, model and number of each import that these models' probabilities came from."""
+
+    @property
+    def title(self) -> str:
+        return f"track {self.tracks[0]!r}" if len(self.tracks) == 1 else f"these {len(self.tracks)} tracks"
+
+    def latest_outputs(self) -> dict[str, int]:
+        """For every model in these tracks, the sequence at which its newest output arrived."""
+        query = f"SELECT model, max(sequence) FROM {self.outputs} WHERE track IN ({literals(self.tracks)}) GROUP BY 1"
+        return self.cached("latest", lambda: dict(self._rows(query)))
+
+    def _rows(self, query: str) -> list[Any]:
+        return [tuple(row.values()) for row in self._views.read(query).to_pylist()]
+
+    def _column(self, query: str) -> tuple[str, ...]:
+        return tuple(self._views.read(query).column(0).to_pylist())
+
+    def _nothing_matches(self, subject: str) -> SelectionError:
+        names = dict.fromkeys(name for name, _ in self.selection.where)
+        values = " ".join(f"{name} takes: {', '.join(self.values(name, most=20))}." for name in names)
+        shown = " and ".join(f"{name}={value}" for name, value in self.selection.where)
+        return SelectionError(f"No {subject} has {shown or f'any {self.unit}'}.", remedy=values)

@@ -1,1 +1,0 @@
-"""Which of an agent's steps can run unattended."""

@@ -1,1 +1,0 @@
-"""What a review, a skip gate or a cascade saves."""

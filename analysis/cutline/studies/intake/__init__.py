@@ -1,1 +1,0 @@
-"""Bringing cases and answers in: importing files and scoring cases."""

@@ -1,0 +1,187 @@
+"""What each track and model holds, and what did not join."""
+
+import shlex
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from cutline.importers.gold_checks import StrayGold, spelling_notices, stray_gold
+from cutline.importers.grid import quoted
+from cutline.importers.importing import counted
+from cutline.importers.options import ImportOptions
+from cutline.rules.status import Status, headline, statuses
+from cutline.schema.results import DETAIL, Notice
+from cutline.store.ledger import Import
+from cutline.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Gap = Literal["without_case", "without_gold", "failures"]
+
+_CASES = """SELECT track, id FROM cases WHERE declared
+            UNION ALL SELECT track, id FROM questions UNION ALL SELECT track, id FROM labels"""
+_GAPS: dict[Gap, str] = {
+    "without_case": f"SELECT track, id, question, model, variant FROM answers ANTI JOIN ({_CASES}) USING (track, id)",
+    "without_gold": f"SELECT DISTINCT track, id FROM ({_CASES}) ANTI JOIN labels USING (track, id)",
+    "failures": "SELECT track, id, question, model, variant, error FROM failures",
+}
+_MODELS = f"""
+    SELECT track, model, variant, count(*) FILTER (error IS NULL), count(error), count(*) FILTER (known IS NULL),
+           count(DISTINCT version), min(version)
+    FROM answers LEFT JOIN (SELECT DISTINCT track, id, true AS known FROM ({_CASES})) USING (track, id)
+    GROUP BY 1, 2, 3 ORDER BY 1, 2, variant <> 'base', 3"""
+_TRACKS = """
+    SELECT track, count(*), count(*) FILTER (NOT labelled) FROM (
+        SELECT track, id, bool_or(labelled) AS labelled FROM (
+            SELECT track, id, false AS labelled FROM cases WHERE declared
+            UNION ALL SELECT track, id, false FROM questions UNION ALL SELECT track, id, true FROM labels)
+        GROUP BY ALL)
+    GROUP BY ALL"""
+
+
+@dataclass(frozen=True)
+class TrackInventory:
+    track: str
+    cases: int
+    without_gold: int
+    questions: tuple[str, ...]
+    label_sets: tuple[str, ...]
+    models: tuple[str, ...]
+    steps: int
+
+
+@dataclass(frozen=True)
+class ModelInventory:
+    track: str
+    model: str
+    variant: str
+    answers: int
+    failures: int
+    without_case: int
+    served: str | None  # the served version, or how many there are
+
+
+@dataclass(frozen=True)
+class PastImport:
+    number: int
+    at: str
+    name: str
+    added: str
+    superseded: str
+    undone: bool
+    commands: tuple[str, ...] = field(metadata=DETAIL)
+    warnings: tuple[Notice, ...] = field(metadata=DETAIL)
+
+
+@dataclass(frozen=True)
+class Inventory:
+    summary: str
+    tracks: tuple[TrackInventory, ...]
+    models: tuple[ModelInventory, ...]
+    stray_gold: tuple[StrayGold, ...]
+    imports: tuple[PastImport, ...]
+    warnings: tuple[Notice, ...]
+    rules: tuple[Status, ...] = ()
+
+    def count(self, gap: Gap) -> int:
+        return sum(getattr(row, gap) for row in (self.tracks if gap == "without_gold" else self.models))
+
+
+def inventory(workspace: Workspace, *, rules: bool = True) -> Inventory:
+    """With `rules`, also the status of each saved rule."""
+    catalog = workspace.catalog()
+    with workspace.connect() as connection:
+        sizes = {track: (cases, bare) for track, cases, bare in connection.execute(_TRACKS).fetchall()}
+        steps = dict(connection.execute("SELECT track, count(*) FROM steps GROUP BY 1").fetchall())
+        models = tuple(
+            ModelInventory(track, model, variant, usable, failed, alone, f"{n} versions" if n > 1 else version)
+            for track, model, variant, usable, failed, alone, n, version in connection.execute(_MODELS).fetchall()
+        )
+        spellings = spelling_notices(connection, catalog, catalog.tracks)
+    strays = stray_gold(workspace, catalog.tracks)
+    tracks = tuple(
+        TrackInventory(
+            name,
+            *sizes.get(name, (0, 0)),
+            questions=tuple(
+                f"{question.name} ({question.type.replace('noul', 'yes/no')})" for question in track.questions.values()
+            ),
+            label_sets=tuple(
+                dict.fromkeys(one for question in track.questions.values() for one in question.label_sets)
+            ),
+            models=tuple(dict.fromkeys((*track.models, *track.step_models))),
+            steps=steps.get(name, 0),
+        )
+        for name, track in sorted(catalog.tracks.items())
+    )
+    warnings = (*workspace.damage(), *_gap_notices(tracks, models, strays), *spellings)
+    summary, found = _summary(tracks, models, strays), statuses(workspace) if rules else ()
+    if found:
+        summary += f" Its policy has {headline(found)}."
+        warnings += tuple(notice for status in found for notice in status.warnings)
+    return Inventory(summary, tracks, models, strays, history(workspace), warnings, found)
+
+
+def gap_rows(workspace: Workspace, gap: Gap, *, most: int = 5000) -> "pd.DataFrame":
+    """The first rows that did not join, to look up in their files."""
+    return workspace.sql(f"FROM ({_GAPS[gap]}) ORDER BY ALL LIMIT {most}")
+
+
+def history(workspace: Workspace) -> tuple[PastImport, ...]:
+    """Every import, newest first."""
+    return tuple(map(_past, reversed(workspace.imports())))
+
+
+def _past(record: Import) -> PastImport:
+    files = (file for file in record.details.get("files", ()) if isinstance(file, dict))
+    commands = (["cutline", "import", file["name"], *ImportOptions.of(**file["options"]).flags()] for file in files)
+    replaced = {table: count for table, count in record.superseded.items() if table not in ("cases", "questions")}
+    return PastImport(
+        record.number,
+        record.at,
+        record.name,
+        counted(record.rows),
+        counted(replaced) if replaced else "",
+        record.undone,
+        tuple(map(shlex.join, commands)),
+        tuple(Notice(**notice) for notice in record.details.get("warnings", ())),
+    )
+
+
+def _gap_notices(
+    tracks: tuple[TrackInventory, ...], models: tuple[ModelInventory, ...], strays: tuple[StrayGold, ...]
+) -> list[Notice]:
+    notices = []
+    if alone := [row for row in models if row.without_case]:
+        message = (
+            f"{sum(row.without_case for row in alone):,} answers in {quoted(dict.fromkeys(r.track for r in alone), 4)} "
+            "have no case. Import their gold labels, with the same ids."
+        )
+        notices.append(Notice("answers_without_case", message))
+    if bare := [row for row in tracks if row.without_gold]:
+        message = (
+            f"{sum(row.without_gold for row in bare):,} cases in {quoted((row.track for row in bare), 4)} "
+            "have no gold label, so no figure uses them."
+        )
+        notices.append(Notice("cases_without_gold", message))
+    return notices + [stray.notice for stray in strays]
+
+
+def _summary(
+    tracks: tuple[TrackInventory, ...], models: tuple[ModelInventory, ...], strays: tuple[StrayGold, ...]
+) -> str:
+    if not tracks:
+        return "The workspace is empty. Import a table with a score and a gold column, or System One files."
+    sizes = {
+        "track": len(tracks),
+        "model": len({model for track in tracks for model in track.models}),
+        "case": sum(track.cases for track in tracks),
+        "answer": sum(row.answers for row in models),
+        "agent step": sum(track.steps for track in tracks),
+    }
+    *most, last = (f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in sizes.items() if count)
+    summary = f"The workspace holds {', '.join(most)}{' and ' * bool(most)}{last}."
+    if failures := sum(row.failures for row in models):
+        summary += f" {failures:,} more failed and {'is' if failures == 1 else 'are'} unscored."
+    joined = not (strays or any(row.without_case for row in models) or any(track.without_gold for track in tracks))
+    return summary + (" Everything joined." if joined else " Some rows did not join.")

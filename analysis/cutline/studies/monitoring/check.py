@@ -1,0 +1,209 @@
+"""Whether a shipped policy still keeps its targets, and whether its traffic has changed."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from cutline.policy import Policy, Rule
+from cutline.rules.checking import (
+    TargetCheck,
+    check_targets,
+    count_tests,
+    group_notices,
+    one_of_each_group,
+    revision_notices,
+)
+from cutline.rules.goals import limits_of
+from cutline.rules.metrics import LIMITED
+from cutline.rules.new_data import Arrivals, arrivals
+from cutline.rules.reopening import kind_of
+from cutline.rules.status import State, Status, statuses
+from cutline.schema.arrays import Bools
+from cutline.schema.errors import SelectionError
+from cutline.schema.results import Notice, Rate, percent
+from cutline.stats.monitoring import Verdict, score_shift, share_shift
+from cutline.stats.rates import rate, wilson
+from cutline.store.workspace import Workspace
+
+RuleVerdict: TypeAlias = Verdict | Literal["no_target"]
+
+#: From the worst to the best. A rule takes the worst verdict of its targets.
+VERDICTS: dict[RuleVerdict, str] = {
+    "broken": "broken",
+    "too_few": "too few cases to tell",
+    "no_evidence": "no evidence of a break",
+    "no_target": "no target to test",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traffic:
+    """All the answers that arrived since tuning, labelled or not, beside those from before."""
+
+    answers: int
+    unscored: int
+    #: The share that the rule flags, accepts, sends on, keeps or runs.
+    share_before: Rate
+    share: Rate
+    share_shifted: bool | None
+    #: The largest gap between the two distributions of the signal, from 0 to 1.
+    score_gap: float | None
+    scores_shifted: bool | None
+    new_versions: dict[str, tuple[str, ...]]
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.share_shifted or self.scores_shifted or self.new_versions)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleCheck:
+    rule: str
+    status: State
+    verdict: RuleVerdict
+    summary: str
+    new_labelled: int
+    targets: tuple[TargetCheck, ...]
+    traffic: Traffic | None
+    warnings: tuple[Notice, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    summary: str
+    #: Only that no rule is broken. It is not a sign that they hold.
+    passed: bool
+    rules: tuple[RuleCheck, ...]
+    warnings: tuple[Notice, ...]
+
+
+def check(workspace: Workspace, policy: Policy) -> Check:
+    """Test each rule on what it was not tuned on. However often it runs, sound rules fail 1 history in 20 at most."""
+    tests, found = count_tests(policy.rules), zip(policy.rules, statuses(workspace, policy), strict=True)
+    rules = tuple(_check_rule(workspace, rule, status, tests) for rule, status in found)
+    warnings = tuple(Notice(one.code, f"{rule.rule}: {one.message}") for rule in rules for one in rule.warnings)
+    passed = all(rule.verdict != "broken" for rule in rules)
+    return Check(summary=_summary(rules), passed=passed, rules=rules, warnings=warnings)
+
+
+def _check_rule(workspace: Workspace, rule: Rule, status: Status, tests: int) -> RuleCheck:
+    standing = [notice for notice in status.warnings if notice.code in ("edited", "model_outside_policy")]
+    try:
+        new = arrivals(workspace, rule)
+    except SelectionError as error:
+        return RuleCheck(
+            rule=rule.name,
+            status=status.status,
+            verdict="too_few",
+            summary="This workspace has no cases for this rule.",
+            new_labelled=0,
+            targets=(),
+            traffic=None,
+            warnings=(Notice("not_checked", f"It could not be checked. {error}"), *standing),
+        )
+    checked = check_targets(new, rule, tests)
+    untestable = [
+        f"A {rule.kind} rule cannot be tested on {limit.metric.quantity}."
+        for limit in limits_of(rule)
+        if limit.metric.limit not in new.now.trials
+    ]
+    traffic = _traffic(new, rule)
+    return RuleCheck(
+        rule=rule.name,
+        status=status.status,
+        verdict=next((verdict for verdict in VERDICTS if any(one.verdict == verdict for one in checked)), "no_target"),
+        summary=" ".join(one.summary for one in checked) or _without_target(new),
+        new_labelled=int(np.count_nonzero(new.evidence)),
+        targets=checked,
+        traffic=traffic,
+        warnings=(
+            *standing,
+            *group_notices(new),
+            *_traffic_notices(traffic, rule),
+            *new.warnings,
+            *revision_notices(new, rule),
+            *new.now.cases.warnings,
+            *(Notice("not_checked", message) for message in untestable),
+        ),
+    )
+
+
+def _without_target(new: Arrivals) -> str:
+    name, trial = next(iter(new.now.trials.items()))
+    found = rate(trial.failed, new.evidence & trial.among, groups=new.now.cases.groups)
+    seen = f" On new cases {LIMITED[name].quantity} is {found}." if found.total else ""
+    return f"It was saved with no budget or floor, so it cannot break one.{seen}"
+
+
+def _traffic(new: Arrivals, rule: Rule) -> Traffic:
+    now, before = new.now, new.before
+    share_before, scores, counts = _recorded_share(rule), None, None
+    drawn = one_of_each_group(now, new.answers)
+    if before is not None and before.answered.any():
+        share_before = rate(before.acted, before.answered, groups=before.cases.groups)
+        earlier = one_of_each_group(before, before.answered)
+        scores, counts = score_shift(before.values[earlier], now.values[drawn]), _counts(before.acted[earlier])
+    share = share_shift(counts or (share_before.count, share_before.total), _counts(now.acted[drawn]))
+    unseen = {
+        model.name: tuple(v for v in version[arrived > new.sequence].present() if v not in model.versions)
+        for model in rule.models
+        if model.versions and model.name in now.versions()
+        for version, arrived in [now.versions()[model.name]]
+    }
+    return Traffic(
+        answers=int(np.count_nonzero(new.answers)),
+        unscored=int(np.count_nonzero(new.unscored)),
+        share_before=share_before,
+        share=rate(now.acted, new.answers, groups=now.cases.groups, reason="no new answers"),
+        share_shifted=None if share is None else share.shifted,
+        score_gap=None if scores is None else scores.size,
+        scores_shifted=None if scores is None else scores.shifted,
+        new_versions={model: versions for model, versions in unseen.items() if versions},
+    )
+
+
+def _counts(hits: Bools) -> tuple[int, int]:
+    return int(np.count_nonzero(hits)), len(hits)
+
+
+def _recorded_share(rule: Rule) -> Rate:
+    figures = rule.evidence.get("in_sample")
+    figures = figures if isinstance(figures, dict) else {}
+    share, n = figures.get(kind_of(rule).traffic.key), figures.get("n")
+    recorded = (round(share * n), n) if isinstance(share, float) and 0 <= share <= 1 and isinstance(n, int) else (0, 0)
+    return wilson(*recorded).at(0, reason="the tuning cases are not in this workspace")
+
+
+def _traffic_notices(traffic: Traffic, rule: Rule) -> list[Notice]:
+    found = []
+    for model, versions in traffic.new_versions.items():
+        message = f"{model} now serves {', '.join(versions)}, not seen in tuning."
+        found.append(Notice("new_version", f"{message} Unless you allow that, the policy takes its cautious action."))
+    if traffic.share_shifted:
+        moved = f"from {percent(traffic.share_before.value)} to {percent(traffic.share.value)}"
+        found.append(Notice("share_shift", f"The share {kind_of(rule).acted} has moved {moved}."))
+    if traffic.scores_shifted:
+        message = f"The scores have shifted, by up to {100 * (traffic.score_gap or 0):.0f} percentiles."
+        found.append(Notice("score_shift", f"{message} Label a random sample of the new ones."))
+    if traffic.unscored:
+        message = f"{traffic.unscored:,} new cases have no usable answer. They take the cautious action, untested."
+        found.append(Notice("unscored", message))
+    return found
+
+
+def _summary(rules: tuple[RuleCheck, ...]) -> str:
+    if broken := [rule for rule in rules if rule.verdict == "broken"]:
+        found = (
+            f"{rule.rule} is broken. {t.summary}" for rule in broken for t in rule.targets if t.verdict == "broken"
+        )
+        return f"{' '.join(found)} Tune again on recent cases."
+    counts = {words: sum(rule.verdict == verdict for rule in rules) for verdict, words in VERDICTS.items()}
+    each = "; ".join(
+        words if len(rules) == 1 else f"{words} for {n} of {len(rules)}" for words, n in counts.items() if n
+    )
+    changed = any(rule.traffic and rule.traffic.changed for rule in rules)
+    summary = f"No rule is shown to be broken: {each or 'the policy is empty'}.{' The traffic has changed.' * changed}"
+    if any(notice.code == "model_outside_policy" for rule in rules for notice in rule.warnings):
+        summary += " A model outside the policy has newer answers, which were not checked."
+    return summary

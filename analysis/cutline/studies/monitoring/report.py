@@ -1,0 +1,172 @@
+"""What a colleague should know about a policy: its choices, their evidence, their promises and their limits."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from cutline.policy import Policy, Rule
+from cutline.rules.axis import Axis
+from cutline.rules.facts import facts, held_out_sentence
+from cutline.rules.kind import RuleKind
+from cutline.rules.metrics import OF_CONFIDENCE, OF_SCORE, tabulate
+from cutline.rules.new_data import origin
+from cutline.rules.reopening import kind_of
+from cutline.rules.status import Status, headline, statuses
+from cutline.schema.arrays import Floats
+from cutline.schema.results import DETAIL, percent
+from cutline.stats.rates import Rates
+from cutline.store.workspace import Workspace
+from cutline.studies.monitoring.changes import Changes, changes, previous
+from cutline.studies.monitoring.check import Check, RuleCheck, check
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: str
+    meaning: str
+    interval: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """A rule on its tuning cases. The truth is the case's class if `on_score`, and otherwise being right."""
+
+    on_score: bool
+    signal: str
+    #: None where no single threshold says what the rule does.
+    threshold: float | None
+    edges: Floats
+    #: For true and false: the share of that side's cases in each bin.
+    shares: dict[bool, Floats]
+    thresholds: Floats
+    rates: dict[str, Rates]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleReport:
+    name: str
+    model: str
+    purpose: str
+    status: Status
+    summary: str
+    facts: dict[str, str]
+    figures: tuple[Figure, ...]
+    held_out: str
+    #: What the certificate covers and what voids it; None and empty if there is none.
+    guarantee: str | None
+    voided_by: tuple[str, ...]
+    caveats: tuple[str, ...]
+    check: RuleCheck
+    curves: Curves | None = field(metadata=DETAIL)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    summary: str
+    made: str
+    rules: tuple[RuleReport, ...]
+    check: Check
+    changes: Changes
+    policy: Policy = field(metadata=DETAIL)
+
+
+def report(workspace: Workspace, policy: Policy) -> Report:
+    """The figures are those saved with each rule, and the charts show the cases as they were then."""
+    checked = check(workspace, policy)
+    found = statuses(workspace, policy)
+    rules = tuple(_rule(workspace, *each) for each in zip(policy.rules, found, checked.rules, strict=True))
+    summary = f"This policy has {headline(found)}.{f' {checked.summary}' * checked.passed}"
+    return Report(
+        summary=summary,
+        made=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        rules=rules,
+        check=checked,
+        changes=changes(previous(workspace, policy), policy),
+        policy=policy,
+    )
+
+
+def _rule(workspace: Workspace, rule: Rule, status: Status, checked: RuleCheck) -> RuleReport:
+    in_sample, promise = _record(rule.evidence.get("in_sample")), rule.certificate or {}
+    kind = origin(workspace, rule).kind
+    caveats = [str(_record(warning).get("message", "")) for warning in _listed(in_sample.get("warnings"))]
+    if kind is None:
+        caveats.append("The cases that this rule was tuned on are not in this workspace, so it has no charts.")
+    return RuleReport(
+        name=rule.name,
+        model=rule.models[0].name,
+        purpose=kind_of(rule).purpose,
+        status=status,
+        summary=str(in_sample.get("summary") or ""),
+        facts=facts(rule),
+        figures=_figures(rule, in_sample),
+        held_out=_held_out(rule),
+        guarantee=str(promise.get("covers") or "Its target is certified.") if status.status == "certified" else None,
+        voided_by=tuple(map(str, _listed(promise.get("voided_by")))),
+        caveats=tuple(filter(None, caveats)),
+        check=checked,
+        curves=None if kind is None else _curves(kind, rule),
+    )
+
+
+def _record(value: object) -> dict[str, Any]:
+    """A policy file may have been edited by hand, so its evidence can hold anything."""
+    return value if isinstance(value, dict) else {}
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _share(value: object) -> str:
+    return percent(value if isinstance(value, int | float) else None)
+
+
+def _figures(rule: Rule, evidence: dict[str, Any]) -> tuple[Figure, ...]:
+    intervals = _record(evidence.get("intervals"))
+    found = [
+        Figure(
+            metric.label, _share(evidence[key]), metric.meaning, " to ".join(map(_share, _listed(intervals.get(key))))
+        )
+        for metric in kind_of(rule).metrics
+        if (key := metric.key) in evidence
+    ]
+    if "saving" in evidence:
+        found.append(Figure("Saving", _share(evidence["saving"]), "Of the cost without this rule."))
+    if isinstance(cost := evidence.get("cost_per_million"), int | float):
+        found.append(Figure("Cost", f"${cost:,.2f}", "Per million cases."))
+    return tuple(found)
+
+
+def _held_out(rule: Rule) -> str:
+    measured = _record(rule.evidence.get("measured"))
+    sentences = [held_out_sentence(rule)]
+    if figures := _figures(rule, measured):
+        shown = ", ".join(f"{figure.name.lower()} {figure.value}" for figure in figures)
+        sentences.append(f"On the split kept for measuring: {shown}.")
+    return " ".join(filter(None, sentences))
+
+
+def _curves(kind: RuleKind[Any], rule: Rule) -> Curves | None:
+    outcomes, threshold = kind.outcomes(rule.thresholds), kind.chart_threshold(rule)
+    if not outcomes.answered.any():
+        return None
+    sweep, on_score = Axis.over(outcomes.values, outcomes.truth, kind.cases.groups).sweep, kind.scale.on_score
+    # A chart of other thresholds is true only where the signal alone decides.
+    decided_by_signal = outcomes.values[outcomes.acted].min(initial=np.inf) > outcomes.values[
+        outcomes.answered & ~outcomes.acted
+    ].max(initial=-np.inf)
+    stops, edges = sweep.thinned(400, keep=[sweep.stop(threshold)])[1:], np.arange(41) / 40
+    sides = {side: sweep.score[sweep.outcome == side] for side in (True, False)}
+    return Curves(
+        on_score=on_score,
+        signal=kind.signal,
+        threshold=threshold,
+        edges=edges,
+        shares={side: np.histogram(values, edges)[0] / len(values) for side, values in sides.items() if len(values)},
+        thresholds=sweep.thresholds[stops],
+        rates=tabulate(OF_SCORE if on_score else OF_CONFIDENCE, sweep, stops) if decided_by_signal else {},
+    )

@@ -1,1 +1,0 @@
-"""Measuring and tuning one model's threshold."""

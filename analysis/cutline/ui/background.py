@@ -1,0 +1,71 @@
+"""Slow results that fill in after the page is drawn, with progress, and are then cached."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, wait
+from typing import Generic, TypeVar
+
+import streamlit as st
+
+from cutline.schema.results import Progress
+from cutline.store.sample import Sample
+from cutline.store.steps import Steps
+from cutline.ui.text import plain
+
+T = TypeVar("T")
+
+#: A sample of up to this many cases is computed on at once, so that the page does not flicker.
+SMALL = 20_000
+PATIENCE_SECONDS = 2.0
+#: Work that no page has asked after for this long stops at its next report of progress.
+ABANDONED_SECONDS = 5.0
+
+
+class _Abandoned(Exception):
+    pass
+
+
+class _Task(Generic[T]):
+    def __init__(self, work: Callable[[Progress], T], delay: float) -> None:
+        self.future: Future[T] = Future()
+        self.share, self.asked = 0.0, time.monotonic()
+        timer = threading.Timer(delay, self._run, [work])
+        timer.daemon = True
+        timer.start()
+
+    def _run(self, work: Callable[[Progress], T]) -> None:
+        try:
+            self.future.set_result(work(self._report))
+        except Exception as error:
+            self.future.set_exception(error)
+
+    def _report(self, share: float) -> None:
+        self.share = min(max(share, 0.0), 1.0)
+        if time.monotonic() - self.asked > ABANDONED_SECONDS:
+            raise _Abandoned
+
+
+def run_in_background(sample: Sample | Steps, key: Hashable, label: str, work: Callable[[Progress], T]) -> T | None:
+    """The result of `work(progress)`; or None, and a progress bar here, until the page reruns with it.
+
+    `key` must hold all that the result depends on besides the sample, prices included. `work` runs in another thread
+    and may not call Streamlit. An error that it raises is raised here.
+    """
+    tasks: dict[Hashable, _Task[T]] = sample.cached("later", dict)
+    task, small = tasks.get(key), sample.n <= SMALL
+    if task is None or (task.future.done() and isinstance(task.future.exception(), _Abandoned)):
+        task = tasks[key] = _Task(work, 0.0 if small else 1.0)  # on a large sample, the page draws first
+        wait([task.future], timeout=PATIENCE_SECONDS if small else 0)
+    if task.future.done():
+        return task.future.result()
+    _await(task, label)
+    return None
+
+
+@st.fragment(run_every=0.5)
+def _await(task: _Task[T], label: str) -> None:
+    task.asked = time.monotonic()
+    if task.future.done():
+        st.rerun()
+    st.progress(task.share, plain(label))

@@ -1,0 +1,115 @@
+"""What the workspace holds, what did not join, and the imports that can be undone."""
+
+from dataclasses import asdict
+
+import pandas as pd
+import streamlit as st
+
+from cutline.importers.importing import undo_import
+from cutline.store.cache import CACHE
+from cutline.store.workspace import Workspace
+from cutline.studies.inventory import Gap, Inventory, gap_rows, inventory
+from cutline.ui import page, url_state
+from cutline.ui.tables import table
+from cutline.ui.text import answer, notices, plain
+
+_GAPS: dict[Gap, str] = {
+    "without_case": "Answers without a case",
+    "without_gold": "Cases without gold",
+    "failures": "Failed answers",
+}
+_HELP = {
+    "Track": "One decision point, such as an injection guard.",
+    "Without gold": "Cases that have no gold label for any question. No figure uses them.",
+    "Questions": "`noul` is yes/no, `choice` picks an option, and `score` picks an ordered level.",
+    "Label sets": "Separate sets of gold answers for the same cases.",
+    "Variant": "`base`, or a repeat, another wording or another order of options.",
+    "Failures": "Failed, refused or empty answers. They count as unscored, never as 0 or 0.5.",
+    "Without case": "Answers whose track and id match no imported case or gold label.",
+    "Served": "The model version that the responses report.",
+}
+
+
+def show_inventory(workspace: Workspace) -> None:
+    key = ("inventory", workspace.root, workspace.revision, workspace.settings.revision)
+    with st.spinner("Counting…"):
+        held = CACHE.get(key, lambda: inventory(workspace, rules=False))
+    answer(held.summary)
+    notices(held.warnings)
+    if not held.tracks:
+        _first_steps()
+    if not held.imports:
+        return
+    views = {"tracks": "Tracks", "models": "Models", "gaps": "Did not join", "imports": "Imports"}
+    offered = views if held.tracks else {"imports": "Imports"}
+    shown = url_state.choice("Show", offered, "show_inventory", style="buttons", label_visibility="collapsed")
+    if shown == "imports":
+        _history(workspace, held)
+    elif shown == "gaps":
+        _gaps(workspace, held)
+    elif rows := getattr(held, shown):
+        _table([asdict(row) for row in rows], shown)
+    else:
+        st.info("No model has answered a case yet. Import its outputs, or score the cases.")
+
+
+def _table(rows: list[dict[str, object]], name: str) -> None:
+    cells = [{key: ", ".join(v) if isinstance(v, tuple) else v for key, v in row.items()} for row in rows]
+    frame = pd.DataFrame(cells).rename(columns=lambda column: column.replace("_", " ").capitalize())
+    frame = frame.drop(
+        columns=[column for column in ("Steps", "Served") if column in frame and not frame[column].any()]
+    )
+    counts = {
+        str(column): st.column_config.NumberColumn(format="localized", help=_HELP.get(str(column)))
+        for column in frame.select_dtypes("integer")
+    }
+    table(frame.fillna(""), name, help=_HELP, column_config=counts)
+
+
+def _gaps(workspace: Workspace, held: Inventory) -> None:
+    for gap, title in _GAPS.items():
+        if count := held.count(gap):
+            st.subheader(f"{title}: {count:,}", anchor=False)
+            table(rows := gap_rows(workspace, gap), title.lower(), height=220 if count > 5 else None)
+            if len(rows) < count:
+                st.caption(f"These are the first {len(rows):,}. `cutline sql` can list them all.")
+    if held.stray_gold:
+        st.subheader("Gold that matches no option", anchor=False)
+        _table([asdict(row) for row in held.stray_gold], "gold that matches no option")
+    elif not any(map(held.count, _GAPS)):
+        st.success("Every answer has its case, every case has gold, and no answer failed.")
+
+
+def _history(workspace: Workspace, held: Inventory) -> None:
+    if live := {one.number: one for one in held.imports if not one.undone}:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            number = st.selectbox("Import", list(live), format_func=lambda n: f"{n}: {live[n].name}", width=420)
+            with st.popover("Undo…"):
+                st.write(plain(f"This removes {live[number].added}. Whatever they superseded returns."))
+                if st.button(f"Undo import {number}", type="primary"):
+                    with page.explained():
+                        undo_import(workspace, number)
+                        st.rerun()
+        if live[number].commands:
+            st.code("\n".join(live[number].commands), language=None, wrap_lines=True)
+        notices(live[number].warnings)
+    hidden = ("commands", "warnings")
+    _table([{key: value for key, value in asdict(one).items() if key not in hidden} for one in held.imports], "imports")
+
+
+def _first_steps() -> None:
+    left, right = st.columns(2, gap="medium")
+    left.markdown(
+        "**A table** needs the model's probability of yes and the right answer. Other columns become filters."
+    )
+    left.code("id,score,gold,language\na1,0.93,yes,en\na2,0.08,no,de", language=None)
+    right.markdown("**System One files** need no mapping. Drop the cases and each model's responses, in any order.")
+    right.code(
+        '{"id": "a1", "track": "guard", "questions": {"attack": {"type": "noul"}}, "gold": {"attack": true}}\n'
+        '{"id": "a1", "track": "guard", "answers": {"attack": {"type": "noul", "noul": 0.93}}}',
+        language=None,
+        wrap_lines=True,
+    )
+    with st.container(horizontal=True):
+        st.page_link("pages/score.py", label="No outputs yet? Score your cases", icon=":material/play_circle:")
+        st.page_link("pages/overview.py", label="Look at the demo", icon=":material/dashboard:")

@@ -1,0 +1,45 @@
+"""Words the options and actions in a message as the controls and pages that a user sees."""
+
+from cutline.schema.options import Action, Option, reword
+
+#: Where a control's label is not its option's name.
+_CONTROLS = {
+    "ask": "Question",
+    "call_cost": "Dollars a call",
+    "key_env": "Key variable",
+    "labels": "Label set",
+    "missing": "Means no label",
+    "positive": "Positive label",
+    "retrieve_cost": "Dollars to retrieve more",
+    "reviewer_cost": "Dollars a review",
+    "reviewer_false_alarms": "Its false alarms",
+    "reviewer_recall": "Reviewer's recall",
+    "scale": "Numbers are",
+}
+_PLACES = {
+    Action.ADD_MODEL: "the Score page",
+    Action.CONFIGURE_TRACK: "the Data page",
+    Action.EVALUATE: "the Thresholds page",
+    Action.IMPORT: "the Data page",
+    Action.JOBS: "the Score page",
+    Action.PRICE: "“Prices and traffic” on the Review cost page",
+    Action.RECOVER: "the Restore button",
+    Action.STATUS: "the Data page",
+    Action.STEPS: "the Agent steps page",
+    Action.TUNE: "the Thresholds page",
+    Action.UNDO: "Undo, on the Data page",
+}
+
+
+def worded(message: str) -> str:
+    return reword(message, _word)
+
+
+def _word(mention: Option | Action) -> str:
+    if isinstance(mention, Action):
+        return _PLACES[mention]
+    label, value = _CONTROLS.get(mention.name, mention.name.replace("_", " ").capitalize()), mention.value
+    if mention.name == "map" and value:
+        role, _, column = value.partition("=")
+        label, value = role, column or "no column"
+    return f"“{label}”" if not value or value.split(".")[0].isupper() else f"“{label}” set to {value}"
