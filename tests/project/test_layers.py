@@ -6,7 +6,7 @@ import pytest
 from tests.support import ROOT
 
 PACKAGE = ROOT / "analysis" / "cutline"
-LAYERS = ["cli", "ui", "figures", "studies", "scoring", "store", "readers", "stats", "schema", "policy"]
+LAYERS = ["cli", "ui", "figures", "studies", "rules", "scoring", "importers", "store", "stats", "schema", "policy"]
 
 
 def imports(layer):

@@ -13,7 +13,7 @@ CHEAP = 0.5
 
 
 def cheap_and_expensive(workspace: Workspace, sample: Sample, scale: Scale) -> tuple[str, str | None]:
-    """The most expensive model, or the most accurate while prices are missing; and before it, the best of the cheap ones.
+    """The best of the cheap models, then the most expensive one (the most accurate, while prices are missing).
 
     The best screen ranks positives best. The best first model of a cascade is the most accurate.
     """

@@ -183,7 +183,7 @@ class RuleKind(ABC, Generic[C]):
         return certificate
 
     def stand_in(self, thresholds: Thresholds) -> Goal | None:
-        """For thresholds picked by hand: the tightest budget that they keep, whose held-out figures stand for theirs."""
+        """For thresholds picked by hand: the tightest budget that they keep, whose held-out figures serve."""
         outcomes, metric = self.outcomes(thresholds), self.limited[0]
         trial = outcomes.trials[metric.limit]
         if not (counted := trial.among & outcomes.answered).any():

@@ -76,7 +76,8 @@ def split_miss_rates(
         if not 0 < len(tuning) < len(rows):
             return np.full(len(budgets), np.nan)
         below = np.append(below_block[tuning], len(rows))[allowed(budgets, len(tuning))]
-        return (below - np.searchsorted(tuning, below)) / (len(rows) - len(tuning))
+        missed: Ints = below - np.searchsorted(tuning, below)
+        return missed / (len(rows) - len(tuning))
 
     halves = half_splits(len(score), groups, splits=splits, seed=seed)
     return np.stack(hold_out(halves, trial, count=splits, progress=progress), axis=-1)

@@ -34,7 +34,7 @@ from cutline.schema.selection import Selection
 from cutline.schema.wording import share
 from cutline.stats.rates import ratio
 from cutline.stats.splits import half_splits, hold_out
-from cutline.stats.steps import PATH_RISK, Grid, on_path
+from cutline.stats.steps import PATH_RISK, Grid, Proposals, on_path
 from cutline.store.history import steps_as_of
 from cutline.store.steps import Steps
 from cutline.store.workspace import Workspace
@@ -95,6 +95,16 @@ class _TaskAxis(Axis):
         return float(ratio(self.sweep.tp[min(stop, self.sweep.stop(0.0))], self.sweep.positives))
 
 
+def path_axis(proposals: Proposals, risk: float | None) -> Axis:
+    """A task fails at every strictness up to that of its surest wrong step."""
+    weakest = np.where(proposals.automatic(on_path(0.0, risk)), proposals.weakest, -1.0)
+    surest_wrong = np.full(len(proposals.task_starts), -1.0)
+    np.maximum.at(surest_wrong, proposals.task, np.where(proposals.correct, -1.0, weakest))
+    values = np.concatenate((surest_wrong, weakest))
+    must_act = "On these tasks only holding every step does that. Loosen the target or try another model."
+    return _TaskAxis.over(values, np.arange(len(values)) >= len(surest_wrong), None, unit="task", must_act=must_act)
+
+
 class StepsRule(RuleKind[Steps]):
     """Four free thresholds can be tuned for an error budget. Only one path of them, fixed beforehand, is certified."""
 
@@ -149,17 +159,9 @@ class StepsRule(RuleKind[Steps]):
         return reading_options(self.cases, self.models)
 
     def axes(self, goal: Goal) -> dict[str, Axis]:
-        """A task fails at every strictness up to that of its surest wrong step."""
         if goal.max_task_error is None:
             return {}
-        whole = self.cases.proposals[self.cases.whole[self.cases.groups]]
-        weakest = np.where(whole.automatic(on_path(0.0, self.path_risk)), whole.weakest, -1.0)
-        surest_wrong = np.full(len(whole.task_starts), -1.0)
-        np.maximum.at(surest_wrong, whole.task, np.where(whole.correct, -1.0, weakest))
-        values = np.concatenate((surest_wrong, weakest))
-        must_act = "On these tasks only holding every step does that. Loosen the target or try another model."
-        is_step = np.arange(len(values)) >= len(surest_wrong)
-        return {PATH: _TaskAxis.over(values, is_step, None, unit="task", must_act=must_act)}
+        return {PATH: path_axis(self.cases.proposals[self.cases.whole[self.cases.groups]], self.path_risk)}
 
     def complete(self, found: Thresholds) -> dict[str, float | None]:
         strictness = found[PATH]

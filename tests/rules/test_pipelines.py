@@ -6,6 +6,7 @@ from scipy.stats import binom, binomtest
 
 from cutline.rules.assumptions import assumptions, set_assumptions
 from cutline.rules.cascade_search import search_cascades
+from cutline.rules.default_models import cheap_and_expensive
 from cutline.rules.export import restore, saved_policy
 from cutline.rules.scale import Scale
 from cutline.schema.prices import Price
@@ -178,9 +179,9 @@ def test_traffic_is_saved_and_travels_with_the_policy(priced, raw, workspace):
     assert set_assumptions(priced, Selection("guard"), prevalence=None).stated == {"volume": 5e5, "call_cost": 0.01}
 
 
-def test_pages_open_on_a_cheap_and_a_dear_model(raw):
+def test_pages_open_on_a_cheap_and_an_expensive_model(raw):
     sample = raw.workspace.sample(Selection("guard"))
-    assert cheap_and_dear(raw.workspace, sample, Scale("score")) == ("medium", "large")
+    assert cheap_and_expensive(raw.workspace, sample, Scale("score")) == ("medium", "large")
 
 
 @pytest.mark.parametrize(

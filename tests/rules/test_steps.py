@@ -10,13 +10,15 @@ from scipy.stats import binom
 
 from cutline.policy import Policy
 from cutline.rules.agent import agent_steps, certify_steps, tune_steps
+from cutline.rules.goals import Goal
 from cutline.rules.kinds.step_figures import step_curve, step_figures
+from cutline.rules.kinds.steps import path_axis
 from cutline.schema.errors import SelectionError
 from cutline.schema.selection import Selection
 from cutline.stats.steps import Grid, Proposals
 from cutline.store.steps import load_steps
 from cutline.store.workspace import Workspace
-from tests.steps.records import GATE, random_steps, step, store
+from tests.step_records import GATE, random_steps, step, store
 from tests.support import cutline, run
 
 AGENT = Selection("agent")
@@ -115,7 +117,9 @@ def test_the_certificate_holds_where_the_truth_is_known():
         wrong = np.repeat(rng.random(150) < bad_share[level], 3) & (np.arange(450) % 3 > 0)
         blank, task = np.full(450, np.nan), np.repeat(np.arange(150), 3)
         proposals = Proposals(values[level][task], blank, blank, blank, np.zeros(450, dtype=bool), ~wrong, task)
-        strictness = certified_strictness(proposals, 0.1, 0.95, risk=0.5)[1] or np.inf
+        strictness = (
+            Goal(max_task_error=0.1, confidence=0.95).certify(path_axis(proposals, 0.5).sweep).threshold or np.inf
+        )
         broken += bad_share[values >= strictness].sum() / 10 > 0.1
         loosest.append(strictness)
     assert broken <= 50 and np.median(loosest) <= 0.8

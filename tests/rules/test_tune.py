@@ -8,6 +8,7 @@ from cutline.rules.goals import Goal
 from cutline.rules.holdout import band
 from cutline.rules.reopening import has_positive_of
 from cutline.rules.scale import Scale, scored
+from cutline.rules.status import statuses
 from cutline.rules.tune import choose, evaluate, tune
 from cutline.schema.selection import Selection
 from cutline.studies.curves import histogram
@@ -172,7 +173,7 @@ def test_a_rule_keeps_its_positive_classes_when_the_tracks_change_theirs(filled)
     pooled = tune(workspace, Selection(["t", "u"]), Goal(max_miss=0.1), model="a").rule()
     accept = tune(workspace, Selection("t", positive=False), Goal(max_error=0.1), model="a", splits=2).rule()
     cutline(workspace, "track", "u", "--positive", "true")
-    assert staleness(workspace, pooled) == staleness(workspace, accept) == ()
+    assert [status.warnings for status in statuses(workspace, Policy((pooled, accept)))] == [(), ()]
     assert not has_positive_of(pooled, workspace.sample(Selection(["t", "u"])))
 
 

@@ -9,6 +9,10 @@ from hypothesis import strategies as st
 
 from cutline.policy import Policy, PolicyError
 from cutline.rules.assumptions import Assumptions
+from cutline.rules.choice import Choice
+from cutline.rules.kinds.cascade import CascadeRule
+from cutline.rules.kinds.gate import GateRule
+from cutline.rules.kinds.review import ReviewRule
 from cutline.schema.selection import Selection
 
 thresholds = st.none() | st.integers(0, 100).map(lambda k: k / 100) | st.floats(0, 1)
@@ -19,6 +23,18 @@ few = settings(max_examples=25)
 
 def shipped(result):
     return Policy.loads(Policy((result.rule(),)).dumps())
+
+
+def review_at(kind, at, flag):
+    return Choice(kind, {"review": at, "flag": flag}, splits=0).result()
+
+
+def gate_at(kind, at):
+    return Choice(kind, {"call": at}, splits=0).result()
+
+
+def cascade_at(kind, thresholds):
+    return Choice(kind, thresholds, splits=0).result()
 
 
 def answered(response):
@@ -51,9 +67,9 @@ def assert_spent(spent, cost, mean, p50, p95):
     assert [mean, p50, p95] == pytest.approx([times.mean(), *np.quantile(times, [0.5, 0.95], method="inverted_cdf")])
 
 
-def row_of(dial, value):
+def row_of(curve, value):
     """The slider's table, and the row that the browser shows for a value."""
-    stops = dial.thresholds([value], most=40)
+    stops = curve.thresholds([value], most=40)
     return stops, 0 if value is None else np.count_nonzero(stops >= value)
 
 
@@ -62,7 +78,7 @@ def row_of(dial, value):
 def test_review(raw, event, order, at, flag, verdict):
     (track, positive), (screen, reviewer, _) = event, order
     sample = raw.workspace.sample(Selection(track, positive=positive))
-    system = TwoTier(raw.workspace, sample, screen, reviewer, reviewer_threshold=verdict)
+    system = ReviewRule(raw.workspace, sample, screen, reviewer, reviewer_threshold=verdict)
     result = review_at(system, at, flag)
     policy = shipped(result)
     cases = [c for c in raw.cases if c["track"] == track and answered(raw.responses[reviewer][c["id"]])]
@@ -85,7 +101,7 @@ def test_review(raw, event, order, at, flag, verdict):
     ]
     assert_spent(spent, result.cost_per_million, *vars(result.latency).values())
     for moving, value, other in (("review", at, flag), ("flag", flag, at)):
-        stops, row = row_of(system.dial, value)
+        stops, row = row_of(system.scores, value)
         page = system.curve(stops, moving=moving, other=other)
         rates = (page.review_rate, page.unreviewed_flag_rate, page.miss_rate, page.false_alarm_rate, page.dropped)
         assert counts == [rate.count[row] for rate in rates]
@@ -98,7 +114,7 @@ def test_gate(raw, event, order, at, on_low):
     (track, positive), model = event, order[0]
     sample = raw.workspace.sample(Selection(track, positive=positive))
     assume = Assumptions(call_cost=0.01, retrieve_cost=0.002)
-    system = SkipGate(raw.workspace, sample, model, on_low=on_low, assume=assume)
+    system = GateRule(raw.workspace, sample, model, on_low=on_low, assume=assume)
     result = gate_at(system, at)
     policy, cases = shipped(result), [case for case in raw.cases if case["track"] == track]
     decisions = [policy.decide(raw.responses[model][case["id"]]) for case in cases]
@@ -112,7 +128,7 @@ def test_gate(raw, event, order, at, on_low):
     )
     paid = actions["call" if on_low == "skip" else "retrieve"]
     assert ((result.call_rate or result.retrieve_rate).count, result.misses) == (paid, misses)
-    stops, row = row_of(system.dial, at)
+    stops, row = row_of(system.scores, at)
     page = system.curve(stops)
     assert (page.paid_rate.count[row], page.miss_rate.count[row]) == (paid, misses)
     assert [result.cost_per_million, page.cost[row]] == pytest.approx([cost * 1e6] * 2)
@@ -131,7 +147,7 @@ def test_cascade(raw, tracks, order, length, values, per_track, signal):
     models, at = order[:length], {"first": values[0]}
     at |= {"second": values[1]} if length == 3 else {}
     at |= {f"first:{tracks[-1]}": values[2]} if per_track else {}
-    system = Chain(raw.workspace, raw.workspace.sample(Selection(tracks)), models, signal=signal)
+    system = CascadeRule(raw.workspace, raw.workspace.sample(Selection(tracks)), models, signal=signal)
     result = cascade_at(system, at)
     policy = shipped(result)
     cases = [c for c in raw.cases if c["track"] in tracks and answered(raw.responses[models[-1]][c["id"]])]
@@ -150,7 +166,7 @@ def test_cascade(raw, tracks, order, length, values, per_track, signal):
     assert [result.local_share.count, result.accuracy.count, result.local_error.count] == counts
     assert_spent(spent, result.cost_per_million, *vars(result.latency).values())
     for name in set(at) - ({"first"} if per_track else set()):
-        stops, row = row_of(system.dial(name), at[name])
+        stops, row = row_of(system.signals(name), at[name])
         page = system.curve(name, stops, at)
         assert [rate.count[row] for rate in (page.local_share, page.accuracy, page.local_error)] == counts
         assert page.only_last.count[row] == result.against_last.only_b
@@ -165,10 +181,10 @@ def test_cascade(raw, tracks, order, length, values, per_track, signal):
 def test_every_stage_is_cautious(raw, response):
     workspace, sample = raw.workspace, raw.workspace.sample(Selection("guard"))
     results = [
-        review_at(TwoTier(workspace, sample, "small", "large"), 0.2, 0.9),
-        gate_at(SkipGate(workspace, sample, "small"), 0.2),
-        gate_at(SkipGate(workspace, sample, "small", on_low="retrieve"), 0.2),
-        cascade_at(Chain(workspace, sample, ["small", "medium", "large"]), {"first": 0.6, "second": 0.6}),
+        review_at(ReviewRule(workspace, sample, "small", "large"), 0.2, 0.9),
+        gate_at(GateRule(workspace, sample, "small"), 0.2),
+        gate_at(GateRule(workspace, sample, "small", on_low="retrieve"), 0.2),
+        cascade_at(CascadeRule(workspace, sample, ["small", "medium", "large"]), {"first": 0.6, "second": 0.6}),
     ]
     policies = map(shipped, results)
     decisions = [policy.decide(response, model=m.name) for policy in policies for m in policy.rules[0].models]
@@ -177,7 +193,7 @@ def test_every_stage_is_cautious(raw, response):
 
 
 def test_thresholds_by_track_need_the_track(raw):
-    system = Chain(raw.workspace, raw.workspace.sample(Selection(["guard", "grouped"])), ["small", "large"])
+    system = CascadeRule(raw.workspace, raw.workspace.sample(Selection(["guard", "grouped"])), ["small", "large"])
     policy = shipped(cascade_at(system, {"first": 0.6, "first:guard": 0.9}))
     response = {"answers": {"q": {"noul": 0.8}}}
     assert [policy.decide(response, track=track).action for track in ("grouped", "guard")] == ["accept", "escalate"]
@@ -195,7 +211,7 @@ def test_thresholds_by_track_need_the_track(raw):
     ],
 )
 def test_a_damaged_rule_is_refused(raw, change, words):
-    system = Chain(raw.workspace, raw.workspace.sample(Selection("guard")), ["small", "large"])
+    system = CascadeRule(raw.workspace, raw.workspace.sample(Selection("guard")), ["small", "large"])
     document = shipped(cascade_at(system, {"first": 0.6})).to_json()
     document["rules"][0] |= change
     with pytest.raises(PolicyError, match=words):

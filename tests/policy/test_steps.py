@@ -1,7 +1,7 @@
 import pytest
 
 from cutline.policy import Model, Policy, PolicyError, Rule
-from tests.steps.records import GATE, step
+from tests.step_records import GATE, step
 
 OPEN = {"tool": 0.0, "argument": 0.0, "stop": 0.0, "risk": None}
 
