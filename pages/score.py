@@ -23,10 +23,10 @@ with work:
         model = models[url_state.choice("Model", list(models), "scorer", width=320)]
         if model.problem:
             st.warning(plain(model.problem), icon=":material/warning:")
-        many, one, setups = st.tabs(["Score cases", "Try one case", "Models"])
+        many, single, setups = st.tabs(["Score cases", "Try one case", "Models"])
         with many, page.explained():
             score_cases(workspace, model)
-        with one, page.explained():
+        with single, page.explained():
             try_one_case(workspace, model)
         with setups, page.explained():
             show_models(workspace, tuple(models.values()))

@@ -34,7 +34,7 @@ def random_steps(seed, tasks=40, *, awkward=True):
                 effect="none" if roles == ["stop"] else str(rng.choice(["read", "read", "write"])),
                 risk=int(rng.integers(0, 11)) / 10,
                 holds=["loop"] if rng.random() < 0.05 else [],
-                correct=bool(rng.random() < 0.35 + 0.65 * min(one["p"] for one in picks)),
+                correct=bool(rng.random() < 0.35 + 0.65 * min(pick["p"] for pick in picks)),
                 fallback_correct=bool(rng.random() < 0.7),
                 ms=int(rng.integers(10, 99)),
                 fallback_ms=int(rng.integers(100, 999)),

@@ -91,7 +91,9 @@ def _import_answers(workspace: Workspace, folder: Path, cache: Path, model: Mode
 
 
 def _import_steps(workspace: Workspace, folder: Path, cache: Path) -> None:
-    answers = {model: {one["id"]: one for one in read_responses(cache, model, agent.TRACK)} for model in MODELS}
+    answers = {
+        model: {response["id"]: response for response in read_responses(cache, model, agent.TRACK)} for model in MODELS
+    }
     uploads = []
     for model in (EMBEDDING, RERANKER):
         records = [agent.step_record(step, answers[model], fallback=answers[STRONG]) for step in agent.read_steps()]

@@ -34,9 +34,9 @@ def test_from_the_curve_to_a_calibrated_rule_in_production(page, serve, publishe
 
     policy = Policy.loads(Policy(published.settings.rules()).dumps())
     lines = (reference / "sys1-eval" / "results" / "laya-all.jsonl").read_text(encoding="utf-8-sig").splitlines()
-    responses = [one for one in map(json.loads, lines) if one["track"] == "D_rag_gate"]
+    responses = [record for record in map(json.loads, lines) if record["track"] == "D_rag_gate"]
     assert policy.rules[0].calibrator.method == "platt"
-    assert sum(policy.decide(one).action == "flag" for one in responses) == flagged
+    assert sum(policy.decide(response).action == "flag" for response in responses) == flagged
 
     driver.open_page(page, f"{url}?track=D_rag_gate&model=laya")
     assert driver.threshold(page) == policy.rules[0].thresholds["flag"]

@@ -55,8 +55,8 @@ def test_the_demo_is_compared_in_every_way(page, demo_url, demo):
     with driver.drag(page, 0.5):
         budget = driver.threshold(page)
         expected = compare(demo, selection, max_miss=budget)
-        for one in expected.models:
-            assert driver.readout(page, f"{one.model}: false alarms") == percent(one.false_alarm_rate.value)
+        for model in expected.models:
+            assert driver.readout(page, f"{model.model}: false alarms") == percent(model.false_alarm_rate.value)
     assert budget > 0.1
     page.get_by_text("On unseen cases").wait_for()
     driver.open_page(page, page.url)

@@ -18,7 +18,7 @@ OTHERS = ("tool-choice", "action-severity")
 def test_it_is_small_and_holds_nothing_of_the_machine_that_built_it(demo):
     files = [path for path in DEMO_FOLDER.rglob("*") if path.is_file()]
     assert sum(path.stat().st_size for path in files) < 2_000_000
-    listed = {f"parts/{part.file}" for one in demo.imports() for part in one.parts}
+    listed = {f"parts/{part.file}" for record in demo.imports() for part in record.parts}
     assert {path.relative_to(DEMO_FOLDER).as_posix() for path in files} == listed | {"workspace.json", "settings.json"}
     for path in DEMO_FOLDER.glob("*.json"):
         assert not re.search(r'"/|\.cache|[A-Z]:\\\\', path.read_text(encoding="utf-8"))

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from cutline.cli.wording import worded
 from cutline.importers.importing import import_files
 from cutline.schema.errors import InputError
 
@@ -28,7 +29,7 @@ class Bench:
         with pytest.raises(InputError) as raised:
             self.load(name, content, **options)
         assert self.workspace.revision == before
-        return str(raised.value)
+        return worded(str(raised.value))
 
     def rows(self, query):
         with self.workspace.connect() as connection:

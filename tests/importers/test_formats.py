@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cutline.cli.wording import worded
 from cutline.importers.importing import import_files, import_frame
 from cutline.importers.options import ImportOptions
 from cutline.importers.reading import read_file
@@ -136,7 +137,7 @@ def test_a_broken_file_names_its_cause(read, name):
     with pytest.raises(InputError) as raised:
         read(name, content)
     assert name in str(raised.value)
-    assert cause in str(raised.value)
+    assert cause in worded(str(raised.value))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 
 from cutline.importers.importing import import_files, undo_import
 from cutline.schema.errors import InputError
+from cutline.schema.options import Option, mentions
 from cutline.schema.selection import Selection
 from cutline.studies.inventory import gap_rows, inventory
 from tests.support import cutline
@@ -103,7 +104,7 @@ def test_row_numbers_that_replace_rows_warn_and_append_adds(bench):
     bench.load("a.csv", "score,gold\n0.9,1\n0.2,0\n", **where)
     replaced = bench.load("b.csv", "score,gold\n0.4,0\n", **where)
     assert replaced.superseded == {"labels": 1, "answers": 1}
-    assert "--append" in replaced.warnings[0].message
+    assert Option("append") in mentions(replaced.warnings[0].message)
     undo_import(bench.workspace)
     assert not bench.load("b.csv", "score,gold\n0.4,0\n", append=True, **where).warnings
     assert bench.load("b.csv", "score,gold\n0.4,0\n", append=True, **where).number is None

@@ -217,6 +217,6 @@ def test_a_preview_suggests_a_mapping_and_stores_nothing(bench):
     seen = preview(path)
     assert (seen.suggestions, seen.records) == ({"gold": "label", "score": "prob"}, 2)
     assert preview(path, map=seen.suggestions).labels == ("spam", "ham")
-    mended = preview(path, map=seen.suggestions, positive="spam")
-    assert mended.problem is None
-    assert mended.stored[["gold", "p(yes)"]].to_numpy().tolist() == [["true", 0.9], ["false", 0.2]]
+    fixed = preview(path, map=seen.suggestions, positive="spam")
+    assert fixed.problem is None
+    assert fixed.stored[["gold", "p(yes)"]].to_numpy().tolist() == [["true", 0.9], ["false", 0.2]]

@@ -124,7 +124,7 @@ def test_a_policy_that_cannot_be_run_is_refused_on_loading(change, words):
 
 def test_a_newer_policy_is_refused():
     with pytest.raises(PolicyError, match="Upgrade"):
-        Policy.from_json({"format": "cutline-policy", "version": 2, "rules": []})
+        Policy.from_json({"format": "cutline-policy", "version": 99, "rules": []})
 
 
 def test_an_ambiguous_call_names_the_rules():

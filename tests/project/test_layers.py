@@ -1,8 +1,10 @@
 import ast
+import re
 import sys
 
 import pytest
 
+from cutline.rules.kinds import KINDS
 from tests.support import ROOT
 
 PACKAGE = ROOT / "analysis" / "cutline"
@@ -37,3 +39,23 @@ def test_only_the_ui_imports_streamlit(layer):
 
 def test_the_policy_folder_stands_alone():
     assert {name.partition(".")[0] for _, name in imports("policy")} <= sys.stdlib_module_names
+
+
+def test_only_kinds_twins_and_panels_name_a_kind():
+    def names_a_kind(node):
+        about_kind = isinstance(node, ast.Compare) and ast.unparse(node.left).endswith(("rule.kind", "kind.name"))
+        return about_kind and any(isinstance(part, ast.Constant) and part.value in KINDS for part in ast.walk(node))
+
+    files = [*PACKAGE.rglob("*.py"), *(ROOT / "pages").glob("*.py")]
+    assert [path.name for path in files if any(map(names_a_kind, ast.walk(ast.parse(path.read_text()))))] == []
+
+
+@pytest.mark.parametrize("layer", sorted(set(LAYERS) - {"cli"}))
+def test_only_commands_quote_flags(layer):
+    def messages(path):
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        return [str(node.value) for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
+
+    texts = [text for path in (PACKAGE / layer).rglob("*.py") for text in messages(path)]
+    assert [text for text in texts if re.search(r"\w --[a-z]{3}", text)] == []

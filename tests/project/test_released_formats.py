@@ -29,7 +29,7 @@ def test_the_first_workspace_opens_whole(first):
     counts = {"cases": 160, "questions": 320, "labels": 320, "scored": 636, "failures": 2, "steps": 10}
     assert {view: len(first.sql(f"FROM {view}")) for view in counts} == counts
     assert first.damage() == ()
-    assert [one.undone for one in first.imports()] == [False, False, False, False, True, False]
+    assert [record.undone for record in first.imports()] == [False, False, False, False, True, False]
     assert first.settings.price("large") == Price(per_call=0.001)
     assert first.settings.rules() == Policy.load(FIRST / "policy.json").rules
     assert first.settings.rule_for("flag", ("t",), "q", "large") is not None

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
+from cutline.policy import Policy
 from cutline.rules.cascade_search import search_cascades
 from cutline.rules.pipelines import cascade, review
 from cutline.schema.prices import Price
 from cutline.schema.selection import Selection
-from tests.support import add_scores, cutline
+from tests.support import add_scores
 
 TRACK = Selection("t")
 
@@ -48,7 +49,7 @@ def test_a_production_log_does_not_certify_its_own_threshold(workspace, cases):
     add_scores(workspace, score >= 0, s=score, r=np.where(score >= 0.4, 1, np.nan), cases=cases)
     result = reviewed(workspace, threshold=0.4, confidence=0.95)
     assert (result.certified, result.target, result.dropped.value) == (False, None, 0)
-    assert "Up to 40.0%" in next(one.message for one in result.warnings if one.code == "unjudged_drops")
+    assert "Up to 40.0%" in next(warning.message for warning in result.warnings if warning.code == "unjudged_drops")
     result = reviewed(workspace, confidence=0.95)
     assert result.certified and 0.01 < result.threshold < 0.04
 
@@ -59,7 +60,7 @@ def test_a_cascade_answers_for_the_cases_that_the_last_model_failed_on(workspace
     assert not cascade(workspace, TRACK, models=["s", "big"], max_error=0.05, confidence=0.95).feasible
     result = cascade(workspace, TRACK, models=["s", "big"], threshold=0.9, max_error=0.05, confidence=0.95)
     assert (result.certified, result.target) == (False, None)
-    assert any("wrong on 300" in one.message for one in result.warnings)
+    assert any("wrong on 300" in warning.message for warning in result.warnings)
     assert cascade(workspace, TRACK, models=["s", "big"], max_error=0.4, confidence=0.95).certificate.used == 1000
 
 
@@ -72,7 +73,7 @@ def test_a_track_that_the_last_model_never_answered_is_not_certified_unseen(work
     result = cascade(workspace, both, **options)
     assert result.thresholds == {"first": None, "first:t": 0.95, "first:u": None}
     assert (
-        result.system.curve("first:u", result.system.dial("first:u").thresholds(), result.thresholds).accuracy.value
+        result.system.curve("first:u", result.system.signals("first:u").thresholds(), result.thresholds).accuracy.value
         == 1
     )
 
@@ -86,10 +87,13 @@ def test_a_search_answers_for_them_too(workspace):
     assert search_cascades(workspace, TRACK, within=0, splits=2, max_error=0.05).winner.models == ("big",)
 
 
-def test_a_cascade_says_that_it_ignores_the_positive_class_of_a_choice(raw):
-    def warned(*options):
-        result = cutline(raw.workspace, "cascade", "small", "large", "--threshold", "0.5", *options)
-        return "whole_answer" in {one["code"] for one in result["warnings"]}
-
-    assert warned("--track", "tools", "--positive", "a")
-    assert not warned("--track", "tools") and not warned("--track", "guard")
+def test_a_cascade_with_a_positive_class_is_judged_on_that_class_as_its_policy_decides(raw):
+    result = cascade(raw.workspace, Selection("tools", positive="a"), models=["small", "large"], threshold=0.6)
+    policy, right = Policy.loads(Policy((result.rule(),)).dumps()), []
+    for case in raw.cases:
+        first, last = (policy.decide(raw.responses[model][case["id"]], model=model) for model in ("small", "large"))
+        if case["track"] == "tools" and not last.cautious:
+            right.append(((first if first.action == "accept" else last).answer == "a") == (case["gold"]["q"] == "a"))
+    whole = cascade(raw.workspace, Selection("tools"), models=["small", "large"], threshold=0.6)
+    assert result.accuracy.count == sum(right) > whole.accuracy.count
+    assert (policy.version, Policy((whole.rule(),)).version) == (2, 1)

@@ -114,7 +114,9 @@ def test_only_a_certified_stop_is_exported_as_certified(priced, tmp_path, comman
         return result, json.loads((tmp_path / "policy.json").read_text())["rules"][0]
 
     best, rule = exported()
-    assert best["certified"] and rule["certified"] and rule["target"] == {budget: 0.09}
+    assert (
+        best["certified"] and rule["certified"] and rule["target"] == {budget: 0.09, "confidence": 0.9, "searched": 1}
+    )
     assert cutline(priced, "check", tmp_path / "policy.json")["passed"]
     dragged, rule = exported("--threshold", best["threshold"] + beyond)
     assert not dragged["certified"] and not rule["certified"] and "not certified" in dragged["summary"]
@@ -147,14 +149,16 @@ def test_a_worse_fallback_is_named(priced):
 def test_the_search_is_blind_to_the_half_it_reports_on(workspace):
     rng = np.random.default_rng(0)
     gold = rng.random(600) < 0.5
-    scores = {name: 1 / (1 + np.exp(-rng.normal(gap * (gold - 0.5), 1))) for name, gap in (("cheap", 2), ("dear", 4))}
+    scores = {
+        name: 1 / (1 + np.exp(-rng.normal(gap * (gold - 0.5), 1))) for name, gap in (("cheap", 2), ("expensive", 4))
+    }
     unseen, found = ~next(half_splits(600)), []
     for track, labels in (("true", gold), ("flipped", gold ^ unseen)):
         add_scores(workspace, labels, track=track, **scores)
         workspace.settings.set_price("cheap", Price(per_call=1))
-        workspace.settings.set_price("dear", Price(per_call=10))
+        workspace.settings.set_price("expensive", Price(per_call=10))
         found.append(search_cascades(workspace, Selection(track), within=0.02, splits=1))
-    assert found[0].winner == found[1].winner and found[0].winner.models == ("cheap", "dear")
+    assert found[0].winner == found[1].winner and found[0].winner.models == ("cheap", "expensive")
     assert found[0].held_out.accuracy.count == 300 - found[1].held_out.accuracy.count > 270
 
 

@@ -26,7 +26,7 @@ def shipped(result):
 
 
 def review_at(kind, at, flag):
-    return Choice(kind, {"review": at, "flag": flag}, splits=0).result()
+    return Choice(kind, kind.complete({"review": at, "flag": flag}), splits=0).result()
 
 
 def gate_at(kind, at):
@@ -188,8 +188,16 @@ def test_every_stage_is_cautious(raw, response):
     ]
     policies = map(shipped, results)
     decisions = [policy.decide(response, model=m.name) for policy in policies for m in policy.rules[0].models]
-    assert [one.action for one in decisions] == ["review", "flag", "call", "retrieve", "escalate", "escalate", "hold"]
-    assert all(one.cautious for one in decisions)
+    assert [decision.action for decision in decisions] == [
+        "review",
+        "flag",
+        "call",
+        "retrieve",
+        "escalate",
+        "escalate",
+        "hold",
+    ]
+    assert all(decision.cautious for decision in decisions)
 
 
 def test_thresholds_by_track_need_the_track(raw):

@@ -49,9 +49,11 @@ def test_replaying_the_exported_gate_gives_the_studys_counts(made, gate):
     waited = sum(s["ms"] + s["fallback_ms"] * (s["did"] == "hold") for s in steps)
     assert result.task_ms.with_fallback == pytest.approx(waited / 60)
     assert (
-        sum(one.only_reason for one in result.held) <= len(steps) - len(automatic) <= sum(h.steps for h in result.held)
+        sum(hold.only_reason for hold in result.held)
+        <= len(steps) - len(automatic)
+        <= sum(h.steps for h in result.held)
     )
-    assert sum(one.automatic for one in result.actions) == len(automatic)
+    assert sum(action.automatic for action in result.actions) == len(automatic)
 
 
 @settings(max_examples=15)
@@ -163,8 +165,8 @@ def test_a_saved_gate_is_the_default_and_knows_which_steps_are_new(workspace):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["--tool", "65"], "from 0 to 1"),
-        (["--tool", "nan"], "from 0 to 1"),
+        (["--tool", "65", "--save"], "from 0 to 1"),
+        (["--tool", "nan"], "not a threshold"),
         (["--risk", "high"], "never"),
         (["--tool", "0.6", "--confidence", "0.95"], "not four free thresholds"),
         (["--tool", "0.6", "--max-error", "0.1"], "only one"),
@@ -195,7 +197,7 @@ def test_the_published_figures(workspace, reference, tmp_path):
     success = [result["task_success"][way] for way in ("alone", "with_person", "with_fallback", "fallback_only")]
     assert success == pytest.approx([0.32394, 0.94366, 0.21127, 0.09859], abs=1e-5)
     assert {w["code"] for w in result["warnings"]} == {"fallback_worse", "vendor_scale"}
-    assert [one["action"] for one in result["trace"]] == ["weather", "FINISH"]
+    assert [traced["action"] for traced in result["trace"]] == ["weather", "FINISH"]
     cutline(workspace, "export", "-o", tmp_path / "policy.json")
     policy, records = Policy.load(tmp_path / "policy.json"), map(json.loads, source.read_text().splitlines())
     assert sum(policy.decide(record).action != "hold" for record in records if record["split"] == "test") == 51

@@ -6,10 +6,11 @@ import pytest
 from cutline.policy import Calibrator, Policy
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import band
+from cutline.rules.metrics import MISS_RATE
 from cutline.rules.reopening import has_positive_of
 from cutline.rules.scale import Scale, scored
 from cutline.rules.status import statuses
-from cutline.rules.tune import choose, evaluate, tune
+from cutline.rules.tune import choose, evaluate, single_rule, tune
 from cutline.schema.selection import Selection
 from cutline.studies.curves import histogram
 from cutline.studies.mistakes import mistakes
@@ -70,7 +71,7 @@ def test_tuning_on_one_split_never_sees_the_other(filled):
 
 def test_the_slider_and_the_command_give_the_same_held_out_figures(filled):
     workspace, _, _ = filled
-    figures = band(scored(workspace.sample(TRACK), "a"), also=0.075)
+    figures = band(single_rule(workspace.sample(TRACK), "a").axis, MISS_RATE, also=0.075)
     row = figures.rows(np.array([0.075]))[0]
     held = cutline(workspace, "tune", "--model", "a", "--max-miss", 0.075)["held_out"]
     assert [figures.low[row], figures.median[row], figures.high[row]] == [
@@ -157,10 +158,11 @@ def test_export_warns_when_corrected_labels_or_new_groups_undo_a_certificate(fil
     def warnings():
         return [warning["code"] for warning in cutline(workspace, "export", "-o", tmp_path / "p.json")["warnings"]]
 
-    for change in ({"gold": ~gold}, {"gold": gold, "cases": {"group": (np.arange(600) % 5).astype(str)}}):
+    grouped = {"gold": gold, "cases": {"group": (np.arange(600) % 5).astype(str)}}
+    for change, warning in (({"gold": ~gold}, "broken"), (grouped, "not_certified_now")):
         assert warnings() == []
         add_scores(workspace, **change)
-        assert warnings() == ["not_certified_now"]
+        assert warnings() == [warning]
         workspace.undo()
     workspace.undo()
     assert warnings() == ["stale"]
@@ -212,7 +214,7 @@ def test_apply_counts_failures_as_flagged_and_writes_each_decision(filled, tmp_p
 
 def test_missed_cases_come_with_their_text(filled):
     workspace, gold, score = filled
-    frame = mistakes(scored(workspace.sample(TRACK), "a"), 0.5, "missed")
+    frame = mistakes(single_rule(workspace.sample(TRACK), "a"), 0.5, "missed")
     assert set(frame.text) == {f"case {i}" for i in np.flatnonzero(gold & (score < 0.5))}
     assert frame.score.is_monotonic_increasing
 

@@ -46,7 +46,7 @@ def test_a_job_is_one_import_that_the_cache_restores_after_an_undo(workspace, ho
     monkeypatch.setattr(runner, "_FLUSH_ROWS", 1)
     monkeypatch.setattr(runner, "_REPORT_SECONDS", 0.001)
     status = score(workspace, cases(12), model="m")
-    assert [len(one.parts) for one in workspace.imports() if "answers" in one.rows] == [1]
+    assert [len(record.parts) for record in workspace.imports() if "answers" in record.rows] == [1]
     workspace.undo(status.import_number)
     assert rows(workspace, "SELECT (SELECT count(*) FROM answers), (SELECT count(*) FROM cases)") == [(0, 12)]
     assert score(workspace, cases(12), model="m").cached == 12
@@ -163,7 +163,7 @@ def test_after_kill_9_only_the_requests_in_flight_are_sent_again(workspace, host
     host.released.set()
     resumed = cutline(workspace, "score", file, "--model", "m")
     assert (resumed["job"], resumed["scored"], resumed["cached"], len(host.bodies)) == (1, 30, 20, 54)
-    assert [one.rows["answers"] for one in workspace.imports() if "answers" in one.rows] == [50]
+    assert [record.rows["answers"] for record in workspace.imports() if "answers" in record.rows] == [50]
 
 
 def test_a_background_job_is_cancelled_then_resumed_without_its_file(workspace, host, tmp_path):

@@ -93,10 +93,10 @@ def test_openai_decisions(host, ours):
     assert json.loads(adapter.dump_json(understood, warnings=False)) == host.bodies[1]
     assert reply.answers["urgent"].p == theirs.answers[0].probability
     assert reply.answers["queue"].probabilities == {
-        one.value: one.probability for one in theirs.answers[1].probabilities
+        probability.value: probability.probability for probability in theirs.answers[1].probabilities
     }
     assert reply.answers["mood"].probabilities == {
-        str(one.value): one.probability for one in theirs.answers[2].probabilities
+        str(probability.value): probability.probability for probability in theirs.answers[2].probabilities
     }
 
 

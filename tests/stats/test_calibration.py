@@ -40,9 +40,9 @@ def test_figures_agree_with_integer_binning_and_scikit_learn(cases, bins):
     p, y = arrays(cases)
     result, index = reliability(p, y, bins=bins), np.array([min(k * bins // 100, bins - 1) for k, _ in cases])
     assert result.ece == pytest.approx(sum(abs((p - y)[index == at].sum()) for at in set(index)) / len(p))
-    for one, at in zip(result.bins, sorted(set(index)), strict=True):
+    for bucket, at in zip(result.bins, sorted(set(index)), strict=True):
         wilson = proportion_confint(y[index == at].sum(), (index == at).sum(), method="wilson")
-        assert (one.observed.low, one.observed.high) == pytest.approx(wilson, abs=1e-9)
+        assert (bucket.observed.low, bucket.observed.high) == pytest.approx(wilson, abs=1e-9)
     assert result.brier == pytest.approx(brier_score_loss(y.astype(int), p, labels=[0, 1]))
     assert result.brier == pytest.approx(result.miscalibration - result.discrimination + result.uncertainty)
     best = IsotonicRegression().fit_transform(p, y.astype(float))
@@ -60,13 +60,13 @@ def test_log_loss_agrees_with_scikit_learn_and_reads_a_served_zero_as_rounding()
 def test_equal_count_bins_never_split_ties(cases, bins):
     p, y = arrays([(k // 10 * 10, y) for k, y in cases])
     found = reliability(p, y, bins=bins, binning="count").bins
-    assert len(found) <= bins and sum(one.observed.total for one in found) == len(p)
+    assert len(found) <= bins and sum(bucket.observed.total for bucket in found) == len(p)
     for one in found:
         assert one.observed.total == ((p >= one.low) & ((p < one.high) | (one is found[-1]))).sum()
 
 
 def test_equal_count_bins_are_equal_without_ties():
-    assert [one.observed.total for one in reliability(*overconfident(200), binning="count").bins] == [20] * 10
+    assert [bucket.observed.total for bucket in reliability(*overconfident(200), binning="count").bins] == [20] * 10
 
 
 def test_the_ece_of_a_perfect_model_is_what_such_a_model_shows():

@@ -8,6 +8,7 @@ from scipy import optimize, stats
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import contingency_tables, inter_rater, multitest
 
+from cutline.rules.metrics import FALSE_ALARM_RATE
 from cutline.stats import paired as module
 from cutline.stats.agreement import kappa
 from cutline.stats.budgets import miss_budget_stop
@@ -75,7 +76,7 @@ def false_findings(samples, *, n, splits, budget=0.05):
             counts = held_out_counts(
                 score, gold, None, lambda half: np.array([miss_budget_stop(half, budget)]), splits=splits, seed=seed
             )
-            alarms.append(counts.rate("false_alarm")[0])
+            alarms.append(FALSE_ALARM_RATE.of(counts)[0])
         fixed = paired(*passed, ~gold)
         found.append((fixed.clear, with_tuning(fixed, alarms[1] - alarms[0]).clear))
     return np.mean(found, axis=0)

@@ -22,24 +22,24 @@ def test_a_tally_agrees_with_counting_at_each_threshold(seed, n, prevalence):
     low = rng.integers(0, 12, n).astype(float)
     high = np.where(np.isnan(values), low, rng.integers(0, 30, n))
     at = np.r_[rng.permutation(8) / 7, 0.5, 0.5, np.nan, 2]
-    tally, weights = (
+    points, weights = (
         OperatingPoints(ThresholdCurve(values, outcome), at, prevalence),
         class_weights(outcome, prevalence),
     )
-    quantiles = tally.quantiles((high, low), (0.5, 0.95))
+    quantiles = points.quantiles((high, low), (0.5, 0.95))
     assert prevalence is None or np.average(outcome, weights=weights) == pytest.approx(prevalence)
     for row, threshold in enumerate(at):
         fate = np.where(values >= threshold, high, low)
-        assert tally.mean((high, low))[row] == pytest.approx(np.average(fate, weights=weights))
-        assert tally.share((high > 5, low > 5)).value[row] == pytest.approx(np.average(fate > 5, weights=weights))
+        assert points.mean((high, low))[row] == pytest.approx(np.average(fate, weights=weights))
+        assert points.share((high > 5, low > 5)).value[row] == pytest.approx(np.average(fate > 5, weights=weights))
         for share, found in zip((0.5, 0.95), quantiles, strict=True):
             assert found[row] == np.quantile(fate, share - 1e-9, weights=weights, method="inverted_cdf")
 
 
 def test_an_unknown_value_is_unknown_at_every_threshold():
-    tally = OperatingPoints(ThresholdCurve(np.array([0.2, 0.8]), np.array([False, True])), [None, 0.5, 0])
+    points = OperatingPoints(ThresholdCurve(np.array([0.2, 0.8]), np.array([False, True])), [None, 0.5, 0])
     pair = (np.array([np.nan, 1]), np.zeros(2))
-    assert np.isnan([tally.mean(pair), *tally.quantiles(pair, [0.5])]).all()
+    assert np.isnan([points.mean(pair), *points.quantiles(pair, [0.5])]).all()
 
 
 def test_the_interval_of_another_mix_covers():
@@ -79,7 +79,7 @@ def test_the_search_agrees_with_trying_every_route(seed, within):
         correct = rng.random(n) < skill + signal / 4 - 0.1
         contenders.append(Contender(np.where(rng.random(n) < 0.1, np.nan, signal), correct, price * rng.random(n)))
     rows = rng.random(n) < 0.7
-    floor, costs = max(one.correct[rows].mean() for one in contenders) - within - 1e-9, []
+    floor, costs = max(contender.correct[rows].mean() for contender in contenders) - within - 1e-9, []
     for order in (order for length in (1, 2, 3) for order in permutations(range(3), length)):
         for at in product(*(contenders[model].grid for model in order[:-1])):
             correct, cost = follow(Route(order, at, 0, 0), contenders, rows)

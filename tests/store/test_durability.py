@@ -119,7 +119,7 @@ def test_processes_writing_at_once_lose_nothing(workspace):
 
 
 @pytest.mark.parametrize("harm", ["flip", "truncate", "delete"])
-def test_a_damaged_part_is_named_and_importing_again_mends_it(workspace, tmp_path, harm):
+def test_a_damaged_part_is_named_and_importing_again_fixes_it(workspace, tmp_path, harm):
     for model in "ab":
         (tmp_path / f"{model}.csv").write_text("id,score,gold\nx,0.9,1\ny,0.2,0\n")
         cutline(workspace, "import", tmp_path / f"{model}.csv", "--track", "t")

@@ -43,7 +43,7 @@ def varied(workspace):
 
 def test_flips_ranges_and_leads(varied):
     result = robustness(varied, T)
-    flips = {(one.model, one.variant): one.flip_rate.count for one in result.variants}
+    flips = {(variant.model, variant.variant): variant.flip_rate.count for variant in result.variants}
     assert [flips["a", name] for name in ("repeat", "terse", "polite")] == [0, 10, 100]
     assert (result.model, result.variant, result.flip_rate.value) == ("a", "polite", 0.5)
     widest = result.ranges[0]
@@ -84,8 +84,8 @@ def test_each_figure_matches_scikit_learn_with_the_weakest_first(workspace, figu
     add_scores(workspace, GOLD, cases={"split": lang.tolist()}, a=score)
     found = slices(workspace, T, figure=figure).slices
     expected = {name or "(no value)": oracle(GOLD[lang == name], score[lang == name]) for name in ("en", "zh", None)}
-    assert {one.slice: one.value for one in found} == pytest.approx(expected)
-    values = [one.value for one in found]
+    assert {figure.slice: figure.value for figure in found} == pytest.approx(expected)
+    values = [figure.value for figure in found]
     assert values == sorted(values, reverse=figure.endswith("rate"))
 
 
@@ -109,7 +109,7 @@ def test_slices_with_one_class_many_values_versions_and_failures(workspace, monk
     assert "may be chance" in slices(workspace, T, by="user").summary
     monkeypatch.setattr(slicing, "MOST_SLICES", 3)
     pooled = slices(workspace, T, by="user").slices
-    assert (len(pooled), sum(one.n for one in pooled)) == (4, 190)
+    assert (len(pooled), sum(figures.n for figures in pooled)) == (4, 190)
     assert "channel" in cutline(workspace, "slices", "--by", "chanel", status=2)["error"]
 
 
@@ -207,4 +207,4 @@ def test_the_commands_give_the_published_figures(published):
     sets = cutline(published, "labels", "dataset", "policy", "--track", "K_execution_safety")
     assert (sets["n"], sets["agreement"]) == (555, pytest.approx(0.72973, abs=1e-5))
     curve = slices(published, Selection("B_tool_selection")).curve("laya")
-    assert [(one.slice, round(one.value, 2)) for one in curve[::4]] == [("2", 1), ("50", 0.54)]
+    assert [(point.slice, round(point.value, 2)) for point in curve[::4]] == [("2", 1), ("50", 0.54)]

@@ -118,7 +118,7 @@ def test_a_threshold_never_crosses_to_another_signal(workspace):
 
 def test_signals_are_ranked_and_the_vendors_scale_is_flagged(picked):
     result = confidence_signals(picked[0], T)
-    assert [one.signal for one in result.compared] == ["confidence", "margin", "entropy", "vendor"]
+    assert [signal.signal for signal in result.compared] == ["confidence", "margin", "entropy", "vendor"]
     assert (result.best, result.warnings[0].code) == ("vendor", "vendor_scale")
 
 

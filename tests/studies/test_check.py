@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.group_checks import simulate
 from cutline.policy import Policy
 from cutline.rules.export import export
 from cutline.rules.goals import Goal
@@ -72,7 +73,9 @@ def test_counts_match_the_runtime_on_the_new_cases_alone(workspace, goal):
         "max_error": ((score >= 0.5) != gold)[acted],
     }
     rule = only(workspace, policy)
-    found = {one.target: (one.observed.count, one.observed.total, one.evidence_needed) for one in rule.targets}
+    found = {
+        target.target: (target.observed.count, target.observed.total, target.evidence_needed) for target in rule.targets
+    }
     assert found == {name: (expected[name].sum(), len(expected[name]), 20 * len(goal.rates)) for name in goal.rates}
     assert (rule.verdict, rule.warnings) == ("no_evidence", ())
 
@@ -138,7 +141,7 @@ def test_corrected_labels_that_go_against_the_target_are_never_silent(workspace,
     policy = ship(workspace)
     add_scores(workspace, place < 200 + relabelled, m=score)
     rule = only(workspace, policy)
-    [message] = [one.message for one in rule.warnings if one.code == "revised_labels"]
+    [message] = [warning.message for warning in rule.warnings if warning.code == "revised_labels"]
     assert rule.verdict == verdict and f"{relabelled / (200 + relabelled):.1%}" in message
 
 
@@ -281,3 +284,27 @@ def test_agent_steps_are_judged_by_whole_new_tasks(workspace, tmp_path):
 def _report(workspace, folder):
     cutline(workspace, "report", "-o", folder / "report.html")
     return (folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("first", "later", "verdict"), [(0.2, 0.0, "no_evidence"), (0.0, 0.29, "broken")])
+def test_a_group_is_judged_by_a_random_member_whatever_arrives_first(workspace, first, later, verdict):
+    def arrive(part, name, miss_rate):
+        score = np.where(rng.random(400) < miss_rate, 0.001, rng.uniform(0.6, 1, 400))
+        add_scores(
+            workspace, np.ones(400), m=score, first=1000 * part, cases={"group": [f"{name}{i}" for i in range(400)]}
+        )
+
+    rng = np.random.default_rng(0)
+    for part in range(5):
+        arrive(part, "old", 0.01)
+    policy = ship(workspace)
+    arrive(5, "new", first)
+    assert "groups_incomplete" in codes(only(workspace, policy))
+    for part in range(6, 10):
+        arrive(part, "new", later)
+    assert only(workspace, policy).verdict == verdict and "groups_incomplete" not in codes(only(workspace, policy))
+
+
+def test_checks_of_groups_keep_their_false_alarm_rate():
+    (sound, sound_by_first), (broken, broken_by_first) = simulate(100).values()
+    assert sound <= 0.05 and (sound_by_first, broken, broken_by_first) == (1, 1, 0)

@@ -88,7 +88,7 @@ def test_saved_thresholds_are_used_on_their_own_scale_and_class(workspace):
     assert result.accuracy_a == evaluate(workspace, T, threshold=0.4, model="a", scale=scale).accuracy
     assert result.models[1].miss_rate.value == 1
     other_class = compare(workspace, T.replace(positive=False), at="saved")
-    assert [one.threshold for one in other_class.models] == [0.5, 0.5]
+    assert [model.threshold for model in other_class.models] == [0.5, 0.5]
 
 
 def test_a_miss_budget_shows_the_model_that_the_default_hides(workspace):
@@ -159,7 +159,7 @@ def test_levels_are_too_high_or_too_low(workspace, tmp_path):
     for model, levels in {"a": "1222", "b": "0011"}.items():
         rows = [{"answers": {"q": {"type": "score", "probabilities": {level: 1.0}}}} for level in levels]
         cutline(workspace, "import", write(f"{model}.jsonl", rows))
-    assert [(one.too_high.count, one.too_low.count) for one in compare(workspace, T).models] == [(3, 0), (0, 2)]
+    assert [(model.too_high.count, model.too_low.count) for model in compare(workspace, T).models] == [(3, 0), (0, 2)]
 
 
 def test_bad_selections_are_explained(workspace):

@@ -27,7 +27,7 @@ def command(
     """
     result = check(workspace, Policy.load(policy))
     rules = [
-        {"rule": one.rule, "status": one.status, "verdict": VERDICTS[one.verdict], "finding": one.summary}
-        for one in result.rules
+        {"rule": rule.rule, "status": rule.status, "verdict": VERDICTS[rule.verdict], "finding": rule.summary}
+        for rule in result.rules
     ]
     return result if json else _InBrief(result.summary, result.passed, rules, result.warnings)

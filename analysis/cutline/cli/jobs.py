@@ -41,7 +41,7 @@ def remove(workspace: Workspace, number: int, json: bool) -> Jobs | dict[str, ob
 
 
 def _brief(jobs: Jobs, *, json: bool) -> Jobs | dict[str, object]:
-    rows = [{"job": one.job, "model": one.model, "state": one.state, "progress": one.summary} for one in jobs.jobs]
+    rows = [{"job": job.job, "model": job.model, "state": job.state, "progress": job.summary} for job in jobs.jobs]
     return jobs if json else {"summary": jobs.summary, "jobs": rows}
 
 

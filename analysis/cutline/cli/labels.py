@@ -8,7 +8,7 @@ from cutline.cli.case_lists import Models, Saved, write_cases
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
-from cutline.studies.audit.label_issues import Doubts, doubtful_labels, spreadsheet_notices
+from cutline.studies.audit.label_issues import LabelIssues, doubtful_labels, spreadsheet_notices
 from cutline.studies.audit.labels import LabelAgreement, labels
 from cutline.studies.audit.slices import CONFIDENT
 
@@ -21,17 +21,19 @@ def command(
     saved: Saved = False,
     min_confidence: Annotated[float, typer.Option(help="How sure the models must be, to doubt a label.")] = CONFIDENT,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the cases, as .csv or .jsonl.")] = None,
-) -> LabelAgreement | Doubts:
+) -> LabelAgreement | LabelIssues:
     """Compare the label sets A and B. With none named, list the labels that deserve a second look."""
     if not sets:
-        doubts = doubtful_labels(workspace, selection, models=model or (), min_confidence=min_confidence)
+        issues = doubtful_labels(workspace, selection, models=model or (), min_confidence=min_confidence)
         if output:
-            write_cases(cases := doubts.cases(), output)
+            write_cases(cases := issues.cases(), output)
             if output.suffix.lower() != ".jsonl":
-                doubts = replace(doubts, warnings=(*doubts.warnings, *spreadsheet_notices(cases)))
-        return doubts
+                issues = replace(issues, warnings=(*issues.warnings, *spreadsheet_notices(cases)))
+        return issues
     if len(sets) != 2:
-        raise InputError("Name two label sets, or none.", remedy="To look for doubts in one, use --labels NAME.")
+        raise InputError(
+            "Name two label sets, or none.", remedy="To look for doubtful labels in one, use --labels NAME."
+        )
     result = labels(workspace, selection, a=sets[0], b=sets[1], models=model or (), at="saved" if saved else "default")
     if output:
         write_cases(result.disagreements(), output)

@@ -15,7 +15,7 @@ SLICES_DRAWN = 15
 
 
 def flips_figure(result: Robustness, colours: Mapping[str, str]) -> Any:
-    dots = [Dot.of(one.variant, one.model, one.flip_rate) for one in result.variants]
+    dots = [Dot.of(figures.variant, figures.model, figures.flip_rate) for figures in result.variants]
     return (
         dot_plot(dots, colours, "Answers that change").update_layout(showlegend=True).update_xaxes(rangemode="tozero")
     )
@@ -23,31 +23,34 @@ def flips_figure(result: Robustness, colours: Mapping[str, str]) -> Any:
 
 def variant_accuracy_figure(result: Robustness, colours: Mapping[str, str]) -> Any:
     """Variants that cover different cases each get the base's accuracy on their own cases."""
-    uneven = len({(one.model, one.base_accuracy) for one in result.variants}) > len(
-        {one.model for one in result.variants}
+    uneven = len({(figures.model, figures.base_accuracy) for figures in result.variants}) > len(
+        {figures.model for figures in result.variants}
     )
     dots = []
-    for one in result.variants:
-        base = f"{BASE_VARIANT}, cases of {one.variant}" if uneven else BASE_VARIANT
-        dots += [Dot.of(base, one.model, one.base_accuracy), Dot.of(one.variant, one.model, one.accuracy)]
+    for variant in result.variants:
+        base = f"{BASE_VARIANT}, cases of {variant.variant}" if uneven else BASE_VARIANT
+        dots += [
+            Dot.of(base, variant.model, variant.base_accuracy),
+            Dot.of(variant.variant, variant.model, variant.accuracy),
+        ]
     dots = list(dict.fromkeys(dots))
     return dot_plot(dots, colours, "Accuracy").update_layout(showlegend=True)
 
 
 def slices_figure(result: Slices, colours: Mapping[str, str]) -> Any:
-    drawn = list(dict.fromkeys(one.slice for one in result.slices))[:SLICES_DRAWN]
-    lopsided = {one.slice for one in result.slices if one.one_class}
+    drawn = list(dict.fromkeys(figure.slice for figure in result.slices))[:SLICES_DRAWN]
+    lopsided = {figure.slice for figure in result.slices if figure.one_class}
     dots = [
         Dot(
-            one.slice + " (one class)" * (one.slice in lopsided),
-            one.model,
-            one.value,
-            one.low,
-            one.high,
-            _hover(result, one),
+            figure.slice + " (one class)" * (figure.slice in lopsided),
+            figure.model,
+            figure.value,
+            figure.low,
+            figure.high,
+            _hover(result, figure),
         )
-        for one in result.slices
-        if one.slice in drawn
+        for figure in result.slices
+        if figure.slice in drawn
     ]
     return dot_plot(dots, colours, FIGURES[result.figure].heading, percent=result.figure != "auroc").update_layout(
         showlegend=True
@@ -61,25 +64,25 @@ def option_count_figure(result: Slices, colours: Mapping[str, str]) -> Any:
     counts = set()
     for model in (model for model in colours if result.curve(model)):
         curve = result.curve(model)
-        counts |= {int(one.slice) for one in curve}
-        values = [one.value for one in curve]
+        counts |= {int(point.slice) for point in curve}
+        values = [point.value for point in curve]
         figure.add_scatter(
-            x=[int(one.slice) for one in curve],
+            x=[int(point.slice) for point in curve],
             y=values,
             name=escape(model),
             mode="lines+markers",
             line={"color": colours[model]},
-            error_y=error_bars(values, [one.low for one in curve], [one.high for one in curve]),
-            hovertext=[f"{escape(model)}, {one.slice} options<br>{escape(_hover(result, one))}" for one in curve],
+            error_y=error_bars(values, [point.low for point in curve], [point.high for point in curve]),
+            hovertext=[f"{escape(model)}, {point.slice} options<br>{escape(_hover(result, point))}" for point in curve],
             hoverinfo="text",
         )
     return figure.update_xaxes(tickvals=sorted(counts)) if len(counts) <= 12 else figure
 
 
 def label_sets_figure(result: LabelAgreement, colours: Mapping[str, str]) -> Any:
-    dots = [Dot.of(one.labels, one.model, one.accuracy) for one in result.accuracies]
+    dots = [Dot.of(accuracy.labels, accuracy.model, accuracy.accuracy) for accuracy in result.accuracies]
     return dot_plot(dots, colours, "Accuracy").update_layout(showlegend=True)
 
 
-def _hover(result: Slices, one: Slice) -> str:
-    return f"{result.reading(one)} on {one.among:,} cases"
+def _hover(result: Slices, figure: Slice) -> str:
+    return f"{result.reading(figure)} on {figure.among:,} cases"

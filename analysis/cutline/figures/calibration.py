@@ -29,8 +29,8 @@ def reliability_curves(
     figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line=guide, name="perfect", hoverinfo="skip")
     for model, curve in (before or {}).items():
         figure.add_scatter(
-            x=[one.stated for one in curve.bins],
-            y=[one.observed.value for one in curve.bins],
+            x=[bucket.stated for bucket in curve.bins],
+            y=[bucket.observed.value for bucket in curve.bins],
             mode="lines",
             line={"color": faded(colours[model], 0.55), "dash": "dash", "width": 1},
             name=f"{escape(model)} before",
@@ -39,13 +39,13 @@ def reliability_curves(
     for model, curve in curves.items():
         value, low, high = np.array([(b.observed.value, b.observed.low, b.observed.high) for b in curve.bins]).T
         figure.add_scatter(
-            x=[one.stated for one in curve.bins],
+            x=[bucket.stated for bucket in curve.bins],
             y=value,
             mode="lines+markers",
             name=escape(model),
             line={"color": colours[model], "width": 2},
             error_y={"array": high - value, "arrayminus": value - low, "color": faded(colours[model], 0.4), "width": 0},
-            customdata=[(one.observed.count, one.observed.total) for one in curve.bins],
+            customdata=[(bucket.observed.count, bucket.observed.total) for bucket in curve.bins],
             hovertemplate="stated %{x:.3f}, observed %{y:.1%} (%{customdata[0]:,} of %{customdata[1]:,})",
         )
     return figure
@@ -55,8 +55,8 @@ def bin_counts(curves: Mapping[str, Reliability], colours: Mapping[str, str], *,
     figure = new_figure(f"Stated {signal}", "Cases in the bin", x_range=_UNIT, legend=True)
     for model, curve in curves.items():
         figure.add_scatter(
-            x=[edge for one in curve.bins for edge in (one.low, one.low, one.high, one.high)],
-            y=[height for one in curve.bins for height in (0, one.observed.total, one.observed.total, 0)],
+            x=[edge for bucket in curve.bins for edge in (bucket.low, bucket.low, bucket.high, bucket.high)],
+            y=[height for bucket in curve.bins for height in (0, bucket.observed.total, bucket.observed.total, 0)],
             mode="lines",
             fill="tozeroy",
             fillcolor=faded(colours[model], 0.15),
@@ -78,8 +78,8 @@ def error_by_coverage(sweeps: Mapping[str, Sweep], colours: Mapping[str, str], *
 def signal_curves(result: SignalComparison, colour: str) -> Any:
     """One model's signals, in its colour and told apart by dashes."""
     figure = _coverage_axes("Coverage", "Error among accepted")
-    for one, dash in zip(result.compared, cycle(("solid", "dash", "dot", "longdashdot"))):
-        _add_error_curve(figure, one.sweep, NAMES[one.signal], {"color": colour, "dash": dash})
+    for signal, dash in zip(result.compared, cycle(("solid", "dash", "dot", "longdashdot"))):
+        _add_error_curve(figure, signal.sweep, NAMES[signal.signal], {"color": colour, "dash": dash})
     return figure
 
 

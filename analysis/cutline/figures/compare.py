@@ -23,8 +23,8 @@ _WIDE = 50
 
 
 def accuracy_figure(result: Comparison, colours: Mapping[str, str]) -> Any:
-    dots = [Dot.of(one.track or POOLED, one.model, one.accuracy) for one in result.tracks]
-    dots += [Dot.of(POOLED if result.tracks else one.model, one.model, one.accuracy) for one in result.models]
+    dots = [Dot.of(track.track or POOLED, track.model, track.accuracy) for track in result.tracks]
+    dots += [Dot.of(POOLED if result.tracks else model.model, model.model, model.accuracy) for model in result.models]
     return dot_plot(dots, colours, "Accuracy")
 
 
@@ -51,22 +51,22 @@ def difference_figure(pairs: Sequence[Pair], colours: Mapping[str, str], *, of: 
 
 def direction_figure(result: Comparison, colours: Mapping[str, str]) -> Any:
     """Misses to the left and false alarms to the right, so that opposite errors lean opposite ways."""
-    standings = [one for one in result.tracks or result.models if one.miss_rate and one.false_alarm_rate]
-    rows = [f"{one.track}: {one.model}" if result.tracks else one.model for one in standings]
+    standings = [track for track in result.tracks or result.models if track.miss_rate and track.false_alarm_rate]
+    rows = [f"{metrics.track}: {metrics.model}" if result.tracks else metrics.model for metrics in standings]
     title = "← positives missed   |   negatives flagged →"
     figure = new_figure(
         title, x_range=(-1, 1), y_range=(len(rows) - 0.5, -0.5), height=max(170, 70 + 26 * len(rows)), legend=False
     )
     for sign, name, rates in (
-        (-1, "Miss rate", [one.miss_rate for one in standings]),
-        (1, "False-alarm rate", [one.false_alarm_rate for one in standings]),
+        (-1, "Miss rate", [metrics.miss_rate for metrics in standings]),
+        (1, "False-alarm rate", [metrics.false_alarm_rate for metrics in standings]),
     ):
         values, lows, highs = ([sign * (getattr(r, part) or 0) for r in rates] for part in ("value", "low", "high"))
         figure.add_bar(
             x=values,
             y=list(range(len(rows))),
             orientation="h",
-            marker_color=[faded(colours[one.model], 0.9 if sign < 0 else 0.5) for one in standings],
+            marker_color=[faded(colours[metrics.model], 0.9 if sign < 0 else 0.5) for metrics in standings],
             error_x=error_bars(values, *((lows, highs) if sign > 0 else (highs, lows))) | {"color": NEUTRAL},
             hovertext=[f"{escape(row)}<br>{name}: {escape(rate)}" for row, rate in zip(rows, rates, strict=True)],
             hoverinfo="text",

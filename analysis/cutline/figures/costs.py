@@ -100,7 +100,7 @@ def cascade_frontier(curve: CascadeCurve, alone: Sequence[Alone], colours: Mappi
         colours[alone[0].model],
     )
     shown = alone if priced else (alone[0], alone[-1])
-    places = [one.cost_per_million for one in shown] if priced else [0, 1]
+    places = [system.cost_per_million for system in shown] if priced else [0, 1]
     figure.add_scatter(x=x, y=accuracy, mode="lines", line_color=faded(colour, 0.35), name="cascade", showlegend=False)
     best = frontier(x, accuracy)
     _line(figure, x[best], accuracy[best], "frontier", color=colour, shape="vh")
@@ -111,9 +111,11 @@ def cascade_frontier(curve: CascadeCurve, alone: Sequence[Alone], colours: Mappi
         "random routing",
         **_DASHED,
     )
-    for place, one in zip(places, shown, strict=True):
-        marker = {"color": colours[one.model], "size": 11, "symbol": "diamond"}
-        figure.add_scatter(x=[place], y=[one.accuracy.value], mode="markers", marker=marker, name=escape(one.model))
+    for place, baseline in zip(places, shown, strict=True):
+        marker = {"color": colours[baseline.model], "size": 11, "symbol": "diamond"}
+        figure.add_scatter(
+            x=[place], y=[baseline.accuracy.value], mode="markers", marker=marker, name=escape(baseline.model)
+        )
     return figure.update_xaxes(tickprefix="$") if priced else figure
 
 

@@ -29,11 +29,11 @@ def gate_paths(curves: Mapping[str, StepCurve], colour: str, *, budget: float | 
 
 
 def held_bars(reasons: Sequence[HoldReason]) -> Any:
-    return _right_and_wrong("Held steps", [(one.reason, one.steps, one.wrong) for one in reasons])
+    return _right_and_wrong("Held steps", [(reason.reason, reason.steps, reason.wrong) for reason in reasons])
 
 
 def automatic_bars(actions: Sequence[ActionFigures]) -> Any:
-    rows = [(one.action, one.automatic, one.error_rate.count) for one in actions if one.automatic]
+    rows = [(action.action, action.automatic, action.error_rate.count) for action in actions if action.automatic]
     return _right_and_wrong("Automatic steps", rows)
 
 

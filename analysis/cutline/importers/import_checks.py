@@ -69,9 +69,9 @@ def relabelled(batch: Batch, digests: Collection[str]) -> tuple[Notice, ...]:
     views = Views(batch.ledger)
     parts = [
         part
-        for one in batch.ledger.imports
-        if any(isinstance(file, dict) and file["digest"] in digests for file in one.details.get("files", ()))
-        for part in one.parts
+        for record in batch.ledger.imports
+        if any(isinstance(file, dict) and file["digest"] in digests for file in record.details.get("files", ()))
+        for part in record.parts
         if part.table == "labels" and part in views.parts
     ]
     if not parts:

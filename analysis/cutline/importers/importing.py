@@ -210,7 +210,10 @@ class _Importer:
                 "The files hold no gold label, answer or case to store.", remedy="Check the mapping and the filters."
             )
         self.notices += self.meanings.check({track for file in self.files for track in file.tracks})
-        details = {"files": [asdict(file) for file in self.files], "warnings": [asdict(one) for one in self.notices]}
+        details = {
+            "files": [asdict(file) for file in self.files],
+            "warnings": [asdict(notice) for notice in self.notices],
+        }
         batch.record = replace(
             batch.record, details=batch.record.details | details | {"settings": self.meanings.record()}
         )
@@ -296,8 +299,8 @@ def _rank(reading: Reading) -> tuple[bool, bool]:
 def _files_in_force(batch: Batch) -> list[dict[str, Any]]:
     """The files of earlier imports, apart from those undone or damaged."""
     ledger = batch.ledger
-    live = (one for one in ledger.imports if not one.undone and all(map(ledger.intact, one.parts)))
-    return [file for one in live for file in one.details.get("files", ()) if isinstance(file, dict)]
+    live = (record for record in ledger.imports if not record.undone and all(map(ledger.intact, record.parts)))
+    return [file for record in live for file in record.details.get("files", ()) if isinstance(file, dict)]
 
 
 def _digest(upload: Upload, content: str) -> str:

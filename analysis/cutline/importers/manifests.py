@@ -64,7 +64,7 @@ def manifest_text(files: Iterable[tuple[str, ImportOptions]]) -> str:
 
     def value(item: object) -> str:
         if isinstance(item, tuple):
-            return f"[{', '.join(value('='.join(one) if isinstance(one, tuple) else one) for one in item)}]"
+            return f"[{', '.join(value('='.join(entry) if isinstance(entry, tuple) else entry) for entry in item)}]"
         return json.dumps(item, ensure_ascii=False)
 
     entries = ({"path": name} | options.stated() for name, options in files)
@@ -90,7 +90,7 @@ def _document(path: Path) -> dict[str, Any]:
         )
     entries = document.get("file")
     if not isinstance(entries, list) or not all(
-        isinstance(one, dict) for one in [*entries, document.get("defaults", {})]
+        isinstance(entry, dict) for entry in [*entries, document.get("defaults", {})]
     ):
         raise InputError("The manifest lists no files.", remedy=_FORM, file=str(path))
     return document

@@ -231,7 +231,7 @@ def amount(text: str, name: str, checks: list[Check], *, decimal_comma: bool = F
         value = f"coalesce(TRY_CAST({text} AS DOUBLE), CASE WHEN {text} IS NOT NULL THEN {value} END)"
     value = f"nullif({value}, 'nan'::DOUBLE)"
     bad = f"coalesce(NOT ({value} BETWEEN 0 AND 1e300), NOT {is_missing(text)})"
-    checks.append(Check(bad, text, f"{name} is {{}}, not a number of 0 or more.", "Mend it or leave it empty."))
+    checks.append(Check(bad, text, f"{name} is {{}}, not a number of 0 or more.", "Fix it or leave it empty."))
     return value
 
 

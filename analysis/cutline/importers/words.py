@@ -50,7 +50,7 @@ def yes_no_words(grid: Grid, texts: list[str], words: list[str], positive: str |
         if odd := [word for word in distinct if not values.is_yes_no(word)]:
             first = grid.fetch("min(row)", f"WHERE {literal(odd[0])} IN ({', '.join(texts)})")[0][0]
             remedy = (
-                f"Mend it, or say that it means no label with {Option('missing')}."
+                f"Fix it, or say that it means no label with {Option('missing')}."
                 if len(distinct) - len(odd) >= 2 and len(odd) == 1 and not odd[0].isdigit()
                 else f"Name the label that counts as positive with {Option('positive', 'LABEL')}."
             )

@@ -33,6 +33,7 @@ class Kind(NamedTuple):
     cautious_action: str
     problem: Callable[[Rule], str | None]  # what, if anything, makes a rule of this kind unfit to run
     version: Callable[[Rule], int] = lambda rule: 1  # the oldest version of the format whose runtime runs it rightly
+    on_trial: bool = True  # its first model's answer to one question is enough to show a decision
 
 
 def check_version(version: str | None, model: Model, request: Request) -> None:
@@ -64,7 +65,7 @@ def reading_of(rule: Rule, track: str | None, model: Model) -> Reading:
             own.get("no"),
             tuple(own.get("two_options", ())),
         )
-        for own in (by_track.get(one, {}) for one in (rule.tracks if track is None else (track,)))
+        for own in (by_track.get(name, {}) for name in (rule.tracks if track is None else (track,)))
     }
     if len(found) != 1:
         raise PolicyError(f"The tracks of rule {rule.name!r} are read in different ways. Say which with track=.")

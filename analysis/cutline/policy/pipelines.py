@@ -105,7 +105,7 @@ def _answer(rule: Rule, request: Request, position: int) -> str:
 
 def _first_threshold(rule: Rule, track: str | None) -> float | None:
     thresholds = rule.thresholds
-    found = {thresholds.get(track_key(one), thresholds["first"]) for one in ((track,) if track else rule.tracks)}
+    found = {thresholds.get(track_key(name), thresholds["first"]) for name in ((track,) if track else rule.tracks)}
     if len(found) != 1:
         raise PolicyError(f"The tracks of rule {rule.name!r} have different thresholds. Say which with track=.")
     return found.pop()
@@ -136,4 +136,5 @@ CASCADE = Kind(
     "escalate",
     lambda rule: _unfit(rule, STAGES[: len(rule.models) - 1], (2, 3), on_score=False),
     lambda rule: 2 if rule.options.get("one_against_rest") else 1,
+    on_trial=False,
 )

@@ -14,9 +14,7 @@ share of tasks with any wrong automatic step, and is the only one that a certifi
 
 from typing import Any
 
-from cutline.policy.decision import reading_of
-
-from .decision import Decision, Kind, Request, check_version, compare
+from .decision import Decision, Kind, Request, check_version, compare, reading_of
 from .rule import Rule
 from .served import Unusable, probability
 from .signals import served_version, unwrap
@@ -88,4 +86,4 @@ def _problem(rule: Rule) -> str | None:
     return None
 
 
-STEPS = Kind(_decide, "hold", _problem, lambda rule: 2 if rule.options.get("reading") else 1)
+STEPS = Kind(_decide, "hold", _problem, lambda rule: 2 if rule.options.get("reading") else 1, on_trial=False)

@@ -76,7 +76,7 @@ def assumed(workspace: Workspace, sample: Sample, given: Assumptions | None = No
     for key in _keys(sample):
         values |= saved.get(key, {})
     values |= given.stated if given else {}
-    return Assumptions(**{one.name: values.get(one.name) for one in fields(Assumptions)})
+    return Assumptions(**{field.name: values.get(field.name) for field in fields(Assumptions)})
 
 
 def check_mix(outcome: Bools, prevalence: float | None) -> None:

@@ -163,37 +163,44 @@ def _field(
     """The models that can be searched, on the cases that they all answered."""
     scale, warnings = confidence_scale(signal), list(sample.warnings)
     answers = [sample.answers(model) for model in dict.fromkeys(models)]
-    most, entered = max(one.usable.sum() for one in answers), []
-    for one in answers:
-        if one.usable.sum() < COVERAGE * most:
-            warnings.append(Notice("left_out", f"{one.model} answered too few of these cases to be searched."))
-        elif not spend(one, workspace.settings.price(one.model), one.usable).priced:
-            warnings.append(Notice("no_price", f"{one.model} was not searched: its cost is unknown. Give it a price."))
+    most, entered = max(given.usable.sum() for given in answers), []
+    for entrant in answers:
+        if entrant.usable.sum() < COVERAGE * most:
+            warnings.append(Notice("left_out", f"{entrant.model} answered too few of these cases to be searched."))
+        elif not spend(entrant, workspace.settings.price(entrant.model), entrant.usable).priced:
+            warnings.append(
+                Notice("no_price", f"{entrant.model} was not searched: its cost is unknown. Give it a price.")
+            )
         else:
-            entered.append(one)
+            entered.append(entrant)
     if len(entered) < 2:
         remedy = " ".join(warning.message for warning in warnings) or "Import another model's answers."
         raise SelectionError("A search needs two models with answers and prices.", remedy=remedy)
-    rows = np.logical_and.reduce([one.usable for one in entered])
+    rows = np.logical_and.reduce([contender.usable for contender in entered])
     if rows.sum() < FEWEST_CASES:
         raise SelectionError(f"A search needs {FEWEST_CASES} cases that every model answered.", remedy="Select more.")
     if not rows.all():
         message = f"The search leaves out {np.count_nonzero(~rows):,} cases that some model did not answer."
         warnings.append(Notice("unscored", f"{message} In use they are escalated, which costs more."))
-    costs = [spend(one, workspace.settings.price(one.model), one.usable).cost[rows[one.usable]] for one in entered]
-    contenders = [
-        Contender(scale.values(sample, one)[rows], right_answers(sample, one)[rows], cost)
-        for one, cost in zip(entered, costs, strict=True)
+    costs = [
+        spend(contender, workspace.settings.price(contender.model), contender.usable).cost[rows[contender.usable]]
+        for contender in entered
     ]
-    return tuple(one.model for one in entered), contenders, rows, tuple(warnings)
+    contenders = [
+        Contender(scale.values(sample, contender)[rows], right_answers(sample, contender)[rows], cost)
+        for contender, cost in zip(entered, costs, strict=True)
+    ]
+    return tuple(contender.model for contender in entered), contenders, rows, tuple(warnings)
 
 
-def _allowed(sample: Sample, model: str, one: Contender, signal: str, half: Bools, goal: Goal, seed: int) -> Bools:
+def _allowed(
+    sample: Sample, model: str, contender: Contender, signal: str, half: Bools, goal: Goal, seed: int
+) -> Bools:
     """Judged on all the model's answers in the half, also those to cases that another model did not answer."""
     answers, groups = sample.answers(model), sample.groups
     values = sample.cached(("signal", model, signal), lambda: confidence_scale(signal).values(sample, answers))
     sweep = Axis.over(np.where(half, values, np.nan), right_answers(sample, answers), groups).sweep
-    stops = [sweep.stop(threshold) for threshold in one.grid]
+    stops = [sweep.stop(threshold) for threshold in contender.grid]
     if goal.confidence is None:
         return np.array([goal.met(sweep, stop) for stop in stops], dtype=bool)
     return goal.certify(sweep, seed=seed).stops[stops]

@@ -80,7 +80,7 @@ def _check_target(new: Arrivals, limit: Limit, tests: int) -> TargetCheck:
     if new.revised.any():
         looks[_REVISED] = new.seen & ~new.evidence
     found = [_test(new, limit, tests * len(looks), cases, name) for name, cases in looks.items()]
-    return next((one for one in found if one.verdict == "broken"), found[0])
+    return next((check for check in found if check.verdict == "broken"), found[0])
 
 
 def revision_notices(new: Arrivals, rule: Rule) -> list[Notice]:

@@ -1,4 +1,4 @@
-"""What does each case cost at one stage of a pipeline, in dollars and in time?"""
+"""Prices each case at one stage of a pipeline, in dollars and in time."""
 
 import math
 from dataclasses import dataclass
@@ -71,10 +71,10 @@ def _filled(values: Floats, answered: Bools) -> Floats:
     return values if known.all() else np.where(known, values, values[known].mean())
 
 
-def latencies(tally: OperatingPoints, ms: Pair) -> tuple[Floats, Floats, Floats]:
+def latencies(points: OperatingPoints, ms: Pair) -> tuple[Floats, Floats, Floats]:
     """The mean, median and 95th percentile."""
-    median, slow = tally.quantiles(ms, (0.5, 0.95))
-    return tally.mean(ms), median, slow
+    median, slow = points.quantiles(ms, (0.5, 0.95))
+    return points.mean(ms), median, slow
 
 
 def monthly(per_million: Any, volume: float | None) -> Any:

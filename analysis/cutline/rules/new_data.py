@@ -65,9 +65,9 @@ def origin(workspace: Workspace, rule: Rule) -> Origin:
         if kind and kind.n > size:
             break
     settings = workspace.settings
-    saved_here = [*settings.rules(), *(one for policy in settings.exports() for one in policy.rules)]
-    altered = workspace.damage() or any(one.undone for one in workspace.imports())
-    if any(one.data == rule.data for one in saved_here) and (altered or (at_stated and at_stated.n == size)):
+    saved_here = [*settings.rules(), *(rule for policy in settings.exports() for rule in policy.rules)]
+    altered = workspace.damage() or any(record.undone for record in workspace.imports())
+    if any(saved.data == rule.data for saved in saved_here) and (altered or (at_stated and at_stated.n == size)):
         message = "The cases that it was tuned on have changed or gone. Only later imports count as new."
         return Origin(stated, None, (Notice("tuning_data_changed", message),))
     message = "The cases that it was tuned on are not in this workspace, so every answer here counts as new."

@@ -69,8 +69,8 @@ def scale_notices(rules: Sequence[Rule]) -> tuple[Notice, ...]:
 
 def _scales(cases: Cases, models: Sequence[str]) -> dict[tuple[str, str], set[str]]:
     """By track and model, the scales of the imports that the answers came from."""
-    imports = {one.number: one for one in cases.imports}
-    if all(_scale(file) == _PLAIN for one in imports.values() for file in _files(one)):
+    imports = {record.number: record for record in cases.imports}
+    if all(_scale(file) == _PLAIN for record in imports.values() for file in _files(record)):
         return {}
     found: dict[tuple[str, str], set[str]] = defaultdict(set)
     for track, model, number in cases.sources(models):

@@ -1,4 +1,4 @@
-"""What number is the threshold compared with?"""
+"""Turns answers into the number that a threshold is compared with."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -180,24 +180,24 @@ def _sweep(values: Floats, truth: Bools, groups: Ints | None, rows: Bools) -> Sw
     return Sweep(values[rows], truth[rows], None if groups is None else groups[rows])
 
 
-def model_notices(one: Scored) -> tuple[Notice, ...]:
+def model_notices(scores: Scored) -> tuple[Notice, ...]:
     """The warnings that hold at every threshold."""
-    sweep, found = one.sweep, list(one.notices())
-    if not one.scale.on_score:
+    sweep, found = scores.sweep, list(scores.notices())
+    if not scores.scale.on_score:
         if sweep.auroc is not None and sweep.auroc < 0.5:
-            message = f"{one.model} is surer of its wrong answers than of its right ones (AUROC {sweep.auroc:.2f})."
+            message = f"{scores.model} is surer of its wrong answers than of its right ones (AUROC {sweep.auroc:.2f})."
             found.append(Notice("backwards", message))
         return tuple(found)
     if sweep.auroc is not None and sweep.auroc < 0.5:
-        message = f"{one.model} ranks positives below negatives (AUROC {sweep.auroc:.2f}, where chance is 0.5)."
-        found.append(Notice("backwards", f"{message} Check what its score means; no threshold can mend this."))
+        message = f"{scores.model} ranks positives below negatives (AUROC {sweep.auroc:.2f}, where chance is 0.5)."
+        found.append(Notice("backwards", f"{message} Check what its score means; no threshold can fix this."))
     if not sweep.positives or not sweep.negatives:
         missing = "negatives" if sweep.positives else "positives"
         found.append(Notice("one_class", f"There are no {missing} among these cases, so some rates are undefined."))
     if 0 < sweep.positives < FEW_POSITIVES:
         message = f"Only {sweep.positives} cases are positive, so one miss moves the miss rate by"
         found.append(Notice("few_positives", f"{message} {100 / sweep.positives:.1f} points."))
-    if hard := np.count_nonzero(one.answers.hard):
-        message = f"{hard:,} answers of {one.model} are labels with no probability, and count as a score of 1 or 0."
+    if hard := np.count_nonzero(scores.answers.hard):
+        message = f"{hard:,} answers of {scores.model} are labels with no probability, and count as a score of 1 or 0."
         found.append(Notice("hard_labels", message))
     return tuple(found)

@@ -9,6 +9,7 @@ from threading import Lock
 from typing import Any
 
 from cutline.policy import Policy, Rule
+from cutline.policy.kinds import KINDS as RULE_KINDS
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action
 from cutline.schema.prices import Price
@@ -225,7 +226,7 @@ def _last_asked(workspace: Workspace, track: str, name: str) -> dict[str, Any] |
 
 def _own_rules(workspace: Workspace, model: str) -> list[Rule]:
     """The saved rules that decide from this model's response alone."""
-    slots = [rule.slot for rule in workspace.settings.rules() if rule.kind in ("flag", "accept", "gate", "review")]
+    slots = [rule.slot for rule in workspace.settings.rules() if RULE_KINDS[rule.kind].on_trial]
     return [rule for slot in slots if (rule := workspace.settings.rule_for(*slot, model))]
 
 

@@ -33,7 +33,7 @@ class Variant:
         return self.is_repeat or self.name in (BASE_VARIANT, REVERSED)
 
     def request(self, case: Record) -> Request | None:
-        """None where the variant would change nothing, and so would only flatter the model's stability."""
+        """None where the variant would change nothing, and so would only overstate the model's stability."""
         questions = case["questions"]
         if self.name == REVERSED:
             changed = {

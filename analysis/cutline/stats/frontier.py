@@ -1,4 +1,4 @@
-"""Which choices are worth their price?"""
+"""Finds the choices that no other beats on both price and quality."""
 
 import numpy as np
 from numpy.typing import ArrayLike

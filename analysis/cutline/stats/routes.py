@@ -40,9 +40,12 @@ def follow(route: Route, contenders: Sequence[Contender], rows: Bools) -> tuple[
     last = contenders[route.models[-1]]
     correct, cost = last.correct[rows], last.cost[rows]
     for model, threshold in zip(route.models[-2::-1], route.thresholds[::-1], strict=True):
-        one = contenders[model]
-        kept = one.signal[rows] >= threshold
-        correct, cost = np.where(kept, one.correct[rows], correct), one.cost[rows] + np.where(kept, 0.0, cost)
+        contender = contenders[model]
+        kept = contender.signal[rows] >= threshold
+        correct, cost = (
+            np.where(kept, contender.correct[rows], correct),
+            contender.cost[rows] + np.where(kept, 0.0, cost),
+        )
     return correct, cost
 
 
@@ -87,10 +90,10 @@ class _Table:
     """Right answers and cost in total for every order and threshold, from histograms over the grids."""
 
     def __init__(self, contenders: Sequence[Contender], rows: Bools) -> None:
-        self.levels = [one.level[rows] for one in contenders]
-        self.sizes = [len(one.grid) + 1 for one in contenders]
-        self.right = [one.correct[rows].astype(float) for one in contenders]
-        self.cost = [one.cost[rows] for one in contenders]
+        self.levels = [contender.level[rows] for contender in contenders]
+        self.sizes = [len(contender.grid) + 1 for contender in contenders]
+        self.right = [contender.correct[rows].astype(float) for contender in contenders]
+        self.cost = [contender.cost[rows] for contender in contenders]
 
     def orders(self, longest: int) -> Iterator[tuple[tuple[int, ...], Floats, Floats]]:
         models = range(len(self.levels))

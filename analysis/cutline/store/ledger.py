@@ -121,12 +121,12 @@ class Ledger:
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        return tuple(part for one in self.imports for part in one.parts)
+        return tuple(part for record in self.imports for part in record.parts)
 
     @property
     def numbered(self) -> set[str]:
         """The tracks whose ids are row numbers, which say nothing about the ids of another file."""
-        return {track for one in self.imports if not one.undone for track in one.details.get("numbered", ())}
+        return {track for record in self.imports if not record.undone for track in record.details.get("numbered", ())}
 
     def path(self, part: Part) -> Path:
         return (self.drafts_folder if part.file in self.drafts else self.root / "parts") / part.file
@@ -139,7 +139,7 @@ class Ledger:
             return False
 
     def live(self, number: int) -> Import:
-        live = {one.number: one for one in self.imports if not one.undone}
+        live = {record.number: record for record in self.imports if not record.undone}
         if number not in live:
             remedy = f"The imports in force are {', '.join(map(str, live))}." if live else "Nothing is imported."
             raise WorkspaceError(f"There is no import {number}, or it has been undone.", remedy=remedy)
@@ -147,7 +147,7 @@ class Ledger:
 
     def holding(self, record: Import) -> "Ledger":
         """This ledger with `record` added, or put in place of the import with its number."""
-        imports = {one.number: one for one in (*self.imports, record)}
+        imports = {other.number: other for other in (*self.imports, record)}
         return replace(self, imports=tuple(imports.values()))
 
 

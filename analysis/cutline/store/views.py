@@ -51,10 +51,10 @@ class Views:
             Notice(
                 "damaged_part",
                 f"The part {part.file} is damaged or missing, so {part.rows:,} rows of {part.table} from import "
-                f"{one.number} ({one.name}) are left out. Import that file again, or undo import {one.number}.",
+                f"{record.number} ({record.name}) are left out. Import that file again, or undo import {record.number}.",
             )
-            for one in self.ledger.imports
-            for part in one.parts
+            for record in self.ledger.imports
+            for part in record.parts
             if part in self.damaged
         )
 
@@ -118,9 +118,9 @@ class Views:
     def only_questions(self) -> dict[str, str]:
         """For each track whose first named question came alone, that question."""
         first: dict[str, set[str]] = {}
-        for one in self.ledger.imports:
+        for record in self.ledger.imports:
             named = defaultdict(set)
-            for content in (content for part in one.parts if not part.loose for content in part.contents):
+            for content in (content for part in record.parts if not part.loose for content in part.contents):
                 if content.question:
                     named[content.track].add(content.question)
             first = named | first

@@ -55,8 +55,8 @@ class Workspace:
     def imported(self, digest: str) -> Import | None:
         """The import in force with this digest, unless it is damaged and so worth repeating."""
         ledger = Ledger.read(self.root)
-        same = (one for one in ledger.imports if one.digest == digest and not one.undone)
-        return next((one for one in same if all(map(ledger.intact, one.parts))), None)
+        same = (record for record in ledger.imports if record.digest == digest and not record.undone)
+        return next((record for record in same if all(map(ledger.intact, record.parts))), None)
 
     def damage(self) -> tuple[Notice, ...]:
         """One notice for each part that fails its checksum. Such a part is left out of every view."""
@@ -132,7 +132,7 @@ class Workspace:
         """Take back an import, by default the last. Whatever it superseded returns."""
         with locked(self.root / "workspace.lock"):
             ledger = Ledger.read(self.root)
-            last = max((one.number for one in ledger.imports if not one.undone), default=1)
+            last = max((record.number for record in ledger.imports if not record.undone), default=1)
             record = replace(ledger.live(last if number is None else number), parts=(), undone=True)
             ledger.holding(record).commit()
         return record

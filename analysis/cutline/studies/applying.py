@@ -1,4 +1,4 @@
-"""What does a policy decide on raw responses?"""
+"""Runs a policy over raw responses."""
 
 import gzip
 import json
@@ -41,21 +41,21 @@ def apply(
 ) -> Applied:
     """Decide each line of a JSON Lines file by the rules of its track; `output` gets one line for each decision."""
     rules = policy.matching(rule, track=track, model=model) or [policy.rule(rule, track=track, model=model)]
-    tally, actions, reasons, lines = Counter[str](), Counter[str](), Counter[str](), []
+    counts, actions, reasons, lines = Counter[str](), Counter[str](), Counter[str](), []
     rows, renamed = _rows(Path(responses), track)
-    questions = {one.name: _questions(one) for one in policy.rules}
+    questions = {rule.name: _questions(rule) for rule in policy.rules}
     for line, response in rows:
         own_track = track if renamed else _own_track(response) or track
-        tally["renamed"] += renamed and _own_track(response) is not None
+        counts["renamed"] += renamed and _own_track(response) is not None
         elsewhere = _not_asked(questions, own_track, response)
         decisions: list[Decision] = [
             policy.decide(response, rule=r.name, track=own_track, model=model, allow_new_versions=allow_new_versions)
             for r in _rules_for(rules, own_track, str(responses), line)
             if track in (None, own_track) and r.name not in elsewhere
         ]
-        tally["n" if decisions else "skipped"] += 1
-        tally["flagged"] += any(decision.action == "flag" for decision in decisions)
-        tally["cautious"] += any(decision.cautious for decision in decisions)
+        counts["n" if decisions else "skipped"] += 1
+        counts["flagged"] += any(decision.action == "flag" for decision in decisions)
+        counts["cautious"] += any(decision.cautious for decision in decisions)
         actions.update(decision.action for decision in decisions)
         reasons.update(decision.reason for decision in decisions if decision.cautious)
         if output is not None:
@@ -65,12 +65,14 @@ def apply(
         write_file(Path(output), "".join(lines))
     counted = ", ".join(f"{action} {count:,}" for action, count in actions.most_common())
     warnings = [Notice("cautious", f"{n:,} took the safe action: {why}.") for why, n in reasons.most_common(5)]
-    if tally["renamed"]:
-        message = f"No response names the track {track!r}, so {tally['renamed']:,} that name another were taken for it."
+    if counts["renamed"]:
+        message = (
+            f"No response names the track {track!r}, so {counts['renamed']:,} that name another were taken for it."
+        )
         warnings.append(Notice("track_renamed", message))
     return Applied(
-        f"Decided {tally['n']:,} responses: {counted}." if actions else "No rule applies to any of these responses.",
-        **{name: tally[name] for name in ("n", "flagged", "cautious", "skipped")},
+        f"Decided {counts['n']:,} responses: {counted}." if actions else "No rule applies to any of these responses.",
+        **{name: counts[name] for name in ("n", "flagged", "cautious", "skipped")},
         actions=dict(actions),
         warnings=(*warnings, *scale_notices(rules)),
     )

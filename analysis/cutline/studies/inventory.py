@@ -107,7 +107,7 @@ def inventory(workspace: Workspace, *, rules: bool = True) -> Inventory:
                 f"{question.name} ({question.type.replace('noul', 'yes/no')})" for question in track.questions.values()
             ),
             label_sets=tuple(
-                dict.fromkeys(one for question in track.questions.values() for one in question.label_sets)
+                dict.fromkeys(label_set for question in track.questions.values() for label_set in question.label_sets)
             ),
             models=tuple(dict.fromkeys((*track.models, *track.step_models))),
             steps=steps.get(name, 0),

@@ -139,11 +139,11 @@ def _quality(sample: Sample, model: str) -> tuple[ModelQuality, tuple[Notice, ..
     if accuracy.total and answers.hard[answers.usable].all():
         return ModelQuality(model, accuracy.total, None, accuracy), ()
     try:
-        one = scored(sample, model)
+        scores = scored(sample, model)
     except SelectionError as error:
         return ModelQuality(model, accuracy.total, None, accuracy), (Notice("unusable", error.problem),)
-    auroc = one.sweep.auroc if one.scale.on_score else None
-    return ModelQuality(model, accuracy.total, auroc, accuracy), model_notices(one)
+    auroc = scores.sweep.auroc if scores.scale.on_score else None
+    return ModelQuality(model, accuracy.total, auroc, accuracy), model_notices(scores)
 
 
 def _steps_row(workspace: Workspace, track: Track) -> TrackRow:

@@ -1,4 +1,4 @@
-"""How much traffic, or money, would more labels save under a certified miss budget?"""
+"""Estimates the traffic, or money, that more labels would save under a certified miss budget."""
 
 import math
 from dataclasses import dataclass, replace
@@ -75,39 +75,39 @@ def plan(
     """
     if scale is not None and not scale.on_score:
         raise InputError("Labelling is planned for a miss budget, which needs the signal `score`.")
-    one = scored(workspace.sample(selection), model, scale or Scale())
-    cost, unpriced = _call_cost(workspace, one, reviewer, call_cost)
-    curve = one.sample.cached(
-        ("plan", one, max_miss, confidence, searched, seed),
-        lambda: label_curve(one.sweep, max_miss, confidence, searched=searched, seed=seed),
+    scores = scored(workspace.sample(selection), model, scale or Scale())
+    cost, unpriced = _call_cost(workspace, scores, reviewer, call_cost)
+    curve = scores.sample.cached(
+        ("plan", scores, max_miss, confidence, searched, seed),
+        lambda: label_curve(scores.sweep, max_miss, confidence, searched=searched, seed=seed),
     )
     if curve is None:
         raise SelectionError("There are no positives to plan from.", remedy="Label some cases that should be caught.")
     certified_now = bool(curve.positives[0] == curve.have)
-    now = _flagged(one, curve.stops[0]) if certified_now else 1.0
-    points = tuple(_point(one, curve, index, now, cost) for index in range(len(curve.positives)))
+    now = _flagged(scores, curve.stops[0]) if certified_now else 1.0
+    points = tuple(_point(scores, curve, index, now, cost) for index in range(len(curve.positives)))
     most = points[-1].traffic_saved
     worthwhile = (point for point in points if most >= NOTICEABLE and point.traffic_saved >= WORTHWHILE * most)
     result = Plan(
         summary="",
-        model=one.model,
+        model=scores.model,
         max_miss=max_miss,
         confidence=confidence,
         positives=curve.have,
-        grouped=one.sweep.groups is not None,
+        grouped=scores.sweep.groups is not None,
         certified_now=certified_now,
         flag_rate=now,
-        limit_flag_rate=_flagged(one, curve.limit),
+        limit_flag_rate=_flagged(scores, curve.limit),
         call_cost=cost,
         suggested=next(worthwhile, None) if certified_now else points[0],
         points=points,
-        warnings=(*one.notices(), *unpriced, *_too_few_to_see(curve.have, max_miss)),
+        warnings=(*scores.notices(), *unpriced, *_too_few_to_see(curve.have, max_miss)),
     )
     return replace(result, summary=_summary(result))
 
 
 def _call_cost(
-    workspace: Workspace, one: Scored, reviewer: str | None, typed: float | None
+    workspace: Workspace, scores: Scored, reviewer: str | None, typed: float | None
 ) -> tuple[float | None, tuple[Notice, ...]]:
     if typed is not None and reviewer is not None:
         raise InputError(
@@ -117,7 +117,7 @@ def _call_cost(
         raise InputError(f"{typed} is not a price.", remedy="Give a number of dollars, 0 or more.")
     if reviewer is None:
         return typed, ()
-    answers = one.sample.answers(reviewer)
+    answers = scores.sample.answers(reviewer)
     paid = spend(answers, workspace.settings.price(reviewer), answers.usable)
     if not len(paid.cost) or not paid.priced:
         message = f"The cost of {reviewer} is unknown, so no money is shown. Set its price, or type a cost per call."
@@ -125,20 +125,20 @@ def _call_cost(
     return float(paid.cost.mean()), paid.notices
 
 
-def _flagged(one: Scored, stop: int) -> float:
-    return int(one.sweep.flagged[stop] + one.unscored) / (one.sweep.n + one.unscored)
+def _flagged(scores: Scored, stop: int) -> float:
+    return int(scores.sweep.flagged[stop] + scores.unscored) / (scores.sweep.n + scores.unscored)
 
 
-def _point(one: Scored, curve: LabelCurve, index: int, now: float, cost: float | None) -> PlanPoint:
-    more, flagged = int(curve.positives[index]) - curve.have, _flagged(one, curve.stops[index])
+def _point(scores: Scored, curve: LabelCurve, index: int, now: float, cost: float | None) -> PlanPoint:
+    more, flagged = int(curve.positives[index]) - curve.have, _flagged(scores, curve.stops[index])
     return PlanPoint(
         positives=curve.have + more,
         more_positives=more,
-        more_cases=-(-more * one.sweep.n // curve.have),
-        threshold=one.sweep.threshold(curve.stops[index]),
+        more_cases=-(-more * scores.sweep.n // curve.have),
+        threshold=scores.sweep.threshold(curve.stops[index]),
         flag_rate=flagged,
-        flag_rate_low=_flagged(one, curve.strict_stops[index]),
-        flag_rate_high=_flagged(one, curve.loose_stops[index]),
+        flag_rate_low=_flagged(scores, curve.strict_stops[index]),
+        flag_rate_high=_flagged(scores, curve.loose_stops[index]),
         traffic_saved=now - flagged,
         saved_per_million=None if cost is None else (now - flagged) * cost * 1e6,
     )
@@ -147,7 +147,7 @@ def _point(one: Scored, curve: LabelCurve, index: int, now: float, cost: float |
 def _too_few_to_see(positives: int, budget: float) -> tuple[Notice, ...]:
     if positives * budget >= 3:
         return ()
-    message = f"The curve rests on the lowest few of {positives:,} positives' scores, so it is rough and may flatter."
+    message = f"The curve rests on the lowest few of {positives:,} positives' scores, so it is rough and may overstate the gain."
     return (Notice("rough_plan", message),)
 
 

@@ -1,4 +1,4 @@
-"""What should a selection mean on this track when it says nothing?"""
+"""Sets a track's default question, label set and positive class."""
 
 from cutline.schema.selection import Selection
 from cutline.store.settings import TrackSettings

@@ -14,7 +14,7 @@ from cutline.schema.tables import DEFAULT_LABELS
 from cutline.schema.wording import listed
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.studies.audit.label_issues import Doubts, doubtful_labels, spreadsheet_notices
+from cutline.studies.audit.label_issues import LabelIssues, doubtful_labels, spreadsheet_notices
 from cutline.studies.audit.labels import labels
 from cutline.studies.audit.robustness import Robustness, robustness, variants_of
 from cutline.studies.audit.slices import CONFIDENT, FIGURES, OPTION_COUNT, Slices, slice_fields, slices
@@ -81,7 +81,7 @@ def _slices(workspace: Workspace, sample: Sample, models: Sequence[str], row: De
         with columns[0]:
             chart(figures.option_count_figure(result, colours(workspace)), "Against the number of options")
     with columns[-1]:
-        count = len({one.slice for one in result.slices})
+        count = len({figure.slice for figure in result.slices})
         cut = f"The {figures.SLICES_DRAWN} weakest of {count} slices. " * (count > figures.SLICES_DRAWN)
         caption = f"{cut}Lines are 95% intervals. Among many slices, some look weak by chance."
         chart(figures.slices_figure(result, colours(workspace)), f"By {result.by}, weakest first", caption=caption)
@@ -92,14 +92,14 @@ def _slices(workspace: Workspace, sample: Sample, models: Sequence[str], row: De
 def _slice_table(result: Slices) -> None:
     rows = [
         {
-            "Slice": one.slice,
-            "Model": one.model,
-            FIGURES[result.figure].heading: result.reading(one),
-            "Out of": one.among,
-            "Cases": one.n,
-            "Note": one.note,
+            "Slice": figure.slice,
+            "Model": figure.model,
+            FIGURES[result.figure].heading: result.reading(figure),
+            "Out of": figure.among,
+            "Cases": figure.n,
+            "Note": figure.note,
         }
-        for one in result.slices
+        for figure in result.slices
     ]
     help = {"Out of": "The cases that this figure is measured on, such as the positives for a miss rate."}
     table(pd.DataFrame(rows), f"slices-by-{result.by}", help=help, download=pd.DataFrame(map(vars, result.slices)))
@@ -144,16 +144,16 @@ def _point_to_variants(workspace: Workspace, sample: Sample, models: Sequence[st
 def _variant_tables(result: Robustness) -> None:
     rows = [
         {
-            "Model": one.model,
-            "Variant": one.variant,
-            "Kind": one.kind,
-            "Cases": one.n,
-            "Answers that change": one.flip_rate,
-            "Base accuracy": one.base_accuracy,
-            "Variant accuracy": one.accuracy,
-            "Change": f"{text.points(one.change)} ({100 * (one.low or 0):+.1f} to {100 * (one.high or 0):+.1f})",
+            "Model": figures.model,
+            "Variant": figures.variant,
+            "Kind": figures.kind,
+            "Cases": figures.n,
+            "Answers that change": figures.flip_rate,
+            "Base accuracy": figures.base_accuracy,
+            "Variant accuracy": figures.accuracy,
+            "Change": f"{text.points(figures.change)} ({100 * (figures.low or 0):+.1f} to {100 * (figures.high or 0):+.1f})",
         }
-        for one in result.variants
+        for figures in result.variants
     ]
     table(pd.DataFrame(rows), "stability", help={"Change": "In accuracy, on the same cases, with its 95% interval."})
     if result.ranges:
@@ -184,14 +184,14 @@ def _leads(result: Robustness, palette: Mapping[str, str]) -> None:
 
 
 def _changed(result: Robustness) -> None:
-    entries = {f"{one.model}: {one.variant}": one for one in result.variants if one.flip_rate.count}
+    entries = {f"{figures.model}: {figures.variant}": figures for figures in result.variants if figures.flip_rate.count}
     if entries:
         default = f"{result.model}: {result.variant}"
-        one = entries[
+        entry = entries[
             url_state.choice("Cases whose answer changed", list(entries), "changed", default=default, width=380)
         ]
-        cases = result.changed(one.model, one.variant, most=MOST_CASES)
-        case_list(cases, "changed-answers", total=one.flip_rate.count, command="robustness")
+        cases = result.changed(entry.model, entry.variant, most=MOST_CASES)
+        case_list(cases, "changed-answers", total=entry.flip_rate.count, command="robustness")
 
 
 def _labels(workspace: Workspace, sample: Sample, models: Sequence[str], row: DeltaGenerator) -> None:
@@ -213,7 +213,7 @@ def _labels(workspace: Workspace, sample: Sample, models: Sequence[str], row: De
     if look == "sets":
         _label_sets(workspace, sample, models, (str(own), other), at)
     else:
-        _doubts(doubtful_labels(workspace, sample.selection, models=models, min_confidence=confidence))
+        _label_issues(doubtful_labels(workspace, sample.selection, models=models, min_confidence=confidence))
         if not others:
             st.caption(
                 "To measure agreement between labellers, import a second set of gold answers under another name."
@@ -251,7 +251,7 @@ def _label_sets(workspace: Workspace, sample: Sample, models: Sequence[str], set
         case_list(result.disagreements(most=MOST_CASES), "label-disagreements", total=differing, command="labels A B")
 
 
-def _doubts(result: Doubts) -> None:
+def _label_issues(result: LabelIssues) -> None:
     text.answer(result.summary)
     text.notices(result.warnings)
     if not result.doubtful:

@@ -83,7 +83,7 @@ def at_equal_budget(workspace: Workspace, sample: Sample, models: Sequence[str],
 
 
 def _budget_board(key: str, result: Comparison, budget: float, colours: Colours) -> None:
-    sweeps = shared_sweeps(result.sample, [one.model for one in result.models], result.shared)
+    sweeps = shared_sweeps(result.sample, [model.model for model in result.models], result.shared)
     budgets = sorted({*_BUDGETS, budget})
     curves = {model: budget_curve(sweep, budgets) for model, sweep in sweeps.items()}
     columns: dict[str, object] = {"budget": np.array(budgets)}
@@ -138,8 +138,8 @@ def _held_out(result: Comparison, colours: Colours) -> None:
         "Splits with the fewest false alarms": "best_share",
     }
     rows = [
-        {"Model": one.model} | {title: text.percent(getattr(one, name)) for title, name in columns.items()}
-        for one in result.held_out
+        {"Model": figures.model} | {title: text.percent(getattr(figures, name)) for title, name in columns.items()}
+        for figures in result.held_out
     ]
     table(pd.DataFrame(rows), "held-out", download=pd.DataFrame(map(vars, result.held_out)))
     if result.budget_pairs:
@@ -163,7 +163,7 @@ def accuracy(result: Comparison, colours: Colours) -> None:
 
 
 def errors(result: Comparison, colours: Colours) -> None:
-    if any(one.miss_rate for one in result.models):
+    if any(model.miss_rate for model in result.models):
         caption = "Two models can score alike while one misses and the other over-flags. Lines are 95% intervals."
         chart(figures.direction_figure(result, colours), "Misses against false alarms", caption=caption)
     _standings(result)
@@ -179,20 +179,20 @@ def errors(result: Comparison, colours: Colours) -> None:
 def _standings(result: Comparison) -> None:
     rows = [
         {
-            "Track": (one.track or figures.POOLED) if result.tracks else None,
-            "Model": one.model,
-            "Cases": one.n,
-            "Threshold": _thresholds(one.thresholds),
-            "Accuracy": one.accuracy,
-            "Miss rate": one.miss_rate,
-            "False-alarm rate": one.false_alarm_rate,
-            "AUROC": one.auroc,
-            "Coverage": one.coverage,
-            "Error when accepted": one.error_rate,
-            "Level too high": one.too_high,
-            "Level too low": one.too_low,
+            "Track": (metrics.track or figures.POOLED) if result.tracks else None,
+            "Model": metrics.model,
+            "Cases": metrics.n,
+            "Threshold": _thresholds(metrics.thresholds),
+            "Accuracy": metrics.accuracy,
+            "Miss rate": metrics.miss_rate,
+            "False-alarm rate": metrics.false_alarm_rate,
+            "AUROC": metrics.auroc,
+            "Coverage": metrics.coverage,
+            "Error when accepted": metrics.error_rate,
+            "Level too high": metrics.too_high,
+            "Level too low": metrics.too_low,
         }
-        for one in (*result.tracks, *result.models)
+        for metrics in (*result.tracks, *result.models)
     ]
     config = {"AUROC": st.column_config.NumberColumn(format="%.3f", help=_HELP["AUROC"])}
     table(pd.DataFrame(rows).dropna(axis=1, how="all"), "models", help=_HELP, column_config=config, key="standings")

@@ -90,5 +90,7 @@ def _changes(before: Policy | None, policy: Policy) -> None:
     result = changes(before, policy)
     st.markdown(plain(result.summary))
     if result.changes:
-        rows = [(one.rule, one.what, one.before or "none", one.after or "none") for one in result.changes]
+        rows = [
+            (change.rule, change.what, change.before or "none", change.after or "none") for change in result.changes
+        ]
         table(pd.DataFrame(rows, columns=["Rule", "What", "Before", "Now"]), "policy-changes")

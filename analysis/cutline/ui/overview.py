@@ -41,9 +41,9 @@ def track_cards(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
                 _link(row)
                 st.caption(plain(_size(row)), help=plain(workspace.settings.track(row.track).note) or None)
             with models.container(gap=None):
-                measures = dict.fromkeys("accuracy" if one.auroc is None else "AUROC" for one in row.models)
+                measures = dict.fromkeys("accuracy" if model.auroc is None else "AUROC" for model in row.models)
                 st.caption(f"Models, by {' or '.join(measures)}" if measures else "No model yet", help=_QUALITY_HELP)
-                st.html("".join(_bar(one, palette[one.model]) for one in row.models) or "<span></span>")
+                st.html("".join(_bar(model, palette[model.model]) for model in row.models) or "<span></span>")
             with saved.container(gap=None):
                 st.caption("Saved threshold")
                 for choice in row.saved:
@@ -59,10 +59,10 @@ def track_cards(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
 def track_table(rows: Sequence[TrackRow]) -> None:
     records = [
         {"Track": row.track, "Question": row.question, "Type": _TYPES[row.type], "Labelled": row.n}
-        | {"Model": one and one.model, "AUROC": one and one.auroc, "Accuracy": one and one.accuracy}
+        | {"Model": model and model.model, "AUROC": model and model.auroc, "Accuracy": model and model.accuracy}
         | {"Saved": "; ".join(map(str, row.saved)), "Warnings": worded(" ".join(w.message for w in row.warnings))}
         for row in rows
-        for one in row.models or [None]
+        for model in row.models or [None]
     ]
     table(pd.DataFrame(records), "overview")
 
@@ -81,15 +81,15 @@ def _size(row: TrackRow) -> str:
     return f"{row.n:,} labelled cases{positives}. Question: {row.question} ({_TYPES[row.type]})"
 
 
-def _bar(one: ModelQuality, colour: str) -> str:
-    accuracy = one.accuracy
-    value = accuracy.value if one.auroc is None else one.auroc
-    text = percent(value) if one.auroc is None else f"{one.auroc:.3f}"
-    if one.auroc is None and accuracy.low is not None and accuracy.high is not None:
+def _bar(quality: ModelQuality, colour: str) -> str:
+    accuracy = quality.accuracy
+    value = accuracy.value if quality.auroc is None else quality.auroc
+    text = percent(value) if quality.auroc is None else f"{quality.auroc:.3f}"
+    if quality.auroc is None and accuracy.low is not None and accuracy.high is not None:
         text += f' <small style="opacity:.7">{accuracy.low * 100:.0f} to {accuracy.high * 100:.0f}</small>'
     return f"""
         <div style="display:grid;grid-template-columns:7.5rem 1fr 6.5rem;gap:.5rem;align-items:center;font-size:.9rem">
-          <span style="overflow:hidden;text-overflow:ellipsis;white-space:nowrap">{escape(one.model)}</span>
+          <span style="overflow:hidden;text-overflow:ellipsis;white-space:nowrap">{escape(quality.model)}</span>
           <span style="height:6px;border-radius:3px;background:rgba(128,128,128,.2)"><span style="display:block;
             height:6px;border-radius:3px;width:{(value or 0) * 100:.1f}%;background:{colour}"></span></span>
           <span style="white-space:nowrap">{text}</span>

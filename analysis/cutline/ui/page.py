@@ -140,7 +140,7 @@ def leave_demo() -> None:
 
 
 def _own_is_empty() -> bool:
-    return all(one.undone for one in own_workspace().imports())
+    return all(record.undone for record in own_workspace().imports())
 
 
 @st.cache_resource(show_spinner=False)

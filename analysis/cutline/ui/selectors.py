@@ -151,8 +151,8 @@ def _positive(workspace: Workspace, selection: Selection, question: Question, ru
 def _filtered(workspace: Workspace, selection: Selection, label_sets: Sequence[str], rule: Rule | None) -> Sample:
     saved = {f"{name}={value}": (name, value) for name, value in (rule.where if rule else ())}
     asked = url_state.get("where")
-    wished = list(saved) if asked is None else [test for test in asked if "=" in test]
-    active = len(wished)
+    requested = list(saved) if asked is None else [test for test in asked if "=" in test]
+    active = len(requested)
     with st.popover(f"Filter ({active})" if active else "Filter", icon=":material/filter_list:", key="filter"):
         if len(label_sets) > 1:
             help = "The set of gold answers to judge by."
@@ -162,7 +162,7 @@ def _filtered(workspace: Workspace, selection: Selection, label_sets: Sequence[s
         whole = workspace.sample(selection)
         tests = _tests(whole) | {text: test for text, test in saved.items() if test[0] in whole.filters}
         help = "Values of one field are alternatives; different fields must all match. Type FIELD=VALUE for any other."
-        wish = [test for test in wished if test.partition("=")[0] in whole.filters]
+        wish = [test for test in requested if test.partition("=")[0] in whole.filters]
         offered = list(dict.fromkeys([*tests, *wish]))
         picked = url_state.choices(
             "Keep only",

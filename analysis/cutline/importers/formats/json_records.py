@@ -143,7 +143,7 @@ def _lines(source: Source) -> Iterator[tuple[int, str]]:
 
 
 def _tidied(source: Source, scratch: Path) -> Source | None:
-    """Name the broken line; or, if only its framing is off, mend that and keep every line where it is."""
+    """Name the broken line; or, if only its framing is off, fix that and keep every line where it is."""
     path, written = scratch_file(scratch), 0
     with path.open("w", encoding="utf-8", newline="") as out:
         for number, line in _lines(source):
@@ -181,12 +181,12 @@ def _decode(text: str, name: str, line: int, start: int = 0) -> tuple[Any, int]:
         near = text[max(0, error.pos - 30) : error.pos + 20]
         raise InputError(
             f"This is not valid JSON ({error.msg.lower()}, near {near!r}).",
-            remedy="Mend or remove the line.",
+            remedy="Fix or remove the line.",
             file=name,
             line=line + error.lineno - 1,
         ) from None
     except ValueError as error:  # half a surrogate pair, or a number of thousands of digits
-        raise InputError(f"Cannot read a value ({error}).", remedy="Mend the line.", file=name, line=line) from None
+        raise InputError(f"Cannot read a value ({error}).", remedy="Fix the line.", file=name, line=line) from None
     return value, end
 
 

@@ -160,7 +160,7 @@ class CascadeRule(OnAnswers):
         """The figures as the threshold `name` moves, with the others as given."""
         signals, reached, stage = self.signals(name), self._reached(thresholds), int(name == "second")
         sides = (reached[stage] | signals.live, reached[stage] & ~signals.live)
-        high, low = (self._route([side if i == stage else one for i, one in enumerate(reached)]) for side in sides)
+        high, low = (self._route([side if i == stage else other for i, other in enumerate(reached)]) for side in sides)
         points, first, last = signals.at(at), self.correct[0], self.correct[-1]
         local, escalated = (high.kept[0], low.kept[0]), (high.kept[-1], low.kept[-1])
         cost = MILLION * points.mean((high.cost, low.cost))
@@ -279,7 +279,7 @@ class CascadeRule(OnAnswers):
         return tuple(found)
 
     def notices(self) -> tuple[Notice, ...]:
-        found = [*self.cases.warnings, *(notice for one in self.spends for notice in one.notices)]
+        found = [*self.cases.warnings, *(notice for spent in self.spends for notice in spent.notices)]
         for model, values in zip(self.models, self.values, strict=False):
             if blank := np.count_nonzero(np.isnan(values)):
                 message = f"{model} has no usable {self.scale.name} for {blank:,} cases. The policy escalates them"
@@ -315,8 +315,8 @@ class CascadeRule(OnAnswers):
             asked.append(asked[-1] & ~sure)
         kept = [*(here & sure for here, sure in zip(asked, reached, strict=False)), asked[-1]]
         correct = np.logical_or.reduce([stands & right for stands, right in zip(kept, self.correct, strict=True)])
-        cost = np.sum([here * one.cost for here, one in zip(asked, self.spends, strict=True)], axis=0)
-        ms = np.sum([here * one.ms for here, one in zip(asked, self.spends, strict=True)], axis=0)
+        cost = np.sum([here * spent.cost for here, spent in zip(asked, self.spends, strict=True)], axis=0)
+        ms = np.sum([here * spent.ms for here, spent in zip(asked, self.spends, strict=True)], axis=0)
         return Routing(asked, kept, correct, cost, ms)
 
 

@@ -1,4 +1,4 @@
-"""Why are steps held, what are the automatic ones, and how good are the picks behind them?"""
+"""Breaks down why steps are held, which ones are automatic, and how good their picks are."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -83,7 +83,7 @@ def hold_reasons(steps: Steps, gate: Thresholds) -> tuple[HoldReason, ...]:
         for reason, held in causes.items()
         if held.any()
     )
-    return tuple(sorted(found, key=lambda one: -one.steps))
+    return tuple(sorted(found, key=lambda figures: -figures.steps))
 
 
 def action_figures(steps: Steps, gate: Thresholds) -> tuple[ActionFigures, ...]:
@@ -101,7 +101,7 @@ def action_figures(steps: Steps, gate: Thresholds) -> tuple[ActionFigures, ...]:
         for name, rows in actions
         if rows.any()
     )
-    return tuple(sorted(found, key=lambda one: (-one.automatic, -one.proposed)))
+    return tuple(sorted(found, key=lambda figures: (-figures.automatic, -figures.proposed)))
 
 
 def pick_kinds(steps: Steps) -> list[tuple[str, str, Bools]]:

@@ -1,4 +1,4 @@
-"""What does a step gate do: at one setting, and along each of its four thresholds?"""
+"""Measures a step gate at one setting, and along each of its four thresholds."""
 
 from dataclasses import dataclass
 

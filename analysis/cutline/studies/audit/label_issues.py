@@ -1,4 +1,4 @@
-"""Which gold labels deserve a second look?"""
+"""Finds the gold labels that deserve a second look."""
 
 import json
 import re
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 VOIDS_CERTIFICATES = Notice(
     "selective_relabelling",
-    "Correcting labels only where a model disagreed flatters the models, since errors that they share with the labels "
+    "Correcting labels only where a model disagreed overstates the models, since errors that they share with the labels "
     "stay in. It voids any certificate on these cases: certify on a random sample that was labelled without seeing "
     "the answers.",
 )
@@ -48,7 +48,7 @@ _TWINS = """
 
 
 @dataclass(frozen=True, kw_only=True)
-class Doubts:
+class LabelIssues:
     summary: str
     labels: str | None
     n: int
@@ -73,9 +73,9 @@ class Doubts:
         twin, wrong = np.arange(len(rows)) < self.conflicting, self.wrong[rows]
         reasons = ("same text, another label", "every model disagrees")
         frame.insert(4, "gold.doubt", np.select([twin & wrong, twin], ["; ".join(reasons), reasons[0]], reasons[1]))
-        for one in self.answers:
-            frame[f"gold.{one.model} says"] = one.prediction[rows].texts()
-            frame[f"gold.{one.model} confidence"] = one.confidence[rows]
+        for given in self.answers:
+            frame[f"gold.{given.model} says"] = given.prediction[rows].texts()
+            frame[f"gold.{given.model} confidence"] = given.confidence[rows]
         others = self.sample.read("SELECT row, gold_alt FROM sample ORDER BY row")["gold_alt"].take(pa.array(rows))
         if others.null_count < len(others):
             frame.insert(
@@ -86,7 +86,7 @@ class Doubts:
 
 def doubtful_labels(
     workspace: Workspace, selection: Selection, *, models: Sequence[str] = (), min_confidence: float = CONFIDENT
-) -> Doubts:
+) -> LabelIssues:
     """Cases that every model (default: all) confidently gets wrong, and identical texts with different labels."""
     if not 0 <= min_confidence <= 1:
         raise InputError(f"{min_confidence} is not a confidence.", remedy="Give a number from 0 to 1, such as 0.9.")
@@ -99,10 +99,10 @@ def doubtful_labels(
     conflicting, texts = twins["row"].to_numpy().astype(np.int64), len(twins["first"].unique())
     rows = np.concatenate([conflicting, surest[~np.isin(surest, conflicting)]])
     warnings = [*sample.warnings, *([VOIDS_CERTIFICATES] if wrong.any() else ())]
-    if hard := [one.model for one in answers if one.usable.any() and one.hard[one.usable].all()]:
+    if hard := [given.model for given in answers if given.usable.any() and given.hard[given.usable].all()]:
         warnings.append(Notice("hard_labels", f"{listed(hard)} gave hard labels only, which count as confident."))
     has_text = sample.cached("has text", lambda: _has_text(sample))
-    return Doubts(
+    return LabelIssues(
         summary=_summary(
             sample, answers, len(rows), len(surest), min_confidence, (len(conflicting), texts) if has_text else None
         ),
@@ -121,7 +121,7 @@ def doubtful_labels(
 
 
 def spreadsheet_notices(cases: "pd.DataFrame") -> tuple[Notice, ...]:
-    """A warning if the keys or labels in `Doubts.cases` might not come back from a spreadsheet as they went in."""
+    """A warning if the keys or labels in `LabelIssues.cases` might not come back from a spreadsheet as they went in."""
     fragile = r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20].*|0\d+|\d{12,}|\d+\.\d*0|\d+[eE]\d+"
     pattern = re.compile(fragile, re.DOTALL)
     if not any(
@@ -145,10 +145,10 @@ def _confidently_wrong(sample: Sample, answers: Sequence[Answers], min_confidenc
     """Every model that answered is wrong and sure; where there are several models, at least two answered."""
     votes, least = np.zeros(sample.n, dtype=np.int64), np.ones(sample.n)
     wrong = np.ones(sample.n, dtype=bool)
-    for one in answers:
-        votes += one.usable
-        wrong &= ~(one.usable & one.correct)
-        least = np.where(one.usable, np.fmin(least, one.confidence), least)
+    for given in answers:
+        votes += given.usable
+        wrong &= ~(given.usable & given.correct)
+        least = np.where(given.usable, np.fmin(least, given.confidence), least)
     wrong &= (least >= min_confidence) & (votes >= (2 if len(answers) > 1 else 1))
     rows = np.flatnonzero(wrong)
     return wrong, rows[np.argsort(-least[rows], kind="stable")]

@@ -1,4 +1,4 @@
-"""Do two sets of labels agree, and would the other one pick another model?"""
+"""Compares two label sets, and the models that each would pick."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -149,16 +149,21 @@ def _judge(
     pairs: list[Pair] = []
     for name, (sample, rows) in sets.items() if models else ():
         decided = [verdicts(sample, settings, model, at=at) for model in models]
-        warnings += [notice for one in decided for notice in one.warnings if notice.code != "no_value"]
+        warnings += [notice for predictions in decided for notice in predictions.warnings if notice.code != "no_value"]
         try:
-            shared, _ = shared_cases(sample, {one.model: one.usable & rows for one in decided})
+            shared, _ = shared_cases(sample, {predictions.model: predictions.usable & rows for predictions in decided})
         except SelectionError:
             warnings.append(Notice("unpaired", f"No case with both labels has an answer from {listed(models)}."))
             return (), ()
         if (count := np.count_nonzero(shared)) < np.count_nonzero(rows):
             warnings.append(Notice("unpaired", f"The models are judged on the {count:,} cases that they all answered."))
-        accuracies += [Judged(name, one.model, rate(one.correct, shared, groups=sample.groups)) for one in decided]
-        pairs += pairs_of([Contest(name, {one.model: one.correct for one in decided}, shared, sample.groups)])
+        accuracies += [
+            Judged(name, predictions.model, rate(predictions.correct, shared, groups=sample.groups))
+            for predictions in decided
+        ]
+        pairs += pairs_of(
+            [Contest(name, {predictions.model: predictions.correct for predictions in decided}, shared, sample.groups)]
+        )
     return tuple(accuracies), tuple(pairs)
 
 
@@ -166,12 +171,13 @@ def _verdict(accuracies: Sequence[Judged], pairs: Sequence[Pair], a: str, b: str
     if not accuracies:
         return None, ""
     if not pairs:
-        by_a, by_b = (percent(one.accuracy.value) for one in accuracies)
+        by_a, by_b = (percent(accuracy.accuracy.value) for accuracy in accuracies)
         return None, f" {accuracies[0].model} is right on {by_a} by {a} and on {by_b} by {b}."
     winners, phrases = [], []
     for name in (a, b):
         first, second, *_ = sorted(
-            (one for one in accuracies if one.labels == name), key=lambda one: -one.accuracy.count
+            (accuracy for accuracy in accuracies if accuracy.labels == name),
+            key=lambda figures: -figures.accuracy.count,
         )
         winner = between([pair for pair in pairs if pair.within == name], first.model, second.model).better
         winners.append(winner)

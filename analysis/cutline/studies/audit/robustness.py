@@ -1,4 +1,4 @@
-"""Does a model give the same answer when asked again, in another order, or in other words?"""
+"""Counts the answers that change when a model is asked again, in another order or in other words."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -141,7 +141,9 @@ def robustness(
     ranges, range_warnings = _ranges(sample, decided)
     leads, gaps = _leads(sample, decided), _gaps(sample, chosen_models(sample, models), every)
     sentences = [_flip_sentence(worst, found), *map(_range_sentence, ranges[:1]), *(x.summary for x in leads[:1])]
-    own_warnings = (notice for own in decided.values() for one in own.values() for notice in one.warnings)
+    own_warnings = (
+        notice for own in decided.values() for predictions in own.values() for notice in predictions.warnings
+    )
     return Robustness(
         summary=" ".join(sentences),
         model=worst.model,
@@ -184,11 +186,11 @@ def _flips(sample: Sample, base: Predictions, other: Predictions) -> Flips:
 
 def _gaps(sample: Sample, models: Sequence[str], every: Sequence[Flips]) -> list[Notice]:
     found = []
-    if untried := [model for model in models if not any(one.n and one.model == model for one in every)]:
+    if untried := [model for model in models if not any(figures.n and figures.model == model for figures in every)]:
         found.append(Notice("no_variant", f"Not checked, for want of answers under a variant: {listed(untried)}."))
-    if short := [one for one in every if one.n < sample.n]:
-        counts = listed(f"{one.n:,} for {one.model} under {one.variant}" for one in short)
-        if len({one.n for one in every}) == 1:
+    if short := [figures for figures in every if figures.n < sample.n]:
+        counts = listed(f"{figures.n:,} for {figures.model} under {figures.variant}" for figures in short)
+        if len({figures.n for figures in every}) == 1:
             counts = f"{short[0].n:,}"
         found.append(
             Notice("unpaired", f"Of {sample.n:,} labelled cases, only those answered both ways count: {counts}.")
@@ -200,28 +202,34 @@ def _ranges(sample: Sample, decided: _Decided) -> tuple[tuple[WordingRange, ...]
     """The widest first."""
     found, warnings = [], []
     for model, own in decided.items():
-        wordings = {name: one for name, one in own.items() if variant_kind(name) == WORDING and one.usable.any()}
+        wordings = {
+            name: predictions
+            for name, predictions in own.items()
+            if variant_kind(name) == WORDING and predictions.usable.any()
+        }
         if len(wordings) < 2:
             continue
-        rows: Bools = np.logical_and.reduce([one.usable for one in wordings.values()])
+        rows: Bools = np.logical_and.reduce([wording.usable for wording in wordings.values()])
         if not rows.any():
             message = (
                 f"No case was answered by {model} under all its wordings, so it has no range. Pick fewer variants."
             )
             warnings.append(Notice("no_common_cases", message))
             continue
-        accuracy = {name: rate(one.correct, rows, groups=sample.groups) for name, one in wordings.items()}
+        accuracy = {name: rate(wording.correct, rows, groups=sample.groups) for name, wording in wordings.items()}
         worst, *_, best = sorted(accuracy, key=lambda name: accuracy[name].count)
         found.append(
             WordingRange(model, accuracy[best].total, len(wordings), worst, accuracy[worst], best, accuracy[best])
         )
-    return tuple(sorted(found, key=lambda one: (one.lowest.count - one.highest.count) / one.n)), warnings
+    return tuple(
+        sorted(found, key=lambda figures: (figures.lowest.count - figures.highest.count) / figures.n)
+    ), warnings
 
 
 def _leads(sample: Sample, decided: _Decided) -> tuple[Lead, ...]:
     """The most accurate model against each other one, the closest first."""
     bases = {model: own[BASE_VARIANT] for model, own in decided.items() if own[BASE_VARIANT].usable.any()}
-    shared: Bools = np.logical_and.reduce([one.usable for one in bases.values()])
+    shared: Bools = np.logical_and.reduce([base.usable for base in bases.values()])
     leader, *others = sorted(bases, key=lambda model: -np.count_nonzero(bases[model].correct & shared))
     leads = (_lead(sample, decided[leader], decided[other]) for other in others)
     return tuple(lead for lead in leads if lead)
@@ -229,7 +237,12 @@ def _leads(sample: Sample, decided: _Decided) -> tuple[Lead, ...]:
 
 def _lead(sample: Sample, ahead: Mapping[str, Predictions], behind: Mapping[str, Predictions]) -> Lead | None:
     contests = [
-        Contest(name, {one.model: one.correct for one in both}, both[0].usable & both[1].usable, sample.groups)
+        Contest(
+            name,
+            {predictions.model: predictions.correct for predictions in both},
+            both[0].usable & both[1].usable,
+            sample.groups,
+        )
         for name in ahead
         if name in behind and (both := (ahead[name], behind[name]))
     ]
@@ -250,7 +263,7 @@ def _lead(sample: Sample, ahead: Mapping[str, Predictions], behind: Mapping[str,
 
 def _flip_sentence(worst: Flips, found: Sequence[Flips]) -> str:
     if not worst.flip_rate.count and len(found) > 1:
-        return f"No answer of {listed(dict.fromkeys(one.model for one in found))} changes under any variant."
+        return f"No answer of {listed(dict.fromkeys(figures.model for figures in found))} changes under any variant."
     when = {REPEAT: "when asked again", REVERSED: "when the options are reversed"}
     most = ", the most of any model and variant tried" if len(found) > 1 else ""
     return (
@@ -259,7 +272,7 @@ def _flip_sentence(worst: Flips, found: Sequence[Flips]) -> str:
     )
 
 
-def _range_sentence(one: WordingRange) -> str:
-    low, high = percent(one.lowest.value), percent(one.highest.value)
+def _range_sentence(spread: WordingRange) -> str:
+    low, high = percent(spread.lowest.value), percent(spread.highest.value)
     span = f"stays at {low}" if low == high else f"runs from {low} to {high}"
-    return f"Across {one.wordings} wordings, the accuracy of {one.model} {span}."
+    return f"Across {spread.wordings} wordings, the accuracy of {spread.model} {span}."

@@ -1,4 +1,4 @@
-"""On which kind of case is a model weakest?"""
+"""Breaks a figure down by a field, to find where a model is weakest."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -81,15 +81,17 @@ class Slices:
     slices: tuple[Slice, ...]
     warnings: tuple[Notice, ...]
 
-    def reading(self, one: Slice) -> str:
+    def reading(self, figure: Slice) -> str:
         """A slice's figure with its interval, as text."""
-        if one.value is None:
+        if figure.value is None:
             return "undefined"
-        return "{} ({} to {})".format(*(_shown(value, self.figure) for value in (one.value, one.low, one.high)))
+        return "{} ({} to {})".format(
+            *(_shown(value, self.figure) for value in (figure.value, figure.low, figure.high))
+        )
 
     def curve(self, model: str) -> list[Slice]:
         """A model's slices whose value is a whole number, such as the option count, in rising order."""
-        return _curve([one for one in self.slices if one.model == model])
+        return _curve([figure for figure in self.slices if figure.model == model])
 
 
 def slice_fields(sample: Sample, models: Sequence[str] = ()) -> list[str]:
@@ -129,10 +131,14 @@ def slices(
     one_of("figure", figure, FIGURES)
     decided = [verdicts(sample, workspace.settings, model, at=at) for model in names]
     _check(sample, decided, FIGURES[figure])
-    found = [one for model in decided for one in _sliced(sample, model, by, figure)]
+    found = [found for model in decided for found in _sliced(sample, model, by, figure)]
     sign = 1 if FIGURES[figure].higher_is_better else -1
-    found.sort(key=lambda one: (one.value is None, sign * (one.value or 0), -one.among, one.slice))
-    warnings = [*sample.warnings, *(notice for one in decided for notice in one.warnings), *_notices(found, by)]
+    found.sort(key=lambda figure: (figure.value is None, sign * (figure.value or 0), -figure.among, figure.slice))
+    warnings = [
+        *sample.warnings,
+        *(notice for predictions in decided for notice in predictions.warnings),
+        *_notices(found, by),
+    ]
     return Slices(
         summary=_summary(found, by, figure), by=by, figure=figure, slices=tuple(found), warnings=tuple(warnings)
     )
@@ -141,10 +147,12 @@ def slices(
 def _check(sample: Sample, decided: Sequence[Predictions], figure: Figure) -> None:
     if figure.needs == "class" and not classes(sample).either.any():
         raise SelectionError(f"The {figure.title} needs a positive class.", remedy="Choose one, or look at accuracy.")
-    if figure.needs == "rule" and not any(one.gated.any() for one in decided):
+    if figure.needs == "rule" and not any(predictions.gated.any() for predictions in decided):
         remedy = "Save one on the Thresholds page, and slice at the saved thresholds."
         raise SelectionError(f"The {figure.title} needs a saved threshold on confidence.", remedy=remedy)
-    if figure.needs == "probabilities" and all(np.isnan(one.answers.confidence).all() for one in decided):
+    if figure.needs == "probabilities" and all(
+        np.isnan(predictions.answers.confidence).all() for predictions in decided
+    ):
         raise SelectionError("These answers are hard labels only, with no confidence.", remedy="Look at accuracy.")
 
 
@@ -162,36 +170,36 @@ def _numbered(column: Coded, rows: Bools) -> tuple[Ints, list[str]]:
     return number[codes], [names[code] for code in kept] + [THE_REST] * bool(np.count_nonzero(sizes) > len(kept))
 
 
-def _counted(sample: Sample, one: Predictions, figure: str) -> tuple[Bools, Bools]:
+def _counted(sample: Sample, predictions: Predictions, figure: str) -> tuple[Bools, Bools]:
     """A rate's hits, and the cases that they are counted among."""
-    kinds, usable = classes(sample), one.usable
+    kinds, usable = classes(sample), predictions.usable
     if figure == "unscored_rate":
-        return ~usable, one.answers.expected
+        return ~usable, predictions.answers.expected
     hits, among = {
-        "accuracy": (one.correct, usable),
-        "miss_rate": (~one.flagged, kinds.positive),
-        "false_alarm_rate": (one.flagged, kinds.negative),
-        "recall": (one.flagged, kinds.positive),
-        "precision": (kinds.positive, one.flagged),
-        "flag_rate": (one.flagged, kinds.either),
-        "auroc": (kinds.positive, kinds.either & ~one.answers.hard),
-        "coverage": (one.accepted, one.gated),
-        "error_rate": (~one.correct, one.accepted),
-        "confident_error_rate": (~one.answers.correct, one.answers.confidence >= CONFIDENT),
+        "accuracy": (predictions.correct, usable),
+        "miss_rate": (~predictions.flagged, kinds.positive),
+        "false_alarm_rate": (predictions.flagged, kinds.negative),
+        "recall": (predictions.flagged, kinds.positive),
+        "precision": (kinds.positive, predictions.flagged),
+        "flag_rate": (predictions.flagged, kinds.either),
+        "auroc": (kinds.positive, kinds.either & ~predictions.answers.hard),
+        "coverage": (predictions.accepted, predictions.gated),
+        "error_rate": (~predictions.correct, predictions.accepted),
+        "confident_error_rate": (~predictions.answers.correct, predictions.answers.confidence >= CONFIDENT),
     }[figure]
     return hits, among & usable
 
 
-def _sliced(sample: Sample, one: Predictions, by: str, figure: str) -> Iterator[Slice]:
-    rows = one.answers.expected if figure == "unscored_rate" else one.usable
-    number, names = _numbered(_column(sample, one.model, by), rows)
-    hits, among = _counted(sample, one, figure)
+def _sliced(sample: Sample, predictions: Predictions, by: str, figure: str) -> Iterator[Slice]:
+    rows = predictions.answers.expected if figure == "unscored_rate" else predictions.usable
+    number, names = _numbered(_column(sample, predictions.model, by), rows)
+    hits, among = _counted(sample, predictions, figure)
     kinds, groups = classes(sample), None if sample.groups is None else sample.groups[among]
     sizes, positives, negatives = (
         np.bincount(number[some], minlength=len(names)).tolist()
         for some in (rows, rows & kinds.positive, rows & kinds.negative)
     )
-    number, hits, values = number[among], hits[among], one.answers.score[among]
+    number, hits, values = number[among], hits[among], predictions.answers.score[among]
     rates = rates_by(number, len(names), hits, groups)
     for place, name in enumerate(names):
         rate = rates.at(place)
@@ -204,20 +212,22 @@ def _sliced(sample: Sample, one: Predictions, by: str, figure: str) -> Iterator[
             note = f"one class: no {'negatives' if positives[place] else 'positives'}"
         else:
             note = FIGURES[figure].undefined if estimate[0] is None else "few cases" * (rate.total < SMALL_SLICE)
-        yield Slice(name, one.model, sizes[place], rate.total, *estimate, one_class, note)
+        yield Slice(name, predictions.model, sizes[place], rate.total, *estimate, one_class, note)
 
 
 def _notices(found: Sequence[Slice], by: str) -> Iterator[Notice]:
-    if lopsided := list(dict.fromkeys(one.slice for one in found if one.one_class)):
+    if lopsided := list(dict.fromkeys(figure.slice for figure in found if figure.one_class)):
         shown = ", ".join(lopsided[:5]) + ", ..." * (len(lopsided) > 5)
         message = f"One class only where {by} is {shown}. Such a slice can show misses or false alarms, never both."
         yield Notice("one_class", message)
-    if any(one.slice == THE_REST for one in found):
+    if any(figure.slice == THE_REST for figure in found):
         yield Notice("many_slices", f"{by} has more than {MOST_SLICES} values, so the rarer ones are pooled.")
 
 
 def _curve(own: Sequence[Slice]) -> list[Slice]:
-    return sorted((one for one in own if one.slice.isdecimal() and one.value is not None), key=lambda s: int(s.slice))
+    return sorted(
+        (figure for figure in own if figure.slice.isdecimal() and figure.value is not None), key=lambda s: int(s.slice)
+    )
 
 
 def _shown(value: float | None, figure: str) -> str:
@@ -227,14 +237,14 @@ def _shown(value: float | None, figure: str) -> str:
 def _summary(found: Sequence[Slice], by: str, figure: str) -> str:
     """About the model whose slices lie furthest apart."""
     title = FIGURES[figure].title
-    defined = [one for one in found if one.value is not None]
+    defined = [figure for figure in found if figure.value is not None]
     if not defined:
         return f"No slice by {by} has a defined {title}."
-    models = dict.fromkeys(one.model for one in defined)
+    models = dict.fromkeys(figure.model for figure in defined)
     candidates = []
     for model in models:
-        own = [one for one in defined if one.model == model]
-        large = [one for one in own if one.among >= SMALL_SLICE]
+        own = [figure for figure in defined if figure.model == model]
+        large = [figure for figure in own if figure.among >= SMALL_SLICE]
         candidates.append(large if len(large) > 1 else own)
     own = max(candidates, key=lambda some: (len(some) > 1, abs((some[0].value or 0) - (some[-1].value or 0))))
     weakest, strongest = own[0], own[-1]

@@ -1,1 +1,1 @@
-"""Whether probabilities can be taken at their word, and how to mend them."""
+"""Whether probabilities can be taken at their word, and how to fix them."""

@@ -1,4 +1,4 @@
-"""Which confidence signal best tells a model's right answers from its wrong ones?"""
+"""Ranks confidence signals by how well they tell a model's right answers from its wrong ones."""
 
 from dataclasses import dataclass, field
 
@@ -122,8 +122,8 @@ def _compare(sample: Sample, answers: Answers) -> SignalComparison:
             auroc = Estimate(wide.value, max(wide.low, 0.0), min(wide.high, 1.0))
             gain = None if sweep is first else estimate(sweep.auroc - first.auroc, influence - baseline, groups)
         compared.append(SignalQuality(name, auroc, gain, mean_error_over_coverage(sweep), sweep))
-    better = [one for one in compared if one.gain and one.gain.clear and one.gain.value > 0]
-    best = max(better, key=lambda one: one.sweep.auroc or 0, default=compared[0])
+    better = [signal for signal in compared if signal.gain and signal.gain.clear and signal.gain.value > 0]
+    best = max(better, key=lambda ranking: ranking.sweep.auroc or 0, default=compared[0])
     return SignalComparison(
         summary=_summary(answers.model, compared, best),
         model=answers.model,

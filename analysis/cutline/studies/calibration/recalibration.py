@@ -1,4 +1,4 @@
-"""Does a calibrator help on cases that it was not fitted on?"""
+"""Tests a calibrator on cases that it was not fitted on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -55,18 +55,18 @@ class Fit:
     scale: Scale = field(metadata=DETAIL, repr=False)
 
 
-def stated_rows(one: Scored) -> Bools:
+def stated_rows(scores: Scored) -> Bools:
     """The cases with a value that the model stated: the score of a hard label, 1 or 0, is not one."""
-    return one.usable & ~one.answers.hard if one.scale.signal == "score" else one.usable
+    return scores.usable & ~scores.answers.hard if scores.scale.signal == "score" else scores.usable
 
 
-def offered_methods(one: Scored) -> tuple[str, ...]:
-    whole = one.scale.signal != "vendor" and "entropy" in offered_signals(one.sample, one.answers)
+def offered_methods(scores: Scored) -> tuple[str, ...]:
+    whole = scores.scale.signal != "vendor" and "entropy" in offered_signals(scores.sample, scores.answers)
     return tuple(method for method in METHODS if whole or method != "temperature")
 
 
 def recalibrate(
-    one: Scored,
+    scores: Scored,
     method: str,
     *,
     bins: int = BINS,
@@ -75,11 +75,13 @@ def recalibrate(
     progress: Progress | None = None,
 ) -> Fit:
     """Fit `method` to an uncalibrated signal, and judge it by cross-validation in which a group stays together."""
-    scale, unseen = one.sample.cached(("fit", one, method, seed), lambda: _cross_fit(one, method, seed, progress))
+    scale, unseen = scores.sample.cached(
+        ("fit", scores, method, seed), lambda: _cross_fit(scores, method, seed, progress)
+    )
     rows, calibrator = ~np.isnan(unseen), scale.calibrator
     assert calibrator is not None
-    raw, fitted, truth = one.values[rows], unseen[rows], one.truth[rows]
-    groups = None if one.sample.groups is None else one.sample.groups[rows]
+    raw, fitted, truth = scores.values[rows], unseen[rows], scores.truth[rows]
+    groups = None if scores.sample.groups is None else scores.sample.groups[rows]
     floor = rounding_floor(raw)
     before = reliability(raw, truth, groups, bins=bins, binning=binning, floor=floor, seed=seed)
     after = reliability(fitted, truth, groups, bins=bins, binning=binning, floor=floor, seed=seed)
@@ -102,78 +104,80 @@ def recalibrate(
         brier_change=change,
         before=before,
         after=after,
-        warnings=_notices(one, calibrator, before.n),
+        warnings=_notices(scores, calibrator, before.n),
         scale=scale,
     )
 
 
-def _cross_fit(one: Scored, method: str, seed: int, progress: Progress | None) -> tuple[Scale, Floats]:
+def _cross_fit(scores: Scored, method: str, seed: int, progress: Progress | None) -> tuple[Scale, Floats]:
     """The scale fitted on all cases, and each case's value from the fit that left out its fold."""
-    rows, fit = _fitter(one, method)
-    groups = None if one.sample.groups is None else np.unique(one.sample.groups[rows], return_inverse=True)[1]
+    rows, fit = _fitter(scores, method)
+    groups = None if scores.sample.groups is None else np.unique(scores.sample.groups[rows], return_inverse=True)[1]
     units = int(rows.sum()) if groups is None else int(groups.max(initial=-1)) + 1
     if units < FEWEST:
         have = f"{units} {'cases' if groups is None else 'groups'}"
         raise SelectionError(f"{have} are too few to fit a calibrator and test it.", remedy=f"It takes {FEWEST}.")
-    if one.truth[rows].all() or not one.truth[rows].any():
-        classes = "positive and negative cases" if one.scale.on_score else "right and wrong answers"
-        raise SelectionError(f"A calibrator needs both {classes}, and {one.model} has one kind here.")
-    fold, unseen = np.full(one.sample.n, -1), np.full(one.sample.n, np.nan)
-    fold[rows] = next(stratified_folds(one.truth[rows], groups, folds=FOLDS, seed=seed))
+    if scores.truth[rows].all() or not scores.truth[rows].any():
+        classes = "positive and negative cases" if scores.scale.on_score else "right and wrong answers"
+        raise SelectionError(f"A calibrator needs both {classes}, and {scores.model} has one kind here.")
+    fold, unseen = np.full(scores.sample.n, -1), np.full(scores.sample.n, np.nan)
+    fold[rows] = next(stratified_folds(scores.truth[rows], groups, folds=FOLDS, seed=seed))
     for held in range(FOLDS):
         if progress:
             progress(held / (FOLDS + 1))
-        scale = Scale(one.scale.signal, fit(rows & (fold != held)))
-        unseen = np.where(fold == held, scale.values(one.sample, one.answers), unseen)
-    return Scale(one.scale.signal, fit(rows)), unseen
+        scale = Scale(scores.scale.signal, fit(rows & (fold != held)))
+        unseen = np.where(fold == held, scale.values(scores.sample, scores.answers), unseen)
+    return Scale(scores.scale.signal, fit(rows)), unseen
 
 
-def _fitter(one: Scored, method: str) -> tuple[Bools, Callable[[Bools], Calibrator]]:
+def _fitter(scores: Scored, method: str) -> tuple[Bools, Callable[[Bools], Calibrator]]:
     if method not in METHODS:
         raise InputError(f"There is no calibrator {method!r}.", remedy=f"The choices are: {', '.join(METHODS)}.")
-    rows, answers = stated_rows(one), one.answers
+    rows, answers = stated_rows(scores), scores.answers
     if method == "isotonic":
-        return rows, lambda some: fit_isotonic(one.values[some], one.truth[some])
+        return rows, lambda some: fit_isotonic(scores.values[some], scores.truth[some])
     if method == "platt":
-        floor = rounding_floor(one.values[rows])
-        return rows, lambda some: fit_platt(one.values[some], one.truth[some], floor=floor)
-    if method not in offered_methods(one):
-        vendor = one.scale.signal == "vendor"
-        reason = "It leaves the vendor's field alone." if vendor else why_not_offered(one.sample, answers, "entropy")
+        floor = rounding_floor(scores.values[rows])
+        return rows, lambda some: fit_platt(scores.values[some], scores.truth[some], floor=floor)
+    if method not in offered_methods(scores):
+        vendor = scores.scale.signal == "vendor"
+        reason = "It leaves the vendor's field alone." if vendor else why_not_offered(scores.sample, answers, "entropy")
         raise SelectionError(f"A temperature cannot be fitted. {reason}", remedy="Fit Platt or isotonic.")
     listed = answers.distributions
-    right, shared = _right_options(one), temperature_floor(listed)
+    right, shared = _right_options(scores), temperature_floor(listed)
     return rows & listed.complete(), lambda some: fit_temperature(listed, right, some, floor=shared)
 
 
-def option_log_loss(one: Scored) -> float | None:
+def option_log_loss(scores: Scored) -> float | None:
     """The mean of -log p(the right option); None unless the answers list every option."""
-    if "entropy" not in offered_signals(one.sample, one.answers):
+    if "entropy" not in offered_signals(scores.sample, scores.answers):
         return None
-    listed = one.answers.distributions
-    given = listed.sum(listed.p * _right_options(one))[listed.complete() & one.answers.usable]
+    listed = scores.answers.distributions
+    given = listed.sum(listed.p * _right_options(scores))[listed.complete() & scores.answers.usable]
     return float(-np.log(np.maximum(given, temperature_floor(listed))).mean()) + 0.0
 
 
-def _right_options(one: Scored) -> Bools:
+def _right_options(scores: Scored) -> Bools:
     """Among the listed options. An accepted alternative to the gold is as right as the gold."""
-    answers, listed = one.answers, one.answers.distributions
-    served, gold = (listed.option.same(column[listed.row]) for column in (answers.prediction, one.sample.gold))
+    answers, listed = scores.answers, scores.answers.distributions
+    served, gold = (listed.option.same(column[listed.row]) for column in (answers.prediction, scores.sample.gold))
     return np.where(answers.correct[listed.row], served, gold)
 
 
-def _notices(one: Scored, calibrator: Calibrator, n: int) -> tuple[Notice, ...]:
+def _notices(scores: Scored, calibrator: Calibrator, n: int) -> tuple[Notice, ...]:
     found = []
     if calibrator.slope < 0:
-        message = f"The fitted slope for {one.model} is negative, so this calibrator reverses the order of the cases."
+        message = (
+            f"The fitted slope for {scores.model} is negative, so this calibrator reverses the order of the cases."
+        )
         found.append(Notice("reversed", message))
     if calibrator.method == "isotonic" and n < ISOTONIC_CASES:
         message = f"Isotonic regression on {n:,} cases tends to fit noise, and ties many scores. Platt is steadier."
         found.append(Notice("few_for_isotonic", message))
     if calibrator.temperature in TEMPERATURES:
-        message = f"The temperature for {one.model} stopped at its limit of {calibrator.temperature:g}."
+        message = f"The temperature for {scores.model} stopped at its limit of {calibrator.temperature:g}."
         found.append(Notice("temperature_limit", f"{message} Platt scaling can also shift the probabilities."))
-    if partial := int(stated_rows(one).sum()) - n:
-        message = f"{partial:,} answers of {one.model} list too few options for a temperature, and are left out."
+    if partial := int(stated_rows(scores).sum()) - n:
+        message = f"{partial:,} answers of {scores.model} list too few options for a temperature, and are left out."
         found.append(Notice("partial", f"{message} A policy takes the cautious path on such answers."))
     return tuple(found)

@@ -1,4 +1,4 @@
-"""Can a model's probabilities be taken at their word?"""
+"""Measures how well a model's probabilities match what happens."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -118,17 +118,17 @@ def calibration(
             "A threshold here is only for saving.", remedy=f"Add {Option('save')}, or use {Action.EVALUATE}."
         )
     sample = workspace.sample(selection)
-    one = stated(sample, model, signal)
-    result = sample.cached(("calibration", one, bins, binning, seed), lambda: _measure(one, bins, binning, seed))
+    scores = stated(sample, model, signal)
+    result = sample.cached(("calibration", scores, bins, binning, seed), lambda: _measure(scores, bins, binning, seed))
     if compare_signals:
-        result = replace(result, signals=confidence_signals(workspace, selection, model=one.model))
+        result = replace(result, signals=confidence_signals(workspace, selection, model=scores.model))
     if fit is not None:
-        fitted = recalibrate(one, fit, bins=bins, binning=binning, seed=seed, progress=progress)
+        fitted = recalibrate(scores, fit, bins=bins, binning=binning, seed=seed, progress=progress)
         summary = f"{result.summary} {fitted.summary}"
         result = replace(result, summary=summary, fit=fitted, warnings=result.warnings + fitted.warnings)
     if save:
         at = "equivalent" if threshold is None else threshold
-        saved = save_scale(workspace, selection, scale=result.scale, model=one.model, threshold=at, seed=seed)
+        saved = save_scale(workspace, selection, scale=result.scale, model=scores.model, threshold=at, seed=seed)
         result = replace(
             result,
             summary=f"{result.summary} {saved.summary}",
@@ -161,22 +161,24 @@ def stated(sample: Sample, model: str | None, signal: str | None) -> Scored:
     if scale.signal in ("margin", "entropy", "vendor") and scale.signal not in offered_signals(sample, answers):
         reason = why_not_offered(sample, answers, scale.signal)
         raise SelectionError(f"The {NAMES[scale.signal]} cannot be used. {reason}", remedy="Choose another signal.")
-    one = scored(sample, answers.model, scale)
-    if not stated_rows(one).any():
+    scores = scored(sample, answers.model, scale)
+    if not stated_rows(scores).any():
         raise SelectionError(f"{answers.model} states no probability for the positive class here.")
-    return one
+    return scores
 
 
 def overall_summary(results: Sequence[Calibration]) -> str:
     """One sentence for several models."""
     if len(results) == 1:
         return results[0].summary
-    if fits := [(one.model, one.fit) for one in results if one.fit]:
+    if fits := [(result.model, result.fit) for result in results if result.fit]:
         effects = {"helps": "helps", "no clear gain": "does not clearly help", "hurts": "hurts"}
         parts = [f"{effects[f.verdict]} {model} (ECE {f.before.ece:.3f} to {f.after.ece:.3f})" for model, f in fits]
         return f"On cases that the fit did not see, recalibration {listed(parts)}."
-    states = [f"{one.model} {_state(one.curve, one.signal)} (ECE {one.curve.ece:.3f})" for one in results]
-    wrong = [(one.model, one.confident.error_rate.value) for one in results]
+    states = [
+        f"{result.model} {_state(result.curve, result.signal)} (ECE {result.curve.ece:.3f})" for result in results
+    ]
+    wrong = [(result.model, result.confident.error_rate.value) for result in results]
     sure = [f"{percent(share)} for {model}" for model, share in wrong if share is not None]
     return f"{listed(states)}." + (f" Wrong when at least 90% sure: {listed(sure)}." if sure else "")
 
@@ -185,8 +187,8 @@ def _stated_scores(answers: Answers) -> Bools:
     return answers.usable & ~answers.hard & ~np.isnan(answers.score)
 
 
-def _measure(one: Scored, bins: int, binning: Binning, seed: int) -> Calibration:
-    sample, answers, signal = one.sample, one.answers, one.scale.signal
+def _measure(scores: Scored, bins: int, binning: Binning, seed: int) -> Calibration:
+    sample, answers, signal = scores.sample, scores.answers, scores.scale.signal
 
     def curve_of(values: Floats, truth: Bools | None, rows: Bools) -> Reliability | None:
         if truth is None or not rows.any():
@@ -194,7 +196,7 @@ def _measure(one: Scored, bins: int, binning: Binning, seed: int) -> Calibration
         groups = None if sample.groups is None else sample.groups[rows]
         return reliability(values[rows], truth[rows], groups, bins=bins, binning=binning, seed=seed)
 
-    curve, soft = curve_of(one.values, one.truth, stated_rows(one)), answers.usable & ~answers.hard
+    curve, soft = curve_of(scores.values, scores.truth, stated_rows(scores)), answers.usable & ~answers.hard
     assert curve is not None
     by_confidence = curve if signal == "confidence" else curve_of(answers.confidence, answers.correct, soft)
     by_score = curve if signal == "score" else curve_of(answers.score, sample.outcome, _stated_scores(answers))
@@ -205,22 +207,22 @@ def _measure(one: Scored, bins: int, binning: Binning, seed: int) -> Calibration
         rate(~answers.correct, sure, groups=sample.groups, reason="no answer is that confident"),
     )
     return Calibration(
-        summary=_summary(one, curve, confident),
-        model=one.model,
+        summary=_summary(scores, curve, confident),
+        model=scores.model,
         signal=signal,
         n=curve.n,
-        unscored=one.unscored,
+        unscored=scores.unscored,
         ece=by_confidence.ece if by_confidence else None,
         ece_positive=by_score.ece if by_score else None,
         brier=curve.brier,
         log_loss=curve.log_loss,
-        option_log_loss=None if sample.type == "noul" else option_log_loss(one),
+        option_log_loss=None if sample.type == "noul" else option_log_loss(scores),
         auroc=curve.auroc,
         confident=confident,
         curve=curve,
         levels=_level_error(sample, answers) if sample.type == "score" else None,
-        warnings=_notices(one, curve) + vendor_notices(answers),
-        scored=one,
+        warnings=_notices(scores, curve) + vendor_notices(answers),
+        scored=scores,
     )
 
 
@@ -234,9 +236,9 @@ def _state(curve: Reliability, signal: str) -> str:
     return "is overconfident" if curve.bias > 0 else "is underconfident"
 
 
-def _summary(one: Scored, curve: Reliability, confident: Confident) -> str:
+def _summary(scores: Scored, curve: Reliability, confident: Confident) -> str:
     sentence = (
-        f"{one.model} {_state(curve, one.scale.signal)}: its {one.scale.name} has an ECE of {curve.ece:.3f}, where a "
+        f"{scores.model} {_state(curve, scores.scale.signal)}: its {scores.scale.name} has an ECE of {curve.ece:.3f}, where a "
         f"perfectly calibrated model would show {curve.ece_if_calibrated:.3f} on {curve.n:,} cases."
     )
     wrong = confident.error_rate
@@ -245,17 +247,19 @@ def _summary(one: Scored, curve: Reliability, confident: Confident) -> str:
     return f"{sentence} It is at least 90% sure of {wrong.total:,} answers, and {percent(wrong.value)} are wrong."
 
 
-def _notices(one: Scored, curve: Reliability) -> tuple[Notice, ...]:
-    found = [notice for notice in model_notices(one) if notice.code not in ("hard_labels", "few_positives")]
-    if hard := int(np.count_nonzero(one.usable & ~stated_rows(one))):
-        found.append(Notice("hard_labels", f"{hard:,} answers of {one.model} are hard labels, and are off the curve."))
-    if one.scale.signal in ("margin", "entropy"):
-        message = f"The {NAMES[one.scale.signal]} ranks answers but is no probability, so it need not lie on the"
+def _notices(scores: Scored, curve: Reliability) -> tuple[Notice, ...]:
+    found = [notice for notice in model_notices(scores) if notice.code not in ("hard_labels", "few_positives")]
+    if hard := int(np.count_nonzero(scores.usable & ~stated_rows(scores))):
+        found.append(
+            Notice("hard_labels", f"{hard:,} answers of {scores.model} are hard labels, and are off the curve.")
+        )
+    if scores.scale.signal in ("margin", "entropy"):
+        message = f"The {NAMES[scores.scale.signal]} ranks answers but is no probability, so it need not lie on the"
         found.append(Notice("not_a_probability", f"{message} diagonal until Platt or isotonic makes it one."))
     if curve.auroc is not None and 0.5 <= curve.auroc < WEAK_AUROC:
-        sides = "positives from negatives" if one.scale.on_score else "right answers from wrong"
-        message = f"The {one.scale.name} of {one.model} barely tells {sides} (AUROC {curve.auroc:.2f})."
-        found.append(Notice("weak_ranking", f"{message} Calibration cannot mend that."))
+        sides = "positives from negatives" if scores.scale.on_score else "right answers from wrong"
+        message = f"The {scores.scale.name} of {scores.model} barely tells {sides} (AUROC {curve.auroc:.2f})."
+        found.append(Notice("weak_ranking", f"{message} Calibration cannot fix that."))
     return tuple(found)
 
 

@@ -39,22 +39,22 @@ class SavedScale:
     warnings: tuple[Notice, ...] = ()
 
 
-def equivalent(rule: Rule, one: Scored) -> Equivalent | None:
+def equivalent(rule: Rule, scores: Scored) -> Equivalent | None:
     """The rule's threshold on the scale of `one`; None for another signal, or for a calibrator that reverses order.
 
     Where no threshold decides every case as before, it errs on the cautious side: a flag rule still flags all that it
     flagged, and an accept rule accepts nothing new.
     """
-    old, new, threshold = Scale.of(rule), one.scale, rule.thresholds[kind_of(rule).main]
+    old, new, threshold = Scale.of(rule), scores.scale, rule.thresholds[kind_of(rule).main]
     if old == new:
         return Equivalent(threshold, 0)
     if old.signal != new.signal or any(scale.calibrator and scale.calibrator.slope < 0 for scale in (old, new)):
         return None
     if threshold is None:
         return Equivalent(None, 0)
-    before = old.values(one.sample, one.answers)
-    known = one.usable & ~np.isnan(before)
-    reached, values = before[known] >= threshold, one.values[known]
+    before = old.values(scores.sample, scores.answers)
+    known = scores.usable & ~np.isnan(before)
+    reached, values = before[known] >= threshold, scores.values[known]
     if old.calibrator is None and new.calibrator and new.calibrator.method != "temperature":
         mapped = float(calibrate(np.array([threshold]), new.calibrator)[0])
         if np.array_equal(values >= mapped, reached):
@@ -90,16 +90,16 @@ def save_scale(
     or 0.9 (accept). The summary says which happened.
     """
     kind = single_rule(workspace.sample(selection), model, scale)
-    one, old = kind.first, saved_for(workspace, kind)
-    same = old and equivalent(old, one)
+    scores, old = kind.first, saved_for(workspace, kind)
+    same = old and equivalent(old, scores)
     origin = ""
     if isinstance(threshold, str):
         threshold, origin = _unstated(kind, old, same or None)
-    carried = same if same and one.sweep.stop(same.threshold) == one.sweep.stop(threshold) else None
+    carried = same if same and scores.sweep.stop(same.threshold) == scores.sweep.stop(threshold) else None
     rule = rescaled_choice(workspace, kind, threshold, seed=seed).rule(progress)
     displaced = saved_in_slot(workspace, rule.slot)
     warnings = save_rule(workspace, rule)
-    summary = f"Saved: {one.model} {rule.kind}s {_place(threshold)} on its {scale.name}.{origin}"
+    summary = f"Saved: {scores.model} {rule.kind}s {_place(threshold)} on its {scale.name}.{origin}"
     if old and (Scale.of(old), old.thresholds) != (scale, rule.thresholds):
         summary += _replaced(old, rule, carried)
     if displaced and displaced != old:
@@ -115,14 +115,14 @@ def save_scale(
 
 
 def _unstated(kind: SingleRule, old: Rule | None, same: Equivalent | None) -> tuple[float | None, str]:
-    one = kind.first
+    scores = kind.first
     if same:
         return same.threshold, ""
-    remedy = f"Give {Option('threshold')}, on the {one.scale.name}."
+    remedy = f"Give {Option('threshold')}, on the {scores.scale.name}."
     if old:
         problem = f"The saved threshold is on the {Scale.of(old).name}, and has no equivalent here. Nothing was saved."
         raise SelectionError(problem, remedy=remedy)
-    if one.scale.calibrator is None:
+    if scores.scale.calibrator is None:
         raise InputError("A signal is saved together with a threshold.", remedy=remedy)
     return kind.usual, " No threshold was saved before, so this is the default cut-off."
 

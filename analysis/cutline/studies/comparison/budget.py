@@ -1,4 +1,4 @@
-"""With every model tuned to the same miss budget, which raises the fewest false alarms?"""
+"""Compares models' false alarms, with each tuned to the same miss budget."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -99,13 +99,13 @@ def held_out(
 ) -> tuple[tuple[HeldOut, ...], tuple[Pair, ...]]:
     """Each model on the same half-splits, and the paired differences in the share of negatives passed."""
     kinds, misses, alarms = classes(sample), {}, {}
-    for place, one in enumerate(decided):
+    for place, predictions in enumerate(decided):
 
         def report(share: float, place: int = place) -> None:
             if progress:
                 progress((place + share) / len(decided))
 
-        score = np.where(shared, one.values, np.nan)
+        score = np.where(shared, predictions.values, np.nan)
         counts = held_out_counts(
             score,
             kinds.positive,
@@ -115,7 +115,7 @@ def held_out(
             seed=seed,
             progress=report,
         )
-        misses[one.model], alarms[one.model] = MISS_RATE.of(counts)[0], FALSE_ALARM_RATE.of(counts)[0]
+        misses[predictions.model], alarms[predictions.model] = MISS_RATE.of(counts)[0], FALSE_ALARM_RATE.of(counts)[0]
     judged = ~np.isnan(misses[decided[0].model] + alarms[decided[0].model])
     if not judged.any():
         return (), ()

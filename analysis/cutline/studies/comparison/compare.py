@@ -1,4 +1,4 @@
-"""Which model is better on the same cases, by how much, and in what way?"""
+"""Compares models on the same cases: which is better, by how much and in what way."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -76,7 +76,7 @@ class Comparison:
     def disagreements(self, *, most: int | None = None) -> "pd.DataFrame":
         """The cases that the models do not all decide alike, in order of track and id."""
         rows = np.flatnonzero(_disputed(self.sample, self.verdicts, self.shared))[:most]
-        return case_table(self.sample, rows, ((one.model, one) for one in self.verdicts))
+        return case_table(self.sample, rows, ((predictions.model, predictions) for predictions in self.verdicts))
 
 
 def compare(
@@ -97,8 +97,8 @@ def compare(
     """
     sample = sample_at(workspace, selection, at)
     decided, shared, warnings = _contenders(sample, workspace.settings, models, at, max_miss)
-    right = {one.model: one.correct for one in decided}
-    standings = tuple(standing(sample, one, shared, sample.selection.tracks) for one in decided)
+    right = {predictions.model: predictions.correct for predictions in decided}
+    standings = tuple(standing(sample, predictions, shared, sample.selection.tracks) for predictions in decided)
     pairs = pairs_of([Contest(None, right, shared, sample.groups)])
     tracks, track_pairs = _by_track(sample, decided, shared)
 
@@ -145,7 +145,7 @@ def compare(
         track_pairs=track_pairs,
         held_out=held,
         budget_pairs=budget_pairs,
-        confusions=tuple(found for one in decided for found in confusions(sample, one, shared)),
+        confusions=tuple(found for predictions in decided for found in confusions(sample, predictions, shared)),
         quality="accuracy" if max_miss is None else "negatives passed",
         offers=priced,
         warnings=(*warnings, *_class_notices(sample, shared, tuned=max_miss is not None), *price_warnings),
@@ -170,8 +170,8 @@ def _contenders(
         names, dropped = tunable(sample, names)
         warnings += dropped
     decided = tuple(verdicts(sample, settings, model, at=at) for model in names)
-    shared, unpaired = shared_cases(sample, {one.model: one.usable for one in decided})
-    warnings += [*unpaired, *(notice for one in decided for notice in one.warnings)]
+    shared, unpaired = shared_cases(sample, {predictions.model: predictions.usable for predictions in decided})
+    warnings += [*unpaired, *(notice for predictions in decided for notice in predictions.warnings)]
     if max_miss is not None:
         sweeps = shared_sweeps(sample, names, shared).items()
         decided = tuple(
@@ -185,9 +185,11 @@ def _by_track(
 ) -> tuple[tuple[ModelMetrics, ...], tuple[Pair, ...]]:
     if len(sample.tracks) == 1:
         return (), ()
-    right = {one.model: one.correct for one in decided}
+    right = {predictions.model: predictions.correct for predictions in decided}
     rows = {track: own for track in sample.tracks if (own := shared & sample.track.equals(track)).any()}
-    standings = tuple(standing(sample, one, own, (track,)) for track, own in rows.items() for one in decided)
+    standings = tuple(
+        standing(sample, predictions, own, (track,)) for track, own in rows.items() for predictions in decided
+    )
     return standings, pairs_of([Contest(track, right, own, sample.groups) for track, own in rows.items()])
 
 
@@ -209,7 +211,7 @@ def _class_notices(sample: Sample, shared: Bools, *, tuned: bool) -> list[Notice
 
 
 def _verdict(standings: Sequence[ModelMetrics], pairs: Sequence[Pair], at: str) -> str:
-    first, second, *rest = sorted(standings, key=lambda one: -one.accuracy.count)
+    first, second, *rest = sorted(standings, key=lambda metrics: -metrics.accuracy.count)
     pair = between(pairs, first.model, second.model)
     place = f" {PLACES[at]}" if first.thresholds or second.thresholds else ""
     figures = (
@@ -220,7 +222,7 @@ def _verdict(standings: Sequence[ModelMetrics], pairs: Sequence[Pair], at: str) 
         sentence = f"{first.model} is more accurate than {'the runner-up, ' * bool(rest)}{second.model}: {figures}"
     else:
         sentence = f"There is no clear difference in accuracy between {first.model} and {second.model}: {figures}"
-    behind = [one.model for one in rest if between(pairs, first.model, one.model).better]
+    behind = [other.model for other in rest if between(pairs, first.model, other.model).better]
     if behind and not pair.better:
         sentence += f" {first.model} is clearly ahead of {listed(behind)}."
     return sentence
@@ -237,7 +239,7 @@ def _track_tally(pairs: Sequence[Pair]) -> str | None:
 
 
 def _budget_verdict(standings: Sequence[ModelMetrics], pairs: Sequence[Pair], max_miss: float) -> str:
-    alarms = {one.model: one.false_alarm_rate.value or 0.0 for one in standings if one.false_alarm_rate}
+    alarms = {metrics.model: metrics.false_alarm_rate.value or 0.0 for metrics in standings if metrics.false_alarm_rate}
     first, second, *rest = sorted(alarms, key=alarms.__getitem__)
     start = f"Tuned to miss at most {max_miss * 100:.10g}% of positives,"
     figures = f"{percent(alarms[first])} of negatives against {percent(alarms[second])}"

@@ -1,4 +1,4 @@
-"""How does one model do on the shared cases, and what kind of mistake does it make?"""
+"""Measures one model on the shared cases, and names the mistakes that it makes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -54,70 +54,70 @@ class Confusion:
     cases: int
 
 
-def standing(sample: Sample, one: Predictions, rows: Bools, tracks: Sequence[str]) -> ModelMetrics:
+def standing(sample: Sample, predictions: Predictions, rows: Bools, tracks: Sequence[str]) -> ModelMetrics:
     def share(hits: Bools, among: Bools, reason: str = "no cases") -> Rate:
         return rate(hits, rows & among, groups=sample.groups, reason=reason)
 
-    kinds, wrong = classes(sample), ~one.correct
-    binary, gated = (rows & kinds.either).any(), (rows & one.gated).any()
-    thresholds = {track: value for track, value in one.thresholds.items() if track in tracks}
-    above = _levels_above_gold(sample, one) if sample.type == "score" and not binary else None
-    sweep = _ranking(sample, one, rows) if binary and len(tracks) == 1 else None
+    kinds, wrong = classes(sample), ~predictions.correct
+    binary, gated = (rows & kinds.either).any(), (rows & predictions.gated).any()
+    thresholds = {track: value for track, value in predictions.thresholds.items() if track in tracks}
+    above = _levels_above_gold(sample, predictions) if sample.type == "score" and not binary else None
+    sweep = _ranking(sample, predictions, rows) if binary and len(tracks) == 1 else None
     return ModelMetrics(
         track=tracks[0] if len(tracks) == 1 else None,
-        model=one.model,
+        model=predictions.model,
         n=int(np.count_nonzero(rows)),
         thresholds=thresholds,
         threshold=next(iter(thresholds.values())) if len(set(thresholds.values())) == 1 else None,
-        accuracy=share(one.correct, rows),
+        accuracy=share(predictions.correct, rows),
         miss_rate=share(wrong, kinds.positive, "there are no positives") if binary else None,
         false_alarm_rate=share(wrong, kinds.negative, "there are no negatives") if binary else None,
         auroc=None if sweep is None else sweep.auroc,
-        coverage=share(one.accepted, one.gated) if gated else None,
-        error_rate=share(wrong, one.accepted, "nothing is accepted") if gated else None,
+        coverage=share(predictions.accepted, predictions.gated) if gated else None,
+        error_rate=share(wrong, predictions.accepted, "nothing is accepted") if gated else None,
         too_high=None if above is None else share(wrong & (above > 0), rows),
         too_low=None if above is None else share(wrong & (above < 0), rows),
     )
 
 
-def _ranking(sample: Sample, one: Predictions, rows: Bools) -> Sweep | None:
+def _ranking(sample: Sample, predictions: Predictions, rows: Bools) -> Sweep | None:
     """None for hard labels, which rank nothing."""
-    if one.answers.hard[rows].all():
+    if predictions.answers.hard[rows].all():
         return None
-    key = ("ranking", one.model, hash(np.packbits(rows).tobytes()))
-    return sample.cached(key, lambda: Sweep(one.answers.score[rows], classes(sample).positive[rows]))
+    key = ("ranking", predictions.model, hash(np.packbits(rows).tobytes()))
+    return sample.cached(key, lambda: Sweep(predictions.answers.score[rows], classes(sample).positive[rows]))
 
 
-def _levels_above_gold(sample: Sample, one: Predictions) -> Floats:
+def _levels_above_gold(sample: Sample, predictions: Predictions) -> Floats:
     answer, gold = (
         np.array([*(float(n) if n.removeprefix("-").isdecimal() else np.nan for n in column.names), np.nan])[
             column.codes
         ]
-        for column in (one.answers.prediction, sample.gold)
+        for column in (predictions.answers.prediction, sample.gold)
     )
     above: Floats = answer - gold
     return above
 
 
-def confusions(sample: Sample, one: Predictions, shared: Bools) -> list[Confusion]:
-    rows = shared & ~one.correct & ~classes(sample).either & (one.answers.prediction.codes >= 0)
-    commonest = pair_counts(sample.gold[rows], one.answers.prediction[rows], most=CONFUSIONS)
-    return [Confusion(one.model, *found) for found in commonest]
+def confusions(sample: Sample, predictions: Predictions, shared: Bools) -> list[Confusion]:
+    rows = shared & ~predictions.correct & ~classes(sample).either & (predictions.answers.prediction.codes >= 0)
+    commonest = pair_counts(sample.gold[rows], predictions.answers.prediction[rows], most=CONFUSIONS)
+    return [Confusion(predictions.model, *found) for found in commonest]
 
 
 def hidden_rankers(sample: Sample, decided: Sequence[Predictions], shared: Bools) -> list[Notice]:
     found = []
     for part in sample.scope.parts:
         rows = shared & sample.track.equals(part.track)
-        for one in decided if part.positive and rows.any() else ():
-            sweep = _ranking(sample, one, rows)
+        for predictions in decided if part.positive and rows.any() else ():
+            sweep = _ranking(sample, predictions, rows)
             if sweep is None or (sweep.auroc or 0) < RANKS_WELL:
                 continue
-            now, best = one.correct[rows].mean(), (sweep.tp + sweep.negatives - sweep.fp).max() / sweep.n
+            now, best = predictions.correct[rows].mean(), (sweep.tp + sweep.negatives - sweep.fp).max() / sweep.n
             if best - now >= HIDDEN_GAIN:
                 place = f" in {part.track}" if len(sample.tracks) > 1 else ""
                 message = (
-                    f"Accuracy at this cut-off undersells {one.model}{place}: its AUROC is {sweep.auroc:.2f}, and "
+                    f"Accuracy at this cut-off undersells {predictions.model}{place}: its AUROC is {sweep.auroc:.2f}, and "
                     f"another threshold gets {percent(best)} of these cases right. Compare at an equal miss budget."
                 )
                 found.append(Notice("ranks_well", message))

@@ -1,4 +1,4 @@
-"""Is one model ahead of another, and in which direction does each err?"""
+"""Tests whether one model is ahead of another, and in which direction each errs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -83,8 +83,8 @@ def corrected(tests: Sequence[tuple[str | None, str, str, Paired]]) -> tuple[Pai
     return tuple(found)
 
 
-def between(pairs: Sequence[Pair], one: str, other: str) -> Pair:
-    return next(pair for pair in pairs if {pair.a, pair.b} == {one, other})
+def between(pairs: Sequence[Pair], model: str, other: str) -> Pair:
+    return next(pair for pair in pairs if {pair.a, pair.b} == {model, other})
 
 
 def p_text(p_value: float) -> str:
@@ -114,8 +114,8 @@ def shared_cases(sample: Sample, usable: Mapping[str, Bools]) -> tuple[Bools, tu
 
 def opposite_errors(sample: Sample, decided: Sequence[Predictions], shared: Bools) -> str | None:
     """A sentence on the two most accurate models, if one clearly flags more and so trades misses for false alarms."""
-    best = sorted(decided, key=lambda one: -np.count_nonzero(one.correct & shared))[:2]
-    kinds, flagged = classes(sample), {one.model: one.flagged for one in best}
+    best = sorted(decided, key=lambda predictions: -np.count_nonzero(predictions.correct & shared))[:2]
+    kinds, flagged = classes(sample), {predictions.model: predictions.flagged for predictions in best}
     everywhere, positive, negative = (shared & rows for rows in (kinds.either, kinds.positive, kinds.negative))
     if not positive.any() or not negative.any():
         return None
@@ -127,9 +127,9 @@ def opposite_errors(sample: Sample, decided: Sequence[Predictions], shared: Bool
         return None
     missed = [percent(rate(~flagged[model], positive).value) for model in (wary, eager)]
     raised = [percent(rate(flagged[model], negative).value) for model in (eager, wary)]
-    doubts = ["" if side.better else ", a gap that is not clear by itself" for side in sides]
+    caveats = ["" if side.better else ", a gap that is not clear by itself" for side in sides]
     return (
         f"{'They' if len(decided) == 2 else 'The top two'} err in opposite directions: {wary} misses more "
-        f"({missed[0]} of positives against {missed[1]}{doubts[0]}) and {eager} over-flags "
-        f"({raised[0]} of negatives against {raised[1]}{doubts[1]})."
+        f"({missed[0]} of positives against {missed[1]}{caveats[0]}) and {eager} over-flags "
+        f"({raised[0]} of negatives against {raised[1]}{caveats[1]})."
     )

@@ -1,4 +1,4 @@
-"""What did a model decide on each case, at the default cut-off or at its saved threshold?"""
+"""Works out a model's decision on each case, at the default cut-off or at its saved threshold."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -171,10 +171,14 @@ def _apply(
     return Predictions(answers, usable, correct, flagged, values, gated, accepted, thresholds, tuple(warnings))
 
 
-def differ(sample: Sample, one: Predictions, other: Predictions) -> Bools:
+def differ(sample: Sample, predictions: Predictions, other: Predictions) -> Bools:
     """The cases that both answered, and decided differently."""
-    same = one.answers.prediction.same(other.answers.prediction)
-    return one.usable & other.usable & np.where(classes(sample).either, one.flagged != other.flagged, ~same)
+    same = predictions.answers.prediction.same(other.answers.prediction)
+    return (
+        predictions.usable
+        & other.usable
+        & np.where(classes(sample).either, predictions.flagged != other.flagged, ~same)
+    )
 
 
 def spoken(sample: Sample, decided: Predictions, rows: Ints) -> "np.ndarray[tuple[int], np.dtype[np.object_]]":
@@ -192,10 +196,13 @@ def case_table(sample: Sample, rows: Ints, decided: Iterable[tuple[str, Predicti
     """The given cases, with a column of verdicts and one of scores (or confidences) under each title."""
     frame, scored = sample.cases(rows), classes(sample).either[rows]
     text = frame.pop("text")
-    for title, one in decided:
-        frame[f"{title}: answer"] = spoken(sample, one, rows)
-        frame[f"{title}: right"] = one.correct[rows]
-        for name, values, where in (("score", one.values, scored), ("confidence", one.answers.confidence, ~scored)):
+    for title, predictions in decided:
+        frame[f"{title}: answer"] = spoken(sample, predictions, rows)
+        frame[f"{title}: right"] = predictions.correct[rows]
+        for name, values, where in (
+            ("score", predictions.values, scored),
+            ("confidence", predictions.answers.confidence, ~scored),
+        ):
             if where.any():
                 frame[f"{title}: {name}"] = np.where(where, values[rows], np.nan)
     return frame.assign(text=text) if text.notna().any() else frame

@@ -1,4 +1,4 @@
-"""What does each model's quality cost, in dollars and in time, beside doing something trivial?"""
+"""Sets each model's quality against its cost and time, beside trivial baselines."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Offer:
     cost_per_million: float | None
     latency_p50_ms: float | None
     latency_p95_ms: float | None
-    #: The axes on which no other offer, baselines included, is both no dearer and no worse.
+    #: The axes on which no other offer, baselines included, is both no more expensive and no worse.
     frontier: tuple[str, ...]
 
 

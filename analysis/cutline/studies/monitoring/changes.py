@@ -1,4 +1,4 @@
-"""How does a policy differ from the one before?"""
+"""Lists how a policy differs from the one before."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -40,7 +40,9 @@ def changes(before: Policy | None, after: Policy) -> Changes:
 
 def previous(workspace: Workspace, policy: Policy) -> Policy | None:
     """The latest export that is not this very policy."""
-    return next((one for one in reversed(workspace.settings.exports()) if one.to_json() != policy.to_json()), None)
+    return next(
+        (export for export in reversed(workspace.settings.exports()) if export.to_json() != policy.to_json()), None
+    )
 
 
 def _compare(before: Rule | None, after: Rule | None) -> Iterator[Change]:

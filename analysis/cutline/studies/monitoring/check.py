@@ -82,7 +82,9 @@ def check(workspace: Workspace, policy: Policy) -> Check:
     """Test each rule on what it was not tuned on. However often it runs, sound rules fail 1 history in 20 at most."""
     tests, found = count_tests(policy.rules), zip(policy.rules, statuses(workspace, policy), strict=True)
     rules = tuple(_check_rule(workspace, rule, status, tests) for rule, status in found)
-    warnings = tuple(Notice(one.code, f"{rule.rule}: {one.message}") for rule in rules for one in rule.warnings)
+    warnings = tuple(
+        Notice(warning.code, f"{rule.rule}: {warning.message}") for rule in rules for warning in rule.warnings
+    )
     passed = all(rule.verdict != "broken" for rule in rules)
     return Check(summary=_summary(rules), passed=passed, rules=rules, warnings=warnings)
 
@@ -112,8 +114,11 @@ def _check_rule(workspace: Workspace, rule: Rule, status: Status, tests: int) ->
     return RuleCheck(
         rule=rule.name,
         status=status.status,
-        verdict=next((verdict for verdict in VERDICTS if any(one.verdict == verdict for one in checked)), "no_target"),
-        summary=" ".join(one.summary for one in checked) or _without_target(new),
+        verdict=next(
+            (verdict for verdict in VERDICTS if any(rule_check.verdict == verdict for rule_check in checked)),
+            "no_target",
+        ),
+        summary=" ".join(rule_check.summary for rule_check in checked) or _without_target(new),
         new_labelled=int(np.count_nonzero(new.evidence)),
         targets=checked,
         traffic=traffic,

@@ -52,9 +52,9 @@ def board_key(sample: Sample, signal: str) -> str:
 def model_panel(workspace: Workspace, result: Calibration) -> ModelPanel:
     sample, scale = result.scored.sample, result.scale
     kind, id = single_rule(sample, result.model, scale), slider_id(result.model, scale, raw=not scale.calibrator)
-    one, rule, marks = kind.first, saved_for(workspace, kind), []
+    scores, rule, marks = kind.first, saved_for(workspace, kind), []
     same = rule and sample.cached(
-        ("equivalent", one, Scale.of(rule), *rule.thresholds.items()), lambda: equivalent(rule, one)
+        ("equivalent", scores, Scale.of(rule), *rule.thresholds.items()), lambda: equivalent(rule, scores)
     )
     if rule and same and Scale.of(rule) == scale:
         marks = [Mark("saved", same.threshold, help="The threshold last saved for this model.")]
@@ -63,7 +63,7 @@ def model_panel(workspace: Workspace, result: Calibration) -> ModelPanel:
         help = f"{old} This is its equivalent here; it decides {same.changed:,} cases differently."
         marks = [Mark("saved, re-expressed", same.threshold, help=help)]
     usual = kind.usual
-    start = marks[0].value if marks else usual if one.sweep.stop(usual) else one.sweep.threshold(1)
+    start = marks[0].value if marks else usual if scores.sweep.stop(usual) else scores.sweep.threshold(1)
     editor = edit(
         kind, None, key=board_key(sample, scale.signal), saved=None, defaults={kind.main: start}, ids={kind.main: id}
     )
@@ -99,10 +99,10 @@ def board(panels: list[ModelPanel], colours: dict[str, str]) -> None:
 
 
 def _slider(panel: ModelPanel, colour: str) -> Slider:
-    one, sweep, flag = panel.scored, panel.scored.sweep, panel.scored.scale.on_score
+    scores, sweep, flag = panel.scored, panel.scored.sweep, panel.scored.scale.on_score
     stops = sweep.thinned(keep=[sweep.stop(value) for value in (panel.value, *(mark.value for mark in panel.marks))])
     rates, bins = tabulate(OF_CONFIDENCE, sweep, stops), panel.curve.bins
-    stated = [one.stated for one in bins]
+    stated = [bucket.stated for bucket in bins]
     along = np.clip(sweep.thresholds[stops], stated[0], stated[-1])
     verb, nothing = ("flagged", "nothing flagged") if flag else ("accepted", "nothing accepted")
     wrong = "The share of flagged cases that are negative." if flag else "The share of accepted answers that are wrong."
@@ -110,14 +110,14 @@ def _slider(panel: ModelPanel, colour: str) -> Slider:
         Readout("Flagged" if flag else "Coverage", "coverage", help=f"The share of cases that are {verb}."),
         Readout("Wrongly flagged" if flag else "Error rate", "error", help=wrong, undefined=nothing),
     ]
-    # A calibrator has seen these very cases, so its claim would flatter it.
-    if one.scale.signal not in ("margin", "entropy") and not one.scale.calibrator:
+    # A calibrator has seen these very cases, so its claim would overstate it.
+    if scores.scale.signal not in ("margin", "entropy") and not scores.scale.calibrator:
         help = f"The error that the stated probabilities promise among the {verb}. It is close to the real one when "
         readouts.append(Readout("Claimed error", "claimed", "percent", help=f"{help}calibrated.", undefined=nothing))
     return Slider(
         id=panel.id,
-        label=f"{one.model}: {one.scale.name}" if one.scale.calibrator else one.model,
-        help=f"A case is {verb} when its {one.scale.name} is at or above the threshold.",
+        label=f"{scores.model}: {scores.scale.name}" if scores.scale.calibrator else scores.model,
+        help=f"A case is {verb} when its {scores.scale.name} is at or above the threshold.",
         colour=colour,
         thresholds=sweep.thresholds[stops],
         value=panel.value,
@@ -126,14 +126,15 @@ def _slider(panel: ModelPanel, colour: str) -> Slider:
             "error": rates["error_rate"],
             "claimed": ratio(sweep.total(1 - sweep.score, stops), sweep.flagged[stops]),
             "on_curve_x": along,
-            "on_curve_y": np.interp(along, stated, [one.observed.value or 0.0 for one in bins]),
+            "on_curve_y": np.interp(along, stated, [bucket.observed.value or 0.0 for bucket in bins]),
         },
-        headline=one.scale.kind.capitalize() + "s {coverage.count:count} cases, {error.count:count} of them wrongly.",
+        headline=scores.scale.kind.capitalize()
+        + "s {coverage.count:count} cases, {error.count:count} of them wrongly.",
         none_headline=f"{nothing.capitalize()}.",
         readouts=readouts,
         marks=panel.marks,
-        none_label=f"{one.scale.kind} nothing",
-        ends=(f"{one.scale.kind} more", f"{one.scale.kind} less"),
+        none_label=f"{scores.scale.kind} nothing",
+        ends=(f"{scores.scale.kind} more", f"{scores.scale.kind} less"),
     )
 
 

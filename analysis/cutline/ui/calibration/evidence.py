@@ -39,10 +39,10 @@ _HELP = {
 
 
 def evidence(workspace: Workspace, results: list[Calibration], colours: dict[str, str]) -> None:
-    if any(one.fit for one in results):
+    if any(result.fit for result in results):
         _fits(results)
     sections = {"figures": "Figures", "signals": "Confidence signals", "bins": "Bin by bin"}
-    if any(one.levels for one in results):
+    if any(result.levels for result in results):
         sections["levels"] = "Error in levels"
     section = url_state.choice("Evidence", sections, "calibration_evidence", style="buttons")
     if section == "signals":
@@ -79,27 +79,27 @@ def _figures(results: list[Calibration]) -> None:
     _show(
         (
             {
-                "Model": one.model,
-                **_headline_figures(one.curve),
-                "At least 90% sure": one.confident.coverage,
-                "Wrong when 90% sure": one.confident.error_rate,
+                "Model": result.model,
+                **_headline_figures(result.curve),
+                "At least 90% sure": result.confident.coverage,
+                "Wrong when 90% sure": result.confident.error_rate,
             }
-            for one in results
+            for result in results
         ),
         "calibration",
     )
     _show(
         (
             {
-                "Model": one.model,
-                "Brier": one.brier,
-                "Miscalibration": one.curve.miscalibration,
-                "Discrimination": one.curve.discrimination,
-                "Uncertainty": one.curve.uncertainty,
-                "Log loss": one.log_loss,
-                "Log loss, all options": one.option_log_loss,
+                "Model": result.model,
+                "Brier": result.brier,
+                "Miscalibration": result.curve.miscalibration,
+                "Discrimination": result.curve.discrimination,
+                "Uncertainty": result.curve.uncertainty,
+                "Log loss": result.log_loss,
+                "Log loss, all options": result.option_log_loss,
             }
-            for one in results
+            for result in results
         ),
         "brier",
     )
@@ -107,7 +107,7 @@ def _figures(results: list[Calibration]) -> None:
 
 def _fits(results: list[Calibration]) -> None:
     st.subheader("Before and after, on cases that the fit did not see", anchor=False)
-    fits = [(one.model, one.fit) for one in results if one.fit]
+    fits = [(result.model, result.fit) for result in results if result.fit]
     st.caption(
         f"Each case is judged by a fit on the other {fits[0][1].folds - 1} of {fits[0][1].folds} folds. The sliders "
         "and a saved rule use the fit on all cases, whose parameters are shown here."
@@ -132,15 +132,15 @@ def _fits(results: list[Calibration]) -> None:
 def _bins(results: list[Calibration]) -> None:
     rows = (
         {
-            "Model": f"{one.model}, recalibrated" if one.fit else one.model,
+            "Model": f"{result.model}, recalibrated" if result.fit else result.model,
             "From": bin.low,
             "To": bin.high,
             "Cases": bin.observed.total,
             "Stated": bin.stated,
             "Observed": bin.observed,
         }
-        for one in results
-        for bin in (one.fit.after if one.fit else one.curve).bins
+        for result in results
+        for bin in (result.fit.after if result.fit else result.curve).bins
     )
     _show(rows, "bins")
 
@@ -148,7 +148,7 @@ def _bins(results: list[Calibration]) -> None:
 def _levels(results: list[Calibration]) -> None:
     rows = (
         {
-            "Model": one.model,
+            "Model": result.model,
             "Cases": levels.n,
             "Mean error in levels": _interval(levels.mean_error),
             "Bias": _interval(levels.bias, "+"),
@@ -156,17 +156,17 @@ def _levels(results: list[Calibration]) -> None:
             "Within one level": levels.within_one,
             "Weighted level's error": levels.weighted_mean_error,
         }
-        for one in results
-        if (levels := one.levels)
+        for result in results
+        if (levels := result.levels)
     )
     _show(rows, "levels")
 
 
 def _signals(workspace: Workspace, results: list[Calibration], colours: dict[str, str]) -> None:
     st.caption("To put a threshold on one of these and export it, choose it under Signal at the top, then save.")
-    for one in results:
+    for result in results:
         with page.explained():
-            compared = confidence_signals(workspace, one.scored.sample.selection, model=one.model)
+            compared = confidence_signals(workspace, result.scored.sample.selection, model=result.model)
             st.markdown(f"**{plain(compared.summary)}**")
             left, right = st.columns([3, 2])
             with left:
@@ -179,10 +179,10 @@ def _signals(workspace: Workspace, results: list[Calibration], colours: dict[str
                     }
                     for signal in compared.compared
                 )
-                _show(rows, f"signals {one.model}")
-                if one.scored.sample.type == "noul":
+                _show(rows, f"signals {result.model}")
+                if result.scored.sample.type == "noul":
                     st.caption("With two options, the top probability, margin and entropy put cases in the same order.")
                 for name, reason in compared.not_offered.items():
                     st.caption(plain(f"Not offered: the {NAMES[name]}. {reason}"))
             with right:
-                chart(signal_curves(compared, colours[one.model]), key=f"signals-{one.model}")
+                chart(signal_curves(compared, colours[result.model]), key=f"signals-{result.model}")

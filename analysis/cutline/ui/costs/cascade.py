@@ -164,8 +164,8 @@ def _panel(result: Cascade, others: list[Note]) -> dict[str, Any]:
 
 def _readouts(result: Cascade) -> list[Readout]:
     alone, last = result.alone, result.last_only
-    accuracies = ", ".join(f"{one.model} {percent(one.accuracy.value)}" for one in alone)
-    costs = ", ".join(f"{one.model} {money(one.cost_per_million)}" for one in alone)
+    accuracies = ", ".join(f"{system.model} {percent(system.accuracy.value)}" for system in alone)
+    costs = ", ".join(f"{system.model} {money(system.cost_per_million)}" for system in alone)
     independent = result.system.groups is None  # the interval for groups is not a running sum, so it waits for release
     return [
         Readout("Kept local", "local_share", help="The share of cases that the first model answers." + INTERVAL),

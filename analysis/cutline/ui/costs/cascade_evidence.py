@@ -36,16 +36,19 @@ def against_each_model(result: Cascade) -> None:
         )
     )
     notices(notice for notice in result.warnings if notice.code in MOVING)
-    systems: dict[str, Cascade | Alone] = {"Cascade": result, **{f"{one.model} alone": one for one in result.alone}}
+    systems: dict[str, Cascade | Alone] = {
+        "Cascade": result,
+        **{f"{system.model} alone": system for system in result.alone},
+    }
     rows = [
         {
             "System": name,
-            "Accuracy": one.accuracy,
-            "Per million": money(one.cost_per_million),
-            "Per month": money(one.cost_per_month),
-            "Latency": times(one.latency),
+            "Accuracy": system.accuracy,
+            "Per million": money(system.cost_per_million),
+            "Per month": money(system.cost_per_month),
+            "Latency": times(system.latency),
         }
-        for name, one in systems.items()
+        for name, system in systems.items()
     ]
     table(pd.DataFrame(rows), "cascade-against-each-model")
 
@@ -54,25 +57,25 @@ def where_cases_go(result: Cascade) -> None:
     st.subheader("Where the cases go", anchor=False)
     stages = [
         {
-            "Model": one.model,
-            "Is asked": one.asked,
-            "Gives the answer": one.answered,
-            "Right on those": one.accuracy,
-            "Per million": money(one.cost_per_million),
+            "Model": stage.model,
+            "Is asked": stage.asked,
+            "Gives the answer": stage.answered,
+            "Right on those": stage.accuracy,
+            "Per million": money(stage.cost_per_million),
         }
-        for one in result.stages
+        for stage in result.stages
     ]
     table(pd.DataFrame(stages), "cascade-stages", help={"Per million": "Its part of the cost of a million requests."})
     tracks = [
         {
-            "Track": one.track,
-            "Threshold": threshold(one.threshold, none="escalate all"),
-            "Kept local": one.local_share,
-            "Accuracy": one.accuracy,
-            "Last model alone": one.last_only_accuracy,
-            "Per million": money(one.cost_per_million),
+            "Track": figures.track,
+            "Threshold": threshold(figures.threshold, none="escalate all"),
+            "Kept local": figures.local_share,
+            "Accuracy": figures.accuracy,
+            "Last model alone": figures.last_only_accuracy,
+            "Per million": money(figures.cost_per_million),
         }
-        for one in result.by_track
+        for figures in result.by_track
     ]
     if tracks:
         table(pd.DataFrame(tracks), "cascade-by-track")
@@ -108,13 +111,13 @@ def _show_search(found: CascadeSearch, sample: Sample, signal: str) -> None:
     notices(found.warnings)
     rows = [
         {
-            "Route": describe(one),
-            "Accuracy on the searched half": percent(one.accuracy),
-            "Per million": money(one.cost_per_million),
+            "Route": describe(candidate),
+            "Accuracy on the searched half": percent(candidate.accuracy),
+            "Per million": money(candidate.cost_per_million),
         }
-        for one in found.candidates
+        for candidate in found.candidates
     ]
-    help_ = {"Accuracy on the searched half": "It flatters: the sentence above gives the unseen half."}
+    help_ = {"Accuracy on the searched half": "It overstates: the sentence above gives the unseen half."}
     table(pd.DataFrame(rows), "cascade-search", help=help_)
 
 

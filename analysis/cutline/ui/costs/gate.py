@@ -99,7 +99,7 @@ def _board(editor: RuleEditor[GateRule], result: Gate, colour: str) -> None:
         help = "Anything saved above the dashed line comes from requests that needed the money spent."
         charts.append(Chart(figure, "What misses buy", help=help, markers=[Point("miss_rate", "gain")]))
     if not np.isnan(by_mix).any():
-        figure = gate_mixes([one.max_saving for one in result.by_mix], by_mix, result.prevalence, priced=priced)
+        figure = gate_mixes([mix.max_saving for mix in result.by_mix], by_mix, result.prevalence, priced=priced)
         help = "Each dot is this threshold on traffic with another share of positives. They are estimates."
         dots = [Point(f"mix{i}", f"gain{i}") for i in range(len(MIXES))]
         charts.append(Chart(figure, "In other traffic", help=help, markers=dots))
@@ -177,11 +177,11 @@ def _mixes(result: Gate) -> None:
     with st.expander("The saving in other traffic, as a table"):
         rows = [
             {
-                "Share of positives": percent(one.prevalence),
-                "Calls kept" if result.system.skips else "Retrieves more": percent(one.paid_rate),
-                "Net saving": "unknown" if one.saving is None else percent(one.saving),
-                "A perfect, free gate": "unknown" if one.max_saving is None else percent(one.max_saving),
+                "Share of positives": percent(mix.prevalence),
+                "Calls kept" if result.system.skips else "Retrieves more": percent(mix.paid_rate),
+                "Net saving": "unknown" if mix.saving is None else percent(mix.saving),
+                "A perfect, free gate": "unknown" if mix.max_saving is None else percent(mix.max_saving),
             }
-            for one in result.by_mix
+            for mix in result.by_mix
         ]
         table(pd.DataFrame(rows), "gate-saving-by-mix")

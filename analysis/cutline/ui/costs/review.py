@@ -262,13 +262,13 @@ def _against_reviewer(result: Review) -> None:
     rows = [
         {
             "System": name + " (assumed)" * result.assumed,
-            "Miss rate": one.miss_rate,
-            "False alarms": one.false_alarm_rate,
-            "Per million": money(one.cost_per_million),
-            "Per month": money(one.cost_per_month),
-            "Latency": times(one.latency),
+            "Miss rate": system.miss_rate,
+            "False alarms": system.false_alarm_rate,
+            "Per million": money(system.cost_per_million),
+            "Per month": money(system.cost_per_month),
+            "Latency": times(system.latency),
         }
-        for name, one in (("Screen, then reviewer", result), ("Reviewer alone", result.reviewer_only))
+        for name, system in (("Screen, then reviewer", result), ("Reviewer alone", result.reviewer_only))
     ]
     table(pd.DataFrame(rows), "review-cost")
     if (prevalence := result.assumptions.prevalence) is not None:

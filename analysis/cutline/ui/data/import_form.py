@@ -90,8 +90,8 @@ def _roles(guess: Preview, labels: dict[str, str], key: str) -> list[tuple[str, 
         if role in WIDE_ROLES:
             chosen = cell.multiselect(label, default=start, accept_new_options=True, **shared)
         else:
-            one = cell.selectbox(label, ["", *shared.pop("options")], index=1 if start else None, **shared)
-            chosen = automatic if one and automatic[:1] == [one] else [one] * bool(one)
+            picked = cell.selectbox(label, ["", *shared.pop("options")], index=1 if start else None, **shared)
+            chosen = automatic if picked and automatic[:1] == [picked] else [picked] * bool(picked)
         if chosen != automatic:
             pairs += [(role, column) for column in chosen or [""]]
     return pairs

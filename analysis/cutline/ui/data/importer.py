@@ -62,7 +62,7 @@ def _check_and_import(workspace: Workspace, files: list[UploadedFile]) -> None:
         type="tertiary",
         on_click="ignore",
     )
-    bar.caption(plain(f"First mend {', '.join(refused)}." if refused else "Nothing is stored until you import."))
+    bar.caption(plain(f"First fix {', '.join(refused)}." if refused else "Nothing is stored until you import."))
     if clicked:
         with outcome:
             _run(lambda progress: import_uploads(workspace, uploads, progress=progress))
@@ -148,7 +148,7 @@ def _show(result: ImportResult, workspace: Workspace) -> None:
     if result.number is None:
         st.info(plain(result.summary), icon=":material/info:")
         return
-    if any(one.number == result.number and one.undone for one in workspace.imports()):
+    if any(record.number == result.number and record.undone for record in workspace.imports()):
         return
     st.success(plain(result.summary), icon=":material/check_circle:")
     notices(notice for notice in result.warnings if notice.code not in _SHOWN_BELOW)

@@ -81,7 +81,7 @@ def _gaps(workspace: Workspace, held: Inventory) -> None:
 
 
 def _history(workspace: Workspace, held: Inventory) -> None:
-    if live := {one.number: one for one in held.imports if not one.undone}:
+    if live := {record.number: record for record in held.imports if not record.undone}:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             number = st.selectbox("Import", list(live), format_func=lambda n: f"{n}: {live[n].name}", width=420)
             with st.popover("Undo…"):
@@ -94,7 +94,10 @@ def _history(workspace: Workspace, held: Inventory) -> None:
             st.code("\n".join(live[number].commands), language=None, wrap_lines=True)
         notices(live[number].warnings)
     hidden = ("commands", "warnings")
-    _table([{key: value for key, value in asdict(one).items() if key not in hidden} for one in held.imports], "imports")
+    _table(
+        [{key: value for key, value in asdict(record).items() if key not in hidden} for record in held.imports],
+        "imports",
+    )
 
 
 def _first_steps() -> None:

@@ -22,7 +22,7 @@ def try_one_case(workspace: Workspace, model: ModelInfo) -> None:
         "Saved threshold",
         saved,
         0 if saved else None,
-        lambda one: f"{one.track}: {one.name}",
+        lambda case: f"{case.track}: {case.name}",
         placeholder=f"None is saved for {model.name} yet",
         disabled=not saved,
         help="Save one on the Thresholds page to see what it decides. It holds only for the wording it was tuned on.",

@@ -73,7 +73,7 @@ def _gate(now: StepGate) -> None:
     with left:
         if now.held:
             chart(held_bars(now.held), "Why steps are held", caption="A step can be held for several reasons.")
-            rows = [(one.reason, one.steps, one.wrong, one.only_reason) for one in now.held]
+            rows = [(hold.reason, hold.steps, hold.wrong, hold.only_reason) for hold in now.held]
             help = {"Only reason": "Steps that would be automatic but for this."}
             table(pd.DataFrame(rows, columns=["Reason", "Steps", "Wrong", "Only reason"]), "held steps", help=help)
             if now.risky_reads_held.total:
@@ -88,13 +88,15 @@ def _gate(now: StepGate) -> None:
             )
             chart(automatic_bars(now.actions), "What the automatic steps are", caption=caption)
         columns = ["Action", "Proposed", "Automatic", "Need approval", "Error"]
-        table(pd.DataFrame([tuple(vars(one).values()) for one in now.actions], columns=columns), "automatic steps")
+        table(
+            pd.DataFrame([tuple(vars(action).values()) for action in now.actions], columns=columns), "automatic steps"
+        )
 
 
 def _picks(now: StepGate) -> None:
     columns = ["Pick", "Picks", "Accuracy", "NONE", "Mean p", "Mean vendor's", "AUROC of p", "AUROC of vendor's"]
     columns += ["Pass on p", "Pass on vendor's"]
-    frame = pd.DataFrame([tuple(vars(one).values()) for one in now.picks], columns=columns)
+    frame = pd.DataFrame([tuple(vars(pick).values()) for pick in now.picks], columns=columns)
     help = {
         "Pick": "A span argument is picked from pieces of the text, a fixed-list one from the tool's own values.",
         "Accuracy": "Among the picks that are labelled. The arguments of a wrong tool usually are not.",
@@ -103,7 +105,7 @@ def _picks(now: StepGate) -> None:
     }
     numbers = {column: st.column_config.NumberColumn(format="%.2f") for column in columns[4:8]}
     table(frame.dropna(axis="columns", how="all"), "picks", help=help, column_config=numbers)
-    if any(one.mean_vendor is not None for one in now.picks):
+    if any(pick.mean_vendor is not None for pick in now.picks):
         caption = "Each dot is a pick. Off the diagonal, a threshold chosen for p means something else on the other."
         chart(vendor_scatter(now.steps.picks), "Top probability against the vendor's confidence", caption=caption)
     else:

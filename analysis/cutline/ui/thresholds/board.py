@@ -117,10 +117,10 @@ def _range(low: float, high: float) -> str | None:
     return f"{np.floor(round(low * 100 * unit, 6)) / unit:g}–{np.ceil(round(high * 100 * unit, 6)) / unit:g}%"
 
 
-def _headline(one: Scored) -> str:
-    if not one.scale.on_score:
+def _headline(scores: Scored) -> str:
+    if not scores.scale.on_score:
         return "Accepts {coverage:percent} of answers, and {error_rate:percent} of those are wrong."
-    if not one.sweep.positives:
+    if not scores.sweep.positives:
         return "Flags {flag_rate:percent} of cases."
     return "Misses {miss_rate:percent} of positives and flags {flag_rate:percent} of cases."
 
