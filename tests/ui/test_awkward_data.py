@@ -20,7 +20,53 @@ TABLES = {
     "only_labels": "id,gold\nl1,1\nl2,0\n",
     "only_answers": "id,score\nz1,0.3\n",
 }
-BY_TRACK = ("thresholds", "calibration", "compare", "audit", "review_cost", "cascade")
+NO_NEGATIVES, NO_POSITIVES, UNPAIRED = "There are no negatives", "There are no positives", "share no labelled case"
+NO_CONFIDENCE, NONE_THE_SAME = "give no confidence to put a threshold on", "answered none of the same labelled cases"
+ONE_LABEL_SET, NO_PRICE = "import a second set of gold answers", "its cost is unknown"
+#: What each page must say of the first six tracks, in their order.
+BY_TRACK = {
+    "thresholds": (
+        NO_NEGATIVES,
+        NO_POSITIVES,
+        "72 groups with a labelled positive",
+        NO_CONFIDENCE,
+        "against 1 now",
+        "a has no usable answer",
+    ),
+    "calibration": (
+        NO_NEGATIVES,
+        NO_POSITIVES,
+        "AUROC 0.50",
+        "hard labels only",
+        "4 labelled cases",
+        "a has no usable answer",
+    ),
+    "compare": (NO_NEGATIVES, NO_POSITIVES, "do no better here than", "Commonest wrong answers", UNPAIRED, UNPAIRED),
+    "audit": (*[ONE_LABEL_SET] * 3, "hard labels only, which count as confident", *[ONE_LABEL_SET] * 2),
+    "review_cost": (
+        "against 1 now",
+        "against 0 now",
+        "59 groups",
+        "Choose a positive class",
+        NONE_THE_SAME,
+        "With no saved verdicts",
+    ),
+    "cascade": (
+        NO_PRICE,
+        "against 6 now",
+        "More labels are unlikely to help",
+        NO_CONFIDENCE,
+        NONE_THE_SAME,
+        NONE_THE_SAME,
+    ),
+}
+WHOLE = {
+    "overview": "Manual, but it flags everything",
+    "data": "'only_answers' have no case",
+    "score": "None yet",
+    "agent_steps": "lack an effect, a pick or a pick's p",
+    "export": "no target to test for 3 of 3",
+}
 
 
 @pytest.fixture(scope="module")
@@ -84,12 +130,12 @@ def _note_the_options(monkeypatch):
 @pytest.mark.parametrize("track", list(TABLES)[:6])
 @pytest.mark.parametrize("page", BY_TRACK)
 def test_an_awkward_track(awkward, monkeypatch, page, track):
-    print("@@", page, track, walk(awkward, monkeypatch, page, track=track)[:520])
+    assert BY_TRACK[page][list(TABLES).index(track)] in walk(awkward, monkeypatch, page, track=track)
 
 
-@pytest.mark.parametrize("page", ["overview", "data", "score", "agent_steps", "export"])
+@pytest.mark.parametrize("page", WHOLE)
 def test_an_awkward_workspace(awkward, monkeypatch, page):
-    print("@@", page, walk(awkward, monkeypatch, page)[:700])
+    assert WHOLE[page] in walk(awkward, monkeypatch, page)
 
 
 @pytest.mark.parametrize("page", [*BY_TRACK, "overview", "agent_steps", "export"])

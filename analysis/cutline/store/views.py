@@ -51,7 +51,8 @@ class Views:
             Notice(
                 "damaged_part",
                 f"The part {part.file} is damaged or missing, so {part.rows:,} rows of {part.table} from import "
-                f"{record.number} ({record.name}) are left out. Import that file again, or undo import {record.number}.",
+                f"{record.number} ({record.name}) are left out. Import that file again, or undo import "
+                f"{record.number}.",
             )
             for record in self.ledger.imports
             for part in record.parts

@@ -147,7 +147,7 @@ def _point(scores: Scored, curve: LabelCurve, index: int, now: float, cost: floa
 def _too_few_to_see(positives: int, budget: float) -> tuple[Notice, ...]:
     if positives * budget >= 3:
         return ()
-    message = f"The curve rests on the lowest few of {positives:,} positives' scores, so it is rough and may overstate the gain."
+    message = f"The curve rests on the lowest few of {positives:,} positives' scores, so it may overstate the gain."
     return (Notice("rough_plan", message),)
 
 

@@ -151,7 +151,8 @@ def _variant_tables(result: Robustness) -> None:
             "Answers that change": figures.flip_rate,
             "Base accuracy": figures.base_accuracy,
             "Variant accuracy": figures.accuracy,
-            "Change": f"{text.points(figures.change)} ({100 * (figures.low or 0):+.1f} to {100 * (figures.high or 0):+.1f})",
+            "Change": f"{text.points(figures.change)} "
+            f"({100 * (figures.low or 0):+.1f} to {100 * (figures.high or 0):+.1f})",
         }
         for figures in result.variants
     ]

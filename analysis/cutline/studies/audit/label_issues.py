@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 VOIDS_CERTIFICATES = Notice(
     "selective_relabelling",
-    "Correcting labels only where a model disagreed overstates the models, since errors that they share with the labels "
+    "Correcting labels only where a model disagreed overstates the models, since "
+    "errors that they share with the labels "
     "stay in. It voids any certificate on these cases: certify on a random sample that was labelled without seeing "
     "the answers.",
 )

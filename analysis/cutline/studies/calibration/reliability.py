@@ -238,7 +238,8 @@ def _state(curve: Reliability, signal: str) -> str:
 
 def _summary(scores: Scored, curve: Reliability, confident: Confident) -> str:
     sentence = (
-        f"{scores.model} {_state(curve, scores.scale.signal)}: its {scores.scale.name} has an ECE of {curve.ece:.3f}, where a "
+        f"{scores.model} {_state(curve, scores.scale.signal)}: its {scores.scale.name} "
+        f"has an ECE of {curve.ece:.3f}, where a "
         f"perfectly calibrated model would show {curve.ece_if_calibrated:.3f} on {curve.n:,} cases."
     )
     wrong = confident.error_rate

@@ -117,7 +117,8 @@ def hidden_rankers(sample: Sample, decided: Sequence[Predictions], shared: Bools
             if best - now >= HIDDEN_GAIN:
                 place = f" in {part.track}" if len(sample.tracks) > 1 else ""
                 message = (
-                    f"Accuracy at this cut-off undersells {predictions.model}{place}: its AUROC is {sweep.auroc:.2f}, and "
+                    f"Accuracy at this cut-off undersells {predictions.model}{place}: "
+                    f"its AUROC is {sweep.auroc:.2f}, and "
                     f"another threshold gets {percent(best)} of these cases right. Compare at an equal miss budget."
                 )
                 found.append(Notice("ranks_well", message))
