@@ -221,6 +221,19 @@ def choose(page, label, option):
     settle(page)
 
 
+def save(page, label="Save rule"):
+    """Press the save button, and confirm if it asks. Give what it warned of."""
+    page.get_by_role("button", name=label).first.click()
+    settle(page)
+    asking = page.get_by_role("dialog", name=label)
+    warning = asking.inner_text() if asking.count() else ""
+    if warning:
+        asking.get_by_role("button").first.click()
+        settle(page)
+        page.keyboard.press("Escape")
+    return warning
+
+
 def screenshot(page, path, *, tall=False):
     """The first screen, or with `tall` the whole page (Streamlit scrolls inside the window, so the window grows)."""
     if tall:

@@ -12,8 +12,7 @@ def automatic(page):
 
 
 def save(page, workspace):
-    page.get_by_role("button", name="Save gate").click()
-    driver.settle(page)
+    driver.save(page, "Save gate")
     return next(rule for rule in workspace.settings.rules() if rule.kind == "steps")
 
 

@@ -29,7 +29,7 @@ def test_from_the_curve_to_a_calibrated_rule_in_production(page, serve, publishe
     driver.choose(page, "Recalibrate", "Platt")
     expect(page.get_by_test_id("answer")).to_contain_text("Platt scaling helps")
     assert driver.threshold(page) != tuned["threshold"] and count(page, "Flagged") == flagged
-    page.get_by_role("button", name="Save rule").click()
+    assert "becomes score after platt calibration" in driver.save(page)
     expect(page.get_by_text("This re-expresses the earlier threshold")).to_be_visible(timeout=60_000)
 
     policy = Policy.loads(Policy(published.settings.rules()).dumps())

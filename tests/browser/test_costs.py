@@ -48,7 +48,7 @@ def test_review_cost_moves_before_release_and_is_saved(page, url, costs):
         held, at = [driver.readout(page, name) for name in ("Per million", "Sent to review")], driver.threshold(page)
     result = cutline(costs, "review", "--track", "guard", "--screen", ODD, "--reviewer", "large", "--threshold", at)
     assert held == [money(result["cost_per_million"]), percent(result["review_rate"])] and held[0] != before
-    press(page, "Save rule")
+    assert "was certified, and this one is not" in driver.save(page)
     (rule,) = costs.settings.rules()
     assert (rule.thresholds, rule.certificate) == ({"review": at}, None)
     driver.open_page(page, f"{url}/review-cost?flagging=1")

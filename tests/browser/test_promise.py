@@ -42,7 +42,7 @@ def test_a_break_shows_on_the_export_page_and_in_a_report_that_needs_no_network(
     expect(page.get_by_text("Too few cases to tell", exact=True)).to_be_visible()
     expect(page.get_by_text("1 rule changed")).to_be_visible()
     add(shipped, 1, -1)
-    page.get_by_text("Broken", exact=True).wait_for()
+    page.get_by_text("Broken", exact=True).first.wait_for()
     driver.settle(page)
     with page.expect_download() as download:
         page.get_by_role("button", name="Download the report").click()

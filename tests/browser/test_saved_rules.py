@@ -18,7 +18,7 @@ def add(workspace, seed, gap):
 def open_only_rule(page, url):
     driver.open_page(page, f"{url}/export")
     page.get_by_role("button", name="Open", exact=True).first.click()
-    page.locator(".cl-card").first.wait_for()
+    page.locator(".cl-slider").first.wait_for()
     driver.settle(page)
 
 

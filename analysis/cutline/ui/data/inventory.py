@@ -42,7 +42,7 @@ def show_inventory(workspace: Workspace) -> None:
         return
     views = {"tracks": "Tracks", "models": "Models", "gaps": "Did not join", "imports": "Imports"}
     offered = views if held.tracks else {"imports": "Imports"}
-    shown = url_state.choice("Show", offered, "show_inventory", style="buttons", label_visibility="collapsed")
+    shown = url_state.choice("Show", offered, "holdings", style="buttons", label_visibility="collapsed")
     if shown == "imports":
         _history(workspace, held)
     elif shown == "gaps":
