@@ -29,6 +29,8 @@ COLUMNS: dict[str, dict[str, str]] = {
         "group": "VARCHAR",
         "split": "VARCHAR",
         "slices": _SLICES,
+        "time": "TIMESTAMP",  # in UTC
+        "weight": "DOUBLE",  # how many cases of the traffic this one stands for
     },
     "questions": {
         "track": "VARCHAR",

@@ -109,11 +109,14 @@ class Views:
         return query
 
     def scan(self, table: str, parts: Sequence[Part]) -> str:
+        """Columns are matched by name. One that a part was written without is null."""
+        columns = COLUMNS[table] | {"import": "INTEGER", "sequence": "INTEGER"}
+        empty = f"SELECT {', '.join(f'NULL::{kind} AS {identifier(c)}' for c, kind in columns.items())} WHERE false"
         if not parts:
-            columns = COLUMNS[table] | {"import": "INTEGER", "sequence": "INTEGER"}
-            return f"SELECT {', '.join(f'NULL::{kind} AS {identifier(c)}' for c, kind in columns.items())} WHERE false"
+            return empty
         files = ", ".join(path_literal(self.ledger.path(part)) for part in parts)
-        return f"SELECT * FROM read_parquet([{files}], hive_partitioning = false)"
+        stored = f"FROM read_parquet([{files}], hive_partitioning = false, union_by_name = true)"
+        return f"SELECT {', '.join(map(identifier, columns))} FROM ({empty} UNION ALL BY NAME {stored})"
 
     @cached_property
     def only_questions(self) -> dict[str, str]:
@@ -174,6 +177,7 @@ class Views:
         newest = ", ".join(f"arg_max({c}, sequence) AS {c}" for c in ("state", '"group"', "split"))
         return f"""
             SELECT track, id, bool_or(declared) AS declared, {newest}, any_value(merged.slices) AS slices,
+                   arg_max("time", sequence) AS "time", arg_max(weight, sequence) AS weight,
                    max(import) AS import, max(sequence) AS sequence
             FROM ({rows}) LEFT JOIN (
                 SELECT track, id, map(list(key), list(value)) AS slices
