@@ -6,7 +6,7 @@ from typing import Any
 
 from cutline.importers.gold_checks import spelling_notices
 from cutline.importers.grid import Grid, quoted
-from cutline.importers.options import ImportOptions
+from cutline.importers.options import ImportOptions, mapped
 from cutline.importers.reading import Reading
 from cutline.importers.values import is_yes_no, yes_no
 from cutline.importers.words import present
@@ -47,6 +47,24 @@ def note_replaced_rows(grid: Grid, selects: dict[str, str]) -> None:
             "row_numbers_joined",
             f"it has no ids, so its rows join the track's by position. For new cases, use {Option('append')}.",
         )
+
+
+def keep_earlier_times(batch: Batch, cases: str, reading: Reading) -> str:
+    """A guessed time gives way to the one that a case has: it may be when the case was labelled, or scored again."""
+    mapping = reading.mapping
+    if "time" not in mapping.roles or "time" in mapping.stated or reading.numbered:
+        return cases
+    views = Views(batch.ledger)
+    waiting = views.scan("cases", [part for part in views.of("cases") if part.loose])
+    joined = f"""({cases}) n LEFT JOIN (SELECT track, id, time FROM cases) o ON n.track = o.track AND n.id = o.id
+        LEFT JOIN (SELECT id, arg_max(time, sequence) AS time FROM ({waiting}) GROUP BY id) w ON n.id = w.id"""
+    earlier = "coalesce(o.time, w.time)"
+    [(count,)] = batch.connection.execute(f"SELECT count(*) FROM {joined} WHERE n.time <> {earlier}").fetchall()
+    if not count:
+        return cases
+    advice = f"To replace it, add {mapped('time', mapping.columns('time')[0])}."
+    reading.grid.note("time_kept", f"{count:,} of its cases already have another time, which they keep. {advice}")
+    return f"SELECT n.* REPLACE (coalesce({earlier}, n.time) AS time) FROM {joined}"
 
 
 def count_failures(batch: Batch, added: Sequence[Part]) -> tuple[int, int]:

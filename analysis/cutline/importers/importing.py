@@ -17,6 +17,7 @@ from cutline.importers.grid import quoted
 from cutline.importers.import_checks import (
     Meanings,
     count_failures,
+    keep_earlier_times,
     note_replaced_rows,
     relabelled,
     restore_settings,
@@ -247,7 +248,8 @@ class _Importer:
         before, rows = len(batch.record.parts), dict.fromkeys(selects, 0)
         for table, parts in selects.items():
             for select, loose in parts:
-                rows[table] += batch.add(table, _only_news(table, select, reading), loose=loose)
+                own = keep_earlier_times(batch, select, reading) if table == "cases" else select
+                rows[table] += batch.add(table, _only_news(table, own, reading), loose=loose)
         added = batch.record.parts[before:]
         failures, standing = count_failures(batch, added)
         if standing and by_position and ("labels" in selects or "state" in reading.mapping.roles):
@@ -284,7 +286,8 @@ def _only_news(table: str, select: str, reading: Reading) -> str:
     if table == "questions" and reading.mapping.kind == "table":
         return f"FROM ({select}) ANTI JOIN questions USING (track, id, question)"
     if table == "cases" and "labels" not in reading.tables and "answers" in reading.tables:
-        same = " AND ".join(f'(n."{name}" IS NULL OR n."{name}" = o."{name}")' for name in ("state", "group", "split"))
+        fields = ("state", "group", "split", *({"time", "weight"} & reading.mapping.roles.keys()))
+        same = " AND ".join(f'(n."{name}" IS NULL OR n."{name}" = o."{name}")' for name in fields)
         return f"""
             FROM ({select}) n ANTI JOIN (FROM cases WHERE declared) o ON n.track = o.track AND n.id = o.id AND {same}
             AND (n.slices IS NULL OR list_has_all(map_entries(o.slices), map_entries(n.slices)))"""

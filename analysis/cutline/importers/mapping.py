@@ -6,6 +6,7 @@ from typing import Literal
 
 from cutline.importers.grid import Grid, fold, quoted
 from cutline.importers.options import ANSWER_ROLES, ROLES, WIDE_ROLES, ImportOptions
+from cutline.importers.times import reads_as_times
 from cutline.importers.values import NULL, trimmed
 from cutline.policy.signals import VERSION_FIELDS
 from cutline.schema.engine import literal
@@ -33,6 +34,10 @@ HINTS = {
     "model": r"system|model[_ ]name",
     "state": r"prompt|input|content|message",
 }
+#: A column with one of these names is the time if it reads as one. The first that does is taken.
+TIME_NAMES = ("time", "timestamp", "datetime", "ts", "event_time", "start_time", "created_at", "created", "date", "day")
+#: Roles whose columns stay slices as well.
+_ALSO_SLICES = ("time", "weight")
 #: Folded names that mark a header row.
 KNOWN_NAMES = {fold(name) for name in (*ROLES, *(alias for names in ALIASES.values() for alias in names), "label")}
 _STEP_ROLES = ("track", "model", "split", "state", "version")
@@ -46,6 +51,7 @@ class Mapping:
     grid: Grid
     kind: Kind
     roles: dict[str, dict[str, str]] = field(default_factory=dict)
+    stated: frozenset[str] = frozenset()  # the roles that were not guessed
     envelope: str = ""  # what stands before `answers`, where each response is nested in its record
 
     def columns(self, role: str) -> list[str]:
@@ -72,7 +78,7 @@ class Mapping:
 
     def unused(self, *also_used: str) -> dict[str, str]:
         """The columns left over, which become slices. An object is represented by its fields."""
-        used = {column for role in self.roles for column in self.columns(role)}
+        used = {column for role in self.roles if role not in _ALSO_SLICES for column in self.columns(role)}
         taken = tuple(f"{column}." for column in used)
         parents = {column.rpartition(".")[0] for column in self.grid.columns}
         own = {fold(self.envelope + name) for name in also_used}
@@ -107,7 +113,7 @@ class Mapping:
 
 def map_columns(grid: Grid, options: ImportOptions) -> Mapping:
     stated = {role: _stated(grid, role, options.mapped(role)) for role, _ in options.map}
-    mapping = Mapping(grid, "table", {role: columns for role, columns in stated.items() if columns})
+    mapping = Mapping(grid, "table", {role: columns for role, columns in stated.items() if columns}, frozenset(stated))
     nested = [name for name in grid.columns if name.endswith(".answers")]
     mapping.envelope = nested[0].removesuffix("answers") if nested and not grid.find("answers") else ""
     mapping.kind = _kind(mapping)
@@ -115,8 +121,10 @@ def map_columns(grid: Grid, options: ImportOptions) -> Mapping:
         skipped = (
             role in _TABLE_ONLY if mapping.kind == "systemone" else mapping.kind == "steps" and role not in _STEP_ROLES
         )
-        if role not in stated and not skipped:
-            _guess(mapping, role)
+        if role in _ALSO_SLICES and role in mapping.roles and mapping.kind == "steps":
+            raise grid.error(f"Agent steps take no {role}.", "Leave it unmapped, and it becomes a slice.")
+        if role not in stated and not skipped and role != "weight":
+            (_guess_time if role == "time" else _guess)(mapping, role)
     _settle_guesses(mapping, options, set(stated))
     return mapping
 
@@ -187,6 +195,14 @@ def _guess(mapping: Mapping, role: str) -> None:
         several = ("input_tokens", "output_tokens", "latency_ms", "version", *(("ok", "error") if is_response else ()))
         spellings = found if role in several else found[:1]
         mapping.roles[role] = {column: column for column in spellings}
+
+
+def _guess_time(mapping: Mapping, role: str) -> None:
+    grid, free = mapping.grid, {fold(column): column for column in mapping.unused()}
+    for column in filter(None, (free.get(fold(name)) for name in TIME_NAMES)):
+        if reads_as_times(grid, trimmed(grid.columns[column]), column):
+            mapping.roles[role] = {column: column}
+            return
 
 
 def _settle_guesses(mapping: Mapping, options: ImportOptions, stated: set[str]) -> None:

@@ -27,6 +27,8 @@ ROLES = {
     "group": "Cases that must stay together when the data is split.",
     "split": "The part of the data set, such as dev or test.",
     "state": "The text that the model saw.",
+    "time": "When the case arrived: a date, a date and time, or seconds since 1970. With no zone it is taken as UTC.",
+    "weight": "How many cases of the traffic this one stands for, where the labelled cases were not drawn evenly.",
     "gold_alt": "Other accepted answers: a JSON list, or labels separated by |.",
     "confidence": "The vendor's own confidence field.",
     "variant": "A repeat, another wording or another order of options.",

@@ -99,6 +99,10 @@ def _stored(reading: Reading) -> "pd.DataFrame":
         query = (
             f"SELECT row, track, id FROM {next(iter(first.values()), '(SELECT 0 AS row, 0 AS track, 0 AS id LIMIT 0)')}"
         )
+    if timed := [role for role in ("time", "weight") if role in reading.mapping.roles and "cases" in first]:
+        added = ", ".join({"time": 'c.time::VARCHAR AS "time (UTC)"', "weight": "c.weight"}[role] for role in timed)
+        query = f"""SELECT q.*, {added} FROM ({query}) q
+            LEFT JOIN {first["cases"]} c ON c.track IS NOT DISTINCT FROM q.track AND c.id = q.id"""
     shown = f"SELECT * EXCLUDE (row) FROM ({query}) ORDER BY row LIMIT {SHOWN_ROWS}"
     return reading.grid.connection.execute(shown).df().dropna(axis="columns", how="all")
 

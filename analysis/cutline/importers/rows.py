@@ -1,5 +1,6 @@
 """What tables and System One files share: a row's case, its request, and keeping each key to one row."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from cutline.importers.files import stem
 from cutline.importers.grid import Check, Grid, quoted, stage
 from cutline.importers.mapping import Mapping
 from cutline.importers.options import ImportOptions, mapped
+from cutline.importers.times import read_times
 from cutline.importers.values import NULL
 from cutline.schema.engine import identifier, literal
 from cutline.schema.errors import InputError
@@ -74,30 +76,47 @@ class Rows:
     def cases(self, slices: dict[str, str], *, declared: bool) -> str | None:
         """One row a case. A field that differs among a case's rows belongs to the answers, and is no slice."""
         fields = {name: self.mapping.text(name) for name in ("group", "split")} | {"state": self.mapping.raw("state")}
+        typed = self._time_and_weight()
         if slices:
             counts = self.grid.fetch(", ".join(f"count({sql})" for sql in slices.values()))[0]
             slices = {name: sql for (name, sql), count in zip(slices.items(), counts, strict=True) if count}
-        present = [sql for sql in (*fields.values(), *slices.values()) if sql != NULL]
+        present = [sql for sql in (*fields.values(), *slices.values(), *map(self.mapping.raw, typed)) if sql != NULL]
         if not present:
             return None
         source, row = f"{self.grid.relation} WHERE coalesce({', '.join(present)}) IS NOT NULL", self.key
         if not self.one_row_a_case:
-            slices = self._steady(fields, slices)
+            slices = self._steady(fields | typed, slices)
+            typed = {name: f"min({sql})" for name, sql in typed.items()}
             fields, slices = ({n: f"any_value({sql})" for n, sql in some.items()} for some in (fields, slices))
             source, row = f"{source} GROUP BY 2, 3", f"min(row) AS {self.key}"
-        listed = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in fields.items())
+        listed = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in (fields | typed).items())
         return f"SELECT {row}, {declared} AS declared, {listed}, {values.slices(slices)} AS slices FROM {source}"
 
+    def _time_and_weight(self) -> dict[str, str]:
+        """Those of the two that the file has. A case with several rows takes its earliest time."""
+        mapping, found = self.mapping, {}
+        if "time" in mapping.roles:
+            found["time"] = read_times(self.grid, mapping.text("time"), mapping.columns("time")[0])
+        if "weight" in mapping.roles:
+            text, column, checks = mapping.raw("weight"), mapping.columns("weight")[0], list[Check]()
+            scores = [self.grid.columns[name] for name in mapping.columns("score")]
+            comma = self.grid.trimmed and values.uses_decimal_comma(self.grid, fractions=scores, amounts=[text])
+            found["weight"] = values.amount(text, column, checks, decimal_comma=comma, unit="")
+            remedy = "Give every row a weight of 0 or more; 1 is an ordinary case."
+            empty = Check(values.is_missing(text), "''", f"The row has no weight in {column}.", remedy)
+            self.grid.refuse([empty, replace(checks[0], remedy=remedy)])
+        return found
+
     def _steady(self, fields: dict[str, str], slices: dict[str, str]) -> dict[str, str]:
-        watched = [fields["group"], fields["split"], *slices.values()]
+        watched = [fields["group"], fields["split"], fields.get("weight", NULL), *slices.values()]
         hashed = [f"hash({sql})) FILTER ({sql} IS NOT NULL)" for sql in watched]
         varies = ", ".join(f"min({h} <> max({h} AS v{index}" for index, h in enumerate(hashed))
         per_case = (
             f"SELECT {self.track}, {self.id}, min(row) AS first, {varies} FROM {self.grid.relation} GROUP BY 1, 2"
         )
         firsts = ", ".join(f"min(first) FILTER (v{index})" for index in range(len(watched)))
-        group, split, *others = self.grid.connection.execute(f"SELECT {firsts} FROM ({per_case})").fetchall()[0]
-        for role, row in (("group", group), ("split", split)):
+        group, split, weight, *others = self.grid.connection.execute(f"SELECT {firsts} FROM ({per_case})").fetchall()[0]
+        for role, row in (("group", group), ("split", split), ("weight", weight)):
             if row:
                 remedy = f"Give each case its own id, or leave the column out with {mapped(role)} (no column)."
                 raise self.grid.error(f"This case has another {role} in a later row.", remedy, row=row)

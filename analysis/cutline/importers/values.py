@@ -222,7 +222,8 @@ def amount(text: str, name: str, checks: list[Check], *, decimal_comma: bool = F
     """Tokens, dollars or milliseconds: never negative, and possibly with grouped thousands and their unit."""
     if text == NULL:
         return "NULL::DOUBLE"
-    bare = rf"regexp_replace(lower({text}), '{unit}|[\s\x{{a0}}\x{{202f}}]', '', 'g')"
+    bar = "|" if unit else ""
+    bare = rf"regexp_replace(lower({text}), '{unit}{bar}[\s\x{{a0}}\x{{202f}}]', '', 'g')"
     group = "." if decimal_comma else ","
     grouped = rf"regexp_matches({bare}, '^[1-9]\d{{0,2}}([{group}]\d{{3}})+([^{group}\d]\d+)?$')"
     ungrouped = f"CASE WHEN {grouped} THEN replace({bare}, '{group}', '') ELSE {bare} END"

@@ -19,6 +19,7 @@ _MAIN = {
     "top": "Top (its probability)",
     "options": "Options (one column each)",
 }
+_TRAFFIC = {"time": "Time (when it arrived)", "weight": "Weight (cases it stands for)"}
 _SCALES = {
     "probability": "Probabilities, 0 to 1",
     "percent": "Percentages, 0 to 100",
@@ -44,9 +45,14 @@ def ask_options(look: Callable[..., Preview], key: str) -> ImportOptions:
             if guess.suggestions:
                 guessed = ", ".join(f"{column} as {role}" for role, column in guess.suggestions.items())
                 st.caption(plain(f"Guessed from the names, so please check: {guessed}."))
+    if guess.kind != "steps":
+        with roles:
+            options["map"] = options.get("map", []) + _roles(guess, _TRAFFIC, key)
     with further:
         offered = [
-            role for role in ROLES if role not in _MAIN or (guess.kind == "systemone" and role in ("id", "gold"))
+            role
+            for role in ROLES
+            if role not in _MAIN | _TRAFFIC or (guess.kind == "systemone" and role in ("id", "gold"))
         ]
         options["map"] = options.get("map", []) + _roles(guess, {role: role for role in offered}, key)
         options |= _texts(key, question="Question", variant="Variant", labels="Label set")
