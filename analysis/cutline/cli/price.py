@@ -7,6 +7,9 @@ from cutline.schema.prices import Price
 from cutline.schema.results import Notice
 from cutline.store.workspace import Workspace
 
+CachedInput = Annotated[float | None, typer.Option(help="Dollars per million tokens read from the host's cache.")]
+CacheWrite = Annotated[float | None, typer.Option(help="Dollars per million tokens written to the host's cache.")]
+
 
 def command(
     workspace: Workspace,
@@ -14,11 +17,14 @@ def command(
     input: Annotated[float | None, typer.Option(help="Dollars per million input tokens.")] = None,
     output: Annotated[float | None, typer.Option(help="Dollars per million output tokens.")] = None,
     per_call: Annotated[float | None, typer.Option(help="Dollars per request; 0 for a free model.")] = None,
+    cached_input: CachedInput = None,
+    cache_write: CacheWrite = None,
     clear: Annotated[bool, typer.Option("--clear", help="Forget the price set so far.")] = False,
 ) -> dict[str, object]:
     """Set or show what a model costs. The parts add up, and a part left out keeps its value."""
     price = Price() if clear else workspace.settings.price(model)
     given = {"input": input, "output": output, "per_call": per_call}
+    given |= {"cached_input": cached_input, "cache_write": cache_write}
     changes = {part: value for part, value in given.items() if value is not None}
     if changes or clear:
         price = replace(Price() if price.example else price, example=False, **changes)

@@ -8,6 +8,7 @@ from cutline.schema.options import Action, Option, reword
 _COMMANDS = {
     Action.ADD_MODEL: "models add",
     Action.CONFIGURE_TRACK: "track",
+    Action.EDIT_MODEL: "models edit",
     Action.IMPORT: "import FILE",
     Action.JOBS: "jobs",
     Action.PRICE: "price",
@@ -16,6 +17,8 @@ _COMMANDS = {
     Action.TUNE: "tune ... --save",
     Action.UNDO: "undo",
 }
+#: Where a flag is not its parameter's name.
+_FLAGS = {"key_variable": "key-env", "parameters": "param", "settings": "set"}
 #: The keys of a JSON result that hold Cutline's own sentences. Others may hold users' data, which stays as it is.
 _SENTENCES = ("summary", "message", "problem", "advice")
 
@@ -38,4 +41,5 @@ def worded_json(value: Any) -> Any:
 def _word(mention: Option | Action) -> str:
     if isinstance(mention, Action):
         return f"`cutline {_COMMANDS.get(mention, mention.value)}`"
-    return f"--{mention.name.replace('_', '-')}{f' {shlex.quote(mention.value)}' if mention.value else ''}"
+    flag = _FLAGS.get(mention.name, mention.name.replace("_", "-"))
+    return f"--{flag}{f' {shlex.quote(mention.value)}' if mention.value else ''}"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import duckdb
 
+from cutline.importers.decisions import read_decisions
 from cutline.importers.files import Source, open_source
 from cutline.importers.formats.columnar import load_parquet
 from cutline.importers.formats.delimited import load_delimited
@@ -65,6 +66,7 @@ def load_grid(
         raise grid.error("The file has a header but no rows.", "Import a file with at least one row.")
     closed = ["state", "text", "questions", "answers", "picks", "gold_alt"]
     grid.open_nested(but=[name for name in closed if not any(column.startswith(f"{name}.") for column in mapped)])
+    read_decisions(grid, options)
     if kept := row_filter(grid, options):
         grid = replace(grid, relation=f"(FROM {grid.relation} WHERE {kept})")
         if not grid.count():

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from .calibrator import Calibrator
+from .listed_answers import by_name
 from .served import Unusable, distribution, probability, served_number
 
 SIGNALS = ("score", "confidence", "margin", "entropy", "vendor")
@@ -70,6 +71,8 @@ def unwrap(response: object) -> dict[str, Any]:
         raise Unusable("there is no response")
     if _failed(response):
         raise Unusable("the request failed")
+    if isinstance(response.get("answers"), list):
+        return response | {"answers": by_name(response["answers"])}
     if "answers" in response:
         return response
     holders = (value for value in response.values() if isinstance(value, dict) and "answers" in value)
@@ -111,11 +114,11 @@ def served_version(body: dict[str, Any]) -> str | None:
 
 
 def read_answer(body: dict[str, Any], question: str | None, *, yes_no: bool, reading: Reading = PLAIN) -> Answer:
-    """The answer to `question`; to the only question there is, if the tuning data did not name one."""
+    """The answer to `question`; to the only question there is, if the tuning data or the response names none."""
     answers = body.get("answers")
     if not isinstance(answers, dict):
         raise Unusable("the response has no answers")
-    unnamed = question in (None, DEFAULT_QUESTION) and len(answers) == 1
+    unnamed = len(answers) == 1 and (question in (None, DEFAULT_QUESTION) or "" in answers)
     answer = next(iter(answers.values())) if unnamed else answers.get(question)
     if not isinstance(answer, dict) or (kind := str(answer.get("type") or "").strip().lower()) == "refusal":
         raise Unusable(f"question {question!r} was not answered" if question else "there is not exactly one answer")

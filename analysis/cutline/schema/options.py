@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 #: The options whose values are pairs, as in ROLE=COLUMN.
-_PAIRS = ("map", "only", "skip", "where")
+_PAIRS = ("map", "only", "parameters", "settings", "skip", "where")
 _MENTION = re.compile(r'`(?:(?P<option>[a-z][a-z0-9_]*)=(?P<value>"[^`]*"|\{"[^`]*"\})?|(?P<action>[a-z_.]+)\(\))`')
 
 
@@ -34,6 +34,7 @@ class Action(Enum):
 
     ADD_MODEL = "add_model"
     CONFIGURE_TRACK = "configure_track"
+    EDIT_MODEL = "edit_model"
     EVALUATE = "evaluate"
     IMPORT = "import_files"
     JOBS = "list_jobs"

@@ -67,6 +67,8 @@ COLUMNS: dict[str, dict[str, str]] = {
         "version": "VARCHAR",
         "input_tokens": "DOUBLE",
         "output_tokens": "DOUBLE",
+        "cached_tokens": "DOUBLE",  # of the input tokens, those read from the host's prompt cache
+        "cache_write_tokens": "DOUBLE",  # ... and those written to it
         "cost": "DOUBLE",
         "latency_ms": "DOUBLE",
         "truncated": "BOOLEAN",

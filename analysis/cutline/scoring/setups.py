@@ -264,7 +264,7 @@ def _checked_url(url: str, *, example: str) -> str:
     if parts.username or parts.password or named_secret:
         raise InputError(
             "The URL holds a credential, which would be saved in the workspace.",
-            remedy=f"Put it in an environment variable and name that with {Option('key_env')}.",
+            remedy=f"Put it in an environment variable and name that with {Option('key_variable')}.",
         )
     if parts.path in ("", "/", "/v1", "/v1/"):
         parts = parts._replace(path=urlsplit(example).path)

@@ -30,10 +30,13 @@ class Usage:
     output_tokens: Floats
     recorded_cost: Floats
     latency_ms: Floats
+    cached_tokens: Floats
+    cache_write_tokens: Floats
 
     def cost(self, price: Price) -> Floats:
         """Dollars per request; NaN where unknown."""
-        return price.cost(self.input_tokens, self.output_tokens, self.recorded_cost)
+        cached = {"cached_tokens": self.cached_tokens, "cache_write_tokens": self.cache_write_tokens}
+        return price.cost(self.input_tokens, self.output_tokens, self.recorded_cost, **cached)
 
 
 class Answers(Owner):
@@ -92,7 +95,7 @@ class Answers(Owner):
 
     @property
     def usage(self) -> Usage:
-        columns = ("input_tokens", "output_tokens", "cost", "latency_ms")
+        columns = ("input_tokens", "output_tokens", "cost", "latency_ms", "cached_tokens", "cache_write_tokens")
         return self.cached("usage", lambda: Usage(*map(self._read(lambda _: ", ".join(columns)).floats, columns)))
 
     @cached_property

@@ -16,7 +16,8 @@ _RESTS_ON = {"requests": {"answers"}, "answers": {"failures"}, "failures": {"sco
 _REQUESTS = """
     SELECT track, id, model, variant, any_value(version) AS version, any_value(input_tokens) AS input_tokens,
            any_value(output_tokens) AS output_tokens, any_value(cost) AS cost, any_value(latency_ms) AS latency_ms,
-           bool_or(truncated) AS truncated, count(*) FILTER (error IS NULL) AS answers, import, sequence
+           bool_or(truncated) AS truncated, count(*) FILTER (error IS NULL) AS answers, import, sequence,
+           any_value(cached_tokens) AS cached_tokens, any_value(cache_write_tokens) AS cache_write_tokens
     FROM answers GROUP BY track, id, model, variant, request, import, sequence"""
 
 

@@ -6,19 +6,23 @@ from cutline.schema.options import Action, Option, reword
 _CONTROLS = {
     "ask": "Question",
     "call_cost": "Dollars a call",
-    "key_env": "Key variable",
+    "concurrency": "Requests at once",
     "labels": "Label set",
     "missing": "Means no label",
+    "parameters": "Provider parameters",
     "positive": "Positive label",
     "retrieve_cost": "Dollars to retrieve more",
     "reviewer_cost": "Dollars a review",
     "reviewer_false_alarms": "Its false alarms",
     "reviewer_recall": "Reviewer's recall",
     "scale": "Numbers are",
+    "source": "Model id",
+    "url": "URL",
 }
 _PLACES = {
     Action.ADD_MODEL: "the Score page",
     Action.CONFIGURE_TRACK: "the Data page",
+    Action.EDIT_MODEL: "the Models tab of the Score page",
     Action.EVALUATE: "the Thresholds page",
     Action.IMPORT: "the Data page",
     Action.JOBS: "the Score page",
@@ -42,4 +46,6 @@ def _word(mention: Option | Action) -> str:
     if mention.name == "map" and value:
         role, _, column = value.partition("=")
         label, value = role, column or "no column"
+    if mention.name == "settings" and value:
+        label, _, value = value.partition("=")
     return f"“{label}”" if not value or value.split(".")[0].isupper() else f"“{label}” set to {value}"

@@ -11,7 +11,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2 as httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from cutline.schema.options import Option
@@ -140,7 +140,7 @@ class HttpBackend(Backend):
             remedy = (
                 _FATAL_REMEDIES[status]
                 if self._key
-                else f"Name the variable that holds a key with {Option('key_env')}."
+                else f"Name the variable that holds a key with {Option('key_variable')}."
             )
             return ScoringError(f"{self._host} refused the request (HTTP {status}).", remedy=remedy)
         if status in _FATAL_REMEDIES or (status == 429 and "insufficient_quota" in response.text):

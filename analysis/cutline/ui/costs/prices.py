@@ -132,8 +132,10 @@ def _save(workspace: Workspace, sample: Sample, prices: dict[str, dict[str, str]
             for model, typed in prices.items()
         }
         for model, given in parts.items():
-            if Price(**given) != replace(workspace.settings.price(model), example=False):
-                workspace.settings.set_price(model, Price(**given))
+            held = replace(workspace.settings.price(model), example=False)
+            price = Price(**given) if given["input"] is None else replace(held, **given)  # keeps the cache's prices
+            if price != held:
+                workspace.settings.set_price(model, price)
         if values:
             set_assumptions(workspace, sample.selection, **values)
         st.rerun()
