@@ -42,6 +42,7 @@ def test_only_a_part_that_the_ledger_retired_is_ever_deleted(filled, monkeypatch
     add_scores(filled, [1], m=[0.5])
     assert retired < parts(filled)
     monkeypatch.setattr(ledger, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(ledger, "KEEP_SECONDS", 0)
     add_scores(filled, [1], m=[0.6])
     assert stranger.exists() and not retired & parts(filled)
 

@@ -1,11 +1,13 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from cutline.cli.output import progress_bar
 from cutline.importers.importing import import_files
 from cutline.importers.options import ROLES, SCALES
+from cutline.importers.plans import plan_import
+from cutline.schema.errors import InputError
 from cutline.schema.results import as_json
 from cutline.store.workspace import Workspace
 
@@ -18,25 +20,42 @@ def command(
     labels: Annotated[str | None, typer.Option(help="Store the gold as this label set.")] = None,
     track: Annotated[str | None, typer.Option(help="Default: the rows' own, else their cases', else the stem.")] = None,
     question: Annotated[str | None, typer.Option(help="The question that the rows are about.")] = None,
-    positive: Annotated[str | None, typer.Option(metavar="LABEL", help="The label that counts as yes.")] = None,
+    positive: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="A label that counts as yes.")] = None,
     map: Annotated[
         list[str] | None, typer.Option(metavar="ROLE=COLUMN", help=f"Repeat for each of: {', '.join(ROLES)}.")
     ] = None,
     scale: Annotated[str | None, typer.Option(metavar="|".join(SCALES), help="What the numbers are.")] = None,
+    lower_is_positive: Annotated[
+        bool, typer.Option("--lower-is-positive", help="A lower raw score means yes.")
+    ] = False,
+    missing_score: Annotated[list[str] | None, typer.Option(metavar="X", help="A score that means no answer.")] = None,
     missing: Annotated[list[str] | None, typer.Option(metavar="VALUE", help="Gold that means no label.")] = None,
     only: Annotated[list[str] | None, typer.Option(metavar="FIELD=PATTERN", help="Take just these rows.")] = None,
     skip: Annotated[list[str] | None, typer.Option(metavar="FIELD=PATTERN", help="Leave these rows out.")] = None,
     append: Annotated[bool, typer.Option("--append", help="Number rows without ids after the track's last.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Take back the earlier import of the same file.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would join and be replaced; store nothing.")
+    ] = False,
+    table: Annotated[str | None, typer.Option(help="The table of a DuckDB or SQLite file.")] = None,
+    query: Annotated[str | None, typer.Option(metavar="SQL", help="A SELECT over a DuckDB or SQLite file.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
     encoding: Annotated[str | None, typer.Option(help="For text that is not UTF-8, such as cp1250.")] = None,
     base: Annotated[Path | None, typer.Option(help="The folder that a manifest's paths count from.")] = None,
 ) -> dict[str, object]:
     """Load cases, labels and saved outputs. All the files go in, or none."""
     names = {"model": model, "variant": variant, "labels": labels, "track": track, "question": question}
-    reading = {"positive": positive, "map": map, "scale": scale, "sheet": sheet, "encoding": encoding}
-    rows = {"missing": missing, "only": only, "skip": skip, "append": append}
+    source = {"sheet": sheet, "table": table, "query": query, "encoding": encoding, "base": base}
+    scores = {"scale": scale, "lower_is_positive": lower_is_positive, "missing_score": missing_score}
+    rows = {"missing": missing, "only": only, "skip": skip, "append": append, "replace": replace}
+    options: dict[str, Any] = {"positive": positive, "map": map, **names, **source, **scores, **rows}
+    if dry_run:
+        plan = plan_import(workspace, files, **options)
+        if plan.problem:
+            raise InputError(plan.problem)
+        return {**as_json(plan), "warnings": plan.warnings}
     with progress_bar("Importing") as progress:
-        result = import_files(workspace, files, base=base, progress=progress, **names, **reading, **rows)
-    shown = ("name", "kind", "records", "failures", "models")
+        result = import_files(workspace, files, progress=progress, **options)
+    shown = ("name", "kind", "tool", "records", "failures", "models")
     listed = [{key: getattr(file, key) for key in shown} | {"mapping": file.mapping} for file in result.files]
     return {**as_json(result), "tracks": result.tracks, "files": listed, "warnings": result.warnings}

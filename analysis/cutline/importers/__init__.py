@@ -1,5 +1,5 @@
 """Users' files in, validated SQL out.
 
-`files.open_source` unpacks and decodes a file, `reading.load_grid` stages it as text columns, and `reading.read_grid`
+`files.open_source` unpacks and decodes a file, `loading.load_grid` stages it as text columns, and `reading.read_mapped`
 validates those and returns one SELECT per stored table. `reading.read_file` does all three.
 """

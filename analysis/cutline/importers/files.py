@@ -5,6 +5,7 @@ import codecs
 import gzip
 import hashlib
 import lzma
+import os
 import shutil
 import zipfile
 import zlib
@@ -14,36 +15,28 @@ from pathlib import Path
 from typing import Any, Literal
 from uuid import uuid4
 
+import chardet
+
 from cutline.importers import limits
+from cutline.importers.folders import DATA_SUFFIXES, DATABASE_SUFFIXES, PACKED_SUFFIXES, partitions
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice
 
-Format = Literal["delimited", "json", "parquet", "workbook"]
+Format = Literal["delimited", "json", "parquet", "workbook", "numpy", "inspect", "duckdb", "sqlite"]
 
-DATA_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".jsonl",
-    ".ndjson",
-    ".json",
-    ".parquet",
-    ".pq",
-    ".xlsx",
-    ".xlsm",
-    ".xls",
-    ".ods",
-)
-PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
+#: How a file of each binary format starts, and at which byte.
+_SIGNATURES: dict[Format, tuple[int, bytes]] = {
+    "parquet": (0, b"PAR1"),
+    "numpy": (0, b"\x93NUMPY"),
+    "duckdb": (8, b"DUCK"),
+    "sqlite": (0, b"SQLite format 3\0"),
 }
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030"),
+)
 _CHUNK = limits.MIB
 
 
@@ -60,34 +53,18 @@ def stem(name: str) -> str:
     path = Path(name)
     if path.suffix.lower() in PACKED_SUFFIXES:
         path = path.with_suffix("")
-    return path.stem if path.suffix.lower() in (*DATA_SUFFIXES, ".txt") else path.name
-
-
-def data_files(path: Path) -> list[Path]:
-    """The file itself, or the data files under a folder in name order, without hidden and lock files."""
-    if not path.is_dir():
-        if not path.exists():
-            raise InputError("There is no such file or folder.", remedy="Check the path.", file=str(path))
-        return [path]
-    found = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.is_file()
-        and not any(part.startswith((".", "~$", "__MACOSX")) for part in file.relative_to(path).parts)
-        and any(
-            file.name.lower().endswith(kind + packed) for kind in DATA_SUFFIXES for packed in ("", *PACKED_SUFFIXES)
-        )
-    ]
-    if not found:
-        raise InputError(
-            "The folder holds no data files.", remedy=f"Cutline reads {', '.join(DATA_SUFFIXES)}.", file=str(path)
-        )
-    return found
+    return path.stem if path.suffix.lower() in (*DATA_SUFFIXES, *DATABASE_SUFFIXES, ".txt") else path.name
 
 
 def file_digest(path: Path) -> str:
+    """Of a file with its database log, if it has one; or of a partitioned folder's files and their names."""
+    if path.is_dir():
+        listed = "".join(f"{file.relative_to(path).as_posix()}:{file_digest(file)}" for file in partitions(path))
+        return hashlib.sha256(listed.encode()).hexdigest()
     with _opened(path, str(path)) as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    logs = (path.with_name(path.name + ending) for ending in ("-wal", ".wal"))
+    return digest + "".join(file_digest(log) for log in logs if log.is_file() and log.stat().st_size)
 
 
 def scratch_file(scratch: Path, suffix: str = "") -> Path:
@@ -99,12 +76,12 @@ def open_source(path: Path, scratch: Path, *, name: str | None = None, encoding:
     name = name or str(path)
     plain = _unpacked(path, scratch, name)
     with plain.open("rb") as stream:
-        head = stream.read(64 * 1024)
-    if head.startswith(b"PAR1"):
-        return Source(name, plain, "parquet")
+        head = stream.read(_CHUNK)
+    for format, (place, signature) in _SIGNATURES.items():
+        if head.startswith(signature, place) and (not place or b"\0" in head[:64]):
+            return Source(name, plain, format)
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        _check_workbook(plain, name)
-        return Source(name, plain, "workbook")
+        return Source(name, plain, _archive_format(plain, name))
     if head.startswith(b"version https://git-lfs"):
         raise InputError("This is a Git LFS pointer, not the data.", remedy="Run git lfs pull.", file=name)
     text, notices = _as_utf8(plain, head, scratch, name, encoding)
@@ -162,92 +139,64 @@ def _undamaged(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
         raise InputError(f"The compressed file is damaged ({error}).", remedy="Copy it again.", file=name) from None
 
 
-def _check_workbook(path: Path, name: str) -> None:
-    size = path.stat().st_size
+def _archive_format(path: Path, name: str) -> Format:
+    members = {"xl/": path.stat().st_size}  # the older Excel format is no zip
     if zipfile.is_zipfile(path):
         try:
             with zipfile.ZipFile(path) as archive:
                 members = {member.filename: member.file_size for member in archive.infolist()}
         except zipfile.BadZipFile as error:
-            raise InputError(f"The workbook is damaged ({error}).", remedy="Save it again.", file=name) from None
-        if not any(member.startswith("xl/") or member == "content.xml" for member in members):
-            raise InputError(
-                "This is a zip archive, not a workbook.", remedy="Unzip it and import the folder.", file=name
-            )
-        size = sum(members.values())
-    if size > 4 * limits.WHOLE_BYTES:
+            raise InputError(f"The archive is damaged ({error}).", remedy="Save it again.", file=name) from None
+    format: Format
+    if any(member.startswith("xl/") or member == "content.xml" for member in members):
+        format = "workbook"
+    elif members and all(member.endswith(".npy") for member in members):
+        format = "numpy"
+    elif members.keys() & {"header.json", "_journal/start.json"}:
+        return "inspect"  # read a sample at a time
+    else:
+        remedy = "Unzip it and import the folder."
+        raise InputError("This is a zip archive, not a workbook, an .npz or an .eval file.", remedy=remedy, file=name)
+    if sum(members.values()) > 4 * limits.WHOLE_BYTES:
         limit = limits.size_text(4 * limits.WHOLE_BYTES)
-        raise InputError(f"The workbook unpacks to more than {limit}.", remedy="Save the sheet as CSV.", file=name)
+        raise InputError(f"The file unpacks to more than {limit}.", remedy="Save it as CSV or Parquet.", file=name)
+    return format
 
 
 def _as_utf8(path: Path, head: bytes, scratch: Path, name: str, given: str | None) -> tuple[Path, tuple[Notice, ...]]:
-    encoding = next((codec for mark, codec in _MARKS.items() if head.startswith(mark)), given)
-    notices: tuple[Notice, ...] = ()
-    if encoding is None:
-        sample = head if head.count(0) > len(head) // 8 else _first_foreign_bytes(path, name)
-        if sample is None:
-            return path, ()
-        encoding = _guess_encoding(sample, name)
-        message = (
-            f"{name} is not UTF-8 and was read as {encoding}. If its letters look wrong, set {Option('encoding')}."
-        )
-        notices = (Notice("encoding", message),)
-    target = scratch_file(scratch)
-    with path.open("rb") as stream, target.open("wb") as out:
+    """The encoding is the one given, else the one that chardet finds in the file's start."""
+    found = given or chardet.detect(head, max_bytes=_CHUNK, include_encodings=_ENCODINGS)["encoding"]
+    encoding = codecs.lookup(found or "utf-8").name.replace("ascii", "utf-8")
+    target = path if encoding == "utf-8" and not given else scratch_file(scratch)
+    with path.open("rb") as stream, Path(os.devnull if target == path else target).open("wb") as out:
         try:
             recoded = (text.encode() for text in codecs.iterdecode(_chunks(stream), encoding))
             out.writelines(_within_line_limit(recoded, name))
         except UnicodeError as error:
-            problem = f"The file is not {encoding} text ({error})."
-            raise InputError(problem, remedy=f"Set {Option('encoding')}, or save it as UTF-8.", file=name) from None
-    return target, notices
-
-
-def _first_foreign_bytes(path: Path, name: str) -> bytes | None:
-    """Bytes around the first that are not UTF-8; None if all are."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    with path.open("rb") as stream:
-        try:
-            for chunk in _within_line_limit(_chunks(stream), name):
-                if not chunk.isascii() or decoder.getstate()[0]:
-                    decoder.decode(chunk)
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError as error:
-            if not error.object[: error.start].isascii() and error.start > 200:
-                stream.seek(max(0, stream.tell() - len(error.object)) + error.start)
-                raise InputError(
-                    f"The file starts as UTF-8, but byte {stream.tell():,} is not.",
-                    remedy=f"It is cut off or mixes encodings. Save it again as UTF-8, or set {Option('encoding')}.",
-                    file=name,
-                ) from None
-            return error.object[max(0, error.start - 4096) : error.start + 65536]
-    return None
-
-
-def _guess_encoding(sample: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
-
-    # A few accents fit many code pages equally well, and Western Windows is by far the commonest of them.
-    matches = from_bytes(sample)
-    best = matches.best()
-    if best is None:
-        raise InputError(
-            "This is not a text file, a Parquet file or a workbook.",
-            remedy=f"Save it as CSV, JSON Lines, Parquet or xlsx; if it is text, set {Option('encoding')}.",
-            file=name,
-        )
-    western = (match for match in matches if "cp1252" in match.could_be_from_charset)
-    return "cp1252" if any(match.chaos <= best.chaos + 0.1 for match in western) else best.encoding
+            near = (
+                error.object[max(0, error.start - 20) : error.end + 20] if isinstance(error, UnicodeDecodeError) else ""
+            )
+            raise InputError(
+                f"This is not a text file in {encoding}, near {near!r}.",
+                remedy=f"Name its encoding, as in {Option('encoding', 'cp1252')}, or save it as UTF-8 or Parquet.",
+                file=name,
+            ) from None
+    message = f"{name} is not UTF-8 and was read as {encoding}. If its letters look wrong, set {Option('encoding')}."
+    return target, () if given or encoding.startswith("utf") else (Notice("encoding", message),)
 
 
 def _within_line_limit(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
-    run, one_array = 0, None
+    """A JSON document may be one long line. Its reader limits each record."""
+    starts = (b"[",) if {".jsonl", ".ndjson"} & {suffix.lower() for suffix in Path(name).suffixes} else (b"[", b"{")
+    run, line, is_document = 0, 1, None
     for chunk in chunks:
-        if one_array is None:
-            one_array = chunk.lstrip()[:1] in (b"[", b"{")  # JSON may be one long line; its reader limits each record
+        if is_document is None:
+            chunk = chunk.removeprefix(codecs.BOM_UTF8)
+            is_document = chunk.lstrip().startswith(starts)
         end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
-        run = run + len(chunk) if end < 0 else len(chunk) - end - 1
-        if run > limits.LINE_BYTES and not one_array:
-            limit = limits.size_text(limits.LINE_BYTES)
-            raise InputError(f"A line is longer than {limit}.", remedy="Write one row per line.", file=name)
+        run, line = run + len(chunk) if end < 0 else len(chunk) - end - 1, line + chunk.count(b"\n")
+        if run > limits.LINE_BYTES and not is_document:
+            problem = f"The line is longer than {limits.size_text(limits.LINE_BYTES)}."
+            remedy = "Write one row to a line, and shorten or drop any field that is this long."
+            raise InputError(problem, remedy=remedy, file=name, line=line)
         yield chunk

@@ -5,13 +5,15 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from cutline.importers import limits
-from cutline.importers.files import scratch_file
+from cutline.importers.cells import WIDE, as_list
+from cutline.importers.files import scratch_file, stem
 from cutline.schema.engine import Connection, literal, path_literal
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
@@ -29,6 +31,7 @@ def parsed(text: str, shape: str) -> str:
     return f"CASE WHEN json_valid({text}) THEN from_json({text}, {literal(json.dumps(shape))}) END"
 
 
+@lru_cache(maxsize=4 * limits.COLUMNS)
 def fold(name: str) -> str:
     """`Input Tokens`, `input-tokens` and `inputTokens` are one name."""
     return re.sub(r"[\s_\-()\ufeff\u200b]+", "", name.casefold())
@@ -49,6 +52,21 @@ class Check:
     remedy: str
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """What a format's reader needs to know of the import's options."""
+
+    columns: tuple[str, ...] = ()  # those that the options name
+    expected: frozenset[str] = frozenset()  # folded names that mark a header row, and are likely to take a role
+    sheet: str | None = None
+    table: str | None = None
+    query: str | None = None
+    parse_answers: bool = True
+
+    def places(self, titles: Iterable[str]) -> list[int]:
+        return [index for index, title in enumerate(titles) if fold(title) in self.expected]
+
+
 @dataclass
 class Grid:
     connection: Connection
@@ -61,6 +79,23 @@ class Grid:
     trimmed: bool = False  # no cell is empty text or has blanks around it
     answers: str | None = None  # System One answers, where they were parsed while the file was staged
     notices: list[Notice] = field(default_factory=list)
+    stem: str = ""  # the default track and model
+    #: Where the rows come from several files: from `row` to its own file's grid and row.
+    origin: "Callable[[int], tuple[Grid, int]] | None" = None
+    #: The tool whose results these are, and the column that its reader made for each role.
+    tool: str | None = None
+    preset: dict[str, str] = field(default_factory=dict)
+    hidden: set[str] = field(default_factory=set)  # columns that an option can name, but that are no slices
+
+    def __post_init__(self) -> None:
+        self.stem = self.stem or stem(self.name)
+
+    def preset_text(self, role: str) -> str:
+        return self.columns[self.preset[role]] if role in self.preset else "NULL::VARCHAR"
+
+    def drop_preset(self, *roles: str) -> None:
+        for role in self.preset.keys() & set(roles):
+            del self.columns[self.preset.pop(role)]
 
     def fetch(self, select: str, rest: str = "") -> list[tuple[Any, ...]]:
         return self.connection.execute(f"SELECT {select} FROM {self.relation} {rest}").fetchall()
@@ -72,11 +107,33 @@ class Grid:
         rest = f"WHERE ({value}) IS NOT NULL GROUP BY 1 ORDER BY min(row) LIMIT {most}"
         return [text for (text,) in self.fetch(value, rest)]
 
+    def having(self, columns: dict[str, str], test: str) -> dict[str, str]:
+        """The columns in which some cell passes `test`, where `{}` stands for the cell."""
+        if len(columns) > WIDE:
+            passed = test.format("cell")
+            places = f"list_transform({as_list(columns.values())}, lambda cell, n: CASE WHEN {passed} THEN n END)"
+            passing = {place for (place,) in self.fetch(f"DISTINCT unnest({places})")}
+            passes = [place in passing for place in range(1, len(columns) + 1)]
+        else:
+            tests = ", ".join(f"bool_or({test.format(sql)})" for sql in columns.values())
+            passes = list(self.fetch(tests)[0]) if columns else []
+        return {name: sql for (name, sql), kept in zip(columns.items(), passes, strict=True) if kept}
+
+    def place(self, row: int) -> str:
+        """Where the user finds a row, such as "line 7"."""
+        if self.origin:
+            grid, own = self.origin(row)
+            return f"{grid.place(own)} of {grid.name}"
+        return f"{self.unit} {self.locate(row)}"
+
     def note(self, code: str, message: str) -> None:
         if (notice := Notice(code, f"{self.name}: {message}")) not in self.notices:
             self.notices.append(notice)
 
     def error(self, problem: str, remedy: str, *, row: int | None = None) -> InputError:
+        if row and self.origin:
+            grid, own = self.origin(row)
+            return grid.error(problem, remedy, row=own)
         if row is None or self.unit == "line":
             return InputError(problem, remedy=remedy, file=self.name, line=row and self.locate(row))
         return InputError(problem, remedy=remedy, file=f"{self.name}, {self.unit} {self.locate(row)}")
@@ -110,6 +167,16 @@ class Grid:
             )
         return matches[0] if matches else None
 
+    def open_path(self, path: str) -> None:
+        """Add a field inside a JSON column as a column, if some row has it: `a.0.b`, or `a[0].b`, passes a list."""
+        steps = re.sub(r"\[(\d+)\]", r".\1", path).split(".")
+        for depth in range(len(steps) - 1, 0, -1) if not self.find(path) else ():
+            if parent := self.find(".".join(steps[:depth])):
+                text = f"CASE WHEN json_valid({self.columns[parent]}) THEN {self.columns[parent]} END"
+                if self.fetch("1", f"WHERE json_exists({text}, {pointer(*steps[depth:])}) LIMIT 1"):
+                    self.columns[path] = f"json_extract_string({text}, {pointer(*steps[depth:])})"
+                    return
+
     def get(self, *names: str) -> str:
         """SQL for the first of these columns that exists; null text if none does."""
         return next((self.columns[found] for name in names if (found := self.find(name))), "NULL::VARCHAR")
@@ -128,28 +195,26 @@ class Grid:
             check_width(len(self.columns), self.name)
 
     def _keys(self, columns: dict[str, str]) -> dict[str, list[str]]:
-        if not columns:
-            return {}
-        starts = self.fetch(", ".join(f"bool_or(starts_with({sql}, '{{'))" for sql in columns.values()))[0]
         keys = {}
-        for (name, sql), is_object in zip(columns.items(), starts, strict=True):
-            if is_object:
-                layouts = f"SELECT json_keys({sql}) AS k FROM {self.relation} WHERE json_valid({sql}) GROUP BY 1"
-                found = self.connection.execute(f"SELECT DISTINCT unnest(k) FROM ({layouts}) ORDER BY 1 LIMIT 201")
-                # An object with hundreds of keys is a lookup, not a record.
-                if len(names := [key for (key,) in found.fetchall()]) <= 200:
-                    keys[name] = names
+        for name, sql in self.having(columns, "starts_with({}, '{{')").items():
+            layouts = f"SELECT json_keys({sql}) AS k FROM {self.relation} WHERE json_valid({sql}) GROUP BY 1"
+            found = self.connection.execute(f"SELECT DISTINCT unnest(k) FROM ({layouts}) ORDER BY 1 LIMIT 201")
+            # An object with hundreds of keys is a lookup, not a record.
+            if len(names := [key for (key,) in found.fetchall()]) <= 200:
+                keys[name] = names
         return keys
 
 
-def stage(connection: Connection, scratch: Path, select: str) -> str:
-    """Run a SELECT once, in order, and return it as a relation with `row`."""
+def stage(connection: Connection, scratch: Path, select: str, *, width: int = 0) -> str:
+    """Run a SELECT once, in order, and return it as a relation with `row`. `width` is a file's number of cells."""
     path = scratch_file(scratch, ".parquet")
     # A row group is held in memory whole, so a wide one has to be short.
-    rows = min(32768, max(2048, 1_000_000 // len(connection.execute(f"DESCRIBE {select}").fetchall())))
+    rows = min(32768, max(2048, 1_000_000 // (width or len(connection.execute(f"DESCRIBE {select}").fetchall()))))
     layout = f"FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE {rows}"
     copy = f"COPY ({select}) TO {literal(str(path))[1:-1]} ({layout})"
-    with _setting(connection, "preserve_insertion_order", "true"):
+    # These optimisers take time in the square of the number of expressions, and a plain copy gains nothing by them.
+    skipped = "common_subexpressions,filter_pushdown,statistics_propagation,unused_columns" if width > WIDE else ""
+    with _setting(connection, "preserve_insertion_order", "true"), _setting(connection, "disabled_optimizers", skipped):
         try:
             # To keep the order DuckDB buffers as much as its limit allows, and is no faster for it.
             with _setting(connection, "memory_limit", _STAGING_MEMORY):

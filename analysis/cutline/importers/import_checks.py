@@ -67,6 +67,19 @@ def keep_earlier_times(batch: Batch, cases: str, reading: Reading) -> str:
     return f"SELECT n.* REPLACE (coalesce({earlier}, n.time) AS time) FROM {joined}"
 
 
+def count_matches(batch: Batch, selects: dict[str, list[tuple[str, bool]]]) -> tuple[int, int]:
+    """How many cases, or agent steps, a file is about, and how many of them the workspace has."""
+    key, held = (
+        ("track, task, step", ["steps"]) if "steps" in selects else ("track, id", ["cases", "labels", "answers"])
+    )
+    own = " UNION ".join(f"SELECT DISTINCT {key} FROM ({select})" for parts in selects.values() for select, _ in parts)
+    known = " UNION ALL ".join(f"SELECT {key} FROM {table}" for table in held)
+    query = f"""WITH own AS MATERIALIZED ({own})
+        SELECT (SELECT count(*) FROM own), (SELECT count(*) FROM own SEMI JOIN ({known}) USING ({key}))"""
+    [(cases, matched)] = batch.connection.execute(query).fetchall() if own else [(0, 0)]
+    return cases, matched
+
+
 def count_failures(batch: Batch, added: Sequence[Part]) -> tuple[int, int]:
     """How many of these parts' answers failed, and how many of those leave an earlier answer standing."""
     if not (answers := [part for part in added if part.table == "answers"]):
@@ -88,7 +101,7 @@ def relabelled(batch: Batch, digests: Collection[str]) -> tuple[Notice, ...]:
     parts = [
         part
         for record in batch.ledger.imports
-        if any(isinstance(file, dict) and file["digest"] in digests for file in record.details.get("files", ()))
+        if any(file["digest"] in digests for file in record.files)
         for part in record.parts
         if part.table == "labels" and part in views.parts
     ]
@@ -111,14 +124,14 @@ class Meanings:
     def __init__(self, settings: Settings, batch: Batch) -> None:
         self.settings, self.batch = settings, batch
         self.changes: dict[str, dict[str, Any]] = {}
-        self.stated: list[tuple[str, Sequence[Part], Reading]] = []
+        self.stated: list[tuple[tuple[str, ...], Sequence[Part], Reading]] = []
 
     def _track(self, track: str) -> TrackSettings:
         return replace(self.settings.track(track), **self.changes.get(track, {}))
 
     def remember(self, reading: Reading, options: ImportOptions, parts: Sequence[Part]) -> None:
         if options.positive:
-            self.stated.append((options.positive, parts, reading))
+            self.stated.append((options.positives, parts, reading))
 
     def check(self, tracks: Collection[str]) -> list[Notice]:
         views = Views(self.batch.ledger)
@@ -138,8 +151,13 @@ class Meanings:
             notices += _mixed_types(views, track)
         return notices + spelling_notices(self.batch.connection, catalog, tracks)
 
-    def _adopt(self, track: str, question: str, positive: str, reading: Reading, *, is_yes_no: bool) -> None:
-        changes = self.changes.setdefault(track, {})
+    def _adopt(self, track: str, question: str, labels: tuple[str, ...], reading: Reading, *, is_yes_no: bool) -> None:
+        if len(labels) > 1:
+            if "labels" not in reading.tables or not reading.words.yes_no:
+                remedy = "Give them with the file that holds the gold, where its question is yes/no."
+                raise reading.grid.error("Several positive labels turn the gold into yes and no.", remedy)
+            return
+        changes, (positive,) = self.changes.setdefault(track, {}), labels
         if not is_yes_no and not reading.words.yes_no:
             changes["positives"] = self._track(track).positives | {question: positive}
         elif not yes_or_no(positive):
@@ -187,11 +205,11 @@ class Meanings:
                 self.settings.set_track(track, **changes)
 
 
-def restore_settings(settings: Settings, record: dict[str, dict[str, list[Any]]]) -> None:
-    """Put back what an import set, unless it has been changed since."""
+def restore_settings(settings: Settings, record: dict[str, dict[str, list[Any]]], *, redo: bool = False) -> None:
+    """Take back what an import set, or with `redo` set it again, unless it has been changed since."""
     for track, changes in record.items():
-        now = settings.track(track)
-        if kept := {name: old for name, (old, new) in changes.items() if getattr(now, name) == new != old}:
+        now, pairs = settings.track(track), {name: pair[::-1] if redo else pair for name, pair in changes.items()}
+        if kept := {name: old for name, (old, new) in pairs.items() if getattr(now, name) == new != old}:
             settings.set_track(track, **kept)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from cutline.importers.files import stem
 from cutline.importers.grid import quoted
 from cutline.importers.reading import Reading
 from cutline.importers.rows import unique
@@ -35,7 +34,7 @@ class Joiner:
     def __init__(self, batch: Batch, reading: Reading, *, numbered: Collection[str]) -> None:
         self.batch, self.reading, self.grid, self.numbered = batch, reading, reading.grid, numbered
         self.catalog = Catalog.of(Views(batch.ledger))
-        self.stem = stem(self.grid.name)
+        self.stem = self.grid.stem
 
     def _rows(self, query: str) -> list[tuple[Any, ...]]:
         return self.batch.connection.execute(query).fetchall()

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cutline.importers.files import data_files
+from cutline.importers.folders import data_files
 from cutline.importers.grid import quoted
 from cutline.importers.options import ImportOptions
-from cutline.schema.errors import InputError
+from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice
+from cutline.schema.selection import Selection
+from cutline.store.scope import resolve
+from cutline.store.workspace import Workspace
 
 _FORM = 'List each file as [[file]] with path = "..." and its options.'
 
@@ -22,6 +25,7 @@ _FORM = 'List each file as [[file]] with path = "..." and its options.'
 class Manifest:
     files: tuple[tuple[Path, ImportOptions], ...]
     notices: tuple[Notice, ...]
+    positives: dict[str, str]  # the class to catch, by track
 
 
 def read_manifest(path: Path, *, base: str | Path | None = None, overrides: ImportOptions | None = None) -> Manifest:
@@ -56,7 +60,33 @@ def read_manifest(path: Path, *, base: str | Path | None = None, overrides: Impo
         )
     absent = list(dict.fromkeys(absent))
     notices = [Notice("absent_files", f"Skipped {len(absent)} absent file(s): {quoted(absent, 40)}.")] if absent else []
-    return Manifest(tuple(files), tuple(notices))
+    return Manifest(tuple(files), tuple(notices), _positives(document, path))
+
+
+def set_positives(workspace: Workspace, positives: dict[str, str]) -> list[Notice]:
+    """Give each imported track its class to catch, unless the user has chosen one."""
+    catalog, notices = workspace.catalog(), []
+    for track in sorted(positives.keys() & catalog.tracks.keys()):
+        try:
+            selection = Selection(track, positive=positives[track])
+            (scope,) = resolve(selection, catalog, workspace.settings, labelled=False).parts
+        except SelectionError as error:
+            notices.append(Notice("positive_not_set", f"The positive class of {track!r} was not set. {error}"))
+            continue
+        if scope.question not in (saved := workspace.settings.track(track).positives):
+            workspace.settings.set_track(track, positives=saved | {scope.question: scope.positive})
+    return notices
+
+
+def _positives(document: dict[str, Any], path: Path) -> dict[str, str]:
+    tracks = document.get("tracks", {})
+    if not isinstance(tracks, dict) or not all(
+        isinstance(own, dict) and own.keys() == {"positive"} for own in tracks.values()
+    ):
+        raise InputError(
+            "Cannot read its tracks.", remedy='Write [tracks.NAME] with positive = "LABEL".', file=str(path)
+        )
+    return {track: str(Selection(positive=own["positive"]).positive) for track, own in tracks.items()}
 
 
 def manifest_text(files: Iterable[tuple[str, ImportOptions]]) -> str:
@@ -82,7 +112,7 @@ def _document(path: Path) -> dict[str, Any]:
         ) from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"This is not valid TOML in UTF-8: {error}.", remedy=_FORM, file=str(path)) from None
-    if unknown := document.keys() - {"file", "defaults"}:
+    if unknown := document.keys() - {"file", "defaults", "tracks"}:
         raise InputError(
             f"A manifest has no {quoted(sorted(unknown))}.",
             remedy=f"{_FORM} Shared ones go under [defaults].",

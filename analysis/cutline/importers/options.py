@@ -16,7 +16,7 @@ ROLES = {
     "question": "Which of the case's questions the row is about.",
     "model": "The model that answered.",
     "gold": "The right answer. Several columns are several questions.",
-    "score": "The probability of yes. Several columns are several models.",
+    "score": "The probability of yes, or a raw score. Several columns are several models.",
     "prediction": "The model's answer as a label. Several columns are several models.",
     "top": "The probability of that prediction.",
     "options": "One probability per option: a pattern such as logit_*, where the starred part names the option.",
@@ -29,6 +29,7 @@ ROLES = {
     "state": "The text that the model saw.",
     "time": "When the case arrived: a date, a date and time, or seconds since 1970. With no zone it is taken as UTC.",
     "weight": "How many cases of the traffic this one stands for, where the labelled cases were not drawn evenly.",
+    "label_set": "The set of gold answers that the row's gold belongs to.",
     "gold_alt": "Other accepted answers: a JSON list, or labels separated by |.",
     "confidence": "The vendor's own confidence field.",
     "variant": "A repeat, another wording or another order of options.",
@@ -54,7 +55,7 @@ class ImportOptions:
     model: str | None = None
     variant: str | None = None
     labels: str | None = None
-    positive: str | None = None
+    positive: str | tuple[str, ...] | None = None  # several labels may count as yes
     scale: str = "probability"
     map: Pairs = ()  # (role, column); an empty column turns a guess off
     missing: tuple[str, ...] = ()  # gold values that mean "no label"
@@ -63,6 +64,11 @@ class ImportOptions:
     sheet: str | None = None
     encoding: str | None = None
     append: bool = False
+    lower_is_positive: bool = False  # of a raw score
+    missing_score: tuple[str, ...] = ()  # scores that mean "no answer"
+    table: str | None = None
+    query: str | None = None
+    replace: bool = False  # take back the earlier import of the same file
 
     def __post_init__(self) -> None:
         if self.scale not in SCALES:
@@ -74,8 +80,15 @@ class ImportOptions:
                 )
             if role not in WIDE_ROLES and len(self.mapped(role)) > 1:
                 raise InputError(f"The role {role} is mapped more than once.", remedy="Give it one column.")
-        for name in ("track", "question", "model", "variant", "labels", "positive"):
-            if (value := getattr(self, name)) is not None and not value.strip():
+        if self.lower_is_positive and self.scale != "raw":
+            raise InputError(
+                f"{Option('lower_is_positive')} is for scores in their own units.",
+                remedy=f"Add {Option('scale', 'raw')}.",
+            )
+        if self.table and self.query:
+            raise InputError(f"Both {Option('table')} and {Option('query')} are given.", remedy="Give one.")
+        for name in ("track", "question", "model", "variant", "labels", "positive", "table", "query"):
+            if (value := getattr(self, name)) is not None and not all(text.strip() for text in _texts(value)):
                 raise InputError(f"{Option(name)} is empty.", remedy="Give it a value or leave it out.")
         try:
             codecs.lookup(self.encoding or "utf-8")
@@ -93,15 +106,22 @@ class ImportOptions:
                 continue
             if name in ("map", "only", "skip"):
                 values[name] = _pairs(value, form="ROLE=COLUMN" if name == "map" else "FIELD=PATTERN")
-            elif name == "missing":
+            elif name in ("missing", "missing_score"):
                 values[name] = _texts(value)
-            elif name == "append":
+            elif name == "positive":
+                labels = tuple(dict.fromkeys(_texts(value)))
+                values[name] = labels if len(labels) > 1 else next(iter(labels), None)
+            elif name in ("append", "lower_is_positive", "replace"):
                 if not isinstance(value, bool):
-                    raise InputError(f"append is {value!r}.", remedy="Use true or false.")
+                    raise InputError(f"{name} is {value!r}.", remedy="Use true or false.")
                 values[name] = value
             else:
                 values[name] = _text(value)
         return cls(**values)
+
+    @property
+    def positives(self) -> tuple[str, ...]:
+        return _texts(self.positive) if self.positive else ()
 
     def mapped(self, role: str) -> list[str]:
         return [column for name, column in self.map if name == role]
@@ -116,7 +136,7 @@ class ImportOptions:
         words = []
         for name, value in self.stated().items():
             for item in value if isinstance(value, tuple) else [value]:
-                words += [f"--{name}"] if item is True else [f"--{name}", "=".join(_texts(item))]
+                words += [f"--{name.replace('_', '-')}", *([] if item is True else ["=".join(_texts(item))])]
         return words
 
 

@@ -5,19 +5,19 @@ from functools import cached_property
 from pathlib import Path
 
 from cutline.importers import values
-from cutline.importers.files import stem
+from cutline.importers.cells import WIDE, as_list
 from cutline.importers.grid import Check, Grid, quoted, stage
 from cutline.importers.mapping import Mapping
 from cutline.importers.options import ImportOptions, mapped
 from cutline.importers.times import read_times
 from cutline.importers.values import NULL
-from cutline.schema.engine import identifier, literal
+from cutline.schema.engine import identifier
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.tables import BASE_VARIANT, DEFAULT_LABELS, KEYS
 
 _PAYLOADS = {
-    "answers": "p, choice, options, probabilities",
+    "answers": "p, raw, choice, options, probabilities",
     "labels": "gold, gold_alt",
     "questions": "type, options",
     "steps": "action, picks, correct, risk, fallback_correct",
@@ -35,7 +35,8 @@ class Rows:
         self.track = mapping.named("track", options.track, None)
         self.id = "row::VARCHAR" if self.numbered else mapping.text("id")
         self.key = f"row, {self.track}::VARCHAR AS track, {self.id} AS id"
-        self.label_set = literal(options.labels or DEFAULT_LABELS)
+        self.label_set = mapping.named("label_set", options.labels, DEFAULT_LABELS, option="labels")
+        self.lower = str(options.lower_is_positive) if options.scale == "raw" else "NULL::BOOLEAN"
         if not self.numbered:
             self.require("id", f"Give every row an id, or number the rows with {Option('map', 'id=')} (no column).")
 
@@ -50,7 +51,7 @@ class Rows:
     def model(self) -> str:
         if "model" in self.mapping.roles and not self.options.model:
             self.require("model", f"Name the model in every row, or for the whole file with {Option('model')}.")
-        return self.mapping.named("model", self.options.model, stem(self.grid.name))
+        return self.mapping.named("model", self.options.model, self.grid.stem)
 
     def request(self, *, fractions: list[str]) -> str:
         """The request's own columns. `fractions` are columns whose decimal mark is beyond doubt."""
@@ -77,20 +78,25 @@ class Rows:
         """One row a case. A field that differs among a case's rows belongs to the answers, and is no slice."""
         fields = {name: self.mapping.text(name) for name in ("group", "split")} | {"state": self.mapping.raw("state")}
         typed = self._time_and_weight()
-        if slices:
-            counts = self.grid.fetch(", ".join(f"count({sql})" for sql in slices.values()))[0]
-            slices = {name: sql for (name, sql), count in zip(slices.items(), counts, strict=True) if count}
-        present = [sql for sql in (*fields.values(), *slices.values(), *map(self.mapping.raw, typed)) if sql != NULL]
-        if not present:
+        slices = self.grid.having(slices, "{} IS NOT NULL")
+        present = [sql for sql in (*fields.values(), *map(self.mapping.raw, typed)) if sql != NULL]
+        if not present and not slices:
             return None
-        source, row = f"{self.grid.relation} WHERE coalesce({', '.join(present)}) IS NOT NULL", self.key
+        filled = f"list_count({as_list([*present, *slices.values()])}) > 0"
+        if len(slices) <= WIDE:
+            filled = f"coalesce({', '.join([*present, *slices.values()])}) IS NOT NULL"
+        source, row, cells = f"{self.grid.relation} WHERE {filled}", self.key, ""
         if not self.one_row_a_case:
             slices = self._steady(fields | typed, slices)
+            fields = {name: f"any_value({sql})" for name, sql in fields.items()}
             typed = {name: f"min({sql})" for name, sql in typed.items()}
-            fields, slices = ({n: f"any_value({sql})" for n, sql in some.items()} for some in (fields, slices))
+            if len(slices) > WIDE:  # the fullest row stands for all
+                cells = f"arg_max({as_list(slices.values())}, list_count({as_list(slices.values())}))"
+            else:
+                slices = {name: f"any_value({sql})" for name, sql in slices.items()}
             source, row = f"{source} GROUP BY 2, 3", f"min(row) AS {self.key}"
         listed = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in (fields | typed).items())
-        return f"SELECT {row}, {declared} AS declared, {listed}, {values.slices(slices)} AS slices FROM {source}"
+        return f"SELECT {row}, {declared} AS declared, {listed}, {values.slices(slices, cells)} AS slices FROM {source}"
 
     def _time_and_weight(self) -> dict[str, str]:
         """Those of the two that the file has. A case with several rows takes its earliest time."""
@@ -108,7 +114,8 @@ class Rows:
         return found
 
     def _steady(self, fields: dict[str, str], slices: dict[str, str]) -> dict[str, str]:
-        watched = [fields["group"], fields["split"], fields.get("weight", NULL), *slices.values()]
+        watched = [fields["group"], fields["split"], fields.get("weight", NULL)]
+        watched += slices.values() if len(slices) <= WIDE else ()
         hashed = [f"hash({sql})) FILTER ({sql} IS NOT NULL)" for sql in watched]
         varies = ", ".join(f"min({h} <> max({h} AS v{index}" for index, h in enumerate(hashed))
         per_case = (
@@ -120,7 +127,13 @@ class Rows:
             if row:
                 remedy = f"Give each case its own id, or leave the column out with {mapped(role)} (no column)."
                 raise self.grid.error(f"This case has another {role} in a later row.", remedy, row=row)
-        if varying := [name for name, row in zip(slices, others, strict=True) if row]:
+        if len(slices) > WIDE:
+            listed = as_list(slices.values())
+            cells = f"SELECT {self.key}, unnest({listed}) AS cell, unnest(range({len(slices)})) AS place"
+            query = f"FROM ({cells} FROM {self.grid.relation}) GROUP BY track, id, place HAVING min(cell) <> max(cell)"
+            places = {place for (place,) in self.grid.connection.execute(f"SELECT DISTINCT place {query}").fetchall()}
+            others = [place in places for place in range(len(slices))]
+        if varying := dict.fromkeys(name for name, differs in zip(slices, others, strict=True) if differs):
             self.grid.note("not_a_slice", f"left out {quoted(varying)}, which differ among the rows of one case.")
         return {name: sql for name, sql in slices.items() if name not in varying}
 
@@ -162,13 +175,13 @@ def _clash(grid: Grid, table: str, rows: list[int], key: dict[str, object]) -> I
     remedies = {
         "answers": (
             f"Keep one, or say what tells them apart: {Option('map', 'model=COLUMN')}, or likewise the question "
-            "or the variant."
+            "or, for repeats and epochs, the variant."
         ),
         "labels": (
             f"Keep one, or import each labeller's rows with {Option('only', 'COLUMN=VALUE')} "
             f"{Option('labels', 'NAME')}."
         ),
     }
-    places = " and ".join(f"{grid.unit} {grid.locate(row)}" for row in rows)
+    places = " and ".join(map(grid.place, rows))
     problem = f"Two different {what} for {subject}, on {places}, are ambiguous."
     return InputError(problem, remedy=remedies.get(table, "Keep one."), file=grid.name)

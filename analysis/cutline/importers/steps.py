@@ -1,10 +1,10 @@
 """Recorded agent steps: a proposal, the picks it rests on, and how it and the fallback fared."""
 
 from cutline.importers import values
-from cutline.importers.files import stem
 from cutline.importers.grid import Check, parsed
 from cutline.importers.mapping import Mapping
 from cutline.importers.options import ImportOptions
+from cutline.schema.options import Option
 
 _PICKS_SHAPE = (
     "STRUCT(role VARCHAR, name VARCHAR, kind VARCHAR, choice VARCHAR, p VARCHAR, confidence VARCHAR, correct VARCHAR)[]"
@@ -15,6 +15,8 @@ _FIELDS = ("task", "step", "action", "effect", "picks", "risk", "holds", "ms", "
 
 def read_steps(mapping: Mapping, options: ImportOptions) -> str:
     grid, scale = mapping.grid, options.scale
+    if scale == "raw":
+        raise grid.error("Agent steps hold probabilities, not raw scores.", f"Leave out {Option('scale')}.")
     if absent := [name for name in ("task", "step") if not grid.find(name)]:
         raise grid.error(
             f"The rows have picks but no {' or '.join(absent)}.", "Give each agent step its task and number."
@@ -30,8 +32,8 @@ def read_steps(mapping: Mapping, options: ImportOptions) -> str:
         *values.probability_checks(risk, "risk", scale),
     ]
     columns = {
-        "track": mapping.named("track", options.track, stem(grid.name)),
-        "model": mapping.named("model", options.model, stem(grid.name)),
+        "track": mapping.named("track", options.track, grid.stem),
+        "model": mapping.named("model", options.model, grid.stem),
         "task": values.trimmed(task),
         "step": f"TRY_CAST({step} AS BIGINT)",
         "action": values.trimmed(grid.get("action")),

@@ -90,7 +90,7 @@ class SystemOne:
             FROM ({entries})""")
         self.grid.refuse(self._label_checks(), relation=f"({flat})")
         yes_no = values.yes_no("gold")
-        if positive := self.options.positive:
+        if positive := self.options.positives:
             yes_no = f"coalesce({yes_no}, {values.yes_no('gold', positive=positive)})"
             found = self.grid.connection.execute(
                 f"SELECT DISTINCT gold FROM ({flat}) WHERE type = 'noul' AND gold NOTNULL"
@@ -163,21 +163,22 @@ class SystemOne:
                         ELSE coalesce(lower(trim(given.type)), {implied}) END AS type
             FROM (SELECT * EXCLUDE (entry), entry.key AS question, entry.value AS given FROM ({responses}))"""
         numbers = f"(SELECT *, {spread.numbers_of('texts')} AS numbers FROM ({flat}))"
+        yes = values.unless_among(_YES, self.options.missing_score)
+        of_options = [_RAW_OPTIONS] if scale == "raw" else spread.checks()
         self.grid.refuse(
-            [*_ANSWER_CHECKS, *values.probability_checks(_YES, "noul", scale), *spread.checks()],
-            relation=numbers,
+            [*_ANSWER_CHECKS, *values.probability_checks(yes, "noul", scale), *of_options], relation=numbers
         )
-        p = values.probability(values.scaled(_YES, scale), scale)
+        p, raw = values.score(yes, scale)
         level = f"CASE WHEN names IS NULL THEN TRY_CAST(round({values.number('given.score')}) AS BIGINT)::VARCHAR END"
         typed = f"""
-            SELECT *, CASE WHEN type = 'noul' THEN {p} END AS p,
+            SELECT *, CASE WHEN type = 'noul' THEN {p} END AS p, CASE WHEN type = 'noul' THEN {raw} END AS raw,
+                   {self.rows.lower} AS lower,
                    (type <> 'noul' OR {_YES} IS NULL) AND {spread.usable} AS is_spread,
                    CASE type WHEN 'noul' THEN {values.yes_no("given.choice")} WHEN 'choice' THEN given.choice
                         ELSE coalesce(given.choice, {level}) END AS choice
             FROM {numbers}"""
-        usable = (
-            f"p IS NOT NULL OR is_spread OR (choice IS NOT NULL AND {_YES} IS NULL AND coalesce(len(names), 0) = 0)"
-        )
+        hard = f"choice IS NOT NULL AND {_YES} IS NULL AND coalesce(len(names), 0) = 0"
+        usable = f"coalesce(p, raw) IS NOT NULL OR is_spread OR ({hard})"
         return f"""
             SELECT * EXCLUDE (given, names, texts, numbers, is_spread, reason, type), nullif(type, 'refusal') AS type,
                    CASE WHEN is_spread THEN {spread.options} END AS options,
@@ -193,6 +194,12 @@ def _level(text: str) -> str:
     return rf"regexp_replace(trim({text}), '^(-?\d+)\.0$', '\1')"
 
 
+_RAW_OPTIONS = Check(
+    "type IN ('choice', 'score')",
+    "question",
+    "The answer to {} is not yes/no, and only those can hold a raw score.",
+    f"Map one number, as in {Option('map', 'score=answers.QUESTION.score')}.",
+)
 _ANSWER_CHECKS = (
     Check(
         f"type NOT IN {_TYPES} AND type <> 'refusal'", "type", "The answer's type is {}.", "Use noul, choice or score."

@@ -3,16 +3,17 @@
 import re
 
 from cutline.importers import limits, values, words
+from cutline.importers.cells import as_list, constant
+from cutline.importers.failures import NOT_REASONS, failed_rows
 from cutline.importers.grid import Check, quoted
 from cutline.importers.options import ANSWER_ROLES, mapped
 from cutline.importers.rows import Rows, repeats
+from cutline.importers.score_checks import note_saturated_options, note_scores
 from cutline.importers.values import NULL, Distribution
 from cutline.schema.engine import literal, literals
 from cutline.schema.options import Option
 from cutline.schema.tables import NO, UNNAMED, YES
 
-#: In an `error` column these report no error, or that the answer was wrong rather than missing.
-_NOT_REASONS = (*values.MISSING_WORDS, *values.YES_WORDS, *values.NO_WORDS, "ok", "{}", "[]")
 _USUAL_MAPPING = f"{mapped('score', 'COLUMN')} {mapped('gold', 'COLUMN')}"
 
 
@@ -26,10 +27,15 @@ class Table:
         self._check_roles()
         self.question = self.mapping.named("question", self.options.question, UNNAMED)
         self.gold = {name: rows.gold(self._cell(column)) for name, column in roles.get("gold", {}).items()}
+        if self.mapping.by_metric and len(self.gold) == 1:
+            self.gold = dict.fromkeys(roles["score"], *self.gold.values())
+        self.by_column = self.mapping.by_metric or len(self.gold) > 1  # the gold columns' names are questions
         self.predictions = {name: self._cell(column) for name, column in roles.get("prediction", {}).items()}
         self.listed = list(roles["options"]) if len(roles.get("options", ())) > 1 else []
         self.type, self.words = self._read_words(asked)
         self.model = rows.model() if self.answered else NULL
+        gold, prediction = (self._only(some) for some in (self.gold, self.predictions))
+        self.failure = failed_rows(self.mapping, rows.checks, gold=gold, prediction=prediction) if self.answered else ""
 
     def selects(self) -> dict[str, str]:
         answers = self._answers() if self.answered else None
@@ -45,6 +51,16 @@ class Table:
 
     def _cell(self, column: str) -> str:
         return self.grid.columns[column] if self.grid.trimmed else values.trimmed(self.grid.columns[column])
+
+    def _only(self, texts: dict[str, str]) -> str:
+        return self.words.sql(*texts.values()) if len(texts) == 1 else NULL
+
+    def _unless_failed(self, value: str) -> str:
+        """What stands beside a failure is no answer, and need not be a valid one."""
+        return value if self.failure == "false" else f"CASE WHEN NOT {self.failure} THEN {value} END"
+
+    def _number_text(self, column: str) -> str:
+        return self._unless_failed(values.unless_among(self.grid.columns[column], self.options.missing_score))
 
     def _check_roles(self) -> None:
         roles, grid = self.roles, self.grid
@@ -67,12 +83,20 @@ class Table:
             raise grid.error("Each top column needs a prediction column.", f"Add {Option('map', 'prediction=COLUMN')}.")
         if "top" in roles and self.options.scale == "logit":
             raise grid.error("One logit does not give the probability of a prediction.", "Map all of them as options.")
+        if self.options.scale == "raw" and roles.keys() & {"top", "options"}:
+            problem = "A raw score is one number for yes, not one for each option or for the prediction."
+            raise grid.error(problem, f"Map that number with {mapped('score', 'COLUMN')}.")
+        if len(self.options.positives) > 1 and roles.keys() & {"top", "options"}:
+            problem = "Several positive labels need one score for them all."
+            raise grid.error(problem, f"Add their probabilities up, and map the sum with {mapped('score', 'COLUMN')}.")
         if len(roles.get("options", ())) > limits.OPTIONS:
             raise grid.error(f"There are more than {limits.OPTIONS:,} options.", "Keep the most probable ones.")
 
     def _read_words(self, asked: str | None) -> tuple[str | None, words.Words]:
-        grid, positive = self.grid, self.options.positive
-        gold, predicted = (words.written(grid, list(some.values())) for some in (self.gold, self.predictions))
+        grid, positive = self.grid, self.options.positives
+        gold, predicted = (
+            words.written(grid, list(dict.fromkeys(some.values()))) for some in (self.gold, self.predictions)
+        )
         self._check_words(gold, predicted)
         found = list(dict.fromkeys(gold + predicted))
         if "score" in self.roles:
@@ -128,7 +152,7 @@ class Table:
     def _labels(self) -> str:
         rows, alt = self.rows, self._other_gold()
         selects = (
-            f"""SELECT {rows.key}, {literal(name) if len(self.gold) > 1 else self.question} AS question,
+            f"""SELECT {rows.key}, {literal(name) if self.by_column else self.question} AS question,
                 {rows.label_set} AS label_set, {self.words.sql(text)} AS gold, {alt} AS gold_alt, {self.model} AS model
                 FROM {self.grid.relation}"""
             for name, text in self.gold.items()
@@ -162,7 +186,7 @@ class Table:
         """Columns of options state them all, so gold that is none of them can be told from a wrong answer."""
         if not self.listed or self.type == "noul":
             return None
-        stated = f"{literal(self.type)} AS type, [{literals(self.listed)}] AS options"
+        stated = f"{literal(self.type)} AS type, {constant(self.listed)} AS options"
         cases = (
             f"SELECT min(row) AS {self.rows.key}, {self.question} AS question FROM {self.grid.relation} GROUP BY ALL"
         )
@@ -176,8 +200,8 @@ class Table:
         self._check_percent_signs(fractions)
         shared = (
             f"{self.rows.key}, {literal(self.type)} AS type, {self.rows.request(fractions=fractions)}, "
-            f"{values.scaled(mapping.raw('confidence'), 'probability')} AS confidence, {self._failure()} AS failure, "
-            f"{mapping.text('error')} AS reason"
+            f"{values.scaled(mapping.raw('confidence'), 'probability')} AS confidence, {self.failure} AS failure, "
+            f"{mapping.text('error')} AS reason, {self.rows.lower} AS lower"
         )
         if "options" in self.roles:
             choice = self.words.sql(next(iter(self.predictions.values()), NULL))
@@ -190,29 +214,18 @@ class Table:
                 for place, name in enumerate(names)
             ]
         kept = ", ".join(
-            f"CASE WHEN usable AND NOT failure THEN {c} END AS {c}" for c in ("p", "choice", "options", "probabilities")
+            f"CASE WHEN usable AND NOT failure THEN {c} END AS {c}"
+            for c in ("p", "raw", "choice", "options", "probabilities")
         )
-        reason = f"CASE WHEN NOT {values.among('lower(reason)', _NOT_REASONS)} THEN reason ELSE 'no answer' END"
+        reason = f"CASE WHEN NOT {values.among('lower(reason)', NOT_REASONS)} THEN reason ELSE 'no answer' END"
         return f"""
             SELECT * EXCLUDE (usable, failure, reason) REPLACE ({kept}),
                    CASE WHEN failure OR NOT usable THEN {reason} END AS error
             FROM ({" UNION ALL ".join(selects)})"""
 
-    def _failure(self) -> str:
-        ok, error = values.boolean(self.mapping.raw("ok"), "ok", self.rows.checks), self.mapping.text("error")
-        reported = f"NOT {values.among(f'lower({error})', _NOT_REASONS)} AND {values.number(error)} IS NULL"
-        failure = f"coalesce(NOT {ok}, {reported}, false)"
-        if given := [role for role in ("ok", "error") if role in self.roles]:
-            first = next(self.mapping.columns(role)[0] for role in ANSWER_ROLES if role in self.roles)
-            if count := self.grid.count(f"{failure} AND NOT {values.is_missing(self.grid.columns[first])}"):
-                off = " ".join(mapped(role) for role in given)
-                message = f"{count:,} rows have an answer but are marked as failed, so they are unscored."
-                self.grid.note("marked_failed", f"{message} To use them, add {off}")
-        return failure
-
     def _subject(self, name: str, names: list[str]) -> str:
         """Several answer columns are questions if the gold columns have the same names, and otherwise models."""
-        if len(self.gold) > 1 and name in self.gold:
+        if self.mapping.by_metric or (self.by_column and name in self.gold):
             return f"{self.model} AS model, {literal(name)} AS question"
         if len(self.gold) > 1 and "question" not in self.roles and not self.options.question:
             problem = f"There is gold for {quoted(self.gold)}, and no way to tell which {name!r} answers."
@@ -231,27 +244,28 @@ class Table:
                 return None
             return columns[lead[place]] if set(columns) == set(lead) else list(columns.values())[place]
 
-        def chance(column: str) -> str:
-            checks.extend(values.probability_checks(self.grid.columns[column], column, self.options.scale))
-            return values.probability(values.scaled(self.grid.columns[column], self.options.scale), self.options.scale)
+        def read(column: str) -> tuple[str, str]:
+            checks.extend(values.probability_checks(self._number_text(column), column, self.options.scale))
+            return values.score(self._number_text(column), self.options.scale)
 
         score, prediction, top = beside("score"), beside("prediction"), beside("top")
         choice = self.words.sql(self._cell(prediction)) if prediction else NULL
         p, listed = "NULL::DOUBLE", "NULL::VARCHAR[] AS options, NULL::DOUBLE[] AS probabilities"
-        usable = f"{choice} IS NOT NULL"
+        usable, raw = f"{choice} IS NOT NULL", p
         if score:
-            p = chance(score)
-            usable = f"{p} IS NOT NULL"
-            if prediction:
+            p, raw = read(score)
+            usable = f"{raw if self.options.scale == 'raw' else p} IS NOT NULL"
+            note_scores(self.grid, score, self._number_text(score), self.options.scale)
+            if prediction and self.options.scale != "raw":
                 self._check_direction(score, p, choice)
         elif top:
-            share = chance(top)
+            share, _ = read(top)
             usable += f" AND {share} IS NOT NULL"
             if self.type == "noul":
                 p = f"CASE {choice} WHEN '{YES}' THEN {share} WHEN '{NO}' THEN {values.complement(share)} END"
             else:
                 listed = f"[{choice}] AS options, [{share}] AS probabilities"
-        return f"{p} AS p, {choice} AS choice, {listed}, {usable} AS usable"
+        return f"{p} AS p, {raw} AS raw, {choice} AS choice, {listed}, {usable} AS usable"
 
     def _check_direction(self, score: str, p: str, choice: str) -> None:
         """A pipeline's `score` is often the probability of whichever label it predicted."""
@@ -259,9 +273,10 @@ class Table:
             f"min({p}), max({p}) FILTER ({choice} = '{NO}'), min({p}) FILTER ({choice} = '{YES}')"
         )[0]
         if None not in (highest_no, lowest_yes) and lowest >= 0.5 and highest_no > lowest_yes:
+            label = self.mapping.columns("prediction")[0]
             raise self.grid.error(
                 f"{score!r} is never under 0.5, even where the prediction is no, so it is not the probability of yes.",
-                f"Use {mapped('top', score)}; or, if it is, {mapped('score', score)}.",
+                f"Use {mapped('prediction', label)} {mapped('top', score)}; or, if it is, {mapped('score', score)}.",
             )
 
     def _check_percent_signs(self, texts: list[str]) -> None:
@@ -269,7 +284,7 @@ class Table:
             return
         text = texts[0]
         if self.options.scale == "percent":
-            if (self.grid.fetch(f"max(greatest({', '.join(map(values.number, texts))}))")[0][0] or 0) <= 1:
+            if not self.grid.having(dict(zip(texts, texts, strict=True)), f"{values.number('{0}')} > 1"):
                 self.grid.note(
                     "small_percentages", f"no value is over 1%. If they are probabilities, leave out {Option('scale')}."
                 )
@@ -281,26 +296,40 @@ class Table:
     def _distribution(self, shared: str, choice: str) -> str:
         spread = Distribution(self.options.scale)
         if self.listed:
-            names = f"[{literals(self.listed)}]"
-            texts = f"[{', '.join(map(self._cell, self.mapping.columns('options')))}]"
+            names, texts = (
+                constant(self.listed),
+                as_list(map(self.grid.columns.__getitem__, self.mapping.columns("options"))),
+            )
+            texts = texts if self.grid.trimmed else f"list_transform({texts}, lambda cell: {values.trimmed('cell')})"
         else:
-            names, texts = values.entries(self.mapping.raw("options"))
-            unreadable = f"NOT {values.is_missing(self.mapping.raw('options'))} AND {names} IS NULL"
+            given = self.mapping.raw("options")
+            labelled = self.grid.fetch(rf"regexp_matches({given}, '^\[\s*\{{')", f"WHERE {given} IS NOT NULL LIMIT 1")
+            names, texts = (values.labelled_entries if labelled == [(True,)] else values.entries)(given)
+            unreadable = f"NOT {values.is_missing(given)} AND coalesce(list_count({names}) < len({names}), true)"
             remedy = "Give an object or a list of numbers, or a pattern that matches a column per option."
-            self.rows.checks.append(Check(unreadable, self.mapping.raw("options"), "The options are {}.", remedy))
+            self.rows.checks.append(
+                Check(self._unless_failed(unreadable), self.mapping.raw("options"), "The options are {}.", remedy)
+            )
         self.grid.refuse(self.rows.checks)
         self.rows.checks.clear()
+        if self.options.missing_score:
+            spoiled = values.unless_among("cell", self.options.missing_score, "'nan'")
+            texts = f"list_transform({texts}, lambda cell: {spoiled})"
+        texts = self._unless_failed(texts)
         cells = f"SELECT {shared}, {choice} AS choice, {names} AS names, {texts} AS texts FROM {self.grid.relation}"
         numbers = f"(SELECT *, {spread.numbers_of('texts')} AS numbers FROM ({cells}))"
         self.grid.refuse(spread.checks(), relation=numbers)
         self._note_short_totals(spread, numbers)
+        if self.options.scale == "logit":
+            note_saturated_options(self.grid, numbers, spread.probabilities)
         p, listed = "NULL::DOUBLE", f"{spread.options} AS options, {spread.probabilities} AS probabilities"
         if self.type == "noul":
             place = f"list_position(list_transform({spread.options}, lambda name: {self.words.sql('name')}), '{YES}')"
             p = f"({spread.probabilities})[{place}]"
             listed = "NULL::VARCHAR[] AS options, NULL::DOUBLE[] AS probabilities"
         usable = spread.usable + (f" AND {p} IS NOT NULL" if self.type == "noul" else "")
-        return f"SELECT * EXCLUDE (names, texts, numbers), {p} AS p, {listed}, {usable} AS usable FROM {numbers}"
+        answer = f"{p} AS p, NULL::DOUBLE AS raw, {listed}, {usable} AS usable"
+        return f"SELECT * EXCLUDE (names, texts, numbers), {answer} FROM {numbers}"
 
     def _note_short_totals(self, spread: Distribution, numbers: str) -> None:
         if self.options.scale != "logit" and self.listed:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cutline.importers import limits
+from cutline.importers.cells import as_list, constant
 from cutline.importers.grid import Check, Grid, parsed
 from cutline.policy import signals
 from cutline.policy.served import LOWEST_LOGIT, SLACK, SPLITTER
-from cutline.schema.engine import literals
+from cutline.schema.engine import literal, literals
 from cutline.schema.options import Option
 from cutline.schema.tables import NO, YES
 
@@ -47,18 +48,23 @@ def is_missing(text: str) -> str:
     return f"({text} IS NULL OR {among(f'lower(trim({text}))', MISSING_WORDS)})"
 
 
-def yes_no(text: str, *, positive: str | None = None) -> str:
+def spellings(positive: Sequence[str]) -> tuple[str, ...]:
+    """The words, in lower case, that are one of these labels: 2.0 is 2, and TRUE is yes."""
+    wanted = [label.strip().lower() for label in positive]
+    same = [word for words in (YES_WORDS, NO_WORDS) if set(words) & set(wanted) for word in words]
+    return (*wanted, *same, *(f"{label}{mark}0" for label in wanted if label.isdecimal() for mark in ".,"))
+
+
+def yes_no(text: str, *, positive: Sequence[str] = ()) -> str:
     """'true' or 'false'; null for no value, and for a word that is neither unless `positive` decides."""
     word = f"lower(trim({text}))"
     plain = (
         f"CASE WHEN {text} = '{YES}' OR {text} = '1' THEN '{YES}' WHEN {text} = '{NO}' OR {text} = '0' THEN '{NO}' "
         f"WHEN {among(word, YES_WORDS)} THEN '{YES}' WHEN {among(word, NO_WORDS)} THEN '{NO}' END"
     )
-    if positive is None:
+    if not positive:
         return plain
-    wanted = positive.strip().lower()
-    spellings = next((words for words in (YES_WORDS, NO_WORDS) if wanted in words), (wanted,))
-    return f"CASE WHEN {among(word, spellings)} THEN '{YES}' WHEN NOT {is_missing(text)} THEN '{NO}' END"
+    return f"CASE WHEN {among(word, spellings(positive))} THEN '{YES}' WHEN NOT {is_missing(text)} THEN '{NO}' END"
 
 
 def is_yes_no(word: str) -> bool:
@@ -93,7 +99,7 @@ def _hundredth(text: str) -> str:
 
 
 def scaled(text: str, scale: str) -> str:
-    """The value on the way to a probability: percentages are divided, logs and logits left alone. NaN is null."""
+    """The number in a cell: percentages are divided; logs, logits and raw scores are left alone. NaN is null."""
     if scale == "percent":
         value = _hundredth(text)
     elif scale == "probability":
@@ -102,6 +108,16 @@ def scaled(text: str, scale: str) -> str:
     else:
         value = f"CASE WHEN NOT contains({text}, '%') THEN {number(text)} END"
     return f"nullif({value}, 'nan'::DOUBLE)"
+
+
+def unless_among(text: str, missing: Sequence[str], instead: str = "NULL") -> str:
+    """`instead` where the cell is one of `missing`, as text or as a number: -1.0 is -1."""
+    if not missing:
+        return text
+    numbers = ", ".join(f"TRY_CAST({literal(word)} AS DOUBLE)" for word in missing)
+    return (
+        f"CASE WHEN {among(f'trim({text})', missing)} OR {number(text)} IN ({numbers}) THEN {instead} ELSE {text} END"
+    )
 
 
 def _steady_exp(x: str) -> str:
@@ -118,6 +134,12 @@ def probability(value: str, scale: str) -> str:
     return f"CASE WHEN {value} > 1 THEN 1 WHEN {value} <= 0 THEN 0 ELSE {value} END"
 
 
+def score(text: str, scale: str) -> tuple[str, str]:
+    """A cell as p(yes) and as a raw score. One of the two is null."""
+    number, none = scaled(text, scale), "NULL::DOUBLE"
+    return (none, f"({number} + 0)") if scale == "raw" else (probability(number, scale), none)
+
+
 def _faults(text: str, value: str, scale: str) -> list[tuple[str, str, str]]:
     faults = [
         (
@@ -126,13 +148,18 @@ def _faults(text: str, value: str, scale: str) -> list[tuple[str, str, str]]:
             "Leave the cell empty if there is no answer; map a column of labels as prediction.",
         )
     ]
-    rescale = f"Say what it is with {Option('scale', 'percent')}, or likewise logprob or logit."
-    if scale == "logprob":
+    rescale = (
+        f"Say what it is with {Option('scale', 'percent')}, or likewise logprob, logit or raw (a grade, a distance). "
+        f"If it stands for no score, add {Option('missing_score', 'VALUE')}."
+    )
+    if scale == "raw":
+        faults.append((f"abs({value}) >= 1e299", "not a finite score", f"Add {Option('missing_score', 'VALUE')}."))
+    elif scale == "logprob":
         faults.append(
             (
                 f"{value} > {SLACK}",
                 "above 0, so not a log-probability",
-                f"For raw scores use {Option('scale', 'logit')}.",
+                f"Use {Option('scale', 'logit')}, or {Option('scale', 'raw')} to keep its own units.",
             )
         )
     elif scale != "logit":
@@ -197,7 +224,7 @@ class Distribution:
             infinite = "list_max(numbers) = 'inf'::DOUBLE"
             return [*checks, Check(infinite, "list_max(numbers)", "An option's logit is {}.", "Use finite logits.")]
         rounding = "0.011 + 0.005 * least(list_count(numbers), 20)"
-        remedy = f"They must share one total of 1. For raw scores use {Option('scale', 'logit')}."
+        remedy = f"They must share one total of 1. For logits use {Option('scale', 'logit')}."
         total = f"round({self.total}, 4)"
         return [*checks, Check(f"{self.total} > 1 + {rounding}", total, "The options' probabilities total {}.", remedy)]
 
@@ -245,12 +272,19 @@ def text_list(text: str) -> str:
     return f"coalesce({strict}, {listed}, list_transform(string_split({trimmed(text)}, '|'), lambda item: trim(item)))"
 
 
-def slices(columns: dict[str, str]) -> str:
-    """The named columns as a map, without those that are empty in the row."""
+def slices(columns: dict[str, str], cells: str = "") -> str:
+    """The named columns as a map, without those that are empty in the row. `cells` lists other values for them."""
     if not columns:
         return "NULL::MAP(VARCHAR, VARCHAR)"
-    entries = f"list_zip([{literals(columns)}], [{', '.join(columns.values())}])"
+    entries = f"list_zip({constant(columns)}, {cells or as_list(columns.values())})"
     return f"map_from_entries(list_filter({entries}, lambda entry: entry[2] IS NOT NULL))"
+
+
+def labelled_entries(text: str) -> tuple[str, str]:
+    """The names and the values of a list of `{label, score}`, as JSON or as Python prints it."""
+    shape = "STRUCT(label VARCHAR, score VARCHAR)[]"
+    listed = f"coalesce({parsed(text, shape)}, TRY_CAST({text} AS {shape}))"
+    return f"list_transform({listed}, lambda item: item.label)", f"list_transform({listed}, lambda item: item.score)"
 
 
 def entries(text: str) -> tuple[str, str]:

@@ -17,7 +17,7 @@ class Words:
     """Turns a label as written into the label as stored."""
 
     yes_no: bool = False
-    positive: str | None = None
+    positive: tuple[str, ...] = ()
     negative: str | None = None  # the one other word, if there is just one
     renamed: dict[str, str] = field(default_factory=dict)
 
@@ -43,28 +43,32 @@ def all_yes_no(words: list[str]) -> bool:
     return bool(present(words)) and all(map(values.is_yes_no, present(words)))
 
 
-def yes_no_words(grid: Grid, texts: list[str], words: list[str], positive: str | None) -> Words:
+def yes_no_words(grid: Grid, texts: list[str], words: list[str], positive: tuple[str, ...]) -> Words:
     """Refuse words whose meaning would be a guess."""
     distinct = list({word.strip().lower(): word for word in present(words)}.values())
-    if positive is None:
+    if not positive:
         if odd := [word for word in distinct if not values.is_yes_no(word)]:
             first = grid.fetch("min(row)", f"WHERE {literal(odd[0])} IN ({', '.join(texts)})")[0][0]
             remedy = (
                 f"Fix it, or say that it means no label with {Option('missing')}."
                 if len(distinct) - len(odd) >= 2 and len(odd) == 1 and not odd[0].isdigit()
-                else f"Name the label that counts as positive with {Option('positive', 'LABEL')}."
+                else f"Name the label that counts as positive with {Option('positive', 'LABEL')}; several may."
             )
             raise grid.error(f"{odd[0]!r} is neither yes nor no; the labels are {quoted(distinct)}.", remedy, row=first)
         return Words(yes_no=True)
-    wanted = positive.strip().lower()
-    spellings = next((same for same in (values.YES_WORDS, values.NO_WORDS) if wanted in same), (wanted,))
+    spellings, named = values.spellings(positive), " or ".join(map(repr, positive))
     others = [word for word in distinct if word.strip().lower() not in spellings]
+    seen = {word.strip().lower() for word in distinct}
+    absent = [label for label in positive if seen.isdisjoint(values.spellings([label]))]
     if len(others) == len(distinct) > 1:
-        raise grid.error(f"No label is {positive!r}.", f"Give {Option('positive')} one of {quoted(distinct)}.")
+        raise grid.error(f"No label is {named}.", f"Give {Option('positive')} one of {quoted(distinct)}.")
     if len(others) == len(distinct) == 1:
-        grid.note("no_positives", f"no label is {positive!r}; all are {others[0]!r}.")
-    elif len(others) > 1 or (others and wanted in values.NO_WORDS):
-        grid.note("positive", f"{positive!r} is stored as yes, and {quoted(others)} as no. A score is p({positive}).")
+        grid.note("no_positives", f"no label is {named}; all are {others[0]!r}.")
+    elif absent and distinct:
+        grid.note("no_positives", f"no label is {quoted(absent)}; the labels are {quoted(distinct)}.")
+    elif len(others) > 1 or (others and set(spellings) & set(values.NO_WORDS)):
+        meaning = f"A score is p({' or '.join(positive)})."
+        grid.note("positive", f"{named} is stored as yes, and {quoted(others)} as no. {meaning}")
     return Words(yes_no=True, positive=positive, negative=others[0] if len(others) == 1 else None)
 
 

@@ -4,8 +4,8 @@ import math
 from numbers import Real
 
 SCALES = ("probability", "percent", "logprob", "logit")
-#: A probability that passed through single precision may end a hair outside its range.
-SLACK = 1e-6
+#: A probability that was added up in low precision may end a hair outside its range.
+SLACK = 1e-4
 #: Multiplying by 2**13 + 1 and subtracting twice keeps 40 of a float's 53 bits.
 SPLITTER = 8193.0
 #: A lower logit is a probability of 0.

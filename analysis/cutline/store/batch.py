@@ -51,7 +51,7 @@ class Batch:
         )
         sequence = self.ledger.sequence + 1
         query = f"SELECT {columns}, {self.record.number} AS import, {sequence} AS sequence FROM ({rows})"
-        part = self._write(table, query, loose=loose)
+        part = self.write(table, query, loose=loose)
         if not part.rows:
             return 0
         views = Views(self.ledger.holding(self.record.plus(part, 0)))
@@ -68,13 +68,14 @@ class Batch:
         for table, loose in dict.fromkeys((part.table, part.loose) for part in self.record.parts):
             parts = [part for part in self.record.parts if (part.table, part.loose) == (table, loose)]
             if len(parts) > 1 and not set(parts) & set(views.damaged):
-                merged = self._write(table, views.scan(table, parts), loose=loose)
+                merged = self.write(table, views.scan(table, parts), loose=loose)
                 parts = [replace(merged, overlaps=loose or views.any_loose or any(p.overlaps for p in parts))]
             kept += parts
         self.record = replace(self.record, parts=tuple(kept))
         self.ledger = self.ledger.holding(self.record)
 
-    def _write(self, table: str, query: str, *, loose: bool) -> Part:
+    def write(self, table: str, query: str, *, loose: bool) -> Part:
+        """A new part of rows that have all their columns. It counts once an import lists it."""
         path = self.ledger.drafts_folder / f"{self.record.number:04}-{table}-{uuid.uuid4().hex[:12]}.parquet"
         path.parent.mkdir(exist_ok=True)
         self.ledger = replace(self.ledger, drafts=self.ledger.drafts | {path.name})

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,8 +13,13 @@ from cutline.store.files import BackedUp, checksum, sync
 
 #: A part that has left the ledger stays on disk this long, for readers that started before the change.
 GRACE_SECONDS = 900
+#: One that an undo or a redo could bring back stays this long.
+KEEP_SECONDS = 7 * 86_400
 #: In an import's details: the parts that it no longer lists, and when each left.
 _RETIRED = "retired"
+#: ... the parts that it had when it was undone; the imports that it took back; and for a rename or a removal, how it
+#: found each import that it changed.
+_SHELVED, _REPLACED, _BEFORE = "shelved", "replaced", "before"
 
 
 class Content(NamedTuple):
@@ -48,6 +54,25 @@ class Import:
     rows: dict[str, int] = field(default_factory=dict)
     superseded: dict[str, int] = field(default_factory=dict)
     undone: bool = False
+
+    @property
+    def files(self) -> list[dict[str, Any]]:
+        return [file for file in self.details.get("files", ()) if isinstance(file, dict)]
+
+    @property
+    def change(self) -> dict[str, Any] | None:
+        """What it renamed or removed, if it did that and brought no rows."""
+        return self.details.get("change")
+
+    @property
+    def shelved(self) -> tuple[Part, ...]:
+        return tuple(map(_part, self.details.get(_SHELVED, ())))
+
+    def earlier_state(self, after: "Import") -> dict[str, Any]:
+        """What `Ledger.undoing` needs to turn `after` back into this."""
+        details = {name: self.details.get(name) for name in after.details if name != _RETIRED}
+        parts = {"parts": list(map(asdict, self.parts)), "after": [part.file for part in after.parts]}
+        return {"number": self.number, "digest": self.digest, "details": details} | parts
 
     def plus(self, part: Part, superseded: int) -> "Import":
         return replace(
@@ -85,7 +110,8 @@ class Ledger:
         if not before.revision:  # so that parts never exist without a ledger, even if this process is killed
             before._write()
         listed = {part.file for part in self.parts}
-        imports = tuple(self._retiring(record, before, listed, now) for record in self.imports)
+        kept = self._restorable()
+        imports = tuple(self._retiring(record, before, listed, kept, now) for record in self.imports)
         moved = [self.root / "parts" / file for file in self.drafts & listed]
         try:
             for path in moved:
@@ -100,16 +126,23 @@ class Ledger:
                     path.unlink(missing_ok=True)
             raise
 
-    def _retiring(self, record: Import, before: "Ledger", listed: set[str], now: float) -> Import:
+    def _retiring(self, record: Import, before: "Ledger", listed: set[str], kept: set[str], now: float) -> Import:
         """`record`, noting when each of its parts left the ledger. Those past their grace are deleted."""
         earlier = next((other for other in before.imports if other.number == record.number), record)
-        retired = dict(earlier.details.get(_RETIRED, {}))
+        retired = {file: since for file, since in earlier.details.get(_RETIRED, {}).items() if file not in listed}
         retired |= {part.file: now for part in earlier.parts if part.file not in listed}
-        for file in [file for file, since in retired.items() if now - since > GRACE_SECONDS]:
+        for file in [
+            file for file, since in retired.items() if now - since > (KEEP_SECONDS if file in kept else GRACE_SECONDS)
+        ]:
             (self.root / "parts" / Path(file).name).unlink(missing_ok=True)
             del retired[file]
         details = {name: value for name, value in record.details.items() if name != _RETIRED}
         return replace(record, details=details | ({_RETIRED: retired} if retired else {}))
+
+    def _restorable(self) -> set[str]:
+        states = (state for record in self.imports if not record.undone for state in record.details.get(_BEFORE, ()))
+        shelved = {part.file for record in self.imports for part in record.shelved}
+        return shelved | {part["file"] for state in states for part in state["parts"]}
 
     def _write(self) -> None:
         content = {"revision": f"{time.time_ns():x}", "sequence": self.sequence}
@@ -150,6 +183,71 @@ class Ledger:
         imports = {other.number: other for other in (*self.imports, record)}
         return replace(self, imports=tuple(imports.values()))
 
+    def undoing(self, number: int) -> "Ledger":
+        """This ledger without an import, and with whatever that import replaced, renamed or removed as it was."""
+        record, ledger = self.live(number), self
+        touched = {state["number"] for state in record.details.get(_BEFORE, ())}
+        for later in (other for other in reversed(self.imports[number:]) if not other.undone):
+            if touched & {state["number"] for state in later.details.get(_BEFORE, ())}:
+                problem = f"The rows that change {number} is about were changed again by {later.number} ({later.name})."
+                raise WorkspaceError(problem, remedy=f"Undo {later.number} first.")
+        for state in record.details.get(_BEFORE, ()):
+            ledger = ledger._restored(state, number)
+        for replaced in record.details.get(_REPLACED, ()):
+            earlier = ledger.imports[replaced - 1]
+            if earlier.undone and all(map(ledger.intact, earlier.shelved)):
+                ledger = ledger._unshelved(earlier)
+        return ledger._shelved(record)
+
+    def redoing(self, number: int) -> "Ledger":
+        """This ledger with an undone import back in its place. Rows that arrived after it still supersede its own."""
+        record, ledger = self.imports[number - 1], self
+        if not self.can_redo(record):
+            problem = f"The rows of import {number} ({record.name}) are no longer kept."
+            raise WorkspaceError(problem, remedy="Import its files again.")
+        for replaced in (self.imports[other - 1] for other in record.details.get(_REPLACED, ())):
+            if not replaced.undone:
+                ledger = ledger._shelved(replaced)
+        return ledger._unshelved(record)
+
+    def can_redo(self, record: Import) -> bool:
+        return record.undone and _SHELVED in record.details and all(map(self.intact, record.shelved))
+
+    def overlapping(self, parts: Collection[Part]) -> "Ledger":
+        """With these parts, and all others about the same things, marked as parts that may repeat older keys."""
+
+        def subjects(part: Part) -> set[tuple[str | None, ...]]:
+            return {(part.table, content.track, content.name, content.variant) for content in part.contents}
+
+        mine = {subject for part in parts for subject in subjects(part)}
+        counts = Counter(subject for part in self.parts for subject in subjects(part) & mine)
+
+        def marked(part: Part) -> Part:
+            return replace(part, overlaps=True) if any(counts[subject] > 1 for subject in subjects(part)) else part
+
+        return replace(self, imports=tuple(replace(r, parts=tuple(map(marked, r.parts))) for r in self.imports))
+
+    def _shelved(self, record: Import) -> "Ledger":
+        details = record.details | {_SHELVED: list(map(asdict, record.parts))}
+        return self.holding(replace(record, parts=(), undone=True, details=details))
+
+    def _unshelved(self, record: Import) -> "Ledger":
+        details = {name: value for name, value in record.details.items() if name != _SHELVED}
+        return self.holding(replace(record, parts=record.shelved, undone=False, details=details)).overlapping(
+            record.shelved
+        )
+
+    def _restored(self, state: dict[str, Any], change: int) -> "Ledger":
+        record, before = self.imports[state["number"] - 1], tuple(map(_part, state["parts"]))
+        now: Sequence[Part] = record.shelved if record.undone else record.parts
+        if not record.undone and not (set(state["after"]) <= {p.file for p in now} and all(map(self.intact, before))):
+            problem = f"Change {change} can no longer be undone: the earlier rows of import {record.number} are gone."
+            raise WorkspaceError(problem, remedy="Rename it back, or import its files again.")
+        parts = (*before, *(part for part in now if part.file not in state["after"]))
+        details = {name: value for name, value in (record.details | state["details"]).items() if value is not None}
+        restored = replace(record, parts=parts, digest=state["digest"], details=details)
+        return self._shelved(restored) if record.undone else self.holding(restored).overlapping(parts)
+
 
 def ledger_file(root: Path) -> BackedUp[dict[str, Any]]:
     return BackedUp(root / "workspace.json", _content)
@@ -166,5 +264,8 @@ def _checksum(path: Path, size: int, modified: int) -> int:
 
 
 def _import(record: dict[str, Any]) -> Import:
-    parts = (Part(**{**p, "contents": tuple(Content(*c) for c in p["contents"])}) for p in record["parts"])
-    return Import(**{**record, "parts": tuple(parts)})
+    return Import(**{**record, "parts": tuple(map(_part, record["parts"]))})
+
+
+def _part(part: dict[str, Any]) -> Part:
+    return Part(**{**part, "contents": tuple(Content(*content) for content in part["contents"])})

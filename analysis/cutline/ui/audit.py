@@ -1,6 +1,5 @@
 """The three checks of the Audit page."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -10,7 +9,6 @@ from streamlit.delta_generator import DeltaGenerator
 from cutline.figures import audit as figures
 from cutline.figures.compare import difference_figure
 from cutline.schema.errors import SelectionError
-from cutline.schema.tables import DEFAULT_LABELS
 from cutline.schema.wording import listed
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
@@ -270,11 +268,9 @@ def _label_issues(result: LabelIssues) -> None:
         st.download_button("Download JSON Lines", lines, file_name=name, on_click="ignore", icon=":material/download:")
     if showing_demo():
         st.caption("With your own data, you would correct the `gold` column of the download and import it again.")
-    elif result.labels is None:
-        st.caption("These tracks use different label sets. Choose one track to correct its labels.")
     else:
         st.markdown(
-            "Correct the `gold` column, then import the file on the Data page or as below. An import can be undone."
+            "Correct the `gold` column, then import the file on the Data page or as below. The corrections go into "
+            "the label set under audit, and the import can be undone."
         )
-        into = "" if result.labels == DEFAULT_LABELS else f" --labels {shlex.quote(result.labels)}"
-        st.code(f"cutline import {name}{into}", language="sh")
+        st.code(f"cutline import {name}", language="sh")

@@ -6,23 +6,27 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
+from cutline.importers.cells import Packing
 from cutline.importers.files import Source, scratch_file
-from cutline.importers.grid import Grid, check_width, stage
-from cutline.schema.engine import Connection, path_literal
+from cutline.importers.grid import Grid, Wanted, check_width, stage
+from cutline.schema.engine import Connection, identifier, path_literal
 from cutline.schema.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def load_parquet(connection: Connection, scratch: Path, source: Source) -> Grid:
+def load_parquet(
+    connection: Connection, scratch: Path, source: Source, wanted: Wanted, *, keep_empty_rows: bool = False
+) -> Grid:
     read = f"read_parquet({path_literal(source.path)}, hive_partitioning = false)"
     try:
         described = connection.execute(f"DESCRIBE SELECT * FROM {read}").fetchall()
         check_width(len(described), source.name)
-        cells = [f"{_as_text(f'#{index + 1}', kind)} AS c{index}" for index, (_, kind, *_) in enumerate(described)]
-        filled = f"coalesce({', '.join(f'c{index}' for index in range(len(cells)))}) IS NOT NULL"
-        relation = stage(connection, scratch, f"SELECT * FROM (SELECT {', '.join(cells)} FROM {read}) WHERE {filled}")
+        packing = Packing(len(described), wanted.places(name for name, *_ in described))
+        cells = packing.select([_as_text(identifier(name), kind) for name, kind, *_ in described])
+        select = f"FROM (SELECT {cells} FROM {read}) WHERE {keep_empty_rows or packing.filled}"
+        relation = stage(connection, scratch, select, width=len(described))
     except duckdb.Error as error:
         if isinstance(error, duckdb.OutOfMemoryException) or "write" in str(error):
             raise
@@ -30,7 +34,8 @@ def load_parquet(connection: Connection, scratch: Path, source: Source) -> Grid:
         raise InputError(
             f"The Parquet file is damaged ({reason}).", remedy="Write it again.", file=source.name
         ) from None
-    columns = {name: f"c{index}" for index, (name, *_) in enumerate(described) if not name.startswith("__index_level")}
+    named = zip(described, packing.cells, strict=True)
+    columns = {name: cell for (name, *_), cell in named if not name.startswith("__index_level")}
     return Grid(connection, source.name, relation, columns)
 
 
@@ -39,7 +44,7 @@ def _as_text(column: str, kind: str) -> str:
         return f"to_json({column})::VARCHAR"
     if kind in ("DOUBLE", "FLOAT"):
         # Whole numbers with a gap among them are stored as floats, and the label 3.0 is the label 3.
-        return f"CASE WHEN NOT isnan({column}) THEN regexp_replace({column}::VARCHAR, '\\.0$', '') END"
+        return f"nullif(regexp_replace({column}::VARCHAR, '\\.0$|^-?nan$', ''), '')"
     return f"{column}::VARCHAR"
 
 

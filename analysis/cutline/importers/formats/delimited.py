@@ -12,8 +12,9 @@ from pathlib import Path
 import duckdb
 
 from cutline.importers import limits
+from cutline.importers.cells import Packing, as_list
 from cutline.importers.files import Source, scratch_file
-from cutline.importers.grid import Grid, check_width, fold, quoted, stage
+from cutline.importers.grid import Grid, Wanted, check_width, fold, quoted, stage
 from cutline.schema.engine import Connection, literal, path_literal
 from cutline.schema.errors import InputError
 
@@ -32,27 +33,27 @@ class _Layout:
 
 
 def load_delimited(
-    connection: Connection, scratch: Path, source: Source, *, expected: set[str], delimiter: str = ""
+    connection: Connection, scratch: Path, source: Source, wanted: Wanted, *, delimiter: str = ""
 ) -> Grid:
-    """`expected` holds folded column names that mark the header row."""
     csv.field_size_limit(limits.LINE_BYTES)
-    layout = _find_layout(source, expected, delimiter)
+    layout = _find_layout(source, wanted.expected, delimiter)
     check_width(len(layout.header), source.name)
     comments: list[int] = []
+    packing = Packing(len(layout.header), wanted.places(layout.header))
     try:
-        relation = _stage(connection, scratch, source.path, layout, tidied=False)
+        relation = _stage(connection, scratch, source.path, layout, packing, tidied=False)
     except (duckdb.InvalidInputException, duckdb.ConversionException, _Irregular):
         tidy = scratch_file(scratch)
         with tidy.open("w", encoding="utf-8", newline="") as out:
             rows = (cells for _, cells in _data_rows(source, layout, comments))
             csv.writer(out, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
-        relation = _stage(connection, scratch, tidy, layout, tidied=True)
+        relation = _stage(connection, scratch, tidy, layout, packing, tidied=True)
 
     def locate(row: int) -> int:
         return next(islice(_data_rows(source, layout, []), row - 1, None), (row, []))[0]
 
     grid = Grid(connection, source.name, relation, {}, locate, "line", semicolons=layout.delimiter == ";", trimmed=True)
-    _name_columns(grid, layout.header)
+    _name_columns(grid, dict(zip(packing.cells, layout.header, strict=True)))
     if layout.above:
         grid.note("title_rows", f"the header is on line {layout.header_line}; what stands above it was skipped.")
     if comments:
@@ -65,7 +66,9 @@ class _Irregular(Exception):
     """The file needs the slow, careful reader."""
 
 
-def _stage(connection: Connection, scratch: Path, path: Path, layout: _Layout, *, tidied: bool) -> str:
+def _stage(
+    connection: Connection, scratch: Path, path: Path, layout: _Layout, packing: Packing, *, tidied: bool
+) -> str:
     if not tidied and _needs_tidying(path, layout):
         raise _Irregular
     names = [f"c{index}" for index in range(len(layout.header))]
@@ -76,16 +79,16 @@ def _stage(connection: Connection, scratch: Path, path: Path, layout: _Layout, *
         f"skip = {0 if tidied else 1}, max_line_size = {longest}, hive_partitioning = false, compression = 'none', "
         f"columns = {dict.fromkeys(names, 'VARCHAR')})"
     )
-    # Trimming every cell is slow, and few need it.
-    edge = "(unicode({0}) NOT BETWEEN 33 AND 126 OR unicode({0}[-1]) NOT BETWEEN 33 AND 126)"
-    cells = ", ".join(
-        f"CASE WHEN {edge.format(name)} THEN nullif(trim({name}, {literal(_BLANKS)}), '') ELSE {name} END AS {name}"
-        for name in names
-    )
-    shown = [(name, title) for name, title in zip(names, layout.header, strict=True) if title][:20]
+    shown = [(name, title) for name, title in zip(packing.cells, layout.header, strict=True) if title][:20]
     repeated = " AND ".join(f"{name} IS NOT DISTINCT FROM {literal(title)}" for name, title in shown)
-    kept = f"coalesce({', '.join(names)}) IS NOT NULL AND NOT ({repeated})"
-    return stage(connection, scratch, f"SELECT * FROM (SELECT {cells} FROM {read}) WHERE {kept}")
+    select = f"FROM (SELECT {packing.select(names, _trimmed)} FROM {read}) WHERE {packing.filled} AND NOT ({repeated})"
+    return stage(connection, scratch, select, width=len(names))
+
+
+def _trimmed(cell: str) -> str:
+    """Trimming every cell is slow, and few need it."""
+    edge = f"unicode({cell}) NOT BETWEEN 33 AND 126 OR unicode({cell}[-1]) NOT BETWEEN 33 AND 126"
+    return f"CASE WHEN {edge} THEN nullif(trim({cell}, {literal(_BLANKS)}), '') ELSE {cell} END"
 
 
 def _needs_tidying(path: Path, layout: _Layout) -> bool:
@@ -133,7 +136,7 @@ def _data_rows(source: Source, layout: _Layout, comments: list[int]) -> Iterator
                 yield line, padded
 
 
-def _find_layout(source: Source, expected: set[str], delimiter: str) -> _Layout:
+def _find_layout(source: Source, expected: frozenset[str], delimiter: str) -> _Layout:
     with source.path.open(encoding="utf-8", newline="") as stream:
         head = stream.read(limits.MIB) + stream.readline(limits.LINE_BYTES)
     if stated := re.match(r'"?sep=(.)"?\s*[\r\n]', head):
@@ -152,7 +155,7 @@ def _find_layout(source: Source, expected: set[str], delimiter: str) -> _Layout:
     return layout
 
 
-def _try_layout(head: str, delimiter: str, expected: set[str]) -> tuple[tuple[float, ...], _Layout]:
+def _try_layout(head: str, delimiter: str, expected: frozenset[str]) -> tuple[tuple[float, ...], _Layout]:
     """The header under this delimiter, and how well it fits."""
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
     stripped = (([cell.strip(_BLANKS) for cell in cells], reader.line_num) for cells in reader)
@@ -188,15 +191,17 @@ def _try_layout(head: str, delimiter: str, expected: set[str]) -> tuple[tuple[fl
     return fit, _Layout(delimiter, header, line, above)
 
 
-def _name_columns(grid: Grid, header: list[str]) -> None:
-    for index, title in enumerate(header):
+def _name_columns(grid: Grid, header: dict[str, str]) -> None:
+    """`header` has each cell's title."""
+    unnamed = grid.having({cell: cell for cell, title in header.items() if not title}, "{} IS NOT NULL")
+    for index, (cell, title) in enumerate(header.items()):
         if title in grid.columns:
-            if grid.count(f"{grid.columns[title]} IS DISTINCT FROM c{index}"):
+            if grid.count(f"{grid.columns[title]} IS DISTINCT FROM {cell}"):
                 raise grid.error(f"Two columns are named {title!r}.", "Rename one.")
         elif title:
-            grid.columns[title] = f"c{index}"
-        elif index and grid.count(f"c{index} IS NOT NULL"):  # an unnamed first column is a data frame's index
-            grid.columns[f"column {index + 1}"] = f"c{index}"
+            grid.columns[title] = cell
+        elif index and cell in unnamed:  # an unnamed first column is a data frame's index
+            grid.columns[f"column {index + 1}"] = cell
             grid.note("unnamed_column", f"column {index + 1} holds values but has no name.")
 
 
@@ -206,7 +211,7 @@ def _drop_total(grid: Grid) -> None:
     cells = list(grid.columns.values())
     if last < 2:
         return
-    values = grid.fetch(", ".join(cells), f"WHERE row = {last}")[0]
+    values = grid.fetch(as_list(cells), f"WHERE row = {last}")[0][0]
     word, column = next(((value, sql) for value, sql in zip(values, cells, strict=True) if value), ("", ""))
     is_total = fold(word).rstrip(":") in _TOTALS[: None if None in values else 3]
     others_are_numbers = all(_NUMBER.fullmatch(value) for value in values if value and value != word)

@@ -4,7 +4,8 @@ import filecmp
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -13,8 +14,12 @@ from typing import Any
 import duckdb
 
 from cutline.importers import limits
+from cutline.importers.cells import WIDE, Packing
 from cutline.importers.files import Source, scratch_file
-from cutline.importers.grid import Grid, check_width, fold, pointer, quoted, stage
+from cutline.importers.formats.inspect_logs import INSPECT, eval_samples
+from cutline.importers.formats.tool import Tool
+from cutline.importers.formats.tools import PEEKED, rewrite, tool_of, unwrapped
+from cutline.importers.grid import Grid, Wanted, check_width, fold, pointer, quoted, stage
 from cutline.schema.engine import Connection, literal, path_literal
 from cutline.schema.errors import InputError
 
@@ -32,27 +37,24 @@ _TOO_DEEP = (
     rf"""regexp_matches(regexp_replace(json, '"(?:[^"\\]|\\.)*"', '0', 'g'), {_CLOSERS}) END END"""
 )
 _NOT_DATA = ("```", "//", "#")
+_RECORD_START = re.compile(r"[{[]")
 _RECORD_KEYS = {"answers", "picks", "questions", "id", "caseid"}
 
 
-def load_json(connection: Connection, scratch: Path, source: Source, *, parse_answers: bool) -> Grid:
-    layout, wrapper = _layout(source), None
-    lines = source
+def load_json(connection: Connection, scratch: Path, source: Source, wanted: Wanted) -> Grid:
+    layout, wrapper, lines = _layout(source), None, source
     if layout == "document":
         lines, wrapper = _unwrapped(source, scratch)
-    form = "array" if layout == "array" else "newline_delimited"
-    records = (
-        f"read_json_objects({path_literal(lines.path)}, format = '{form}', maximum_object_size = {limits.LINE_BYTES}, "
-        "compression = 'uncompressed', hive_partitioning = false)"
-    )
+    if tool := tool_of(_first_records(lines, is_array=layout == "array")):
+        records = enumerate(_array(source), 1) if layout == "array" else _records(lines)
+        return _load_tool(connection, scratch, source, wanted, tool, records, "line" if layout == "lines" else "record")
     try:
-        keys = _keys(connection, records, source.name)
+        grid = _staged(connection, scratch, lines, wanted, is_array=layout == "array")
     except (duckdb.InvalidInputException, _NotRecords):
         tidy = _tidied(source, scratch) if layout == "lines" else None
         if tidy is None:
             raise _array_error(source) from None
-        return load_json(connection, scratch, tidy, parse_answers=parse_answers)
-    grid = _staged(connection, scratch, source.name, records, keys, parse_answers=parse_answers)
+        return load_json(connection, scratch, tidy, wanted)
     if layout == "lines":
         grid.unit, grid.locate = "line", lambda row: next(islice(_lines(source), row - 1, None))[0]
     else:
@@ -60,6 +62,68 @@ def load_json(connection: Connection, scratch: Path, source: Source, *, parse_an
     if wrapper:
         grid.note("wrapped", f"read the rows under {wrapper!r}; the keys beside it were left out.")
     return grid
+
+
+def load_eval_log(connection: Connection, scratch: Path, source: Source, wanted: Wanted) -> Grid:
+    return _load_tool(connection, scratch, source, wanted, INSPECT, enumerate(eval_samples(source), 1), "sample")
+
+
+def _load_tool(
+    connection: Connection,
+    scratch: Path,
+    source: Source,
+    wanted: Wanted,
+    tool: Tool,
+    records: Iterable[tuple[int, Any]],
+    unit: str,
+) -> Grid:
+    rows = replace(source, path=scratch_file(scratch))
+    rewritten = rewrite(tool, records, rows.path, wanted, name=source.name, unit=unit)
+    try:
+        grid = _staged(connection, scratch, rows, wanted, is_array=False)
+    except duckdb.InvalidInputException:
+        raise _array_error(rows) from None
+    grid.unit = unit
+    rewritten.apply(grid)
+    return grid
+
+
+def _first_records(source: Source, *, is_array: bool) -> list[Any]:
+    """As many as are well formed. The full reading says what is wrong with the others."""
+    with source.path.open(encoding="utf-8") as stream:
+        text = stream.read(limits.MIB) + ("" if is_array else stream.readline(limits.LINE_BYTES))
+    found: list[Any] = []
+    end = text.find("[") + 1 if is_array else 0
+    with suppress(ValueError, RecursionError):
+        while len(found) < PEEKED and (following := _RECORD_START.search(text, end)):
+            record, end = json.JSONDecoder().raw_decode(text, following.start())
+            found.append(record)
+    return found
+
+
+def _records(source: Source) -> Iterator[tuple[int, Any]]:
+    for number, line in _lines(source):
+        if text := _framed(line):
+            record, end = _decode(text, source.name, number)
+            if end < len(text):
+                raise _followed(source.name, number)
+            yield number, record
+
+
+def _array(source: Source) -> list[Any]:
+    return [
+        record for document in _documents(source) for record in (document if isinstance(document, list) else [document])
+    ]
+
+
+def _framed(line: str) -> str:
+    """A line's record without what some writers put round it; empty for a comment."""
+    text = line.strip().strip("\ufeff\x1e").removesuffix(",")
+    return "" if text.startswith(_NOT_DATA) else text
+
+
+def _followed(name: str, line: int | None) -> InputError:
+    return InputError("Something follows the record.", remedy="Write one record per line.", file=name, line=line)
 
 
 class _NotRecords(Exception):
@@ -88,16 +152,19 @@ def _keys(connection: Connection, records: str, name: str) -> list[str]:
     return keys
 
 
-def _staged(
-    connection: Connection, scratch: Path, name: str, records: str, keys: list[str], *, parse_answers: bool
-) -> Grid:
+def _staged(connection: Connection, scratch: Path, source: Source, wanted: Wanted, *, is_array: bool) -> Grid:
+    records = (
+        f"read_json_objects({path_literal(source.path)}, format = '{'array' if is_array else 'newline_delimited'}', "
+        f"maximum_object_size = {limits.LINE_BYTES}, compression = 'uncompressed', hive_partitioning = false)"
+    )
+    keys = _keys(connection, records, source.name)
     # One parse serves all keys, except those that DuckDB's case-blind structs cannot tell apart.
     spellings = Counter(key.lower() for key in keys)
     shape = {key: "VARCHAR" for key in keys if spellings[key.lower()] == 1 and "\0" not in key}
     cells = {key: f"json_extract_string(json, {pointer(key)})" for key in keys}
     cells |= {key: f"struct_extract(record, {literal(key)})" for key in shape}
     extra = ""
-    if parse_answers and "answers" in shape:
+    if wanted.parse_answers and "answers" in shape:
         shape["answers"], extra = ANSWERS_SHAPE, ", record.answers AS answers"
         cells["answers"] = "CASE WHEN record.answers IS NULL THEN json_extract_string(json, '/answers') END"
         if "usage" in shape:
@@ -105,16 +172,20 @@ def _staged(
             keys = [key for key in keys if key != "usage"] + [f"usage.{count}" for count in _USAGE]
             cells |= {f"usage.{count}": f"record.usage.{count}" for count in _USAGE}
     record = f", from_json(json, {literal(json.dumps(shape))}) AS record" if shape else ""
-    listed = ", ".join(f"{cells[key]} AS c{index}" for index, key in enumerate(keys))
-    relation = stage(connection, scratch, f"SELECT {listed}{extra} FROM (SELECT json{record} FROM {records})")
-    grid = Grid(connection, name, relation, {}, answers="answers" if extra else None)
-    for index, key in enumerate(keys):
+    packing, texts = Packing(len(keys), wanted.places(keys)), [cells[key] for key in keys]
+    rows = f"(SELECT json{record} FROM {records})"
+    if len(keys) > WIDE and not extra:  # each use of a struct is planned with all its fields, so a map serves better
+        rows = f"(SELECT json, from_json(json, '\"MAP(VARCHAR, VARCHAR)\"') AS record FROM {records})"
+        texts = [f"record[{literal(key)}]" for key in keys]
+    relation = stage(connection, scratch, f"SELECT {packing.select(texts)}{extra} FROM {rows}", width=len(keys))
+    grid = Grid(connection, source.name, relation, {}, answers="answers" if extra else None)
+    for key, cell in zip(keys, packing.cells, strict=True):
         # Rows that spell one key in different ways ("id", "ID") share a column.
         twin = next((other for other in grid.columns if fold(other) == fold(key)), None) if len(keys) < 500 else None
-        if twin and not grid.count(f"{grid.columns[twin]} IS NOT NULL AND c{index} IS NOT NULL"):
-            grid.columns[twin] = f"coalesce({grid.columns[twin]}, c{index})"
+        if twin and not grid.count(f"{grid.columns[twin]} IS NOT NULL AND {cell} IS NOT NULL"):
+            grid.columns[twin] = f"coalesce({grid.columns[twin]}, {cell})"
         else:
-            grid.columns[key] = f"c{index}"
+            grid.columns[key] = cell
     return grid
 
 
@@ -126,7 +197,7 @@ def _layout(source: Source) -> str:
     if first.startswith(_NOT_DATA):
         return "lines"
     if first.startswith("["):
-        return "array"
+        return "lines" if len(lines) > 1 and first.endswith("]") and lines[1].startswith("[") else "array"
     if len(lines) == 1 or (first.startswith("{") and not first.rstrip(",").endswith("}") and lines[1][0] != "{"):
         return "document"
     return "lines" if len(lines[0]) < limits.LINE_BYTES else "document"
@@ -147,8 +218,7 @@ def _tidied(source: Source, scratch: Path) -> Source | None:
     path, written = scratch_file(scratch), 0
     with path.open("w", encoding="utf-8", newline="") as out:
         for number, line in _lines(source):
-            text = line.strip().strip("\ufeff\x1e").removesuffix(",")
-            if not text.startswith(_NOT_DATA) and text:
+            if text := _framed(line):
                 _check_record(_decode(text, source.name, number)[0], source.name, number, whole=text)
                 out.write("\n" * (number - written - 1) + text + "\n")
                 written = number
@@ -160,7 +230,7 @@ def _check_record(value: object, name: str, line: int | None, *, whole: str = ""
         problem = f"Expected a JSON object, not {quoted([json.dumps(value)])}."
         raise InputError(problem, remedy='Write each row as {"id": ..., ...}.', file=name, line=line)
     if whole and _decode(whole, name, line or 1)[1] < len(whole):
-        raise InputError("Something follows the record.", remedy="Write one record per line.", file=name, line=line)
+        raise _followed(name, line)
 
 
 def _decode(text: str, name: str, line: int, start: int = 0) -> tuple[Any, int]:
@@ -210,9 +280,8 @@ def _documents(source: Source) -> list[Any]:
 
 
 def _array_error(source: Source) -> InputError:
-    for document in _documents(source):
-        for value in document if isinstance(document, list) else [document]:
-            _check_record(value, source.name, None)
+    for value in _array(source):
+        _check_record(value, source.name, None)
     return InputError(
         f"Cannot read this as one list of records, each under {limits.size_text(limits.LINE_BYTES)}.",
         remedy="Save it as JSON Lines, one object per line.",
@@ -234,6 +303,10 @@ def _unwrapped(source: Source, scratch: Path) -> tuple[Source, str | None]:
 
 def _rows_of(document: dict[str, Any], name: str) -> tuple[list[Any], str | None]:
     """The rows of `{"results": [...]}`, of a frame saved by columns or as `split`, or of a lone record."""
+    if (records := unwrapped(document, name)) is not None:
+        return records, None
+    if tool_of([document]):
+        return [document], None
     values = list(document.values())
     if values and all(isinstance(value, dict) and value and all(map(str.isdigit, value)) for value in values):
         index = dict.fromkeys(key for value in values for key in value)

@@ -11,19 +11,17 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from cutline.importers import limits
 from cutline.importers.files import Source, scratch_file
 from cutline.importers.formats.delimited import load_delimited
-from cutline.importers.grid import Grid, fold, quoted
+from cutline.importers.grid import Grid, Wanted, fold, quoted
 from cutline.schema.engine import Connection
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 
 
-def load_workbook(
-    connection: Connection, scratch: Path, source: Source, *, expected: set[str], sheet: str | None
-) -> Grid:
+def load_workbook(connection: Connection, scratch: Path, source: Source, wanted: Wanted) -> Grid:
     text = scratch_file(scratch)
     try:
         with source.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            chosen, others = _choose_sheet(book, source.name, expected, sheet)
+            chosen, others = _choose_sheet(book, source.name, wanted.expected, wanted.sheet)
             with text.open("w", encoding="utf-8", newline="") as out:
                 writer = csv.writer(out, lineterminator="\n")
                 writer.writerows([_cell_text(cell) for cell in row] for row in chosen.iter_rows())
@@ -31,7 +29,7 @@ def load_workbook(
         raise InputError(
             f"Cannot open the workbook ({error}).", remedy="Save it again, without a password.", file=source.name
         ) from None
-    grid = load_delimited(connection, scratch, replace(source, path=text), expected=expected, delimiter=",")
+    grid = load_delimited(connection, scratch, replace(source, path=text), wanted, delimiter=",")
     if others:
         grid.note(
             "sheets", f"read the sheet {chosen.name!r}, not {quoted(others)}. Pick another with {Option('sheet')}."
@@ -40,7 +38,7 @@ def load_workbook(
 
 
 def _choose_sheet(
-    book: CalamineWorkbook, name: str, expected: set[str], wanted: str | None
+    book: CalamineWorkbook, name: str, expected: frozenset[str], wanted: str | None
 ) -> tuple[CalamineSheet, list[str]]:
     """The sheet asked for, else the first visible one that names most of the expected columns."""
     if wanted is not None and wanted not in book.sheet_names:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from cutline.importers.importing import DOUBT_COLUMN
 from cutline.rules.reopening import sample_at
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.errors import InputError
@@ -73,7 +74,7 @@ class LabelIssues:
         frame.insert(2, "question", questions[self.sample.track.codes[rows]])
         twin, wrong = np.arange(len(rows)) < self.conflicting, self.wrong[rows]
         reasons = ("same text, another label", "every model disagrees")
-        frame.insert(4, "gold.doubt", np.select([twin & wrong, twin], ["; ".join(reasons), reasons[0]], reasons[1]))
+        frame.insert(4, DOUBT_COLUMN, np.select([twin & wrong, twin], ["; ".join(reasons), reasons[0]], reasons[1]))
         for given in self.answers:
             frame[f"gold.{given.model} says"] = given.prediction[rows].texts()
             frame[f"gold.{given.model} confidence"] = given.confidence[rows]
@@ -82,6 +83,8 @@ class LabelIssues:
             frame.insert(
                 4, "gold_alt", [json.dumps(alt, ensure_ascii=False) if alt else None for alt in others.to_pylist()]
             )
+        sets = np.array([part.labels for part in self.sample.scope.parts], dtype=object)
+        frame["label_set"] = sets[self.sample.track.codes[rows]]
         return frame if frame["id.text"].notna().any() else frame.drop(columns="id.text")
 
 
@@ -126,7 +129,9 @@ def spreadsheet_notices(cases: "pd.DataFrame") -> tuple[Notice, ...]:
     fragile = r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20].*|0\d+|\d{12,}|\d+\.\d*0|\d+[eE]\d+"
     pattern = re.compile(fragile, re.DOTALL)
     if not any(
-        pattern.fullmatch(text) for name in ("track", "id", "question", "gold") for text in cases[name].unique()
+        pattern.fullmatch(text)
+        for name in ("track", "id", "question", "label_set", "gold")
+        for text in cases[name].unique()
     ):
         return ()
     message = (

@@ -1,0 +1,118 @@
+"""What an import would do to a workspace, found by running it in a temporary folder."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from cutline.importers.files import stem
+from cutline.importers.grid import quoted
+from cutline.importers.importing import ImportedFile, Importer, Upload, counted, gather, listed_paths, sort_out
+from cutline.importers.names import continued, original
+from cutline.schema.engine import connect
+from cutline.schema.errors import InputError
+from cutline.schema.results import Notice
+from cutline.schema.wording import listed, plural
+from cutline.store.batch import Batch
+from cutline.store.catalog import Catalog
+from cutline.store.ledger import Import, Ledger
+from cutline.store.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilePlan:
+    name: str
+    summary: str
+    tracks: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    cases: int = 0
+    #: Those of its cases that their track already has, from an earlier import or another of these files.
+    matched: int = 0
+    #: By table, the rows that it takes the place of.
+    superseded: dict[str, int]
+
+
+@dataclass(frozen=True)
+class ImportPlan:
+    """`problem` is why the import would be refused."""
+
+    summary: str
+    files: tuple[FilePlan, ...] = ()
+    problem: str | None = None
+    warnings: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Rehearsal(Ledger):
+    """A ledger whose new parts go to a folder of their own, and are never committed."""
+
+    folder: Path = Path()
+
+    @property
+    def drafts_folder(self) -> Path:
+        return self.folder / "parts"
+
+
+def plan_import(workspace: Workspace, paths: str | Path | Iterable[str | Path], **options: Any) -> ImportPlan:
+    """Say what `import_files` would join and replace, and store nothing."""
+    found = gather(workspace, listed_paths(paths), **options)
+    plan = plan_uploads(workspace, found.uploads)
+    return replace(plan, warnings=(*found.notices, *plan.warnings))
+
+
+def plan_uploads(workspace: Workspace, uploads: Sequence[Upload]) -> ImportPlan:
+    """Nothing is written to the workspace, and no other writer has to wait."""
+    before, catalog = Ledger.read(workspace.root), workspace.catalog()
+    with tempfile.TemporaryDirectory() as folder, connect() as connection:
+        ledger = _Rehearsal(
+            **{field.name: getattr(before, field.name) for field in fields(before)}, folder=Path(folder)
+        )
+        record = Import(len(before.imports) + 1, "", "", "")
+        batch = Batch(ledger.holding(record), record, connection, Path(folder))
+        importer = Importer(batch, workspace.settings, count_matches=True)
+        try:
+            fresh, unchanged = sort_out(batch, uploads)
+            if fresh:
+                importer.run(fresh, lambda _: None)
+        except InputError as error:
+            return ImportPlan("These files cannot be imported as they are.", problem=str(error))
+    files = [_planned(file, *importer.matches[file.digest], catalog) for file in importer.files]
+    again = "It was imported before with these options, so nothing would change."
+    files += [FilePlan(name=source.upload.title, summary=again, superseded={}) for source in unchanged]
+    summary = " ".join(file.summary if len(files) == 1 else f"{file.name}: {file.summary}" for file in files)
+    if replaced := batch.record.details.get("replaced"):
+        summary += f" Import {listed(map(str, replaced))} would be taken back."
+    return ImportPlan(summary, tuple(files), warnings=tuple(importer.notices))
+
+
+def offered_names(catalog: Catalog, name: str) -> dict[str, str]:
+    """The track and the model that a file's name suggests, where they are not its stem."""
+    copied = original(name) if original(name) != stem(name) else None
+    found = {"track": continued(name, catalog.tracks) or copied, "model": continued(name, catalog.models) or copied}
+    known = {"track": catalog.tracks.keys(), "model": catalog.models}
+    return {role: offered for role, offered in found.items() if offered and stem(name) not in known[role]}
+
+
+def _planned(file: ImportedFile, cases: int, matched: int, catalog: Catalog) -> FilePlan:
+    def named(noun: str, names: Sequence[str], known: Sequence[str]) -> str:
+        kinds = {"": [name for name in names if name in known], "new ": [name for name in names if name not in known]}
+        return " and ".join(
+            f"the {new}{noun}{'s' * (len(own) > 1)} {quoted(own, 4)}" for new, own in kinds.items() if own
+        )
+
+    summary = f"It goes into {named('track', file.tracks, list(catalog.tracks)) or 'no track'}"
+    summary += f", as {named('model', file.models, catalog.models)}." if file.models else "."
+    if matched or set(file.tracks) & catalog.tracks.keys():
+        summary += f" {matched:,} of its {plural(cases, 'case')} {'is' if matched == 1 else 'are'} there already."
+    replaced = {table: count for table, count in file.superseded.items() if table not in ("cases", "questions")}
+    summary += f" It replaces {counted(replaced) if replaced else 'nothing'}."
+    return FilePlan(
+        name=file.name,
+        summary=summary,
+        tracks=file.tracks,
+        models=file.models,
+        cases=cases,
+        matched=matched,
+        superseded=replaced,
+    )

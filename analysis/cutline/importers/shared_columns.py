@@ -1,0 +1,92 @@
+"""Joins a file that has no `id` to its track's cases by a column that they share, whatever the order of its rows."""
+
+from dataclasses import replace
+from typing import Any
+
+from cutline.importers.case_ids import id_like, tells_rows_apart
+from cutline.importers.grid import fold
+from cutline.importers.mapping import Mapping
+from cutline.importers.options import ImportOptions, mapped
+from cutline.importers.reading import Reading
+from cutline.importers.values import trimmed
+from cutline.schema.engine import literal
+from cutline.schema.options import Action
+from cutline.store.batch import Batch
+
+_COLUMNS_TRIED = 30
+_JOINED = "id in the track"
+
+
+def rejoined(
+    batch: Batch, reading: Reading, options: ImportOptions, track: str, earlier: list[dict[str, Any]]
+) -> Mapping | None:
+    """The mapping to read the file with instead, if any. `earlier` are the files that the track already has."""
+    mapping = reading.mapping
+    guessed = mapping.guessed_id
+    if not earlier or options.append or "id" in mapping.stated or not (guessed or reading.numbered):
+        return None
+    if guessed and any(fold(file.get("guessed_id") or "") == fold(guessed) for file in earlier):
+        return None
+    shared = _shared_columns(batch, mapping, track)
+    for column, held in shared.items():
+        if (found := _join_on(batch, mapping, column, held, track)) is not None:
+            return None if found is mapping else found
+    if guessed and not shared and track in batch.ledger.holding(batch.record).numbered:
+        return replace(
+            mapping, roles={role: own for role, own in mapping.roles.items() if role != "id"}, guessed_id=None
+        )
+    named_by = next(filter(None, (file.get("guessed_id") for file in earlier)), None)
+    if reading.numbered and named_by and not {"labels", "answers"} <= reading.tables.keys():
+        raise mapping.grid.error(
+            f"Its rows have no ids, and the cases of {track!r} are named by {named_by!r}.",
+            f"Give it that column. To join the files by position instead, take the earlier one back with {Action.UNDO} "
+            f"and import both with {mapped('id')} (no column).",
+        )
+    return None
+
+
+def _shared_columns(batch: Batch, mapping: Mapping, track: str) -> dict[str, str]:
+    """For each of the file's columns that the track's cases have too, SQL for it over `cases`."""
+    query = f"SELECT DISTINCT unnest(map_keys(slices)) FROM cases WHERE track = {literal(track)}"
+    slices = {fold(name): f"slices[{literal(name)}]" for (name,) in batch.connection.execute(query).fetchall()}
+    own = [mapping.guessed_id] if mapping.guessed_id else list(mapping.unused())
+    shared = {name: slices[fold(name)] for name in id_like(own) if fold(name) in slices}
+    if not mapping.guessed_id:
+        shared |= dict.fromkeys(mapping.columns("state"), "state")
+        shared |= {name: slices[fold(name)] for name in own if fold(name) in slices}
+    return dict(list(shared.items())[:_COLUMNS_TRIED])
+
+
+def _join_on(batch: Batch, mapping: Mapping, column: str, held: str, track: str) -> Mapping | None:
+    """None if the column does not identify the cases on both sides; `mapping` itself if its ids already agree."""
+    grid, text = mapping.grid, trimmed(mapping.grid.columns[column])
+    if not tells_rows_apart(mapping, column):
+        return None
+    keys = f"_keys_{batch.ledger.sequence}"
+    batch.connection.execute(f"""CREATE OR REPLACE TEMP TABLE {keys} AS
+        SELECT trim({held}) AS held_key, id AS held_id
+        FROM cases WHERE track = {literal(track)} AND {held} IS NOT NULL""")
+    [(cases, distinct)] = batch.connection.execute(f"SELECT count(*), count(DISTINCT held_key) FROM {keys}").fetchall()
+    if distinct < cases:
+        return None
+    own = mapping.text("id") if mapping.guessed_id else "row::VARCHAR"
+    lookup = f"LEFT JOIN {keys} ON held_key = {text}"
+    [(rows, matched, moved)] = grid.fetch(
+        f"count(DISTINCT {text}), count(DISTINCT held_id), count(*) FILTER (held_id <> {own})",
+        lookup,
+    )
+    if matched <= min(rows, cases) / 2:
+        return None
+    if not moved:
+        return mapping
+    if held != "state" and not id_like([column]):
+        raise grid.error(
+            f"It has no ids, and shares {column!r} with the cases of {track!r}, but in another order.",
+            f"If that column names the case, take the earlier file back with {Action.UNDO} and import both with "
+            f"{mapped('id', column)}. To join them by position, add {mapped('id')} (no column).",
+        )
+    grid.note("joined_on", f"{matched:,} of its {rows:,} cases joined those of {track!r} by {column!r}.")
+    joined = f"coalesce(held_id, {literal(column + ' ')} || {f'left(md5({text}), 16)' if held == 'state' else text})"
+    relation = f"(SELECT * EXCLUDE (held_key), {joined} AS joined_id FROM {grid.relation} {lookup})"
+    other = replace(grid, relation=relation, columns=grid.columns | {_JOINED: "joined_id"})
+    return replace(mapping, grid=other, roles=mapping.roles | {"id": {_JOINED: _JOINED}}, guessed_id=None)
