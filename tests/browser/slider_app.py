@@ -8,8 +8,8 @@ import streamlit as st
 
 from cutline.figures.theme import NEGATIVE, POSITIVE, escape, model_colours, new_figure
 from cutline.schema.results import Notice
-from cutline.stats.rates import wilson
 from cutline.stats.sweep import Sweep
+from cutline.stats.wilson import wilson
 from cutline.ui import text
 from cutline.ui.charts import chart
 from cutline.ui.slider import (

@@ -3,8 +3,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
-from cutline.stats.rates import Z_95, rate
+from cutline.stats.rates import rate
 from cutline.stats.slices import auroc_interval, rates_by
+from cutline.stats.wilson import Z_95
 
 
 def test_rates_by_slice_match_statsmodels_and_the_grouped_rate():

@@ -8,8 +8,9 @@ from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 
 from cutline.stats.budgets import allowed, cheapest_stop, error_budget_stops, false_alarm_stop, miss_budget_stop
-from cutline.stats.rates import rate, wilson
+from cutline.stats.rates import rate
 from cutline.stats.sweep import Sweep
+from cutline.stats.wilson import wilson
 
 # One decimal, so that ties are common; either class may be empty.
 cases = st.lists(st.tuples(st.integers(0, 10), st.booleans()), min_size=1, max_size=40).map(

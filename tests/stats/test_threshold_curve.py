@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cutline.stats.no_miss import no_miss_trials
-from cutline.stats.rates import wilson
 from cutline.stats.routes import Contender, Route, cheapest, follow
 from cutline.stats.splits import half_splits
 from cutline.stats.threshold_curve import OperatingPoints, ThresholdCurve, class_weights, mixed
+from cutline.stats.wilson import wilson
 
 seeds = st.integers(0, 10_000)
 

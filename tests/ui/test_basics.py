@@ -8,7 +8,7 @@ import pytest
 
 from cutline.figures import theme
 from cutline.schema.spreadsheet import as_csv
-from cutline.stats.rates import wilson
+from cutline.stats.wilson import wilson
 from cutline.ui import text
 
 CONFIG = tomllib.loads((Path(__file__).parents[2] / ".streamlit" / "config.toml").read_text())

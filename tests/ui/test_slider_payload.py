@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from cutline.figures.theme import new_figure
-from cutline.stats.rates import wilson
 from cutline.stats.sweep import Sweep
+from cutline.stats.wilson import wilson
 from cutline.ui.slider import Chart, Point, Readout, Slider, literal
 from cutline.ui.slider.payload import board_payload, standing
 

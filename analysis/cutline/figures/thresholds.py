@@ -10,7 +10,7 @@ from cutline.rules.holdout import HELD_OUT, Band, HalfSplits
 from cutline.rules.metrics import OF_CONFIDENCE, OF_SCORE
 from cutline.schema.wording import share
 from cutline.stats.floors import FloorValidation
-from cutline.stats.rates import ratio
+from cutline.stats.wilson import ratio
 from cutline.studies.curves import Curves, Histogram
 
 _UNIT = (-0.02, 1.02)

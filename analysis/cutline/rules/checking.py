@@ -12,7 +12,7 @@ from cutline.rules.new_data import Arrivals
 from cutline.schema.arrays import Bools
 from cutline.schema.results import Notice, Rate, percent
 from cutline.stats.monitoring import Verdict, judge_target
-from cutline.stats.rates import ratio, wilson
+from cutline.stats.wilson import ratio, wilson
 
 _REVISED = "the earlier cases, as now labelled,"
 #: New groups count as incomplete if their mean size is under this share of the tuning groups'.

@@ -10,7 +10,7 @@ from cutline.rules.goals import Goal
 from cutline.rules.kind import RuleKind, Thresholds
 from cutline.rules.tuning import aim, candidates
 from cutline.schema.wording import share
-from cutline.stats.rates import ratio
+from cutline.stats.wilson import ratio
 
 
 @dataclass(frozen=True)

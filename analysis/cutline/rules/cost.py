@@ -10,8 +10,9 @@ from cutline.schema.arrays import Bools, Floats
 from cutline.schema.options import Action
 from cutline.schema.prices import Price
 from cutline.schema.results import Notice
-from cutline.stats.threshold_curve import OperatingPoints, Pair
+from cutline.stats.threshold_curve import OperatingPoints
 from cutline.store.answers import Answers
+from cutline.stats.weights import Pair
 
 MILLION = 1e6
 #: Up to this share of a model's answers may lack tokens or a time, and take the mean of the rest.

@@ -13,9 +13,11 @@ import numpy as np
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.results import Rate
 from cutline.stats.holdout import Counts
-from cutline.stats.rates import Rates, rate, ratio
+from cutline.stats.rates import rate
 from cutline.stats.sweep import Sweep
-from cutline.stats.threshold_curve import Pair, rate_at
+from cutline.stats.threshold_curve import rate_at
+from cutline.stats.wilson import Rates, ratio
+from cutline.stats.weights import Pair
 
 Cells: TypeAlias = tuple[str, ...]
 TP, FP, FN, TN = ("tp",), ("fp",), ("fn",), ("tn",)

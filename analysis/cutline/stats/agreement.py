@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cutline.schema.arrays import Ints
-from cutline.stats.rates import Z_95
+from cutline.stats.wilson import Z_95
 
 
 @dataclass(frozen=True)

@@ -18,27 +18,28 @@ def allowed(budget: ArrayLike, n: ArrayLike) -> Ints:
 
 def miss_budget_stop(sweep: Sweep, budget: float) -> int | None:
     """The highest threshold whose miss rate is at most `budget`."""
-    if not sweep.positives:
+    if not (sweep := sweep.weighted).positives:
         return None
     return int(np.searchsorted(sweep.tp, sweep.positives - allowed(budget, sweep.positives)))
 
 
 def false_alarm_stop(sweep: Sweep, budget: float) -> int | None:
     """The lowest threshold whose false-alarm rate is at most `budget`."""
-    if not sweep.negatives:
+    if not (sweep := sweep.weighted).negatives:
         return None
     return int(np.searchsorted(sweep.fp, allowed(budget, sweep.negatives), side="right")) - 1
 
 
 def error_budget_stops(sweep: Sweep, budgets: ArrayLike) -> Ints:
     """For each budget, the lowest threshold with at most that error among the accepted; 0 where there is none."""
-    best_below = np.minimum.accumulate((sweep.fp[1:] / sweep.flagged[1:])[::-1])[::-1]
+    sweep = sweep.weighted
+    best_below = np.minimum.accumulate((sweep.fp[1:] / np.maximum(sweep.flagged[1:], 1))[::-1])[::-1]
     return np.searchsorted(best_below, np.atleast_1d(budgets), side="right")
 
 
 def cheapest_stop(sweep: Sweep, miss_cost: float, false_alarm_cost: float) -> int | None:
     """The threshold with the least total cost of errors; the highest if several tie."""
-    if not sweep.n:
+    if not (sweep := sweep.weighted).n:
         return None
     cost = (sweep.positives - sweep.tp) * miss_cost + sweep.fp * false_alarm_cost
     return int(np.argmax(cost <= cost.min() * (1 + 1e-12)))

@@ -16,6 +16,9 @@ from cutline.schema.results import DETAIL
 from cutline.stats.scan import binomial_cdf, scan, scan_level
 from cutline.stats.sweep import Sweep
 
+_ONCE = (
+    "Fix the number first: trying again as labels arrive voids the certificate, unless a labelling queue draws them."
+)
 _ZERO_BUDGET = "No number of labels can certify a rate of exactly 0. Allow a small budget."
 
 
@@ -108,7 +111,7 @@ def certify_error(sweep: Sweep, budget: float, confidence: float, *, searched: i
     needed = _cases_estimate(right, wrong, budget, risk) if budget else None
     unit = "cases" if sweep.groups is None else "groups"
     if needed is not None:
-        advice = f"About {needed:,} labelled {unit} might certify it, against {n:,} now. This is an estimate."
+        advice = f"About {needed:,} labelled {unit} might certify it, against {n:,} now. This is an estimate. {_ONCE}"
     elif not n:
         advice = "There are no labelled cases to certify on. Import some."
     else:

@@ -7,9 +7,10 @@ import numpy as np
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.errors import InputError
 from cutline.schema.results import DETAIL, Progress
-from cutline.stats.rates import ratio
 from cutline.stats.splits import hold_out, stratified_folds
 from cutline.stats.sweep import Sweep
+from cutline.stats.weights import UNWEIGHTED, Weights
+from cutline.stats.wilson import ratio
 
 DEFAULT_CUTOFF = 0.5
 
@@ -60,6 +61,7 @@ class FloorValidation:
 def best_f1_stop(sweep: Sweep, min_precision: float = 0, min_recall: float = 0) -> int | None:
     """The stop with the best F1 among those that meet both floors, the highest if several tie; None if none does."""
     _check_floors(min_precision, min_recall)
+    sweep = sweep.weighted
     return _best(sweep.tp, sweep.flagged, sweep.positives, min_precision, min_recall)
 
 
@@ -71,6 +73,7 @@ def cross_validate_floors(
     *,
     min_precision: float,
     min_recall: float,
+    weights: Weights = UNWEIGHTED,
     folds: int = 5,
     repeats: int = 20,
     seed: int = 0,
@@ -88,14 +91,15 @@ def cross_validate_floors(
     ranked, positive = score[cases], outcome[cases]
     # The best F1 lies at a positive's score, so only those are counted at, with the default cut-off and "everything".
     cuts = np.unique(np.concatenate((ranked[positive], [DEFAULT_CUTOFF, -np.inf])))[::-1]
-    ends = np.searchsorted(-ranked, -cuts, side="right")
+    ends, units = np.searchsorted(-ranked, -cuts, side="right"), weights.whole(len(score))[cases]
     positive_ends = _running(positive, ends)
+    all_flagged, all_tp = _running(units, ends), _running(units[positive], positive_ends)
     default = int(np.flatnonzero(cuts == DEFAULT_CUTOFF)[0])
 
     def trial(tuning: Bools) -> tuple[float, bool, list[tuple[int, int, int]]] | None:
-        held = ~tuning
+        held = units * ~tuning if weights else ~tuning
         flagged, tp = _running(held, ends), _running(held[positive], positive_ends)
-        seen = (positive_ends - tp, ends - flagged, int(positive_ends[-1] - tp[-1]))
+        seen = (all_tp - tp, all_flagged - flagged, int(all_tp[-1] - tp[-1]))
         within = _best(*seen, min_precision, min_recall)
         chosen = _best(*seen, 0, 0) if within is None else within
         if chosen is None or not flagged[-1]:
@@ -133,7 +137,7 @@ def _check_floors(*floors: float) -> None:
             raise InputError(f"A floor of {floor} is not a share.", remedy="Give it from 0 to 1, such as 0.8.")
 
 
-def _running(members: Bools, ends: Ints) -> Ints:
+def _running(members: Bools | Ints, ends: Ints) -> Ints:
     running = np.zeros(len(members) + 1, dtype=np.int64)
     np.cumsum(members, out=running[1:])
     return running[ends]

@@ -10,6 +10,7 @@ from cutline.schema.results import Progress
 from cutline.stats.budgets import allowed
 from cutline.stats.splits import SPLITS, half_splits, hold_out
 from cutline.stats.sweep import Sweep
+from cutline.stats.weights import UNWEIGHTED, Weights
 
 #: From a tuning half, the stop for each of some targets; -1 where a target picks none.
 Chooser = Callable[[Sweep], Ints]
@@ -90,6 +91,7 @@ def held_out_counts(
     choose: Chooser,
     *,
     idle: Bools | None = None,
+    weights: Weights = UNWEIGHTED,
     splits: int = SPLITS,
     seed: int = 0,
     progress: Progress | None = None,
@@ -101,20 +103,23 @@ def held_out_counts(
     rows = np.flatnonzero(~np.isnan(score))
     rows = rows[np.argsort(score[rows])]
     rising, truth, own_groups = score[rows], outcome[rows], None if groups is None else groups[rows]
-    positives_from = np.append(np.cumsum(truth[::-1])[::-1], 0)
+    units = weights.whole(len(score))
+    own_units = units[rows]
+    cases_from, positives_from = (np.append(np.cumsum(part[::-1])[::-1], 0) for part in (own_units, own_units * truth))
 
     def trial(half: Bools) -> Ints:
         mine = np.flatnonzero(half[rows])
         tuning = Sweep(rising[mine], truth[mine], None if own_groups is None else own_groups[mine])
+        tuning = tuning.counting(own_units[mine]) if weights else tuning
         stops = choose(tuning)
         first = np.searchsorted(rising, tuning.thresholds[stops])  # NaN, which flags nothing, sorts last
         tp = positives_from[first] - tuning.tp[stops]
-        fp = len(rows) - first - tuning.flagged[stops] - tp
+        fp = cases_from[first] - tuning.flagged[stops] - tp
         positives = positives_from[0] - tuning.positives
-        negatives = len(rows) - tuning.n - positives
+        negatives = cases_from[0] - tuning.n - positives
         if idle is not None:
-            positives += np.count_nonzero(idle & ~half & outcome)
-            negatives += np.count_nonzero(idle & ~half & ~outcome)
+            positives += units[idle & ~half & outcome].sum()
+            negatives += units[idle & ~half & ~outcome].sum()
         return np.where(stops >= 0, [tp, fp, positives - tp, negatives - fp], 0)
 
     halves = half_splits(len(score), groups, splits=splits, seed=seed)

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from scipy.special import betainc, gammaln, ndtr
 
 from cutline.schema.arrays import Bools, Floats, Ints
-from cutline.stats.rates import Z_95
+from cutline.stats.weights import UNWEIGHTED, Weights
+from cutline.stats.wilson import Z_95
 
 #: A difference is "clear" when its p-value, after any correction, is under this.
 ALPHA = 0.05
@@ -38,13 +39,17 @@ class Paired:
         return f"{self.difference * 100:+.1f} points ({self.low * 100:+.1f} to {self.high * 100:+.1f})"
 
 
-def paired(a: Bools, b: Bools, among: Bools | None = None, *, groups: Ints | None = None) -> Paired:
+def paired(
+    a: Bools, b: Bools, among: Bools | None = None, *, groups: Ints | None = None, weights: Weights = UNWEIGHTED
+) -> Paired:
     """Compare two hits per case, such as "was right", over the cases in `among` (default: all)."""
     if among is not None:
-        a, b, groups = a[among], b[among], None if groups is None else groups[among]
+        a, b, groups, weights = a[among], b[among], None if groups is None else groups[among], weights[among]
     n, only_a, only_b = len(a), int(np.count_nonzero(a & ~b)), int(np.count_nonzero(b & ~a))
-    if not n:
+    if not weights.of(n).any():
         return Paired(0, 0, 0, None, None, None, None)
+    if weights:
+        return Paired(n, only_a, only_b, *_weighted(a, b, groups, weights))
     difference = (only_a - only_b) / n
     if groups is None:
         effect, p_value = 1.0, mcnemar(only_a, only_b)
@@ -57,6 +62,19 @@ def paired(a: Bools, b: Bools, among: Bools | None = None, *, groups: Ints | Non
         p_value = sign_flip(leads.astype(np.int64))
     low, high = difference_interval(only_a, only_b, n, design_effect=effect)
     return Paired(n, only_a, only_b, difference, float(low), float(high), p_value)
+
+
+def _weighted(a: Bools, b: Bools, groups: Ints | None, weights: Weights) -> tuple[float, float, float, float]:
+    """Tango's interval on the effective number of cases, and the normal limit of the sign-flip test."""
+    share, unit = weights.of(len(a)) / weights.of(len(a)).sum(), np.arange(len(a)) if groups is None else groups
+    only_a, only_b = float(share[a & ~b].sum()), float(share[b & ~a].sum())
+    leads, sizes = np.bincount(unit, weights=share * (a.astype(float) - b)), np.bincount(unit, weights=share)
+    difference, n = only_a - only_b, 1 / float(sizes @ sizes)
+    if variance := float(np.sum((leads - difference * sizes) ** 2)):
+        n = min(n, max((only_a + only_b - difference**2) / variance, 1.0))
+    low, high = difference_interval(only_a * n, only_b * n, n)
+    p_value = 2 * float(ndtr(-abs(difference) / np.sqrt(leads @ leads))) if leads.any() else 1.0
+    return difference, float(low), float(high), p_value if low > 0 or high < 0 else max(p_value, ALPHA)
 
 
 def mcnemar(only_a: int, only_b: int) -> float:

@@ -4,12 +4,18 @@ import numpy as np
 from scipy.special import expit, logit
 
 from cutline.schema.arrays import Bools, Floats, Ints
-from cutline.stats.rates import Z_95, Rates, grouped_wilson, wilson
+from cutline.stats.rates import rate
+from cutline.stats.sweep import Sweep
+from cutline.stats.weights import UNWEIGHTED, Weights
+from cutline.stats.wilson import Z_95, Rates, grouped_wilson, wilson
 
 
-def rates_by(slice: Ints, slices: int, hits: Bools, groups: Ints | None = None) -> Rates:
+def rates_by(slice: Ints, slices: int, hits: Bools, groups: Ints | None = None, weights: Weights = UNWEIGHTED) -> Rates:
     """The share of `hits` in each slice, given each case's slice number."""
     count, total = np.bincount(slice[hits], minlength=slices), np.bincount(slice, minlength=slices)
+    if weights:
+        each = (rate(hits, slice == number, groups=groups, weights=weights) for number in range(slices))
+        return Rates(count, total, *np.array([(found.value, found.low, found.high) for found in each], dtype=float).T)
     if groups is None:
         return wilson(count, total)
     cells, cell = np.unique(groups * slices + slice, return_inverse=True)
@@ -48,8 +54,19 @@ def auroc_interval(score: Floats, outcome: Bools, groups: Ints | None = None) ->
         return value, float(expit(logit(value) - half)), float(expit(logit(value) + half))
     if groups is not None:
         fewest = min(len(np.unique(groups[outcome])), len(np.unique(groups[~outcome])))
+    return _bounded(value, fewest)
+
+
+def weighted_auroc(score: Floats, outcome: Bools, weights: Weights) -> tuple[float, float, float] | None:
+    """With Wilson's interval on the smaller class's effective size."""
+    if (value := Sweep(score, outcome, None, weights).auroc) is None:
+        return None
+    return _bounded(value, min(weights[own].effective_size(0) for own in (outcome, ~outcome)))
+
+
+def _bounded(value: float, cases: float) -> tuple[float, float, float]:
     scale = 10**9  # `wilson` counts in whole numbers
-    bound = wilson(round(value * scale), scale, design_effect=scale / fewest)
+    bound = wilson(round(value * scale), scale, design_effect=scale / cases)
     return value, float(bound.low[0]), float(bound.high[0])
 
 

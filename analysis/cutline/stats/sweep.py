@@ -1,5 +1,6 @@
 """The one tie-aware table of counts behind every curve, card and export."""
 
+import copy
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -7,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cutline.schema.arrays import Bools, Floats, Ints
-from cutline.stats.rates import Rates, grouped_wilson, wilson
+from cutline.stats.weights import UNWEIGHTED, Pair, Sides, Weights, weighted_rates
+from cutline.stats.wilson import Rates, grouped_wilson, wilson
 
 
 class Sweep:
@@ -18,8 +20,10 @@ class Sweep:
     as the score and correctness as the outcome: `tp` and `fp` are then the right and wrong accepted answers.
     """
 
-    def __init__(self, score: Floats, outcome: Bools, groups: Ints | None = None) -> None:
-        self.score, self.outcome, self.groups = score, outcome, groups
+    def __init__(
+        self, score: Floats, outcome: Bools, groups: Ints | None = None, weights: Weights = UNWEIGHTED
+    ) -> None:
+        self.score, self.outcome, self.groups, self.weights = score, outcome, groups, weights
         self.n = len(score)
         self.positives = int(np.count_nonzero(outcome))
         self.negatives = self.n - self.positives
@@ -38,6 +42,25 @@ class Sweep:
 
     def __len__(self) -> int:
         return len(self.thresholds)
+
+    @property
+    def weighted(self) -> "Sweep":
+        """The same stops, counting the traffic that the cases stand for, in arbitrary whole units."""
+        return self._weighted if self.weights else self
+
+    @cached_property
+    def _weighted(self) -> "Sweep":
+        return self.counting(self.weights.whole(self.n))
+
+    def counting(self, units: Ints) -> "Sweep":
+        """A table in which each case counts so many times. Only its counts and thresholds may be used."""
+        table, ranked = copy.copy(self), units[self.order]
+        table.flagged, table.tp = (
+            np.append(0, np.cumsum(part))[self.flagged] for part in (ranked, ranked * self.outcome[self.order])
+        )
+        table.fp, table.weights = table.flagged - table.tp, UNWEIGHTED
+        table.n, table.positives, table.negatives = (int(column[-1]) for column in (table.flagged, table.tp, table.fp))
+        return table
 
     def stop(self, threshold: float | None) -> int:
         """The stop that flags exactly the cases with score >= threshold."""
@@ -69,14 +92,30 @@ class Sweep:
         running = np.cumsum(np.asarray(values, dtype=float)[self.order])
         return np.concatenate(([0.0], running))[self.flagged[stops]]
 
-    def rates(
-        self, stops: Ints, *, hits: tuple[ArrayLike, ArrayLike], among: tuple[ArrayLike, ArrayLike] = (True, True)
-    ) -> Rates:
+    def rates(self, stops: Ints, *, hits: Pair, among: Pair = (True, True)) -> Rates:
         """Any rate at each stop. `hits` and `among` say, per case, whether it counts (if flagged, if not flagged).
 
         Recall is `hits=(outcome, False), among=(outcome, outcome)`; precision is `hits=(outcome, False),
         among=(True, False)`. A hit must also be among the cases counted.
         """
+        plain = self._unweighted(stops, hits, among)
+        return weighted_rates(self.weights, self._sides(stops), hits, among, plain) if self.weights else plain
+
+    def _sides(self, stops: Ints) -> Sides:
+        ends = self.flagged[stops]
+
+        def total(pair: Pair) -> Floats:
+            flagged, passed = (np.broadcast_to(np.asarray(side, dtype=float), self.n)[self.order] for side in pair)
+            found: Floats = np.append(0, np.cumsum(flagged))[ends] + np.append(np.cumsum(passed[::-1])[::-1], 0)[ends]
+            return found
+
+        def largest(values: Floats) -> tuple[Floats, Floats]:
+            ranked = np.concatenate(([0], values[self.order], [0]))
+            return np.maximum.accumulate(ranked)[ends + 1], np.maximum.accumulate(ranked[::-1])[::-1][ends]
+
+        return Sides(total, largest)
+
+    def _unweighted(self, stops: Ints, hits: Pair, among: Pair) -> Rates:
         if self.groups is None:
             return wilson(self._count(hits, stops), self._count(among, stops))
         ends = self.flagged[stops]
@@ -94,7 +133,7 @@ class Sweep:
         )
         return grouped_wilson(count, total, *sums)
 
-    def _count(self, pair: tuple[ArrayLike, ArrayLike], stops: Ints) -> Ints:
+    def _count(self, pair: Pair, stops: Ints) -> Ints:
         (if_flagged, _), (if_passed, of_all) = (self._flagged_among(side, stops) for side in pair)
         return if_flagged + of_all - if_passed
 
@@ -108,7 +147,7 @@ class Sweep:
         scores = np.sort(self.score[marked])
         return len(scores) - np.searchsorted(scores, self.thresholds[stops]), len(scores)
 
-    def _steps(self, pair: tuple[ArrayLike, ArrayLike]) -> tuple[Ints, Ints]:
+    def _steps(self, pair: Pair) -> tuple[Ints, Ints]:
         """In score order: what flagging each case adds, and what it counts for while not flagged."""
         flagged, passed = (
             np.asarray(side)[self.order].astype(np.int64) if np.ndim(side) else np.full(self.n, side, dtype=np.int64)
@@ -134,14 +173,15 @@ class Sweep:
     @cached_property
     def auroc(self) -> float | None:
         """P(a positive outscores a negative), ties counting half; None without both classes."""
-        if not self.positives or not self.negatives:
+        table = self.weighted
+        if not table.positives or not table.negatives:
             return None
-        pairs = np.diff(self.fp) @ (self.tp[1:] + self.tp[:-1])
-        return float(pairs / (2 * self.positives * self.negatives))
+        pairs = np.diff(table.fp) @ (table.tp[1:] + table.tp[:-1]).astype(float)
+        return float(pairs / (2 * table.positives * table.negatives))
 
     @cached_property
     def average_precision(self) -> float | None:
         """The mean, over positives, of the precision at their score; None without positives."""
-        if not self.positives:
+        if not (table := self.weighted).positives:
             return None
-        return float(np.diff(self.tp) @ (self.tp[1:] / self.flagged[1:]) / self.positives)
+        return float(np.diff(table.tp) @ (table.tp[1:] / np.maximum(table.flagged[1:], 1)) / table.positives)

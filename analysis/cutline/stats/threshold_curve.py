@@ -6,30 +6,33 @@ under both, so any count, mean or quantile at every threshold follows from one o
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.results import Rate
-from cutline.stats.rates import Rates, ratio, wilson
 from cutline.stats.sweep import Sweep
-
-#: (if the case reaches the threshold, if it does not)
-Pair: TypeAlias = tuple[ArrayLike, ArrayLike]
+from cutline.stats.weights import UNWEIGHTED, Pair, Weights
+from cutline.stats.wilson import Rates, ratio, wilson
 
 
 class ThresholdCurve:
     """The values that one threshold is compared with; NaN where it has no say, such as on an unscored case."""
 
-    def __init__(self, values: Floats, outcome: Bools, groups: Ints | None = None) -> None:
+    def __init__(
+        self, values: Floats, outcome: Bools, groups: Ints | None = None, weights: Weights = UNWEIGHTED
+    ) -> None:
         self.values = values
         self.live: Bools = ~np.isnan(values)
         #: The cases with a value: what thresholds are tuned and certified on.
-        self.scored = Sweep(values[self.live], outcome[self.live], None if groups is None else groups[self.live])
+        self.scored = Sweep(
+            values[self.live], outcome[self.live], None if groups is None else groups[self.live], weights[self.live]
+        )
         #: Every case. Those without a value have one outcome, so their place in the order does not matter.
-        self.sweep = self.scored if self.live.all() else Sweep(np.where(self.live, values, 0.0), outcome, groups)
+        self.sweep = (
+            self.scored if self.live.all() else Sweep(np.where(self.live, values, 0.0), outcome, groups, weights)
+        )
 
     def reached(self, threshold: float | None) -> Bools:
         return self.values >= (np.inf if threshold is None else threshold)
@@ -55,7 +58,7 @@ class OperatingPoints:
         self.prevalence = prevalence
         self._sweep = sweep = curve.sweep
         self._stops = sweep.stops(self.thresholds)
-        self._weight = class_weights(sweep.outcome, prevalence)
+        self._weight = class_weights(sweep.outcome, prevalence, sweep.weights)
 
     def rate(self, hits: Pair, among: Pair = (True, True)) -> Rates:
         """A rate among the cases as they are, whatever the prevalence."""
@@ -76,6 +79,13 @@ class OperatingPoints:
         """As `within`, where each case is a hit with some chance. The interval is that of the nearest whole count."""
         total, size = np.maximum(self._total(chances, cases), 0.0), np.count_nonzero(cases)
         near, value = wilson(np.rint(total), size), ratio(total, size)
+        if weights := self._sweep.weights:
+            own = weights.of(len(cases)) * cases
+            value = np.clip(ratio(self._total(chances, own), own.sum()), 0, 1)
+            spread = wilson(
+                np.rint(np.nan_to_num(value) * size), size, design_effect=ratio(size * (own @ own), own.sum() ** 2)
+            )
+            near = Rates(near.count, near.total, value, spread.low, spread.high)
         return Rates(near.count, near.total, value, np.minimum(near.low, value), np.maximum(near.high, value))
 
     def mean(self, values: Pair) -> Floats:
@@ -99,13 +109,14 @@ class OperatingPoints:
         return np.full(len(total), np.nan) if np.isnan(high).any() else total
 
 
-def class_weights(outcome: Bools, prevalence: float | None) -> Floats:
-    """Weights that give the positives this share of the whole. Both classes must occur."""
+def class_weights(outcome: Bools, prevalence: float | None, weights: Weights = UNWEIGHTED) -> Floats:
+    """The weights, rescaled to give the positives this share of the whole. Both classes must occur."""
+    own = weights.of(len(outcome))
     if prevalence is None:
-        return np.ones(len(outcome))
-    seen = outcome.mean()
-    weights: Floats = np.where(outcome, prevalence / seen, (1 - prevalence) / (1 - seen))
-    return weights
+        return own
+    seen = np.average(outcome, weights=own)
+    rescaled: Floats = own * np.where(outcome, prevalence / seen, (1 - prevalence) / (1 - seen))
+    return rescaled
 
 
 def mixed(positives: Rates, negatives: Rates, prevalence: float) -> Rates:

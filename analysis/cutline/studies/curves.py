@@ -7,8 +7,8 @@ import numpy as np
 
 from cutline.rules.kinds.single import SingleRule
 from cutline.schema.arrays import Floats, Ints
-from cutline.stats.rates import Rates
 from cutline.stats.sweep import Sweep
+from cutline.stats.wilson import Rates
 
 HISTOGRAM_BINS = 20
 

@@ -12,7 +12,8 @@ from cutline.rules.kinds.single import Evaluation, SingleRule
 from cutline.rules.metrics import COVERAGE, ERROR_RATE, OF_CONFIDENCE, tabulate
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.results import Notice, Rate, percent
-from cutline.stats.rates import Rates, rate
+from cutline.stats.rates import rate
+from cutline.stats.wilson import Rates
 from cutline.store.answers import Answers
 
 

@@ -9,7 +9,7 @@ from cutline.rules.kind import Result
 from cutline.schema.arrays import Floats
 from cutline.schema.results import DETAIL, Rate, percent
 from cutline.stats.paired import Paired
-from cutline.stats.rates import Rates
+from cutline.stats.wilson import Rates
 
 if TYPE_CHECKING:
     from cutline.rules.kinds.cascade import CascadeRule

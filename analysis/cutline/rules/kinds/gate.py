@@ -21,8 +21,8 @@ from cutline.schema.arrays import Bools, Floats
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Rate, percent
-from cutline.stats.rates import Rates, ratio
 from cutline.stats.threshold_curve import ThresholdCurve, rate_at, saving
+from cutline.stats.wilson import Rates, ratio
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 

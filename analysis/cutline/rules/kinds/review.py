@@ -22,8 +22,8 @@ from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice, Progress, percent
 from cutline.stats.no_miss import NoMissTrials, no_miss_trials
-from cutline.stats.rates import Rates
 from cutline.stats.threshold_curve import OperatingPoints, ThresholdCurve, rate_at, saving
+from cutline.stats.wilson import Rates
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 

@@ -8,7 +8,7 @@ from cutline.rules.cost import Latency
 from cutline.rules.kind import Result
 from cutline.schema.arrays import Floats
 from cutline.schema.results import DETAIL, Rate, percent
-from cutline.stats.rates import Rates
+from cutline.stats.wilson import Rates
 
 if TYPE_CHECKING:
     from cutline.rules.kinds.review import ReviewRule

@@ -17,8 +17,8 @@ from cutline.rules.metrics import tabulate
 from cutline.rules.scale import Scale, model_notices
 from cutline.schema.arrays import Floats, Ints
 from cutline.schema.results import Notice, Rate
-from cutline.stats.rates import Rates
 from cutline.stats.sweep import Sweep
+from cutline.stats.wilson import Rates
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 

@@ -8,9 +8,10 @@ from cutline.rules.kind import Thresholds
 from cutline.rules.metrics import AUTOMATIC_SHARE, STEP_ERROR, TASK_ERROR_RATE
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.results import Rate
-from cutline.stats.rates import Rates, rate, wilson
+from cutline.stats.rates import rate
 from cutline.stats.steps import tasks_succeeding
 from cutline.stats.sweep import Sweep
+from cutline.stats.wilson import Rates, wilson
 from cutline.store.steps import Steps
 
 #: Assumed until the user says otherwise: the time a person takes over a held step or an approval.

@@ -32,9 +32,9 @@ from cutline.schema.errors import InputError
 from cutline.schema.results import DETAIL, Notice, Progress, Rate, as_json, percent
 from cutline.schema.selection import Selection
 from cutline.schema.wording import share
-from cutline.stats.rates import ratio
 from cutline.stats.splits import half_splits, hold_out
 from cutline.stats.steps import PATH_RISK, Grid, Proposals, on_path
+from cutline.stats.wilson import ratio
 from cutline.store.history import steps_as_of
 from cutline.store.steps import Steps
 from cutline.store.workspace import Workspace

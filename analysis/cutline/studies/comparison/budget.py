@@ -15,8 +15,8 @@ from cutline.schema.wording import listed
 from cutline.stats.budgets import miss_budget_stop
 from cutline.stats.holdout import held_out_counts, percentiles
 from cutline.stats.paired import paired, with_tuning
-from cutline.stats.rates import Rates
 from cutline.stats.sweep import Sweep
+from cutline.stats.wilson import Rates
 from cutline.store.sample import Sample
 from cutline.studies.comparison.pairs import Pair, corrected
 from cutline.studies.comparison.predictions import Predictions, classes

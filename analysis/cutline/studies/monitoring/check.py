@@ -23,7 +23,8 @@ from cutline.schema.arrays import Bools
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice, Rate, percent
 from cutline.stats.monitoring import Verdict, score_shift, share_shift
-from cutline.stats.rates import rate, wilson
+from cutline.stats.rates import rate
+from cutline.stats.wilson import wilson
 from cutline.store.workspace import Workspace
 
 RuleVerdict: TypeAlias = Verdict | Literal["no_target"]

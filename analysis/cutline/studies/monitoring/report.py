@@ -16,7 +16,7 @@ from cutline.rules.reopening import kind_of
 from cutline.rules.status import Status, headline, statuses
 from cutline.schema.arrays import Floats
 from cutline.schema.results import DETAIL, percent
-from cutline.stats.rates import Rates
+from cutline.stats.wilson import Rates
 from cutline.store.workspace import Workspace
 from cutline.studies.monitoring.changes import Changes, changes, previous
 from cutline.studies.monitoring.check import Check, RuleCheck, check

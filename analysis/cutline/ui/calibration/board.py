@@ -13,7 +13,7 @@ from cutline.rules.reopening import saved_for
 from cutline.rules.scale import SIGNAL_NAMES, Scale, Scored
 from cutline.rules.tune import single_rule
 from cutline.stats.calibration import Reliability
-from cutline.stats.rates import ratio
+from cutline.stats.wilson import ratio
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.studies.calibration.reliability import Calibration

@@ -10,7 +10,7 @@ from typing import Any, get_args
 import numpy as np
 
 from cutline.schema.arrays import Floats, Ints
-from cutline.stats.rates import Rates
+from cutline.stats.wilson import Rates
 from cutline.ui.slider.spec import Chart, Column, Format, Line, Note, Point, Range, Readout, Slider
 
 Json = dict[str, Any]

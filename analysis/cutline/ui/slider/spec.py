@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from cutline.stats.rates import Rates
+from cutline.stats.wilson import Rates
 
 #: 12.3% | 12.3% (10.1 to 14.9), for a `Rates` | +1.2 points, from a share | 1,234 | 0.123 | $1.23 | 85 ms | as given
 Format = Literal["percent", "rate", "points", "count", "number", "money", "ms", "text"]

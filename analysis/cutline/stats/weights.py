@@ -1,0 +1,205 @@
+"""Rates where each labelled case stands for many cases of the traffic. `docs/traffic.md` gives the formulas.
+
+Every rate is A / (A + B), two weighted counts. Its interval is approximate, and stays between 0 and 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv
+
+from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.stats.wilson import Rates, ratio, wilson
+
+#: A per-case quantity if the case reaches the threshold, and if it does not.
+Pair: TypeAlias = tuple[ArrayLike, ArrayLike]
+
+
+@dataclass(frozen=True)
+class Sides:
+    """Cases on the two sides of each of some thresholds."""
+
+    #: The sum of a `Pair` over the cases, at each threshold.
+    total: Callable[[Pair], Floats]
+    #: The largest of some per-case values on each side, the nearest case across the threshold included.
+    largest: Callable[[Floats], tuple[Floats, Floats]]
+    #: False where there is no threshold, so that nothing says which outcomes a case could have had.
+    ordered: bool = True
+
+    @classmethod
+    def fixed(cls) -> Self:
+        def largest(values: Floats) -> tuple[Floats, Floats]:
+            return (np.array([values.max(initial=0)]),) * 2
+
+        return cls(lambda pair: np.array([np.sum(pair[0], dtype=float)]), largest, ordered=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """The user's own weights. With no `values`, all cases count the same, and it is false."""
+
+    values: Floats | None = None
+
+    def __bool__(self) -> bool:
+        return self.values is not None
+
+    def __getitem__(self, rows: Bools | Ints) -> Self:
+        return self if self.values is None else replace(self, values=self.values[rows])
+
+    def of(self, n: int) -> Floats:
+        return np.ones(n) if self.values is None else self.values
+
+    def whole(self, n: int) -> Ints:
+        """In proportion, as whole numbers, so that exact counting applies. Slice this, not the weights."""
+        if self.values is None or not n:
+            return np.ones(n, dtype=np.int64)
+        return np.rint(np.ldexp(self.values, 44 - int(np.frexp(self.values.sum())[1]))).astype(np.int64)
+
+    def effective_size(self, n: int) -> float:
+        """Kish's: the unweighted cases that would tell as much."""
+        values = self.of(n)
+        return float(np.nan_to_num(ratio(values.sum() ** 2, values @ values)))
+
+    def shares(self, sides: Sides, hits: Pair, among: Pair, design_effect: ArrayLike = 1.0) -> tuple[Floats, ...]:
+        """The rate and its 95% limits. A phantom case of the largest weight covers what no label happened to show."""
+        assert self.values is not None
+        others = _without(among, hits)
+        a, b = (sides.total(_times(pair, self.values)) for pair in (hits, others))
+        squares = [sides.total(_times(pair, self.values**2)) for pair in (hits, others)]
+        heaviest, strata = sides.largest(self.values), self._by_stratum(sides, hits, others)
+        possible = ([bool(np.ndim(side) or side) for side in hits], list(map(_may_differ, hits, among)))
+        phantoms = [
+            np.maximum(heaviest[0] * (flagged or not passed), heaviest[1] * (passed or not flagged))
+            for flagged, passed in possible
+        ]
+        high = _upper(a, b, *squares, phantoms[0], strata, design_effect)
+        mirrored = [(weight, y, x, n) for weight, x, y, n in strata]
+        low = 1 - _upper(b, a, *squares[::-1], phantoms[1], mirrored, design_effect)
+        value = ratio(a, a + b)
+        return value, np.minimum(low, value), np.maximum(high, value)
+
+    def _by_stratum(self, sides: Sides, hits: Pair, others: Pair) -> list[tuple[float, Floats, Floats, int]]:
+        return []
+
+
+UNWEIGHTED = Weights()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StratumWeights(Weights):
+    """Labels drawn at random within strata. `sizes` counts each stratum's traffic, and `drawn` its labels."""
+
+    stratum: Ints
+    sizes: Floats
+    drawn: Ints
+
+    @classmethod
+    def drawn_from(cls, stratum: Ints, sizes: ArrayLike) -> Self:
+        drawn, totals = np.bincount(stratum, minlength=np.size(sizes)), np.asarray(sizes, dtype=float)
+        return cls(ratio(totals, drawn)[stratum], stratum=stratum, sizes=totals, drawn=drawn)
+
+    def __getitem__(self, rows: Bools | Ints) -> Self:
+        return replace(super().__getitem__(rows), stratum=self.stratum[rows])
+
+    def _by_stratum(self, sides: Sides, hits: Pair, others: Pair) -> list[tuple[float, Floats, Floats, int]]:
+        return [
+            (size / n, sides.total(_times(hits, own)), sides.total(_times(others, own)), n)
+            for number, (size, n) in enumerate(zip(self.sizes.tolist(), self.drawn.tolist(), strict=True))
+            if (own := self.stratum == number).any()
+        ]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ClassWeights(Weights):
+    """Labels drawn at random within each class. A rate within one class needs no weights."""
+
+    positive: Bools
+    #: The labelled positives and negatives; and the traffic's share of positives, with its limits.
+    drawn: tuple[int, int]
+    prevalence: tuple[float, float, float]
+
+    @classmethod
+    def at(cls, positive: Bools, prevalence: tuple[float, float, float]) -> Self:
+        drawn = int(np.count_nonzero(positive)), int(np.count_nonzero(~positive))
+        values = np.where(positive, prevalence[0] / drawn[0], (1 - prevalence[0]) / drawn[1])
+        return cls(values, positive=positive, drawn=drawn, prevalence=prevalence)
+
+    def __getitem__(self, rows: Bools | Ints) -> Self:
+        return replace(super().__getitem__(rows), positive=self.positive[rows])
+
+    def shares(self, sides: Sides, hits: Pair, among: Pair, design_effect: ArrayLike = 1.0) -> tuple[Floats, ...]:
+        """Each class's Wilson limits, mixed at both limits of the share of positives."""
+        classes = (self.positive, ~self.positive)
+        for own in classes:
+            if all(np.array_equal(side, own) for side in among) or (sides.ordered and not _any(_times(among, ~own))):
+                plain = wilson(*(np.rint(sides.total(pair)) for pair in (hits, among)), design_effect=design_effect)
+                return plain.value, plain.low, plain.high
+
+        def cell(pair: Pair, own: Bools, n: int) -> Rates:
+            found = wilson(np.rint(sides.total(_times(pair, own))), n, design_effect=design_effect)
+            return replace(found, high=found.high * (not sides.ordered or _any(_times(pair, own))))
+
+        a, b = (
+            [cell(pair, *own) for own in zip(classes, self.drawn, strict=True)]
+            for pair in (hits, _without(among, hits))
+        )
+
+        def mixed(share: float, of_a: str, of_b: str) -> Floats:
+            top, rest = (
+                share * getattr(x, end) + (1 - share) * getattr(y, end) for (x, y), end in ((a, of_a), (b, of_b))
+            )
+            return ratio(top, top + rest)
+
+        value, ends = mixed(self.prevalence[0], "value", "value"), self.prevalence[1:]
+        low = np.fmin(*(mixed(share, "low", "high") for share in ends))
+        high = np.fmax(*(mixed(share, "high", "low") for share in ends))
+        return value, np.minimum(np.nan_to_num(low), value), np.maximum(np.nan_to_num(high, nan=1.0), value)
+
+
+def weighted_rates(weights: Weights, sides: Sides, hits: Pair, among: Pair, plain: Rates) -> Rates:
+    """`plain` is the same rate unweighted: it gives the counts, and the widening that groups call for."""
+    independent = wilson(plain.count, plain.total)
+    effect = np.fmax(ratio(plain.high - plain.low, independent.high - independent.low) ** 2, 1.0)
+    return Rates(plain.count, plain.total, *weights.shares(sides, hits, among, effect))
+
+
+def _times(pair: Pair, values: Floats | Bools) -> Pair:
+    return np.multiply(pair[0], values), np.multiply(pair[1], values)
+
+
+def _without(among: Pair, hits: Pair) -> Pair:
+    flagged, passed = (np.logical_and(side, np.logical_not(hit)) for side, hit in zip(among, hits, strict=True))
+    return flagged, passed
+
+
+def _any(pair: Pair) -> bool:
+    return bool(np.any(pair[0]) or np.any(pair[1]))
+
+
+def _may_differ(hit: ArrayLike, among: ArrayLike) -> bool:
+    """Whether a case on one side of the threshold could count without being a hit."""
+    return bool(np.ndim(among) or among) and not np.array_equal(hit, among)
+
+
+def _upper(
+    a: Floats,
+    b: Floats,
+    a_squares: Floats,
+    b_squares: Floats,
+    phantom: Floats,
+    strata: list[tuple[float, Floats, Floats, int]],
+    design_effect: ArrayLike,
+) -> Floats:
+    """A beta limit with the variance of the linearised ratio. Dividing by n + 2 keeps a small stratum's spread."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        total = a + b + phantom
+        share = (a + phantom) / total
+        spread = (a_squares + phantom**2) * (1 - share) ** 2 + b_squares * share**2
+        for weight, x, y, n in strata:
+            spread = spread - (weight * (x * (1 - share) - y * share)) ** 2 / (n + 2)
+        size = share * (1 - share) * total**2 / spread / np.asarray(design_effect)
+        limit = betaincinv(share * size, (1 - share) * size, 0.975)
+    return np.where(b <= 1e-12 * total, 1.0, np.where(share == 0, 0.0, limit))
