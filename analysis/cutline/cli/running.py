@@ -33,6 +33,8 @@ _SELECTING = {
     "labels": Annotated[str | None, typer.Option(help="The label set to judge by.")],
     "positive": Annotated[str | None, typer.Option(help="The class to catch: true, false or an option.")],
     "where": Annotated[list[str] | None, typer.Option(metavar="FIELD=VALUE", help="Keep these cases. Repeatable.")],
+    "since": Annotated[str | None, typer.Option(metavar="TIME", help="Keep the cases from this date or time (UTC).")],
+    "until": Annotated[str | None, typer.Option(metavar="TIME", help="Keep the cases before this date or time.")],
 }
 
 
@@ -99,4 +101,6 @@ def _selection(given: dict[str, Any]) -> Selection:
         labels=given["labels"],
         positive=given["positive"],
         where=where,
+        since=given["since"],
+        until=given["until"],
     )

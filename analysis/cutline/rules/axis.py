@@ -20,6 +20,9 @@ class Axis:
     groups: Ints | None
     sweep: Sweep
     _: KW_ONLY
+    weights: Weights = UNWEIGHTED
+    #: All the traffic, where there is more than these cases.
+    traffic: Callable[[], TrafficCurve] | None = None
     #: The limited rate and the cases that it rests on, where the metric's own words are too general.
     quantity: str = ""
     unit: str = ""
@@ -33,10 +36,10 @@ class Axis:
     must_act: str = ""
 
     @classmethod
-    def over(cls, values: Floats, truth: Bools, groups: Ints | None, **details: Any) -> Self:
+    def over(cls, values: Floats, truth: Bools, groups: Ints | None, weights: Weights = UNWEIGHTED, **details: Any) -> Self:
         rows = ~np.isnan(values)
-        sweep = Sweep(values[rows], truth[rows], None if groups is None else groups[rows])
-        return cls(values, truth, groups, sweep, **details)
+        sweep = Sweep(values[rows], truth[rows], None if groups is None else groups[rows], weights[rows])
+        return cls(values, truth, groups, sweep, weights=weights, **details)
 
     def counts(self, stop: int | Ints) -> Counts:
         table = Counts.at(self.sweep, stop)
@@ -45,6 +48,12 @@ class Axis:
         true, false = (np.count_nonzero(self.idle & side) for side in (self.truth, ~self.truth))
         return replace(table, fn=table.fn + true, tn=table.tn + false)
 
+    def weighted_counts(self, stop: int) -> Counts:
+        """In proportion to the traffic that the cases stand for."""
+        return Counts.at(self.sweep.weighted, stop) if self.weights else self.counts(stop)
+
     def share(self, stop: int) -> float:
-        """Of the cases, those that a stop acts on."""
-        return float(FLAG_RATE.of(self.counts(stop)))
+        """Of the traffic, what a stop acts on."""
+        if self.traffic:
+            return float(self.traffic().share(self.sweep.thresholds[[stop]]).value[0])
+        return float(FLAG_RATE.of(self.weighted_counts(stop)))

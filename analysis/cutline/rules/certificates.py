@@ -25,6 +25,9 @@ class Certificate:
     voided_by: tuple[str, ...]
     #: The thresholds that it was issued for. It covers no others.
     thresholds: dict[str, float | None] | None = None
+    #: How its labels were drawn: `assumed-random`, `tested-random`, `by-class` or `queue`; and that in a sentence.
+    labels_drawn: str = "assumed-random"
+    assumes: str = ""
 
 
 def certificate(
@@ -32,6 +35,7 @@ def certificate(
     quantity: str,
     target: float,
     confidence: float,
+    sampling: Sampling,
     *,
     searched: int = 1,
     seed: int = 0,
@@ -48,10 +52,13 @@ def certificate(
         covers += " Cases come in groups, so this is about one random case of a new group."
     if searched > 1:
         covers += f" It allows for picking the best of {searched} candidates."
-    covers += " Answers that failed or are missing are not covered."
+    covers += f" Answers that failed or are missing are not covered. {sampling.assumption}"
     searching = (
         f"The model or signal was picked from {'several' if searched == 1 else f'more than {searched}'} on these cases."
     )
     mix = () if survives_mix else ("The mix of traffic changes, even only the share of positives.",)
     voided_by = (*_ALWAYS, searching, *mix)
-    return Certificate(quantity, target, confidence, searched, certified.used, grouped, seed, covers, voided_by)
+    drawn = sampling.drawn if sampling.drawn != RANDOM else "tested-random" if sampling.tested_on else "assumed-random"
+    return Certificate(
+        quantity, target, confidence, searched, certified.used, grouped, seed, covers, voided_by, None, drawn, sampling.assumption
+    )

@@ -166,6 +166,7 @@ def out_of_reach(kind: RuleKind[Any], goal: Goal, *, seed: int = 0) -> OutOfReac
 def held_out_for(
     kind: RuleKind[Any], goal: Goal | None, *, splits: int = SPLITS, seed: int = 0, progress: Progress | None = None
 ) -> Any:
+    goal = goal.uncertified if goal and labels_obstacle(kind, goal) else goal
     key = ("held out", kind.key, goal, splits, seed)
     return kind.cases.cached(key, lambda: kind.held_out(goal, splits=splits, seed=seed, progress=progress))
 

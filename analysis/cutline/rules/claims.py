@@ -26,7 +26,7 @@ def claim(kind: RuleKind[Any], thresholds: Thresholds, goal: Goal | None, *, see
         return Claim()
     found, words = candidates(kind, goal, seed=seed), aim(kind, goal)
     if not found or not kind.on_axes(thresholds):
-        return _uncertified(goal, words, met=_kept_by_outcomes(kind, thresholds, goal))
+        return _uncertified(goal, words, met=kind.keeps(thresholds, goal))
     placed = [(axis, kind.position(thresholds, name)) for name, axis in found.items()]
     if goal.form == "error":  # a threshold that accepts nothing cannot err
         placed = [(axis, at) for axis, at in placed if at is not None]
@@ -34,7 +34,7 @@ def claim(kind: RuleKind[Any], thresholds: Thresholds, goal: Goal | None, *, see
         return Claim("It keeps no answer, so there is nothing to certify.")
     if goal.confidence is not None and all(axis.covers(at) for axis, at in placed):
         issued = [
-            axis.goal.certificate(axis.certified, seed=seed, quantity=axis.axis.quantity)
+            axis.goal.certificate(axis.certified, kind.cases.sampling, seed=seed, quantity=axis.axis.quantity)
             for axis, _ in placed
             if axis.certified
         ]
@@ -52,11 +52,3 @@ def _uncertified(goal: Goal, words: str, *, met: bool) -> Claim:
     return Claim(f"It does not keep {words}, and is not certified.")
 
 
-def _kept_by_outcomes(kind: RuleKind[Any], thresholds: Thresholds, goal: Goal) -> bool:
-    outcomes = kind.outcomes(thresholds)
-    for limit in goal.limits:
-        trial = outcomes.trials[limit.metric.limit]
-        counted = trial.among & outcomes.answered & outcomes.labelled
-        if not ratio(np.count_nonzero(trial.failed & counted), np.count_nonzero(counted)) <= limit.budget:
-            return False
-    return True

@@ -14,6 +14,8 @@ from cutline.stats.threshold_curve import OperatingPoints
 from cutline.store.answers import Answers
 from cutline.stats.weights import Pair
 
+F = TypeVar("F", bound=Any)
+
 MILLION = 1e6
 #: Up to this share of a model's answers may lack tokens or a time, and take the mean of the rest.
 GAPS_FILLED = 0.05
@@ -70,6 +72,11 @@ def _filled(values: Floats, answered: Bools) -> Floats:
     if not known.any() or np.count_nonzero(answered & ~known) > GAPS_FILLED * np.count_nonzero(answered):
         return np.full(len(values), np.nan)
     return values if known.all() else np.where(known, values, values[known].mean())
+
+
+def with_traffic(figures: F, on_traffic: F | None, names: Iterable[str]) -> F:
+    """`figures`, with those that need no label taken from all the traffic."""
+    return figures if on_traffic is None else replace(figures, **{name: getattr(on_traffic, name) for name in names})
 
 
 def latencies(points: OperatingPoints, ms: Pair) -> tuple[Floats, Floats, Floats]:

@@ -35,7 +35,7 @@ def facts(rule: Rule) -> dict[str, str]:
         "Certified": _certified(rule),
         "Served versions": versions,
         "Label set": rule.labels,
-        "Filter": ", ".join(f"{name}={value}" for name, value in rule.where),
+        "Filter": ", ".join(filter_words(rule.where)),
         **{f"Option ({name})": _text(value) for name, value in rule.options.items() if value is not None},
         "Tuned on": _data(rule),
     }

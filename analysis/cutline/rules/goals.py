@@ -30,6 +30,10 @@ FORMS = {
     "floors": ("min_precision", "min_recall"),
     "f1": ("best_f1",),
     "costs": ("miss_cost", "false_alarm_cost"),
+    "capacity": ("max_flagged_per_day",),
+    "per_request": ("max_misses_per_request",),
+    "scoped_miss": ("max_scoped_miss",),
+    "loss": ("max_loss",),
 }
 
 
@@ -76,7 +80,7 @@ class Limit:
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """One of: a budget on one rate; precision and recall floors; the best F1; the costs of errors.
+    """One of: a budget on one rate; precision and recall floors; the best F1; the costs of errors; a daily capacity.
 
     With `confidence`, the threshold is certified. `searched` is then the number of models or signals that you are
     choosing among on these cases.
@@ -92,6 +96,10 @@ class Goal:
     best_f1: bool | None = None
     miss_cost: float | None = None
     false_alarm_cost: float | None = None
+    max_flagged_per_day: float | None = None
+    max_misses_per_request: float | None = None
+    max_scoped_miss: float | None = None
+    max_loss: float | None = None
     confidence: float | None = None
     searched: int = 1
 
@@ -99,7 +107,7 @@ class Goal:
         if len(self._forms()) != 1:
             ways = (
                 " with ".join(map(str, map(Option, FORMS[form])))
-                for form in ("miss", "false_alarm", "error", "floors", "f1", "costs")
+                for form in ("miss", "false_alarm", "error", "floors", "f1", "costs", "capacity")
             )
             raise InputError("Give one target.", remedy=f"Use one of: {', '.join(ways)}.")
         for limit in self.limits:
@@ -109,6 +117,8 @@ class Goal:
         costs = (self.miss_cost, self.false_alarm_cost)
         if self.form == "costs" and not all(cost is not None and 0 < cost < math.inf for cost in costs):
             raise InputError("Give the cost of a miss and of a false alarm, both above 0.")
+        if self.max_flagged_per_day is not None and not 0 < self.max_flagged_per_day < math.inf:
+            raise InputError(f"{self.max_flagged_per_day} is not a number of cases a day.", remedy="Give one above 0.")
         if self.confidence is not None and not self.rates:
             raise InputError("Only a budget or a floor can be certified.", remedy=f"Leave out {Option('confidence')}.")
 
@@ -159,6 +169,8 @@ class Goal:
         return replace(self, confidence=None, searched=1)
 
     def __str__(self) -> str:
+        if self.max_flagged_per_day is not None:
+            return f"at most {self.max_flagged_per_day:,.10g} flagged a day"
         if self.form == "costs":
             return f"the least cost, at {self.miss_cost:g} a miss and {self.false_alarm_cost:g} a false alarm"
         return " and ".join(f"{limit.bound} {limit.metric.noun}" for limit in self.limits) or "the best F1"
@@ -176,16 +188,20 @@ class Goal:
 
     def met(self, sweep: Sweep, stop: int) -> bool:
         """Whether a stop keeps to the goal's rates on these cases."""
-        return all(limit.kept(limit.metric.of(Counts.at(sweep, stop))) for limit in self.limits)
+        return all(limit.kept(limit.metric.of(Counts.at(sweep.weighted, stop))) for limit in self.limits)
 
-    def merit(self, table: Counts) -> float:
-        """How good a threshold that meets the goal is, to choose between models. Higher is better."""
+    def merit(self, table: Counts, acted: float) -> float:
+        """How good a threshold that meets the goal is, to choose between models. Higher is better.
+
+        `acted` is the share of the traffic that it flags or accepts.
+        """
+        if self.form == "capacity":
+            return float(np.nan_to_num(RECALL.of(table)))
         n = float(table.tp + table.fp + table.fn + table.tn)
         if self.form == "costs":
             return -float(table.fn * (self.miss_cost or 0) + table.fp * (self.false_alarm_cost or 0)) / n
         if self.form in ("floors", "f1"):
             return float(table.tp) / max(float(2 * table.tp + table.fp + table.fn), 1)
-        acted = float(FLAG_RATE.of(table))
         by_cells: dict[Cells, float] = {
             TP + FN: -acted,
             TP + FP: acted,
@@ -212,7 +228,7 @@ class Goal:
         best = int(np.argmax(np.where(stops, sweep.tp / (sweep.flagged + sweep.positives), -1)))
         return replace(each[0], stops=stops, best=best, threshold=sweep.threshold(best))
 
-    def certificate(self, certified: Certified, *, seed: int = 0, quantity: str = "") -> Certificate:
+    def certificate(self, certified: Certified, sampling: Sampling, *, seed: int = 0, quantity: str = "") -> Certificate:
         """`quantity` names the limited rate in place of its metric's usual words."""
         assert self.confidence is not None
         first, *others = self.limits
@@ -222,6 +238,7 @@ class Goal:
             also + (quantity or first.metric.quantity),
             first.value,
             self.confidence,
+            sampling,
             searched=self.searched,
             seed=seed,
             survives_mix=first.metric.within_class,

@@ -86,7 +86,7 @@ def held_out(
         return _cross_validated(first, goal, seed, progress)
     limit = _judged_limit(goal)
     budgeted = goal.form != "floors" and limit is not None and limit.metric.among == MISS_RATE.among
-    if limit and budgeted and len(axes) == 1 and (first.groups is None or goal.confidence is None):
+    if limit and budgeted and len(axes) == 1 and not first.weights and (first.groups is None or goal.confidence is None):
         return _summarised(goal, limit, {MISS_RATE: _miss_rates(first, goal, [limit.value], splits, seed, progress)[0]})
     each = replace(goal, searched=goal.searched * len(axes))
 
@@ -108,7 +108,7 @@ def _judged_limit(goal: Goal) -> Limit | None:
 
 def _counts(axis: Axis, choose: Chooser, splits: int, seed: int, progress: Progress | None) -> Counts:
     return held_out_counts(
-        axis.values, axis.truth, axis.groups, choose, idle=axis.idle, splits=splits, seed=seed, progress=progress
+        axis.values, axis.truth, axis.groups, choose, idle=axis.idle, weights=axis.weights, splits=splits, seed=seed, progress=progress
     )
 
 
@@ -120,6 +120,7 @@ def _cross_validated(axis: Axis, goal: Goal, seed: int, progress: Progress | Non
         axis.groups,
         min_precision=goal.min_precision or 0,
         min_recall=goal.min_recall or 0,
+        weights=axis.weights,
         seed=seed,
         progress=progress,
     )
@@ -161,7 +162,14 @@ def band(
 ) -> Band:
     """For budgets on the miss rate or the error rate; `also` adds one of the user's own."""
     budgets = BUDGETS if also is None else np.union1d(BUDGETS, [also])
-    if metric.within_class:
+    if metric.within_class and axis.weights:
+
+        def choose(tuning: Sweep) -> Ints:
+            stops = np.searchsorted(tuning.tp, tuning.positives - allowed(budgets, tuning.positives))
+            return stops if tuning.positives else np.full(len(budgets), -1)
+
+        rates = metric.of(_counts(axis, choose, splits, seed, progress))
+    elif metric.within_class:
         rates = _miss_rates(axis, Goal(max_miss=0), budgets.tolist(), splits, seed, progress)
     else:
         rates = metric.of(_counts(axis, partial(error_budget_stops, budgets=budgets), splits, seed, progress))
@@ -170,7 +178,7 @@ def band(
 
 def is_drawn(axis: Axis, metric: Metric) -> bool:
     """Whether budgets on this metric can be judged at once, with no real splits."""
-    return metric.among == MISS_RATE.among and axis.groups is None
+    return metric.among == MISS_RATE.among and axis.groups is None and not axis.weights
 
 
 def _miss_rates(

@@ -95,6 +95,8 @@ class RuleKind(ABC, Generic[C]):
     on_none: ClassVar[str]
     #: The threshold that the first model's signal is compared with.
     main: ClassVar[str]
+    #: The forms of goal that it takes besides limits on the metrics in `limited`.
+    other_goals: ClassVar[tuple[str, ...]] = ()
     #: The share of cases acted on, the metrics that a goal may limit (the chief first), and all that are reported.
     traffic: ClassVar[Metric]
     limited: ClassVar[tuple[Metric, ...]]
@@ -167,6 +169,16 @@ class RuleKind(ABC, Generic[C]):
         """For a goal with no axes: the best thresholds on these cases. They cannot be certified."""
         return None
 
+    def keeps(self, thresholds: Thresholds, goal: Goal) -> bool:
+        """Whether thresholds that no axis describes keep a goal on these cases."""
+        outcomes = self.outcomes(thresholds)
+        for limit in goal.limits:
+            trial = outcomes.trials[limit.metric.limit]
+            found = rate(trial.failed, trial.among & outcomes.answered & outcomes.labelled, weights=self.cases.weights)
+            if found.value is None or found.value > limit.budget:
+                return False
+        return True
+
     def complete(self, found: Thresholds) -> dict[str, float | None]:
         """All the thresholds, from those of the axes."""
         return dict(found)
@@ -188,13 +200,14 @@ class RuleKind(ABC, Generic[C]):
         trial = outcomes.trials[metric.limit]
         if not (counted := trial.among & outcomes.answered).any():
             return None
-        return Goal.limiting(metric, float(BUDGETS[np.searchsorted(BUDGETS, trial.failed[counted].mean())]))
+        failing = rate(trial.failed, counted, weights=self.cases.weights).value or 0.0
+        return Goal.limiting(metric, float(BUDGETS[np.searchsorted(BUDGETS, failing)]))
 
     def held_out(self, goal: Goal | None, *, splits: int, seed: int, progress: Progress | None = None) -> Any:
         """How tuning for the goal fares on unseen cases."""
-        if goal is None:
+        if goal is None or not self.cases.n or not (axes := list(self.axes(goal).values())):
             return None
-        return held_out(list(self.axes(goal).values()), goal, splits=splits, seed=seed, progress=progress)
+        return held_out(axes, goal, splits=splits, seed=seed, progress=progress)
 
     @classmethod
     def chart_threshold(cls, rule: Rule) -> float | None:

@@ -64,6 +64,11 @@ class Metric:
         """Whether it is a rate within one class, which the share of positives does not move."""
         return self.among in (TP + FN, FP + TN)
 
+    @property
+    def only_class(self) -> bool | None:
+        """The truth of the cases that it is out of; None if they may have either."""
+        return self.among == TP + FN if self.within_class else None
+
     def of(self, table: Counts) -> Floats:
         """NaN where it is undefined."""
         return ratio(*(sum(getattr(table, cell) for cell in cells) for cells in (self.counts, self.among)))
@@ -79,9 +84,9 @@ class Metric:
         hits, among = self.pairs(sweep.outcome, acted)
         return sweep.rates(stops, hits=hits, among=among)
 
-    def rate(self, acted: Bools, truth: Bools, *, rows: Bools | bool = True, groups: Ints | None = None) -> Rate:
+    def rate(self, acted: Bools, truth: Bools, *, rows: Bools | bool = True, groups: Ints | None = None, weights: Weights = UNWEIGHTED) -> Rate:
         hits, among = (np.broadcast_to(side, len(truth)) for side, _ in self.pairs(truth, (acted, False), rows))
-        return rate(hits, among, groups=groups, reason=self.undefined)
+        return rate(hits, among, groups=groups, weights=weights, reason=self.undefined)
 
     def at(self, rates: Rates, row: int = 0) -> Rate:
         return rate_at(rates, row, reason=self.undefined)
@@ -201,6 +206,38 @@ TASK_ERROR_RATE = replace(
     prompt="Tasks wrong",
     usual=0.1,
 )
+#: Only a labelling queue certifies these three.
+MISSES_PER_REQUEST = Metric(
+    "misses_per_request",
+    "Misses per request",
+    "The share of all requests that are positive and not flagged.",
+    FN,
+    limit="max_misses_per_request",
+    quantity="the share of all requests that are missed positives",
+    noun="of requests missed",
+    prompt="Missed requests",
+    usual=0.01,
+)
+SCOPED_MISS_RATE = replace(
+    MISS_RATE,
+    key="scoped_miss_rate",
+    meaning="The share not flagged, of the positives that score above a floor.",
+    limit="max_scoped_miss",
+    quantity="the miss rate within the scope",
+    noun="misses within the scope",
+)
+#: The false cases are those that only the last model answers rightly.
+CASCADE_LOSS = Metric(
+    "loss",
+    "Accuracy lost",
+    "The share of all requests that the first model keeps and only the last would answer rightly.",
+    FP,
+    limit="max_loss",
+    quantity="the accuracy lost to the first model",
+    noun="of accuracy lost",
+    prompt="Lose at most",
+    usual=0.02,
+)
 LOCAL_ERROR = replace(
     ERROR_RATE,
     key="local_error",
@@ -225,7 +262,7 @@ ANSWER_ACCURACY = Metric("accuracy", "Accuracy", "The share of answers that are 
 LIMITED = {
     metric.limit: metric
     for metric in (MISS_RATE, FALSE_ALARM_RATE, ERROR_RATE, PRECISION, RECALL, DROPPED, TASK_ERROR_RATE)
-}
+} | {metric.limit: metric for metric in (MISSES_PER_REQUEST, SCOPED_MISS_RATE, CASCADE_LOSS)}
 
 
 #: What one threshold on a score, and one on a confidence, can be judged by.

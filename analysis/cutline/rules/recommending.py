@@ -46,7 +46,7 @@ def recommend(
     workspace: Workspace, selection: Selection, goal: Goal, *, models: Sequence[str] = (), seed: int = 0
 ) -> Recommendation:
     """The best of `models`, by default all, for a goal. A certificate allows for picking among them."""
-    sample, scale = workspace.sample(selection), Scale("confidence" if goal.form == "error" else "score")
+    sample, scale = workspace.sample(selection, or_traffic=True), Scale("confidence" if goal.form == "error" else "score")
     kinds, warnings = [], list[Notice]()
     for kind in [single_rule(sample, model, scale) for model in [*dict.fromkeys(models or sample.models)] or [""]]:
         try:
@@ -58,7 +58,7 @@ def recommend(
         raise SelectionError(" ".join(dict.fromkeys(notice.message for notice in warnings)))
 
     def pair(signal: str) -> tuple[str, ...]:
-        first, last = cheap_and_expensive(workspace, sample, Scale(signal))
+        first, last = cheap_and_expensive(workspace, sample, Scale(signal)) if sample.n else ("", None)
         return (first, last) if last else ()
 
     return replace(
@@ -70,9 +70,11 @@ def recommend(
 
 
 def best_of(kinds: Sequence[SingleRule], goal: Goal, *, seed: int = 0) -> Recommendation:
+    if goal.form == "capacity":
+        return _best_within_capacity(kinds, goal)
     found = {kind.models[0]: candidates(kind, goal, seed=seed)[kind.main] for kind in kinds}
-    tables = {model: own.axis.counts(own.best) for model, own in found.items() if own.best is not None}
-    best = max(tables, key=lambda model: goal.merit(tables[model]), default=None)
+    tables = {model: own.axis.weighted_counts(own.best) for model, own in found.items() if own.best is not None}
+    best = max(tables, key=lambda model: goal.merit(tables[model], found[model].axis.share(found[model].best or 0)), default=None)
     if best is None:
         who = f"{kinds[0].models[0]} cannot" if len(kinds) == 1 else "None of these models can"
         verb = "be certified for" if goal.confidence else "reach"
@@ -95,10 +97,25 @@ def best_of(kinds: Sequence[SingleRule], goal: Goal, *, seed: int = 0) -> Recomm
     )
 
 
+def _best_within_capacity(kinds: Sequence[SingleRule], goal: Goal) -> Recommendation:
+    """The model that catches the most, as far as labels tell."""
+    found = {kind.model: kind.measure(at) for kind in kinds if (at := best_thresholds(kind, goal))}
+    recalls = {model: getattr(figures, RECALL.key).value for model, figures in found.items()}
+    best = max(found, key=lambda model: recalls[model] or 0, default=None)
+    shares = {model: getattr(figures, FLAG_RATE.key).value for model, figures in found.items()}
+    summary = f"No threshold flags {goal}. {OVER_CAPACITY}"
+    if best is not None:
+        caught = "" if recalls[best] is None else f" and catches {percent(recalls[best])} of the labelled positives"
+        summary = f"For {goal}, {best} flags {percent(shares[best])} of cases, from {about(found[best].threshold)}{caught}."
+    thresholds = {model: figures.threshold for model, figures in found.items()}
+    each = (ModelAtGoal(kind.model, kind.model in found, thresholds.get(kind.model), shares.get(kind.model)) for kind in kinds)
+    return Recommendation(summary=summary, goal=goal, model=best, threshold=thresholds.get(best or ""), certified=False, models=tuple(each))
+
+
 def _sentence(who: str, verb: str, found: Candidates, table: Counts) -> str:
     goal = found.goal
     sure = f"on new cases, at {share(goal.confidence)} confidence" if goal.confidence else "on these cases"
-    sentence = f"For {goal} {sure}, {who} {verb} {percent(float(FLAG_RATE.of(table)))} of cases"
+    sentence = f"For {goal} {sure}, {who} {verb} {percent(found.axis.share(found.best or 0))} of cases"
     if goal.form not in ("miss", "error") and table.tp + table.fn:
         sentence += f" and catches {percent(float(RECALL.of(table)))} of positives"
     if goal.confidence and found.plain is not None:

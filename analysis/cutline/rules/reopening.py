@@ -36,9 +36,12 @@ def reopen_choice(workspace: Workspace, rule: Rule) -> Choice:
 
 
 def replay(workspace: Workspace, rule: Rule, *, at: int | None = None) -> Outcomes:
-    """What it does with all the traffic that it applies to, whatever the split or version."""
-    selection = selection_of(rule).without("split", "version")
+    """What it does with all the traffic that it applies to, whatever the split, version or time."""
+    selection = selection_of(rule).without("split", "version", SINCE, UNTIL)
     found = kind_of(rule).load(workspace, rule, selection, at=at, labelled=False).outcomes(rule.thresholds)
+    if isinstance(floor := rule.options.get("scope_from"), int | float):
+        scoped = SCOPED_MISS_RATE.trial(found.acted, found.truth & (found.values >= floor))
+        found = replace(found, trials=found.trials | {SCOPED_MISS_RATE.limit: scoped})
     if wanted := [value for name, value in rule.where if name == "version"]:
         served = [version.equals(name) for version, _ in found.versions().values() for name in wanted]
         return replace(found, labelled=found.labelled & np.logical_or.reduce(served))

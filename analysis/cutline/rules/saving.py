@@ -40,7 +40,7 @@ def _setting(rule: Rule) -> dict[str, str]:
     by_track = rule.options.get("by_track", {}).values()
     return {
         "the model": " then ".join(model.name for model in rule.models),
-        "the filter": ", ".join(f"{name}={value}" for name, value in rule.where) or "(none)",
+        "the filter": ", ".join(filter_words(rule.where)) or "(none)",
         "the label set": rule.labels or ", ".join(str(part["labels"]) for part in by_track) or "(none)",
         "the positive class": rule.positive or ", ".join(part["positive"] or "none" for part in by_track) or "(none)",
         "the signal": Scale.of(rule).name,

@@ -113,7 +113,7 @@ class Scored(Owner):
         return int(np.count_nonzero(self.answers.expected & ~self.usable))
 
     def within(self, rows: Bools) -> Sweep:
-        return _sweep(self.values, self.truth, self.sample.groups, self.usable & rows)
+        return _sweep(self.values, self.truth, self.sample, self.usable & rows)
 
     @property
     def obstacle(self) -> str:
@@ -130,7 +130,7 @@ class Scored(Owner):
         )
 
     def axis(self, **details: Any) -> Axis:
-        return Axis(self.values, self.truth, self.sample.groups, self.sweep, obstacle=self.obstacle, **details)
+        return Axis(self.values, self.truth, self.sample.groups, self.sweep, weights=self.sample.weights, obstacle=self.obstacle, **details)
 
     def notices(self) -> tuple[Notice, ...]:
         """What was left out, and why."""
@@ -163,6 +163,8 @@ def truth_of(sample: Sample, answers: Answers, scale: Scale) -> Bools:
 
 def _score(sample: Sample, answers: Answers, scale: Scale) -> Scored:
     truth = truth_of(sample, answers, scale)
+    if answers.model in sample.models_with_traffic and not answers.usable.any():
+        return Scored(sample, answers, scale, answers.score, truth, answers.usable, _sweep(answers.score, truth, sample, answers.usable))
     if not answers.usable.any():
         problem = f"{answers.model} has no usable answer for any of the {sample.n:,} labelled cases selected."
         raise SelectionError(problem, remedy=f"See what failed or did not join with {Action.STATUS}.")
@@ -171,18 +173,22 @@ def _score(sample: Sample, answers: Answers, scale: Scale) -> Scored:
     if not usable.any():
         problem = f"The stored answers of {answers.model} give no {scale.name} to put a threshold on."
         raise SelectionError(problem, remedy="Import its probabilities, or choose another signal or model.")
-    return Scored(sample, answers, scale, values, truth, usable, _sweep(values, truth, sample.groups, usable))
+    return Scored(sample, answers, scale, values, truth, usable, _sweep(values, truth, sample, usable))
 
 
-def _sweep(values: Floats, truth: Bools, groups: Ints | None, rows: Bools) -> Sweep:
+def _sweep(values: Floats, truth: Bools, sample: Sample, rows: Bools) -> Sweep:
+    groups, weights = sample.groups, sample.weights
     if rows.all():
-        return Sweep(values, truth, groups)
-    return Sweep(values[rows], truth[rows], None if groups is None else groups[rows])
+        return Sweep(values, truth, groups, weights)
+    return Sweep(values[rows], truth[rows], None if groups is None else groups[rows], weights[rows])
 
 
 def model_notices(scores: Scored) -> tuple[Notice, ...]:
     """The warnings that hold at every threshold."""
     sweep, found = scores.sweep, list(scores.notices())
+    if not sweep.n:
+        message = f"No case that {scores.model} answered has a label, so its mistakes are unknown."
+        return (*found, Notice("no_labels", f"{message} Label some with {Action.LABEL}."))
     if not scores.scale.on_score:
         if sweep.auroc is not None and sweep.auroc < 0.5:
             message = f"{scores.model} is surer of its wrong answers than of its right ones (AUROC {sweep.auroc:.2f})."

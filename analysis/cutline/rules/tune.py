@@ -23,6 +23,9 @@ from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 
 
+OVER_CAPACITY = "Its top score and its unscored cases alone come to more."
+
+
 @dataclass(frozen=True, kw_only=True)
 class Tuning(Result):
     model: str
@@ -42,6 +45,7 @@ class Tuning(Result):
     #: Where the floors are out of reach: the threshold with the best plain F1.
     fallback_threshold: float | None = None
     tune_on: str | None = None
+    traffic: TrafficFigures | None = None
     scored: Scored = field(metadata=DETAIL, repr=False, compare=False)
 
 
@@ -60,7 +64,7 @@ def on_splits(
     measure_on: str | None,
 ) -> tuple[SingleRule, tuple[Notice, ...]]:
     """The rule on the split to tune on, with a warning if the one to measure on is not truly unseen."""
-    kind = single_rule(workspace.sample(selection.on_split(tune_on)), model, scale)
+    kind = single_rule(workspace.sample(selection.on_split(tune_on), or_traffic=True), model, scale)
     kind.split = tune_on
     if measure_on is None:
         return kind, ()
@@ -83,7 +87,7 @@ def evaluate(
     save: bool = False,
 ) -> Evaluation:
     """Flag the cases whose score reaches `threshold`; without a positive class, accept those whose confidence does."""
-    kind = single_rule(workspace.sample(selection), model, scale)
+    kind = single_rule(workspace.sample(selection, or_traffic=True), model, scale)
     choice = Choice(kind, {kind.main: threshold})
     figures: Evaluation = choice.figures
     return replace(figures, warnings=figures.warnings + save_rule(workspace, choice.rule())) if save else figures
@@ -176,6 +180,7 @@ def _tuning(choice: Choice, progress: Progress | None) -> Tuning:
         uncertified_threshold=plain,
         extra_traffic=extra,
         tune_on=kind.split,
+        traffic=figures.traffic,
         warnings=figures.warnings,
         scored=kind.first,
         make_rule=choice.rule,
@@ -183,12 +188,9 @@ def _tuning(choice: Choice, progress: Progress | None) -> Tuning:
 
 
 def _infeasible(kind: SingleRule, goal: Goal, splits: int, seed: int, progress: Progress | None) -> Tuning:
-    found, verb = (
-        candidates(kind, goal, seed=seed)[kind.main],
-        "reach" if goal.confidence is None else "be certified for",
-    )
+    found, verb = candidates(kind, goal, seed=seed).get(kind.main), "reach" if goal.confidence is None else "be certified for"
     result = Tuning(
-        summary=f"{kind.models[0]} cannot {verb} {goal}. {found.advice}",
+        summary=f"{kind.models[0]} cannot {verb} {goal}. {found.advice if found else OVER_CAPACITY}",
         model=kind.models[0],
         feasible=False,
         threshold=None,
@@ -198,6 +200,8 @@ def _infeasible(kind: SingleRule, goal: Goal, splits: int, seed: int, progress: 
         warnings=kind.notices(),
         scored=kind.first,
     )
+    if found is None:
+        return result
     if (attempt := found.certified) is None:
         return replace(
             result, fallback_threshold=found.at(best_f1_stop(kind.first.sweep) if goal.form == "floors" else None)

@@ -65,7 +65,8 @@ def candidates(kind: RuleKind[Any], goal: Goal, *, seed: int = 0) -> dict[str, C
     def find() -> dict[str, Candidates]:
         axes = kind.axes(goal)
         each = replace(goal, searched=goal.searched * max(len(axes), 1))
-        return {name: _on_axis(axis, each, seed) for name, axis in axes.items()}
+        unfit = labels_obstacle(kind, goal)
+        return {name: _on_axis(replace(axis, obstacle=unfit or axis.obstacle), each, seed) for name, axis in axes.items()}
 
     check_fit(kind, goal)
     cases: Cases = kind.cases
@@ -82,9 +83,18 @@ def best_thresholds(kind: RuleKind[Any], goal: Goal, *, seed: int = 0) -> dict[s
     return kind.complete({name: axis.threshold for name, axis in found.items()})
 
 
+def labels_obstacle(kind: RuleKind[Any], goal: Goal) -> str:
+    """Why the way that the labels were drawn rules out a certificate for this goal; empty if it does not."""
+    by_class = kind.scale.on_score
+    found = (kind.cases.sampling.obstacle(within=limit.metric.only_class if by_class else None) for limit in goal.limits)
+    return next(filter(None, found), "")
+
+
 def check_fit(kind: RuleKind[Any], goal: Goal) -> None:
     allowed = {metric.limit for metric in kind.limited}
-    if not set(goal.rates or FORMS["floors"]) <= allowed:
+    if goal.form in ("per_request", "scoped_miss", "loss"):
+        raise InputError(f"Only a labelling queue certifies {goal}.", remedy=f"Start one with {Action.LABEL}.")
+    if not (set(goal.rates) <= allowed if goal.rates else goal.form in kind.other_goals):
         remedy = f"It can limit {listed(metric.quantity for metric in kind.limited)}."
         if goal.form == "error" or allowed == {"max_error"}:
             remedy += " An error budget goes with a confidence signal, and every other target with the score."
@@ -101,6 +111,10 @@ def aim(kind: RuleKind[Any], goal: Goal) -> str:
 
 def _on_axis(axis: Axis, goal: Goal, seed: int) -> Candidates:
     sweep, worst = axis.sweep, _worst_case(axis)
+    if not sweep.n and axis.traffic:
+        advice = f"There are no labels to tune on. Label some with {Action.LABEL}, or aim for a daily capacity."
+        nothing = Certified(np.zeros(1, dtype=bool), None, None, None, False, advice, 0, sweep)
+        return Candidates(axis, goal, None, None if goal.confidence is None else nothing, advice)
     plain = worst.stop(goal.uncertified) if worst else goal.uncertified.stop(sweep)
     plain = None if axis.must_act and not plain else plain
     if goal.confidence is None:

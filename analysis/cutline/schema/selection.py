@@ -2,9 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from typing import Any
 
 from cutline.schema.errors import InputError
+
+
+#: In `where`, the fields that bound a case's time. The second is exclusive.
+SINCE, UNTIL = "@since", "@until"
 
 
 @dataclass(frozen=True, init=False)
@@ -14,6 +19,7 @@ class Selection:
     Whatever is left out is taken from the track's settings, or is the only choice there is; a `positive` of
     "" sets the track's own aside. Filters on different fields must all match; several values for one field are
     alternatives. `defaults` gives pooled tracks their own (track, question, labels, positive).
+    `since` and `until` keep the cases of a range of time, without its end; a time with no zone is UTC.
     """
 
     tracks: tuple[str, ...]
@@ -32,8 +38,12 @@ class Selection:
         positive: str | bool | None = None,
         where: Mapping[str, object] | Iterable[tuple[str, object]] = (),
         defaults: Iterable[tuple[str, str, str, str | None]] = (),
+        since: str | date | None = None,
+        until: str | date | None = None,
     ) -> None:
         pairs = where.items() if isinstance(where, Mapping) else where
+        pairs = [*pairs, *((name, time) for name, time in ((SINCE, since), (UNTIL, until)) if time is not None)]
+        pairs = [(name, _utc(value) if name in (SINCE, UNTIL) else value) for name, value in pairs]
         values = {
             "tracks": tuple(sorted({tracks} if isinstance(tracks, str) else set(tracks))),
             "question": question,
@@ -58,6 +68,19 @@ class Selection:
 
 def _as_stored(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _utc(given: object) -> str:
+    try:
+        time = datetime.fromisoformat(str(given).strip())
+    except ValueError:
+        raise InputError(f"{given!r} is not a time.", remedy="Write it as 2026-03-09, or 2026-03-09T14:30Z.") from None
+    return (time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time).isoformat().removesuffix("T00:00:00")
+
+
+def filter_words(where: Iterable[tuple[str, str]], equals: str = "=") -> list[str]:
+    bounds = {SINCE: "since", UNTIL: "before"}
+    return [f"{bounds[name]} {value}" if name in bounds else f"{name}{equals}{value}" for name, value in where]
 
 
 def split_pair(text: str, *, form: str = "FIELD=VALUE") -> tuple[str, str]:

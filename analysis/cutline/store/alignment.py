@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.coded import Coded
@@ -49,14 +50,14 @@ class CaseIndex(Owner):
         self.scope, self.n, self._views = scope, table.num_rows, views
         self.track = Coded(table["part"].to_numpy(), scope.tracks)
         self.gold = Coded.from_arrow(table["gold"])
-        self._labels = table.select(["part", "id", "gold", "gold_alt", "assigned"])
+        self.labels = table.select(["part", "id", "gold", "gold_alt", "assigned"])
         self._keys = table.select(["part", "id"])
         self._orders: list[tuple[pa.Table, np.ndarray[Any, Any]]] = [(self._keys, np.arange(self.n, dtype=np.int32))]
 
     def accepts(self, prediction: Coded) -> Bools:
         accepted = prediction.same(self.gold)
-        if self._labels["gold_alt"].null_count < self.n:
-            others = self._labels["gold_alt"].combine_chunks()
+        if self.labels["gold_alt"].null_count < self.n:
+            others = self.labels["gold_alt"].combine_chunks()
             rows = others.value_parent_indices().to_numpy()
             accepted[rows[prediction[rows].same(Coded.from_arrow(pa.chunked_array([others.flatten()])))]] = True
         return accepted
@@ -68,7 +69,7 @@ class CaseIndex(Owner):
             for c in ("track", "question", "type", "positive")
         )
         query = f"WITH sample AS NOT MATERIALIZED (SELECT *, {', '.join(columns)} FROM _keys) FROM ({query})"
-        return self._views.read(query, _keys=numbered(self._labels, "row"))
+        return self._views.read(query, _keys=numbered(self.labels, "row"))
 
     def align(self, query: str) -> Aligned:
         """`query` gives `part`, `id` and other columns, with at most one row for a case. Other cases are dropped."""
@@ -80,8 +81,8 @@ class CaseIndex(Owner):
 
     def _rows(self, keys: pa.Table) -> np.ndarray[Any, Any]:
         for known, rows in self._orders:
-            if known.equals(keys):
-                return rows
+            if known.slice(0, len(keys)).equals(keys):
+                return rows[: len(keys)]
         tables = {"mine": numbered(self._keys, "row"), "theirs": numbered(keys, "position")}
         pairs = self._views.read("SELECT row, position FROM mine JOIN theirs USING (part, id)", **tables)
         rows = np.full(len(keys), -1, dtype=np.int32)
@@ -89,6 +90,17 @@ class CaseIndex(Owner):
         if sum(len(known) for known, _ in self._orders) + len(keys) <= IDS_KEPT:
             self._orders.append((keys, rows))
         return rows
+
+
+def with_labels(keys: pa.Table, labels: pa.Table) -> pa.Table:
+    """`keys` (part and id) in their own order, beside the other columns of `labels`; null where it lacks the case."""
+
+    def names(table: pa.Table, pooled: bool) -> pa.ChunkedArray:
+        return pc.binary_join_element_wise(table["part"].cast(pa.string()), table["id"], ":") if pooled else table["id"]
+
+    pooled = bool(pc.max(keys["part"]).as_py() or pc.max(labels["part"]).as_py())
+    found = labels.drop_columns(["part", "id"]).take(pc.index_in(names(keys, pooled), names(labels, pooled)))
+    return pa.Table.from_arrays([*keys.columns, *found.columns], [*keys.column_names, *found.column_names])
 
 
 def numbered(table: pa.Table, name: str) -> pa.Table:

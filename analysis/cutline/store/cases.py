@@ -38,6 +38,9 @@ class Cases(Owner, ABC):
         #: The imports that the rows came from, with the options that they were read with.
         self.imports = views.ledger.imports
         for name, _ in selection.where:
+            if name in (SINCE, UNTIL) and name not in self.filters:
+                remedy = f"Import them with {Option('map', 'time=COLUMN')}." * (self.unit == "case")
+                raise SelectionError(f"The {self.unit}s of {self.title} have no time to select by.", remedy=remedy)
             one_of("field", name, self.filters, place=" to filter by")
 
     @property
@@ -49,6 +52,16 @@ class Cases(Owner, ABC):
     @abstractmethod
     def keys(self) -> NDArray[np.uint64]:
         """A hash of each case's name, the same in every workspace."""
+
+    @property
+    @abstractmethod
+    def sampling(self) -> Sampling:
+        """How the labelled cases stand to the traffic."""
+
+    @property
+    def weights(self) -> Weights:
+        """How much of the traffic each case stands for; false if all stand for the same."""
+        return self.sampling.weights
 
     @property
     @abstractmethod
@@ -83,7 +96,7 @@ class Cases(Owner, ABC):
         return tuple(self._views.read(query).column(0).to_pylist())
 
     def _nothing_matches(self, subject: str) -> SelectionError:
-        names = dict.fromkeys(name for name, _ in self.selection.where)
+        names = dict.fromkeys(name for name, _ in self.selection.where if name not in (SINCE, UNTIL))
         values = " ".join(f"{name} takes: {', '.join(self.values(name, most=20))}." for name in names)
-        shown = " and ".join(f"{name}={value}" for name, value in self.selection.where)
-        return SelectionError(f"No {subject} has {shown or f'any {self.unit}'}.", remedy=values)
+        shown = " and ".join(filter_words(self.selection.where))
+        return SelectionError(f"No {subject} {'has' if names or not shown else 'is from'} {shown or f'any {self.unit}'}.", remedy=values)

@@ -25,12 +25,14 @@ class _Earlier(Views):
         return f"{rows} WHERE sequence <= {self.ledger.sequence:d}" if parts else rows
 
 
-def sample_as_of(workspace: Workspace, selection: Selection, sequence: int | None, *, labelled: bool = True) -> Sample:
+def sample_as_of(
+    workspace: Workspace, selection: Selection, sequence: int | None, *, labelled: bool = True, or_traffic: bool = False
+) -> Sample:
     """`workspace.sample` at `sequence`; None is now."""
     if (views := _views(workspace, selection.tracks, sequence)) is None:
-        return workspace.sample(selection, labelled=labelled)
-    scope = resolve(selection, workspace.catalog(), workspace.settings, labelled=labelled)
-    return sample_in(views, scope, labelled=labelled)
+        return workspace.sample(selection, labelled=labelled, or_traffic=or_traffic)
+    scope = resolve(selection, workspace.catalog(), workspace.settings, labelled=labelled and not or_traffic)
+    return sample_in(views, scope, labelled=labelled).require_cases(or_traffic=or_traffic)
 
 
 def steps_as_of(

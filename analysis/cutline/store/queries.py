@@ -50,11 +50,44 @@ def selected(scope: Scope, *, labelled: bool) -> str:
     return f"FROM ({over_tracks(scope, track)}) ORDER BY part, id"
 
 
+def answered(scope: Scope, model: str) -> str:
+    """Part and id of every case that a model was asked, as stored: first those it answered, then its failures."""
+
+    def track(code: int, part: TrackScope) -> str:
+        mine = f"model = {literal(model)} AND variant = {literal(BASE_VARIANT)} AND {_filters(scope, part)}"
+        return f"""SELECT {code} AS part, id FROM scored a WHERE {own(part, "a")} AND {mine}
+            UNION ALL SELECT DISTINCT {code}, id FROM failures a
+            WHERE a.track = {literal(part.track)} AND coalesce({own(part, "a")}, true) AND {mine}"""
+
+    return over_tracks(scope, track)
+
+
+def models_with_traffic(scope: Scope) -> str:
+    """The models that answered a case with no label."""
+
+    def track(_: int, part: TrackScope) -> str:
+        labelled = f"SELECT id FROM labels l WHERE {own(part, 'l')} AND label_set = {literal(part.labels)}"
+        return f"""SELECT DISTINCT model FROM scored a ANTI JOIN ({labelled}) USING (id)
+            WHERE {own(part, "a")} AND variant = {literal(BASE_VARIANT)} AND {_filters(scope, part)}"""
+
+    return over_tracks(scope, track)
+
+
+def of_cases(scope: Scope, value: str) -> str:
+    """Part, id and the `value` of an expression over `cases`."""
+    return over_tracks(
+        scope, lambda code, part: f"SELECT {code} AS part, id, {value} AS value FROM cases WHERE track = {literal(part.track)}"
+    )
+
+
 def _filters(scope: Scope, part: TrackScope) -> str:
     tests = ["true"]
     for name in dict.fromkeys(name for name, _ in scope.where):
         values = literals(value for other, value in scope.where if other == name)
-        if name in ("id", "track"):
+        if name in (SINCE, UNTIL):
+            bounds = (f"time {'>=' if name == SINCE else '<'} {literal(at)}::TIMESTAMP" for other, at in scope.where if other == name)
+            tests.append(f"id IN (SELECT id FROM cases WHERE track = {literal(part.track)} AND {' AND '.join(bounds)})")
+        elif name in ("id", "track"):
             tests.append(f"{'id' if name == 'id' else literal(part.track)} IN ({values})")
         else:
             tests.append(f"id IN (SELECT id FROM ({_field_rows(part, name)}) WHERE value IN ({values}))")

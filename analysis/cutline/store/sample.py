@@ -37,7 +37,8 @@ class Sample(Cases):
 
     unit, outputs = "case", "scored"
 
-    def __init__(self, views: Views, scope: Scope, *, labelled: bool = True) -> None:
+    def __init__(self, views: Views, scope: Scope, *, labelled: bool = True, table: pa.Table | None = None) -> None:
+        """`table` gives the cases and their labels, in place of the selection's own."""
         self.scope, self.type = scope, scope.shared("type")
         #: The models with answers in any of the tracks.
         self.models = tuple(dict.fromkeys(model for part in scope.parts for model in part.models))
@@ -50,16 +51,13 @@ class Sample(Cases):
             defaults=[(p.track, p.question, p.labels, p.positive or "") for p in scope.parts if p.labels],
         )
         super().__init__(views, selection)
-        table = views.read(queries.selected(scope, labelled=labelled))
-        stray = Coded.from_arrow(table["stray"])
-        self._warnings = views.notices() + _stray_gold(stray)
-        if labelled and stray.names:
-            table = table.filter(stray.codes < 0)
+        self._warnings, self._labelled_only = views.notices(), labelled
+        if table is None:
+            table = views.read(queries.selected(scope, labelled=labelled))
+            stray = Coded.from_arrow(table["stray"])
+            self._warnings += _stray_gold(stray)
+            table = table.filter(stray.codes < 0) if labelled and stray.names else table
         self.n = table.num_rows
-        if not self.n and scope.where:
-            raise self._nothing_matches("labelled case")
-        if not self.n:
-            raise SelectionError("No case here has a usable label.", remedy=" ".join(w.message for w in self.warnings))
         self.index = self.cached("index", lambda: CaseIndex(views, scope, table))
         #: Each case's id, as an Arrow array; its track; and its gold, which an unlabelled case lacks.
         self.ids, self.track, self.gold = table["id"], self.index.track, self.index.gold
@@ -67,7 +65,53 @@ class Sample(Cases):
 
     @property
     def warnings(self) -> tuple[Notice, ...]:
-        return self._warnings
+        return self._warnings + self.sampling.notices
+
+    def require_cases(self, *, or_traffic: bool = False) -> "Sample":
+        if self.n or (or_traffic and self.models_with_traffic):
+            return self
+        if self.scope.where:
+            raise self._nothing_matches("labelled case")
+        raise SelectionError("No case here has a usable label.", remedy=" ".join(w.message for w in self._warnings))
+
+    @cached_property
+    def models_with_traffic(self) -> tuple[str, ...]:
+        """The models that have answered cases beyond these labelled ones."""
+        found = self._column(queries.models_with_traffic(self.scope)) if self._labelled_only else ()
+        return tuple(model for model in self.models if model in found)
+
+    def traffic(self, model: str) -> "Sample":
+        """Every selected case that the model was asked, labelled or not, in no fixed order; these, if that is all."""
+
+        def read() -> Sample:
+            table = with_labels(self._views.read(queries.answered(self.scope, model)), self.index.labels)
+            return Sample(self._views, self.scope, labelled=False, table=table)
+
+        return self.cached(("traffic", model), read) if model in self.models_with_traffic else self
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        """Cases are often given a split only once they are labelled, so the traffic is taken whatever its split."""
+        if not self._labelled_only:
+            return Sampling()
+        where = tuple(test for test in self.scope.where if test[0] != "split")
+        whole = self if where == self.scope.where else sample_in(self._views, replace(self.scope, where=where), labelled=True)
+        return sampling_of(self, whole)
+
+    @cached_property
+    def times(self) -> Floats | None:
+        """Seconds since 1970, NaN for a case with none; None if no case has one."""
+        return self._numbers("time", "epoch(time)")
+
+    @cached_property
+    def given_weights(self) -> Floats | None:
+        return self._numbers("weight", "weight")
+
+    def _numbers(self, column: str, value: str) -> Floats | None:
+        if not self._has(column):
+            return None
+        found = self.index.align(queries.of_cases(self.scope, value)).floats("value")
+        return None if np.isnan(found).all() else found
 
     @property
     def keys(self) -> NDArray[np.uint64]:
@@ -88,7 +132,7 @@ class Sample(Cases):
         for code, part in enumerate(self.scope.parts):
             if part.positive is None:
                 return None
-            if part.type != "noul" and part.positive not in self.gold.names:
+            if self.n and part.type != "noul" and part.positive not in self.gold.names:
                 one_of("option", part.positive, self.options(), place=f" in track {part.track!r}")
             outcome |= (self.track.codes == code) & self.gold.equals(part.positive)
         return outcome
@@ -96,16 +140,16 @@ class Sample(Cases):
     @cached_property
     def groups(self) -> Ints | None:
         """Group numbers from 0, a case without a group being its own; None if no group repeats."""
-        if not self._views.of("cases") or not self._has_groups():
+        if not self.n or not self._has("group"):
             return None
         codes = self.field("group").codes.astype(np.int64)
         alone = codes < 0
         codes[alone] = codes.max() + 1 + np.arange(np.count_nonzero(alone))
         return codes if codes.max() + 1 < self.n else None
 
-    def _has_groups(self) -> bool:
-        query = f'SELECT id FROM cases WHERE track IN ({literals(self.tracks)}) AND "group" IS NOT NULL LIMIT 1'
-        return bool(self._column(query))
+    def _has(self, column: str) -> bool:
+        query = f'SELECT id FROM cases WHERE track IN ({literals(self.tracks)}) AND "{column}" IS NOT NULL LIMIT 1'
+        return bool(self._views.of("cases") and self.cached(("has", column), lambda: self._column(query)))
 
     def accepts(self, prediction: Coded) -> Bools:
         """Whether each prediction is its case's gold, or one of the other accepted answers."""
@@ -118,7 +162,7 @@ class Sample(Cases):
 
     @property
     def filters(self) -> tuple[str, ...]:
-        return (*self.fields, "id", "track", "version")
+        return (*self.fields, "id", "track", "version", *(SINCE, UNTIL) * self._has("time"))
 
     def values(self, field: str, *, most: int = 200) -> tuple[str, ...]:
         """A field's commonest values in these tracks, whatever the filter, in natural order."""

@@ -22,6 +22,8 @@ class TrackScope:
     models: tuple[str, ...]
     yes_label: str | None
     no_label: str | None
+    sampling: str | None = None
+    sampled_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,15 +75,15 @@ def _settle(selection: Selection, track: Track, saved: TrackSettings, labelled: 
     labels = selection.labels or usual_labels(question, saved)
     if labelled or (question.label_sets and labels):
         labels = one_of("label set", labels, question.label_sets, place=place, option="labels")
-    elif len(question.label_sets) == 1:
-        labels = question.label_sets[0]
+    elif question.label_sets:
+        labels = one_of("label set", None, question.label_sets, place=place, option="labels")
 
     positive = saved.positives.get(question.name) if selection.positive is None else selection.positive
     if question.type == "noul":
         positive = _yes_no_positive(positive or YES, saved, place)
     positive = positive or None
     return TrackScope(
-        track.name, question.name, question.type, labels, positive, question.models, saved.yes_label, saved.no_label
+        track.name, question.name, question.type, labels, positive, question.models, saved.yes_label, saved.no_label, saved.sampling, saved.sampled_by
     )
 
 

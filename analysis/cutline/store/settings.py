@@ -21,6 +21,8 @@ class TrackSettings:
     positives: dict[str, str] = field(default_factory=dict)  # the positive class, by question
     yes_label: str | None = None  # the user's word for "yes" on a yes/no track, such as "fail"
     no_label: str | None = None
+    sampling: str | None = None  # how the labels were drawn: random, by-class or by-score
+    sampled_by: str | None = None  # for by-score, whose score
 
 
 @dataclass(frozen=True)

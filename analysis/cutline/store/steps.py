@@ -150,9 +150,22 @@ class Steps(Cases):
         return Coded.from_arrow(self._read(f"FROM ({query}) WHERE {labelled} ORDER BY track, task, step")["value"])
 
     @cached_property
+    def sampling(self) -> Sampling:
+        """Labelled tasks are tested against all, by the weakest pick of each."""
+        if not self.labelled.all() or not (self.unlabelled or self._unfiltered_labels_missing()):
+            return Sampling()
+        every = steps_in(self._views, self.selection.without("split"), self.model, labelled=False)
+        weakest = np.minimum.reduceat(np.nan_to_num(every.proposals.weakest), every.proposals.task_starts)
+        evidence = bias_evidence(weakest, every.whole, None)
+        return not_random(evidence) if evidence else Sampling(tested_on=int(np.count_nonzero(~every.whole)))
+
+    def _unfiltered_labels_missing(self) -> bool:
+        return bool(self.selection.where and self._column(f"SELECT task {self._mine} AND correct IS NULL LIMIT 1"))
+
+    @cached_property
     def warnings(self) -> tuple[Notice, ...]:
         fields = dict.fromkeys(["split", *(name for name, _ in self.selection.where)])
-        found = []
+        found = list(self.sampling.notices)
         for name in fields:
             mixed = f"SELECT 1 {self._mine} GROUP BY track, task HAVING min({_value(name)}) <> max({_value(name)})"
             if count := self._read(mixed).num_rows:

@@ -66,10 +66,14 @@ class Workspace:
         views = Views(Ledger.read(self.root))
         return CACHE.get(("catalog", views.key), lambda: Catalog.of(views))
 
-    def sample(self, selection: Selection, *, labelled: bool = True) -> Sample:
-        """The labelled cases of a selection; with `labelled=False`, every case that has a label or an answer."""
-        scope = resolve(selection, self.catalog(), self.settings, labelled=labelled)
-        return sample_in(Views(Ledger.read(self.root), scope.tracks), scope, labelled=labelled)
+    def sample(self, selection: Selection, *, labelled: bool = True, or_traffic: bool = False) -> Sample:
+        """The labelled cases of a selection; with `labelled=False`, every case that has a label or an answer.
+
+        With `or_traffic` it may hold no case, so long as a model has answered unlabelled ones.
+        """
+        scope = resolve(selection, self.catalog(), self.settings, labelled=labelled and not or_traffic)
+        sample = sample_in(Views(Ledger.read(self.root), scope.tracks), scope, labelled=labelled)
+        return sample.require_cases(or_traffic=or_traffic)
 
     def connect(self, tracks: Collection[str] = ()) -> Connection:
         """A DuckDB connection with the documented views as they stand now. Name `tracks` to read fewer files."""

@@ -13,12 +13,16 @@ def configure_track(
     labels: str | None = None,
     positive: str | None = None,
     note: str | None = None,
+    sampling: str | None = None,
+    sampled_by: str | None = None,
 ) -> TrackSettings:
     """Save the given defaults, once they are known to fit the track. A `positive` of "" forgets the saved one."""
-    workspace.catalog().track(track)
+    models = workspace.catalog().track(track).models
     changes: dict[str, object] = {"question": question, "labels": labels, "note": note}
+    changes["sampling"] = None if sampling is None else one_of("way of sampling", sampling, DRAWN)
+    changes["sampled_by"] = None if sampled_by is None else one_of("model", sampled_by, models, place=f" in {track!r}")
     if question or labels or positive is not None:
-        sample = workspace.sample(Selection(track, question=question, labels=labels, positive=positive or None))
+        sample = workspace.sample(Selection(track, question=question, labels=labels, positive=positive or None), or_traffic=True)
         settled, positives = sample.scope.parts[0], workspace.settings.track(track).positives
         if positive and sample.outcome is not None:
             changes["positives"] = positives | {settled.question: settled.positive}

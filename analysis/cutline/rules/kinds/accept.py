@@ -40,13 +40,13 @@ class AcceptRule(SingleRule):
 
     @property
     def axis(self) -> Axis:
-        return self.first.axis(idle=self._hard if self._hard.any() else None)
+        return self.first_axis(idle=self._hard if self._hard.any() else None)
 
-    def rates(self, thresholds: Floats) -> dict[str, Rates]:
+    def _labelled_rates(self, thresholds: Floats) -> dict[str, Rates]:
         if not self._hard.any():
-            return super().rates(thresholds)
+            return super()._labelled_rates(thresholds)
         first, below_any = self.first, np.where(self._hard, -1.0, self.first.values)
-        sweep = first.cached("with hard", lambda: Axis.over(below_any, first.truth, self.cases.groups).sweep)
+        sweep = first.cached("with hard", lambda: Axis.over(below_any, first.truth, self.cases.groups, self.cases.weights).sweep)
         return tabulate(self.metrics, sweep, sweep.stops(np.maximum(thresholds, 0)))
 
     def notices(self) -> tuple[Notice, ...]:
@@ -65,11 +65,13 @@ class AcceptRule(SingleRule):
         coverage, error = figures["coverage"], figures["error_rate"]
         wrong = f", and {percent(error.value)} of those are wrong ({error.count:,} of {error.total:,})"
         figures["summary"] += f" has {percent(coverage.value)} of its answers accepted{wrong if error.total else ''}."
+        figures["summary"] += traffic_sentence(figures["traffic"], on_score=False)
+        labelled = COVERAGE.at(self._labelled_rates(np.array([or_nan(thresholds[self.main])]))[COVERAGE.key])
         unscored = self.first.unscored - int(np.count_nonzero(self._hard))
-        return AcceptEvaluation(**figures, n=coverage.total, unscored=unscored, accepted=coverage.count)
+        return AcceptEvaluation(**figures, n=labelled.total, unscored=unscored, accepted=labelled.count)
 
     def _accuracy_only(self, answers: Answers, threshold: float | None) -> AcceptEvaluation:
-        accuracy = rate(answers.correct, answers.usable, groups=self.cases.groups)
+        accuracy = rate(answers.correct, answers.usable, groups=self.cases.groups, weights=self.cases.weights)
         undefined = Rate(0, 0, None, None, None, "the answers are labels with no probability")
         return AcceptEvaluation(
             summary=f"{answers.model} is right on {percent(accuracy.value)}. It gives no probabilities to threshold.",

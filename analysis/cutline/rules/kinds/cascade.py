@@ -115,6 +115,8 @@ class CascadeRule(OnAnswers):
     @cached_property
     def rows(self) -> Bools:
         """The cases that the figures cover."""
+        if self.is_traffic:
+            return self.first.answers.expected
         rows = self.first.answers.expected & self.cases.answers(self.models[-1]).usable
         if not all((scored(self.cases, model, self.scale).usable & rows).any() for model in self.models[:-1]):
             raise SelectionError(f"{' and '.join(self.models)} have answered none of the same labelled cases.")
@@ -138,6 +140,23 @@ class CascadeRule(OnAnswers):
         return None if self.cases.groups is None else self.cases.groups[self.rows]
 
     @cached_property
+    def weights(self) -> Weights:
+        return self.cases.weights[self.rows]
+
+    @cached_property
+    def _all(self) -> Self | None:
+        """On all the traffic, unless a middle model has left too much of it unanswered to be routed."""
+        twin = self.on_traffic
+        return twin if twin and all(twin.cases.answers(model).usable.mean() > 0.9 for model in self.models[1:-1]) else None
+
+    def outcomes(self, thresholds: Thresholds) -> Outcomes:
+        """Where the last model has no answer, it is taken to be right."""
+        found = super().outcomes(thresholds)
+        last = self.cases.answers(self.models[-1]) if self.models[-1] in self.cases.models else None
+        only_last = ~found.truth & (last is None or self.truth(last) | ~last.usable)
+        return replace(found, trials=found.trials | {CASCADE_LOSS.limit: CASCADE_LOSS.trial(found.acted, ~only_last)})
+
+    @cached_property
     def track(self) -> Coded:
         return self.cases.track[self.rows]
 
@@ -149,7 +168,7 @@ class CascadeRule(OnAnswers):
     def signals(self, name: str) -> ThresholdCurve:
         def make() -> ThresholdCurve:
             stage, own = int(name == "second"), self._ruled_by(name)
-            return ThresholdCurve(np.where(own, self.values[stage], np.nan), self.correct[stage], self.groups)
+            return ThresholdCurve(np.where(own, self.values[stage], np.nan), self.correct[stage], self.groups, self.weights)
 
         return self.cases.cached((self.key, name), make)
 
@@ -158,6 +177,11 @@ class CascadeRule(OnAnswers):
 
     def curve(self, name: str, at: Floats, thresholds: Thresholds) -> CascadeCurve:
         """The figures as the threshold `name` moves, with the others as given."""
+        everything = self._all and self._all._curve(name, at, thresholds)
+        label_free = ("local_share", "last_share", "cost", "saving", "mean_ms", "p50_ms", "p95_ms")
+        return with_traffic(self._curve(name, at, thresholds), everything, label_free)
+
+    def _curve(self, name: str, at: Floats, thresholds: Thresholds) -> CascadeCurve:
         signals, reached, stage = self.signals(name), self._reached(thresholds), int(name == "second")
         sides = (reached[stage] | signals.live, reached[stage] & ~signals.live)
         high, low = (self._route([side if i == stage else other for i, other in enumerate(reached)]) for side in sides)
@@ -175,16 +199,15 @@ class CascadeRule(OnAnswers):
             points.rate((escalated[0] & first, escalated[1] & first), escalated),
             points.rate((escalated[0] & last, escalated[1] & last), escalated),
             cost,
-            saving(cost, MILLION * self.spends[-1].cost.mean()),
+            saving(cost, MILLION * self._mean(self.spends[-1].cost)),
             *latencies(points, (high.ms, low.ms)),
         )
 
     def alone(self) -> tuple[Alone, ...]:
         def on_its_own(place: int) -> Alone:
-            paid = self.spends[place]
-            cost = MILLION * float(paid.cost.mean())
-            times = Latency(*map(known, (paid.ms.mean(), *np.quantile(paid.ms, (0.5, 0.95), method="inverted_cdf"))))
-            accuracy = rate(self.correct[place], groups=self.groups)
+            priced = self._all or self
+            cost, times = MILLION * priced._mean(priced.spends[place].cost), priced._latency(priced.spends[place].ms)
+            accuracy = rate(self.correct[place], groups=self.groups, weights=self.weights)
             return Alone(
                 self.models[place], accuracy, known(cost), known(monthly(cost, self.assumptions.volume)), times
             )
@@ -196,19 +219,37 @@ class CascadeRule(OnAnswers):
         first, sample = self.first, self.cases
         quantity = f"the error among the answers kept by {self.models[0]}{' on each track' * self.per_track}"
         if not self.per_track and not self.one_against_rest:
-            return {self.main: first.axis(quantity=quantity)}
+            return {self.main: self.first_axis(quantity=quantity)}
         own = {track_key(track): sample.track.equals(track) for track in self.tracks} if self.per_track else {}
         truth = self.truth(first.answers)
         return {
-            name: Axis.over(np.where(rows, first.values, np.nan), truth, sample.groups, quantity=quantity)
+            name: Axis.over(np.where(rows, first.values, np.nan), truth, sample.groups, sample.weights, quantity=quantity)
             for name, rows in (own or {self.main: first.usable}).items()
         }
 
     def measure(self, thresholds: Thresholds) -> Cascade:
+        result = self._measure(thresholds)
+        if self._all:
+            everything = self._all._measure(thresholds)
+            stages = (with_traffic(*both, ("asked", "answered", "cost_per_million")) for both in zip(result.stages, everything.stages, strict=True))
+            tracks = {row.track: row for row in everything.by_track}
+            by_track = (with_traffic(row, tracks.get(row.track), ("local_share", "cost_per_million")) for row in result.by_track)
+            result = replace(result, stages=tuple(stages), by_track=tuple(by_track))
+            result = with_traffic(result, everything, ("local_share", "cost_per_million", "cost_per_month", "saving", "latency"))
+        return replace(result, summary=cascade_summary(result))
+
+    def _mean(self, values: Floats) -> float:
+        return float(np.average(values, weights=self.weights.values))
+
+    def _latency(self, ms: Floats) -> Latency:
+        quantiles = np.quantile(ms, (0.5, 0.95), method="inverted_cdf", weights=self.weights.values)
+        return Latency(*map(known, (self._mean(ms), *quantiles)))
+
+    def _measure(self, thresholds: Thresholds) -> Cascade:
         routing, alone, groups = self.routing(thresholds), self.alone(), self.groups
         unscored = int(np.count_nonzero(np.isnan(self.values).any(axis=0)))
-        cost = MILLION * float(routing.cost.mean())
-        result = Cascade(
+        cost = MILLION * self._mean(routing.cost)
+        return Cascade(
             summary="",
             models=self.models,
             signal=self.scale.signal,
@@ -216,16 +257,14 @@ class CascadeRule(OnAnswers):
             thresholds=dict(thresholds),
             n=len(routing.correct) - unscored,
             unscored=unscored,
-            local_share=rate(routing.kept[0], groups=groups),
-            local_error=LOCAL_ERROR.rate(routing.kept[0], routing.correct, groups=groups),
-            accuracy=rate(routing.correct, groups=groups),
+            local_share=rate(routing.kept[0], groups=groups, weights=self.weights),
+            local_error=LOCAL_ERROR.rate(routing.kept[0], routing.correct, groups=groups, weights=self.weights),
+            accuracy=rate(routing.correct, groups=groups, weights=self.weights),
             cost_per_million=known(cost),
             cost_per_month=known(monthly(cost, self.assumptions.volume)),
-            saving=known(saving(cost, MILLION * self.spends[-1].cost.mean())),
-            latency=Latency(
-                *map(known, (routing.ms.mean(), *np.quantile(routing.ms, (0.5, 0.95), method="inverted_cdf")))
-            ),
-            against_last=paired(routing.correct, self.correct[-1], groups=groups),
+            saving=known(saving(cost, MILLION * self._mean(self.spends[-1].cost))),
+            latency=self._latency(routing.ms),
+            against_last=paired(routing.correct, self.correct[-1], groups=groups, weights=self.weights),
             first_only=alone[0],
             last_only=alone[-1],
             alone=alone,
@@ -235,15 +274,14 @@ class CascadeRule(OnAnswers):
             warnings=self.notices() + self._worse_fallbacks(routing),
             system=self,
         )
-        return replace(result, summary=cascade_summary(result))
 
     def _stage(self, routing: Routing, place: int) -> Stage:
         groups, asked, kept = self.groups, routing.asked[place], routing.kept[place]
         return Stage(
             self.models[place],
-            rate(asked, groups=groups),
-            rate(kept, groups=groups),
-            rate(routing.correct, kept, groups=groups, reason="it answers no case"),
+            rate(asked, groups=groups, weights=self.weights),
+            rate(kept, groups=groups, weights=self.weights),
+            rate(routing.correct, kept, groups=groups, weights=self.weights, reason="it answers no case"),
             known(MILLION * np.mean(asked * self.spends[place].cost)),
         )
 
@@ -251,7 +289,7 @@ class CascadeRule(OnAnswers):
         def on_track(track: str) -> OnTrack:
             rows = self.track.equals(track)
             shares = (
-                rate(hits, rows, groups=self.groups) for hits in (routing.kept[0], routing.correct, self.correct[-1])
+                rate(hits, rows, groups=self.groups, weights=self.weights) for hits in (routing.kept[0], routing.correct, self.correct[-1])
             )
             local, accuracy, last = shares
             threshold = thresholds.get(track_key(track), thresholds["first"])
@@ -266,7 +304,7 @@ class CascadeRule(OnAnswers):
             before, first, cases = self.correct[0], self.models[0], routing.kept[place]
             gains = cases * (self.correct[place].astype(float) - before)
             if gains.sum() < 0:
-                test = paired(self.correct[place], before, cases, groups=self.groups)
+                test = paired(self.correct[place], before, cases, groups=self.groups, weights=self.weights)
                 message = (
                     f"{model} is worse than {first} on the {test.n:,} cases escalated to it: "
                     f"{percent(self.correct[place][cases].mean())} right against {percent(before[cases].mean())}"

@@ -35,14 +35,32 @@ class FlagRule(SingleRule):
     traffic, limited, metrics = FLAG_RATE, (MISS_RATE, FALSE_ALARM_RATE, PRECISION, RECALL), OF_SCORE
     mistakes: ClassVar = {"missed": (False, True), "falsely flagged": (True, False)}
     usual = 0.5
+    other_goals = ("f1", "costs", "capacity")
+
+    def search(self, goal: Goal) -> Thresholds | None:
+        threshold = self._timed_traffic().lowest_within(goal.max_flagged_per_day or 0)
+        return None if threshold is None else {self.main: threshold}
+
+    def keeps(self, thresholds: Thresholds, goal: Goal) -> bool:
+        daily = self._timed_traffic().daily(np.array([or_nan(thresholds[self.main])]), with_unscored=True)
+        return bool(daily[0] <= (goal.max_flagged_per_day or 0) * (1 + 1e-9))
+
+    def _timed_traffic(self) -> TrafficCurve:
+        if (curve := self.traffic_curve()).per_day is None:
+            remedy = f"Import them with {Option('map', 'time=COLUMN')}."
+            raise SelectionError("A capacity is a number of cases a day, and these cases have no time.", remedy=remedy)
+        return curve
 
     def measure(self, thresholds: Thresholds) -> FlagEvaluation:
         sweep, unscored, figures = self.first.sweep, self.first.unscored, self._figures(thresholds[self.main])
         stop, miss = sweep.stop(thresholds[self.main]), figures["miss_rate"]
         tp, fp = int(sweep.tp[stop]), int(sweep.fp[stop])
         if miss.total:
-            figures["summary"] += f" misses {miss.count:,} of {miss.total:,} positives ({percent(miss.value)}) and"
+            counted = f"{miss.count:,} of {miss.total:,} positives ({percent(miss.value)})"
+            figures["summary"] += f" misses {f'about {percent(miss.value)} of positives' if sweep.weights else counted} and"
         figures["summary"] += f" flags {percent(figures['flag_rate'].value)} of all cases."
+        figures["summary"] += traffic_sentence(figures["traffic"], on_score=True)
+        table, failed = sweep.weighted, self.traffic_curve().unscored_share
         return FlagEvaluation(
             **figures,
             n=sweep.n,
@@ -52,8 +70,8 @@ class FlagRule(SingleRule):
             fp=fp,
             fn=sweep.positives - tp,
             tn=sweep.negatives - fp,
-            flag_rate_with_unscored=(tp + fp + unscored) / (sweep.n + unscored),
-            f1=2 * tp / (tp + fp + sweep.positives) if sweep.positives else None,
+            flag_rate_with_unscored=failed + (1 - failed) * figures["flag_rate"].value,
+            f1=2 * int(table.tp[stop]) / (int(table.flagged[stop]) + table.positives) if table.positives else None,
             auroc=sweep.auroc,
             average_precision=sweep.average_precision,
         )

@@ -130,7 +130,7 @@ class GateRule(OnAnswers):
         return super().options() | {"on_low": self.on_low, "assumptions": self.assumptions.stated}
 
     def axes(self, goal: Goal) -> dict[str, Axis]:
-        return {self.main: self.first.axis()}
+        return {self.main: self.first_axis()}
 
     @cached_property
     def outcome(self) -> Bools:
@@ -142,7 +142,7 @@ class GateRule(OnAnswers):
     def scores(self) -> ThresholdCurve:
         rows, groups, outcome = self.first.answers.expected, self.cases.groups, self.outcome
         return self.cases.cached(
-            self.key, lambda: ThresholdCurve(self.first.values[rows], outcome, None if groups is None else groups[rows])
+            self.key, lambda: ThresholdCurve(self.first.values[rows], outcome, None if groups is None else groups[rows], self.cases.weights[rows])
         )
 
     @cached_property
@@ -150,6 +150,11 @@ class GateRule(OnAnswers):
         return spend(self.first.answers, self._price, self.first.answers.expected)
 
     def curve(self, thresholds: Floats) -> GateCurve:
+        traffic = self.on_traffic if self.assumptions.prevalence is None else None
+        everything = traffic and traffic._curve(thresholds)
+        return with_traffic(self._curve(thresholds), everything, ("paid_rate", "gate_cost", "cost", "saving"))
+
+    def _curve(self, thresholds: Floats) -> GateCurve:
         points, live, outcome = self.scores.at(thresholds, self.assumptions.prevalence), self.scores.live, self.outcome
         paid, needed = self._paid(), outcome if self.skips else ~outcome
         paid_rate, gate_cost = points.share(paid), MILLION * points.mean((self.gating.cost, self.gating.cost))
@@ -181,7 +186,7 @@ class GateRule(OnAnswers):
 
     def measure(self, thresholds: Thresholds) -> Gate:
         threshold, stated = thresholds[self.main], self.assumptions.prevalence
-        prevalence = float(self.outcome.mean()) if stated is None else stated
+        prevalence = float(np.average(self.outcome, weights=self.scores.sweep.weights.values)) if stated is None else stated
         at = np.array([or_nan(threshold)])
         row, (paid, saved) = self.curve(at), self.by_mix(at)
         result = Gate(

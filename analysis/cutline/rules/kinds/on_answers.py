@@ -1,5 +1,7 @@
 """What the kinds share whose cases are questions that models answered."""
 
+import copy
+import inspect
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -26,13 +28,17 @@ from cutline.store.workspace import Workspace
 class OnAnswers(RuleKind[Sample]):
     """Nothing is read until it is needed, so a rule can be replayed where only its first model has answers."""
 
+    #: Whether its cases are all the traffic, where a later model may have answered only a few.
+    is_traffic = False
+
     def __init__(self, sample: Sample, models: Sequence[str | None], scale: Scale) -> None:
         self.cases, self.scale = sample, scale
         self.models = (sample.answers(models[0]).model, *map(str, models[1:]))
 
     @classmethod
     def load(cls, workspace: Workspace, rule: Rule, selection: Selection, *, at: int | None, labelled: bool) -> Self:
-        return cls.saved(workspace, sample_as_of(workspace, selection, at, labelled=labelled), rule)
+        needs_no_label = rule.data.get("cases") == 0 or "queue" in rule.data
+        return cls.saved(workspace, sample_as_of(workspace, selection, at, labelled=labelled, or_traffic=needs_no_label), rule)
 
     @classmethod
     @abstractmethod
@@ -42,6 +48,22 @@ class OnAnswers(RuleKind[Sample]):
     @cached_property
     def first(self) -> Scored:
         return scored(self.cases, self.models[0], self.scale)
+
+    @cached_property
+    def on_traffic(self) -> Self | None:
+        """The same rule on all the first model's traffic, for figures that need no label; None if there is no more."""
+        if (traffic := self.cases.traffic(self.models[0])) is self.cases:
+            return None
+        twin, computed = copy.copy(self), inspect.getmembers(type(self), lambda member: isinstance(member, cached_property))
+        twin.__dict__ = {name: value for name, value in vars(self).items() if name not in dict(computed)}
+        twin.cases, twin.is_traffic = traffic, True
+        return twin
+
+    def traffic_curve(self) -> TrafficCurve:
+        return traffic_curve(self.cases, self.models[0], self.scale)
+
+    def first_axis(self, **details: Any) -> Axis:
+        return self.first.axis(traffic=self.traffic_curve if self.on_traffic else None, **details)
 
     @property
     def positive(self) -> str | None:
@@ -58,7 +80,7 @@ class OnAnswers(RuleKind[Sample]):
         sample, first = self.cases, self.cases.answers(self.models[0])
         truth, values = self.truth(first), self.scale.values(sample, first)
         acted = self.reached(values, thresholds)
-        metrics = (*self.limited, *(OF_SCORE if self.scale.on_score else OF_CONFIDENCE))
+        metrics = (*self.limited, *((*OF_SCORE, MISSES_PER_REQUEST) if self.scale.on_score else OF_CONFIDENCE))
         trials = {metric.limit: metric.trial(acted, truth) for metric in dict.fromkeys(metrics) if metric.limit}
         return Outcomes(sample, values, acted, truth, sample.labelled, first.expected, self._versions, trials)
 
@@ -78,7 +100,7 @@ class OnAnswers(RuleKind[Sample]):
         return sample.cached(("data digest", *self.models), make) if set(self.models) <= set(sample.models) else None
 
     def served(self) -> tuple[Model, ...]:
-        each = map(self.cases.answers, self.models)
+        each = (self.cases.traffic(model).answers(model) for model in self.models)
         return tuple(Model(answers.model, answers.version[answers.usable].present()) for answers in each)
 
     def options(self) -> dict[str, Any]:
@@ -93,7 +115,7 @@ class OnAnswers(RuleKind[Sample]):
             }
             for part in parts
         }
-        return ({"by_track": by_track} if len(parts) > 1 else {}) | reading_options(self.cases, self.models, words)
+        return ({"by_track": by_track} if len(parts) > 1 else {}) | reading_options(self.cases.traffic(self.models[0]), self.models, words)
 
     def _words(self, part: TrackScope) -> dict[str, Any]:
         if part.type == "noul":

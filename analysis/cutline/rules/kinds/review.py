@@ -29,6 +29,10 @@ from cutline.store.workspace import Workspace
 
 #: Missing verdicts skew the figures if they are this many times as common among dropped positives as among the rest.
 LOPSIDED = 2
+_LABEL_FREE = (
+    *("review_rate", "unreviewed_flag_rate", "screen_cost", "reviewer_cost", "cost", "saving", "saving_ignoring_screen"),
+    *("mean_ms", "p50_ms", "p95_ms"),
+)
 
 
 class ReviewRule(OnAnswers):
@@ -95,6 +99,8 @@ class ReviewRule(OnAnswers):
     @cached_property
     def rows(self) -> Bools:
         """The cases that the figures cover."""
+        if self.is_traffic:
+            return self.first.answers.expected
         rows = self.first.answers.expected & ~np.isnan(self._verdicts)
         if not (self.first.usable & rows).any():
             raise SelectionError(f"{self.screen} and {self.reviewer} have answered none of the same labelled cases.")
@@ -115,7 +121,7 @@ class ReviewRule(OnAnswers):
         rows, groups = self.rows, self.cases.groups
         return self.cases.cached(
             self.key,
-            lambda: ThresholdCurve(self.first.values[rows], self.outcome, None if groups is None else groups[rows]),
+            lambda: ThresholdCurve(self.first.values[rows], self.outcome, None if groups is None else groups[rows], self.cases.weights[rows]),
         )
 
     @cached_property
@@ -153,11 +159,20 @@ class ReviewRule(OnAnswers):
         self, thresholds: Floats, *, moving: Literal["review", "flag"] = "review", other: float | None = None
     ) -> ReviewCurve:
         """The figures as one threshold moves, with the `other` one fixed."""
+        everything = self._all and self._all._curve(thresholds, moving, other)
+        return with_traffic(self._curve(thresholds, moving, other), everything, _LABEL_FREE)
+
+    @property
+    def _all(self) -> Self | None:
+        """A stated share of positives describes other traffic than the workspace's."""
+        return self.on_traffic if self.assumptions.prevalence is None else None
+
+    def _curve(self, thresholds: Floats, moving: str, other: float | None) -> ReviewCurve:
         points, live, fixed = self._at(thresholds), self.scores.live, self.scores.reached(other)
         never = np.zeros(len(live), dtype=bool)
         reached, flagged = ((live, never), (fixed, fixed)) if moving == "review" else ((fixed, fixed), (live, never))
         sent = [(high | ~live) & ~flag for high, flag in zip(reached, flagged, strict=True)]
-        chance = [flag + review * self._verdicts[self.rows] for review, flag in zip(sent, flagged, strict=True)]
+        chance = [flag + review * np.nan_to_num(self._verdicts[self.rows]) for review, flag in zip(sent, flagged, strict=True)]
         reviewer_cost = MILLION * points.mean((sent[0] * self.reviewing.cost, sent[1] * self.reviewing.cost))
         screen_cost = MILLION * points.mean((self.screening.cost, self.screening.cost))
         alone = self.cost_alone()
@@ -177,7 +192,7 @@ class ReviewRule(OnAnswers):
         )
 
     def _reviewer_alone(self) -> ReviewerAlone:
-        points, says, ms = self._at(np.array([np.nan])), self._verdicts[self.rows], self.reviewing.ms
+        points, says = self._at(np.array([np.nan])), self._verdicts[self.rows]
         misses = self._errors(points, 1 - says, 1 - says, self.outcome)
         alarms, cost, exact = (
             self._errors(points, says, says, ~self.outcome),
@@ -191,14 +206,21 @@ class ReviewRule(OnAnswers):
             FALSE_ALARM_RATE.at(alarms),
             known(cost),
             known(monthly(cost, self.assumptions.volume)),
-            Latency(*map(known, latencies(points, (ms, ms)))),
+            (self._all or self)._latency_alone(),
         )
 
+    def _latency_alone(self) -> Latency:
+        return Latency(*map(known, latencies(self._at(np.array([np.nan])), (self.reviewing.ms, self.reviewing.ms))))
+
     def cost_alone(self) -> float:
+        if self._all:
+            return self._all.cost_alone()
         return MILLION * float(self._at(np.array([np.nan])).mean((self.reviewing.cost, self.reviewing.cost))[0])
 
     def break_even(self, flag_above: float | None = None) -> float | None:
         """The lowest threshold at which the screen pays for itself; None if costs are unknown or it never does."""
+        if self._all:
+            return self._all.break_even(flag_above)
         points, cost = (
             self._at(self.scores.scored.thresholds[1:]),
             self.reviewing.cost * ~self.scores.reached(flag_above),
@@ -211,11 +233,13 @@ class ReviewRule(OnAnswers):
         """It rests on every case that the screen scored, and holds whatever the missing verdicts are."""
         first, caught = self.first, self.caught
         if self.reviewer is None:
-            return {self.main: first.axis(quantity="the share of positives that the screen drops")}
+            return {self.main: self.first_axis(quantity="the share of positives that the screen drops")}
         axis = Axis.over(
             first.values,
             caught,
             self.cases.groups,
+            self.cases.weights,
+            traffic=self.traffic_curve if self.on_traffic else None,
             quantity="the share of the reviewer's catches that the screen drops",
             unit="caught positive",
             unjudged=(first.truth & ~self.rows)[first.usable],

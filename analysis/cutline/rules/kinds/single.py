@@ -34,6 +34,7 @@ class Evaluation(Figures):
     n: int
     unscored: int
     accuracy: Rate
+    traffic: TrafficFigures | None = None
 
 
 class SingleRule(OnAnswers):
@@ -61,13 +62,17 @@ class SingleRule(OnAnswers):
 
     @property
     def axis(self) -> Axis:
-        return self.first.axis()
+        return self.first_axis()
 
     def axes(self, goal: Goal) -> dict[str, Axis]:
-        return {self.main: self.axis}
+        return {} if goal.form == "capacity" else {self.main: self.axis}
 
     def rates(self, thresholds: Floats) -> dict[str, Rates]:
-        """Every metric at each threshold; NaN is never reached."""
+        """Every metric at each threshold; NaN is never reached. The share acted on is that of all the traffic."""
+        traffic = {self.traffic.key: self.traffic_curve().share(thresholds)} if self.on_traffic else {}
+        return self._labelled_rates(thresholds) | traffic
+
+    def _labelled_rates(self, thresholds: Floats) -> dict[str, Rates]:
         return tabulate(self.metrics, self.first.sweep, self.first.sweep.stops(thresholds))
 
     def notices(self) -> tuple[Notice, ...]:
@@ -88,7 +93,8 @@ class SingleRule(OnAnswers):
             message = f"{tied:,} of {model}'s {sweep.n:,} cases tie at {sweep.threshold(stop)}."
             warnings += (Notice("ties", f"{message} The smallest rise in the threshold would drop them all."),)
         at = "With no threshold that can be reached" if threshold is None else f"At {threshold}"
-        shared = {"summary": f"{at}, {model}", "model": model, "signal": self.scale.name, "threshold": threshold}
+        shared: dict[str, Any] = {"summary": f"{at}, {model}", "model": model, "signal": self.scale.name, "threshold": threshold}
+        shared["traffic"] = traffic_figures(self.first, threshold)
         return shared | {"warnings": warnings} | {metric.key: metric.at(rates[metric.key]) for metric in self.metrics}
 
     @classmethod

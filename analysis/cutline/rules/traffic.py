@@ -1,0 +1,79 @@
+"""What one threshold does to all the traffic, labelled or not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cutline.stats.traffic import TrafficCurve, days_covered
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrafficFigures:
+    #: The scored cases, how many of them have no label, and the requests that failed.
+    n: int
+    unlabelled: int
+    unscored: int
+    #: The share flagged or accepted.
+    flag_rate: Rate
+    #: None unless the cases have times. A policy flags what is unscored, and so this counts it.
+    cases_per_day: float | None
+    flagged_per_day: float | None
+    #: The share of the traffic that is truly positive, or rightly answered, corrected for the model's own errors.
+    positive_rate: Rate
+
+
+def traffic_curve(sample: Sample, model: str, scale: Scale) -> TrafficCurve:
+    def make() -> TrafficCurve:
+        answers, weights = traffic.answers(model), traffic_weights(traffic)
+        asked = answers.expected
+        times = None if traffic.times is None else traffic.times[asked]
+        weights = None if weights is None else weights[asked]
+        return TrafficCurve(scale.values(traffic, answers)[asked], weights, per_day(times, weights))
+
+    traffic = sample.traffic(model)
+    return traffic.cached(("traffic curve", model, scale), make)
+
+
+def traffic_weights(traffic: Sample) -> Floats | None:
+    """Weights on only some cases say how those were drawn from the rest, and do not weigh the traffic."""
+    given = traffic.given_weights
+    return None if given is None or np.isnan(given).any() or not given.any() else given
+
+
+def per_day(times: Floats | None, weights: Floats | None) -> float | None:
+    if times is None or not (timed := ~np.isnan(times)).any():
+        return None
+    return float(np.count_nonzero(timed) if weights is None else weights[timed].sum()) / days_covered(times[timed])
+
+
+def traffic_figures(scores: Scored, threshold: float | None) -> TrafficFigures:
+    curve, at = traffic_curve(scores.sample, scores.model, scores.scale), np.array([or_nan(threshold)])
+    return TrafficFigures(
+        n=curve.n,
+        unlabelled=curve.n - scores.sweep.n,
+        unscored=curve.unscored,
+        flag_rate=curve.share(at).at(0),
+        cases_per_day=curve.per_day,
+        flagged_per_day=known(curve.daily(at, with_unscored=scores.scale.on_score)),
+        positive_rate=positive_rate(scores, curve, threshold),
+    )
+
+
+def positive_rate(scores: Scored, curve: TrafficCurve, threshold: float | None) -> Rate:
+    """Random labels are weighted within the flagged and the passed cases, whose numbers the traffic gives exactly."""
+    sweep, sampling, weights = scores.sweep, scores.sample.sampling, scores.sweep.weights
+    if not sweep.n or (sampling.drawn != RANDOM and not weights):
+        return Rate(0, 0, None, None, None, "the labels are not a random sample" if sweep.n else "there are no labels")
+    if isinstance(weights, ClassWeights):
+        return Rate(sweep.positives, sweep.n, *weights.prevalence)
+    flagged, reached = sweep.score >= or_nan(threshold), int(curve.reaching(np.array([or_nan(threshold)]))[0])
+    if not weights and curve.n > sweep.n and 0 < np.count_nonzero(flagged) < sweep.n:
+        weights = StratumWeights.drawn_from(flagged.astype(np.int64), [curve.n - reached, reached])
+    return rate(sweep.outcome, groups=sweep.groups, weights=weights)
+
+
+def traffic_sentence(figures: TrafficFigures, *, on_score: bool) -> str:
+    daily = "" if figures.flagged_per_day is None else f" That is about {figures.flagged_per_day:,.0f} a day."
+    truly = "are truly positive" if on_score else "are answered rightly"
+    rate = f" Of all {figures.n:,} cases, {figures.positive_rate} {truly}."
+    return daily + (rate if figures.unlabelled and figures.positive_rate.value is not None else "")

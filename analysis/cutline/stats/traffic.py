@@ -1,0 +1,71 @@
+"""The figures of a threshold that need no label: the share of all traffic that reaches it, and how many cases a day."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+DAY = 86_400.0
+#: Whole days with no case are taken for gaps in the log once the other days average this many cases.
+BUSY_DAY = 10
+
+
+class TrafficCurve:
+    """`values` has one entry per request, NaN where it is unscored. `per_day` is their number a day, if it is known."""
+
+    def __init__(self, values: Floats, weights: Floats | None = None, per_day: float | None = None) -> None:
+        scored = ~np.isnan(values)
+        self.n, self.per_day = int(np.count_nonzero(scored)), per_day
+        self.unscored, self.unscored_share = len(values) - self.n, float(np.average(~scored, weights=weights))
+        self.rising: Floats = np.sort(values)[: self.n]
+        self._from: Floats | None = None
+        self._effect = 1.0
+        if weights is not None and weights[scored].any():
+            ranked = weights[np.argsort(values)[: self.n]]
+            self._from = np.append(np.cumsum(ranked[::-1])[::-1], 0) / ranked.sum()
+            self._effect = self.n * float(ranked @ ranked) / float(ranked.sum()) ** 2
+
+    def reaching(self, thresholds: Floats) -> Ints:
+        """NaN is reached by nothing."""
+        return self.n - np.searchsorted(self.rising, thresholds)
+
+    def share(self, thresholds: Floats) -> Rates:
+        """Of the scored cases."""
+        count = self.reaching(thresholds)
+        if self._from is None:
+            return wilson(count, self.n)
+        value = self._from[self.n - count]
+        near = wilson(np.rint(value * self.n), self.n, design_effect=self._effect)
+        return Rates(count, near.total, value, np.minimum(near.low, value), np.maximum(near.high, value))
+
+    def daily(self, thresholds: Floats, *, with_unscored: bool) -> Floats:
+        """Cases a day that reach each threshold; NaN without a volume."""
+        share = self.share(thresholds).value * (1 - self.unscored_share) + self.unscored_share * with_unscored
+        return share * (np.nan if self.per_day is None else self.per_day)
+
+    def lowest_within(self, capacity: float) -> float | None:
+        """The lowest score from which at most `capacity` cases a day are flagged, unscored ones included."""
+
+        def fits(place: int) -> bool:
+            return bool(self.daily(self.rising[place : place + 1], with_unscored=True)[0] <= capacity * (1 + 1e-9))
+
+        place = bisect_left(range(self.n), True, key=fits)
+        return float(self.rising[place]) if place < self.n else None
+
+    def thresholds(self, most: int = 600) -> Floats:
+        """Stops for a slider: spread over the cases, more finely at the top, and evenly over the scale."""
+        if self.n <= most:
+            return np.unique(self.rising)
+        top = np.concatenate((np.linspace(1, self.n, most // 3), np.geomspace(1, self.n, most // 3)))
+        even = np.searchsorted(self.rising, np.linspace(self.rising[0], self.rising[-1], most // 3))
+        return np.unique(self.rising[np.append(self.n - np.rint(top).astype(np.int64), np.minimum(even, self.n - 1))])
+
+
+def days_covered(times: Floats) -> float:
+    """From the first time to one typical gap after the last, less the empty days of a busy log. Dates count whole."""
+    first, last = float(times.min()), float(times.max())
+    counts = np.bincount(((times - first // DAY * DAY) // DAY).astype(np.int64))
+    active = int(np.count_nonzero(counts))
+    empty = len(counts) - active if len(times) >= BUSY_DAY * active else 0
+    if first == last or not (times[:1000] % DAY).any():
+        return len(counts) - empty
+    return ((last - first) / DAY - empty) * len(times) / (len(times) - 1)

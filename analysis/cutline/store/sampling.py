@@ -1,0 +1,181 @@
+"""How a selection's labelled cases stand to its traffic: whether they are random, and the weights that they get."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cutline.stats.sampling import LEVEL, prevalence, randomness, strata_cuts, stratum_sizes
+from cutline.stats.weights import UNWEIGHTED, ClassWeights, StratumWeights, Weights
+
+if TYPE_CHECKING:
+    from cutline.store.sample import Sample
+
+#: What a user can declare of a track's labels.
+RANDOM, BY_CLASS, BY_SCORE = DRAWN = ("random", "by-class", "by-score")
+#: What Cutline finds for itself.
+WEIGHTED, NOT_RANDOM = "weighted", "not-random"
+
+_INSTEAD = f"To certify, let Cutline draw the cases with {Action.LABEL}."
+_OBSTACLES = {
+    NOT_RANDOM: f"The labelled cases are not a random part of the traffic. {_INSTEAD}",
+    BY_SCORE: f"Labels drawn by score give estimates, not certificates. {_INSTEAD}",
+    WEIGHTED: f"Weighted cases give estimates, not certificates. {_INSTEAD}",
+    BY_CLASS: f"Labels drawn by class certify only misses, or false alarms of a single other class. {_INSTEAD}",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    drawn: str = RANDOM
+    #: The unlabelled answers that randomness was tested against.
+    tested_on: int = 0
+    weights: Weights = UNWEIGHTED
+    notices: tuple[Notice, ...] = ()
+    #: Drawn by class: whether the negatives, too, are one class.
+    two_classes: bool = True
+
+    def obstacle(self, *, within: bool | None) -> str:
+        """Why a rate cannot be certified, if so. `within` is the class that it is out of; None for a mix of both."""
+        sound = self.drawn == RANDOM or (self.drawn == BY_CLASS and within is not None and (within or self.two_classes))
+        return "" if sound else _OBSTACLES[self.drawn]
+
+    @property
+    def assumption(self) -> str:
+        """What a certificate says of its labels."""
+        if self.drawn == BY_CLASS:
+            return "It assumes that the labels were drawn at random within each class."
+        if self.tested_on:
+            return f"It assumes random labels, which a test against {self.tested_on:,} unlabelled cases did not refute."
+        return "It assumes that the labelled cases are a random sample of the traffic."
+
+
+def not_random(evidence: str) -> Sampling:
+    message = (
+        f"The labelled cases are not a random part of the traffic: {evidence}. Figures from these labels may be far "
+        f"off, and nothing is certified. If they were drawn by score or by class, say so with {Option('sampling')} in "
+        f"{Action.CONFIGURE_TRACK}. {_INSTEAD}"
+    )
+    return Sampling(NOT_RANDOM, notices=(Notice("labels_not_random", message),))
+
+
+def bias_evidence(values: Floats, labelled: Bools, groups: Ints | None, *, tests: int = 1) -> str:
+    """How the labelled cases' values differ from those of all, in words; empty if they pass for a random part."""
+    if not labelled.any() or labelled.all() or _p_value(values, labelled, groups) * tests > LEVEL:
+        return ""
+    pool, own = np.sort(values), np.sort(values[labelled])
+    cuts = np.unique(np.append(strata_cuts(pool), -strata_cuts(-pool[::-1])))
+    seen, usual = (1 - np.searchsorted(scores, cuts) / len(scores) for scores in (own, pool))
+    at = int(np.argmax(np.abs(np.arcsin(np.sqrt(seen)) - np.arcsin(np.sqrt(usual)))))
+    return f"{percent(seen[at])} of them score {cuts[at]:.3g} or more, against {percent(usual[at])} of all cases"
+
+
+def _p_value(values: Floats, labelled: Bools, groups: Ints | None) -> float:
+    """On one case of each group, since groups are often labelled whole."""
+    if groups is not None:
+        drawn = one_per_group(groups)
+        values, labelled = values[drawn], labelled[drawn]
+    return randomness(np.sort(values), values[labelled])
+
+
+def sampling_of(sample: "Sample", whole: "Sample") -> Sampling:
+    """`whole` is the same selection with every split."""
+    if (given := sample.given_weights) is not None and (np.isnan(given).any() or np.ptp(given) or not given[0]):
+        return _weighted(sample, given)
+    declared = {part.sampling or RANDOM for part in sample.scope.parts}
+    if not sample.n:
+        return Sampling()
+    if len(sample.tracks) > 1 and declared != {RANDOM}:
+        message = "Some of these tracks' labels were not drawn at random. Pooled, they are neither reweighted nor certified."
+        return Sampling(NOT_RANDOM, notices=(Notice("labels_not_random", f"{message} Select one track at a time."),))
+    if declared == {BY_CLASS}:
+        return _by_class(sample, whole)
+    return _by_score(sample, whole) if declared == {BY_SCORE} else whole.cached("tested", lambda: _tested(whole))
+
+
+def _ranking(sample: "Sample", model: str) -> Floats:
+    answers = sample.answers(model)
+    return answers.confidence if any(part.positive is None for part in sample.scope.parts) else answers.score
+
+
+def _scored_traffic(whole: "Sample", model: str) -> tuple[Floats, Bools, Ints | None]:
+    traffic = whole.traffic(model)
+    values = _ranking(traffic, model)
+    rows = ~np.isnan(values)
+    return values[rows], traffic.labelled[rows], None if traffic.groups is None else traffic.groups[rows]
+
+
+def _tested(whole: "Sample") -> Sampling:
+    """Against every model's scores: any of them may have picked the cases."""
+    unlabelled = 0
+    for model in whole.models_with_traffic:
+        values, labelled, groups = _scored_traffic(whole, model)
+        if evidence := bias_evidence(values, labelled, groups, tests=len(whole.models_with_traffic)):
+            return not_random(f"by {model}, {evidence}" if len(whole.models) > 1 else evidence)
+        unlabelled = max(unlabelled, int(np.count_nonzero(~labelled)) if labelled.any() else 0)
+    return Sampling(tested_on=unlabelled)
+
+
+def _weighted(sample: "Sample", given: Floats) -> Sampling:
+    if (missing := np.flatnonzero(np.isnan(given))).size:
+        problem = f"{len(missing):,} labelled cases have no weight, such as {sample.ids[missing[0]].as_py()!r}, and others do."
+        raise SelectionError(problem, remedy=f"Import them with {Option('map', 'weight=COLUMN')}, or filter them out.")
+    if not given.any():
+        raise SelectionError("Every one of these cases has a weight of 0.", remedy="Select others.")
+    weights = Weights(given)
+    message = (
+        f"Rates assume your weights, which make {sample.n:,} cases worth about {weights.effective_size(sample.n):,.0f}. "
+        "Counts are unweighted, and nothing is certified."
+    )
+    return Sampling(WEIGHTED, weights=weights, notices=(Notice("reweighted", message),))
+
+
+def _unweighted(drawn: str, why: str, *, two_classes: bool = True) -> Sampling:
+    message = f"The labels were drawn {drawn.replace('-', ' ')}, but cannot be reweighted: {why}"
+    return Sampling(drawn, notices=(Notice("not_reweighted", message),), two_classes=two_classes)
+
+
+_NO_TRAFFIC = "there are no unlabelled scores to weigh them by. Import the traffic that they were drawn from."
+
+
+def _by_score(sample: "Sample", whole: "Sample") -> Sampling:
+    named = sample.scope.parts[0].sampled_by
+    if not (models := [model for model in whole.models_with_traffic if named in (None, model)]):
+        return _unweighted(BY_SCORE, f"{_NO_TRAFFIC} Until then, figures may be far off.")
+    model = min(models, key=lambda model: _p_value(*_scored_traffic(whole, model)))
+    pool, own = np.sort(_scored_traffic(whole, model)[0]), _ranking(sample, model)
+    cuts, unscored = strata_cuts(pool), np.isnan(own)
+    stratum = np.where(unscored, len(cuts) + 1, np.searchsorted(cuts, own, "right"))
+    sizes = np.append(stratum_sizes(pool, cuts), max(whole.traffic(model).n - len(pool), np.count_nonzero(unscored)))
+    weights = StratumWeights.drawn_from(stratum, sizes)
+    if (empty := np.flatnonzero(weights.drawn[:-1] == 0)).size:
+        low, high = np.concatenate((pool[:1], cuts, pool[-1:]))[empty[0] : empty[0] + 2]
+        why = f"none of the {sizes[empty[0]]:,} cases that {model} scores from {low:.3g} to {high:.3g} is labelled."
+        return _unweighted(BY_SCORE, f"{why} Label some of those; until then, figures may be far off.")
+    message = (
+        f"Rates are reweighted to the traffic. This assumes that, among cases with a similar score from {model}, being "
+        "labelled says nothing about the label. Counts are unweighted, and nothing is certified."
+    )
+    return Sampling(BY_SCORE, weights=weights, notices=(Notice("reweighted", message),))
+
+
+def _by_class(sample: "Sample", whole: "Sample") -> Sampling:
+    two, mix = len(sample.gold.present()) <= 2, "Misses are right as they are; precision and accuracy are those of the labelled mix."
+    if (positive := sample.outcome) is None or not two:
+        return _unweighted(BY_CLASS, "that takes a positive class and one other. Figures are those of the labelled mix.", two_classes=two)
+
+    def estimate(model: str) -> tuple[float, float, float] | None:
+        own = _ranking(sample, model)
+        classes = (own[rows & ~np.isnan(own)] for rows in (positive, ~positive))
+        return prevalence(np.sort(_scored_traffic(whole, model)[0]), *classes)
+
+    if not whole.models_with_traffic:
+        return _unweighted(BY_CLASS, f"{_NO_TRAFFIC} {mix}")
+    found = min(filter(None, map(estimate, whole.models_with_traffic)), key=lambda share: share[2] - share[1], default=None)
+    if found is None:
+        return _unweighted(BY_CLASS, f"no model tells the classes apart well enough to count the positives. {mix}")
+    message = (
+        f"Rates are reweighted to the traffic's share of positives, about {percent(found[0])} ({percent(found[1])} to "
+        f"{percent(found[2])}). This assumes that each class's labelled cases are a random part of that class."
+    )
+    return Sampling(BY_CLASS, weights=ClassWeights.at(positive, found), notices=(Notice("reweighted", message),))
