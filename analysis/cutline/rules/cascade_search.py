@@ -107,6 +107,11 @@ def search_cascades(
     names, contenders, rows, warnings = _field(workspace, sample, models or sample.models, signal)
     goal = budget(CascadeRule, max_error, confidence, len(names))
     groups = None if sample.groups is None else sample.groups[rows]
+    if goal and goal.confidence and (obstacle := sample.sampling.obstacle(within=None)):
+        raise SelectionError(obstacle, remedy=f"To search without a certificate, leave out {Option('confidence')}.")
+    if sample.weights or sample.models_with_traffic:
+        message = "The search ranks cascades on the labelled cases as they are. Only the winner is priced on the traffic."
+        warnings += (Notice("searched_on_labels", message),)
     entrants = list(zip(names, contenders, strict=True))
 
     def trial(half: Bools) -> tuple[int, list[Route], Unseen] | None:
@@ -199,7 +204,7 @@ def _allowed(
     """Judged on all the model's answers in the half, also those to cases that another model did not answer."""
     answers, groups = sample.answers(model), sample.groups
     values = sample.cached(("signal", model, signal), lambda: confidence_scale(signal).values(sample, answers))
-    sweep = Axis.over(np.where(half, values, np.nan), right_answers(sample, answers), groups).sweep
+    sweep = Axis.over(np.where(half, values, np.nan), right_answers(sample, answers), groups, sample.weights).sweep
     stops = [sweep.stop(threshold) for threshold in contender.grid]
     if goal.confidence is None:
         return np.array([goal.met(sweep, stop) for stop in stops], dtype=bool)

@@ -32,6 +32,8 @@ class TargetCheck:
     evidence: float
     evidence_needed: float
     cases_needed: int
+    #: Why the new labels cannot test it; empty if they can.
+    unfit_labels: str = ""
 
 
 def count_tests(rules: Iterable[Rule]) -> int:
@@ -80,7 +82,37 @@ def _check_target(new: Arrivals, limit: Limit, tests: int) -> TargetCheck:
     if new.revised.any():
         looks[_REVISED] = new.seen & ~new.evidence
     found = [_test(new, limit, tests * len(looks), cases, name) for name, cases in looks.items()]
+    if unfit := unfit_labels(new.now, new.evidence, new.now.answered & (new.answers | ~new.seen), new.now.arrived, limit):
+        seen = f"On them it is {percent(found[0].observed.value)}, which may be far off."
+        summary = f"Target: {limit}. The new labels cannot test it: {unfit}. {seen} Label a random sample of new cases."
+        return replace(found[0], summary=summary, verdict="too_few", unfit_labels=unfit)
     return next((check for check in found if check.verdict == "broken"), found[0])
+
+
+def unfit_labels(outcomes: Outcomes, labelled: Bools, pool: Bools, batches: Ints | None, limit: Limit) -> str:
+    """Why some labelled cases of a pool do not stand for it, as far as one limit is concerned; empty if they do."""
+    declared, metric = outcomes.cases.declared_sampling, limit.metric
+    if not labelled.any() or (declared == BY_CLASS and metric.within_class):
+        return ""
+    if declared not in (RANDOM, BY_SCORE):  # by score, the test below tells whether these too were drawn so
+        return "they are weighted" if declared == WEIGHTED else "they were not drawn at random"
+    if metric.among == TP + FP:  # a rate among the flagged cases needs only those to be random
+        pool = pool & outcomes.acted
+    if batches is not None:
+        pool = pool & (np.bincount(batches, weights=labelled & pool) > 0)[batches]
+    groups = outcomes.cases.groups
+    evidence = bias_evidence(
+        outcomes.values[pool], labelled[pool], None if groups is None else groups[pool], batches=None if batches is None else batches[pool]
+    )
+    if not evidence and declared == BY_SCORE and not (pool & ~labelled).any():
+        return "they were drawn by score"
+    return evidence and f"they are not a random part of the traffic ({evidence})"
+
+
+def label_notices(checked: Iterable[TargetCheck]) -> tuple[Notice, ...]:
+    reasons = dict.fromkeys(target.unfit_labels for target in checked if target.unfit_labels)
+    remedy = "Label a random sample of the new cases."
+    return tuple(Notice("labels_not_random", f"The newer labels cannot test this rule: {why}. {remedy}") for why in reasons)
 
 
 def revision_notices(new: Arrivals, rule: Rule) -> list[Notice]:

@@ -118,6 +118,11 @@ class RuleKind(ABC, Generic[C]):
     def load(cls, workspace: Workspace, rule: Rule, selection: Selection, *, at: int | None, labelled: bool) -> Self:
         """A saved rule, bound to a selection's cases as they stood at the sequence `at`; None is now."""
 
+    @classmethod
+    def load_traffic(cls, workspace: Workspace, rule: Rule, selection: Selection) -> Self:
+        """As `load`, on every case that its first model was asked, in any order."""
+        return cls.load(workspace, rule, selection, at=None, labelled=False)
+
     @property
     @abstractmethod
     def key(self) -> Hashable:
@@ -141,6 +146,11 @@ class RuleKind(ABC, Generic[C]):
     @abstractmethod
     def served(self) -> tuple[Model, ...]:
         """The models, with the versions that they served."""
+
+    @property
+    def on_traffic(self) -> Self | None:
+        """The same rule on all the first model's traffic, for figures that need no label; None if there is no more."""
+        return None
 
     @property
     def n(self) -> int:

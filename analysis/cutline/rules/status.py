@@ -53,7 +53,8 @@ def statuses(workspace: Workspace, policy: Policy | None = None) -> tuple[Status
     """The status of each rule of a policy; by default, of the saved rules."""
     rules = workspace.settings.rules() if policy is None else policy.rules
     tests, used = count_tests(rules), {model.name for rule in rules for model in rule.models}
-    state = (workspace.root, workspace.revision, workspace.settings.revision, workspace.damage() if rules else ())
+    state: tuple[Hashable, ...] = (workspace.root, workspace.revision, workspace.settings.revision, workspace.damage() if rules else ())
+    state += queues_revision(workspace.root) if any("queue" in rule.data for rule in rules) else ()
     key = ("statuses", state, None if policy is None else repr(rules))
     return CACHE.get(key, lambda: tuple(_status(workspace, rule, tests, used) for rule in rules))
 
@@ -79,6 +80,8 @@ def _status(workspace: Workspace, rule: Rule, tests: int, used: set[str]) -> Sta
         choice = reopen_choice(workspace, rule)
         finding, caveat = _against_data(workspace, rule, choice, tests), _extreme(choice)
         outside = _outside_models(choice.kind.cases, rule, used)
+        if not rule.certified and limits_of(rule) and choice.kind.cases.sampling.drawn == NOT_RANDOM:
+            caveat, outside = caveat or "its labels are not random", (*choice.kind.cases.sampling.notices, *outside)
     except SelectionError:
         absent = Notice("stale", f"The cases that {rule.name} was tuned on are not in this workspace.")
         finding, caveat, outside = _Finding("lapsed", absent), "", ()
@@ -113,16 +116,27 @@ def edited_notice(rule: Rule) -> Notice:
 
 def _against_data(workspace: Workspace, rule: Rule, choice: Choice, tests: int) -> _Finding:
     same = is_tuned_on(choice.kind, rule)
+    sampling, queued = choice.kind.cases.sampling, "queue" in rule.data
+    unfit = labels_obstacle(choice.kind, choice.goal) if choice.goal and rule.certified and not queued else ""
+    # Labels that passed the test once are not refuted by the traffic that came later: Monitor reports that as drift.
+    drifted = sampling.drawn == NOT_RANDOM and (rule.certificate or {}).get("labels_drawn") == "tested-random"
+    lapse = _queue_lapse(workspace, rule, choice) if queued else None
+    if unfit and not drifted:
+        lapse = Notice("labels_not_random", f"{rule.name} is no longer certified. {unfit}")
     # Cases outside the tuning split or version may be new even where the tuning cases are the same.
-    if same and not choice.kind.split and not any(name in ("split", "version") for name, _ in rule.where):
-        return _Finding()
+    if same and not choice.kind.split and not any(name in ("split", "version", SINCE, UNTIL) for name, _ in rule.where):
+        return _Finding("lapsed" if lapse else None, lapse)
     new = arrivals(workspace, rule)
-    if broken := [target.summary for target in check_targets(new, rule, tests) if target.verdict == "broken"]:
+    checked = check_targets(new, rule, tests)
+    if broken := [target.summary for target in checked if target.verdict == "broken"]:
         return _Finding(
             "broken", Notice("broken", f"Newer cases show {rule.name} broken. {' '.join(broken)} Tune again.")
         )
-    if same:
-        return _Finding()
+    if lapse:
+        return _Finding("lapsed", lapse)
+    untested = next(iter(label_notices(checked)), None)
+    if same or queued or ((drifted or not rule.data.get("cases")) and (new.intact or not rule.data.get("cases"))):
+        return _Finding(None, untested)
     changed = f"The data has changed since {rule.name} was saved"
     today = choice.claim if choice.kind.digest() else Claim()
     if rule.certified and today.certificate is None:
@@ -140,8 +154,26 @@ def _against_data(workspace: Workspace, rule: Rule, choice: Choice, tests: int) 
     )
 
 
+def _queue_lapse(workspace: Workspace, rule: Rule, choice: Choice) -> Notice | None:
+    """A queue's certificate stands while its labels do, and the scores that they were read beside."""
+    drawn = rule.data["queue"] if isinstance(rule.data["queue"], dict) else {}
+    file = QueueFile(workspace.root, drawn.get("number", 0))
+    if drawn.get("number") not in queue_numbers(workspace.root) or file.plan()["started"] != drawn.get("started"):
+        return Notice("stale", f"The labelling queue that certified {rule.name} is not in this workspace.")
+    answers, cases = file.answers(), file.cases()
+    if labels_digest(answers, drawn.get("answers", 0)) != drawn.get("digest"):
+        return Notice("stale", f"Labels that certified {rule.name} were undone or corrected. Save it from its queue again.")
+    frozen = {cases[answer.position].id: cases[answer.position].value for answer in answers[:200]}
+    selection = choice.kind.cases.selection.without("id")
+    selection = selection.replace(where=[*selection.where, *(("id", id) for id in frozen)])
+    now = kind_of(rule).load(workspace, rule, selection, at=None, labelled=False).outcomes(rule.thresholds)
+    if frozen and not (len(now.values) == len(frozen) and np.allclose(np.sort(now.values), sorted(frozen.values()), rtol=FLOAT_NOISE, atol=0)):
+        return Notice("stale", f"The scores that {rule.name} was certified on have changed or gone. Start a new queue.")
+    return None
+
+
 def _extreme(choice: Choice) -> str:
-    outcomes = choice.kind.outcomes(choice.thresholds)
+    outcomes = (choice.kind.on_traffic or choice.kind).outcomes(choice.thresholds)
     acted = outcomes.acted[outcomes.answered]
     words = "" if not len(acted) else choice.kind.on_all if acted.all() else "" if acted.any() else choice.kind.on_none
     return f"it {words}" if words else ""

@@ -24,7 +24,7 @@ class TrafficFigures:
 
 def traffic_curve(sample: Sample, model: str, scale: Scale) -> TrafficCurve:
     def make() -> TrafficCurve:
-        answers, weights = traffic.answers(model), traffic_weights(traffic)
+        answers, weights = traffic.answers(model), traffic.traffic_weights.values
         asked = answers.expected
         times = None if traffic.times is None else traffic.times[asked]
         weights = None if weights is None else weights[asked]
@@ -34,10 +34,6 @@ def traffic_curve(sample: Sample, model: str, scale: Scale) -> TrafficCurve:
     return traffic.cached(("traffic curve", model, scale), make)
 
 
-def traffic_weights(traffic: Sample) -> Floats | None:
-    """Weights on only some cases say how those were drawn from the rest, and do not weigh the traffic."""
-    given = traffic.given_weights
-    return None if given is None or np.isnan(given).any() or not given.any() else given
 
 
 def per_day(times: Floats | None, weights: Floats | None) -> float | None:

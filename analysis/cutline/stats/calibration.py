@@ -61,38 +61,44 @@ def reliability(
     binning: Binning = "width",
     floor: float | None = None,
     seed: int = 0,
+    weights: Weights = UNWEIGHTED,
 ) -> Reliability:
     """For at least one case. The Brier score is split by isotonic regression, which needs no bins and adds up exactly
     (Dimitriadis, Gneiting and Jordan, 2021). Log loss raises probabilities to `floor`, by default `rounding_floor`.
     """
     edges = bin_edges(p, bins, binning)
     index = np.searchsorted(edges[1:-1], p, side="right")
-    sizes, stated = np.bincount(index), np.bincount(index, weights=p)
-    by_chance = _ece_by_chance(p, index, _design_effects(p, happened, index, groups), seed)
-    sweep, base = Sweep(p, happened), float(happened.mean())
+    own = weights.values
+    sizes, stated = np.bincount(index, weights=own), np.bincount(index, weights=p if own is None else p * own)
+    effects = _design_effects(p, happened, index, groups)
+    if own is not None:  # a bin's noise grows with its weights' squares
+        effects *= np.nan_to_num(ratio(np.bincount(index, weights=(own / own.mean()) ** 2), np.bincount(index)))
+    by_chance = _ece_by_chance(p, index, effects, seed)
+    sweep, base = Sweep(p, happened, None, weights), float(np.average(happened, weights=own))
     _, counts, fitted = isotonic_fit(sweep)
-    brier, best = float(np.mean((p - happened) ** 2)), float(counts @ (fitted * (1 - fitted)) / len(p))
+    brier, best = float(np.average((p - happened) ** 2, weights=own)), float(counts @ (fitted * (1 - fitted)) / counts.sum())
     given = np.maximum(np.where(happened, p, 1 - p), floor or rounding_floor(p))
     return Reliability(
         n=len(p),
-        ece=float(np.abs(stated - np.bincount(index, weights=happened)).sum() / len(p)),
+        ece=float(np.abs(stated - np.bincount(index, weights=happened if own is None else happened * own)).sum() / sizes.sum()),
         ece_if_calibrated=float(by_chance.mean()),
         ece_if_calibrated_p95=float(np.quantile(by_chance, 0.95)),
-        bias=float(p.mean()) - base,
+        bias=float(np.average(p, weights=own)) - base,
         brier=brier,
         miscalibration=max(brier - best, 0.0),
         discrimination=max(base * (1 - base) - best, 0.0),
         uncertainty=base * (1 - base),
-        log_loss=float(-np.log(given).mean()) + 0.0,
+        log_loss=float(-np.average(np.log(given), weights=own)) + 0.0,
         auroc=sweep.auroc,
         bins=tuple(
             Bin(
                 float(edges[at]),
                 float(edges[at + 1]),
                 float(stated[at] / sizes[at]),
-                rate(happened, index == at, groups=groups),
+                rate(happened[rows], groups=None if groups is None else groups[rows], weights=weights[rows]),
             )
             for at in np.flatnonzero(sizes)
+            for rows in [index == at]
         ),
     )
 
@@ -113,8 +119,9 @@ def isotonic_fit(sweep: Sweep) -> tuple[Floats, Ints, Floats]:
     """The rising distinct scores, the cases at each, and the rising rates that fit the outcomes best."""
     from scipy.optimize import isotonic_regression
 
-    counts, hits = np.diff(sweep.flagged)[::-1], np.diff(sweep.tp)[::-1]
-    return sweep.thresholds[:0:-1], counts, np.clip(isotonic_regression(hits / counts, weights=counts).x, 0, 1)
+    counts, hits = np.diff(sweep.weighted.flagged)[::-1], np.diff(sweep.weighted.tp)[::-1]
+    scores, hits, counts = sweep.thresholds[:0:-1][counts > 0], hits[counts > 0], counts[counts > 0]
+    return scores, counts, np.clip(isotonic_regression(hits / counts, weights=counts).x, 0, 1)
 
 
 def rounding_floor(p: Floats, *, smallest: float = 1e-15) -> float:

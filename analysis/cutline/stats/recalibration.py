@@ -14,13 +14,15 @@ METHODS = ("platt", "temperature", "isotonic")
 TEMPERATURES = (0.05, 100.0)
 
 
-def fit_platt(values: Floats, happened: Bools, *, floor: float) -> Calibrator:
+def fit_platt(values: Floats, happened: Bools, *, floor: float, weights: Weights = UNWEIGHTED) -> Calibrator:
     """Logistic regression on the logits, with Platt's (1999) softened targets, so separable classes fit too."""
     from scipy.optimize import minimize
 
-    sweep = Sweep(values, happened)
-    x, weight, hits = logit(sweep.thresholds[1:], floor), np.diff(sweep.flagged) / sweep.n, np.diff(sweep.tp) / sweep.n
-    target = hits * (sweep.positives + 1) / (sweep.positives + 2) + (weight - hits) / (sweep.negatives + 2)
+    sweep = Sweep(values, happened, None, weights)
+    table = sweep.weighted
+    x, weight, hits = logit(sweep.thresholds[1:], floor), np.diff(table.flagged) / table.n, np.diff(table.tp) / table.n
+    positives, negatives = (count * sweep.n / table.n for count in (table.positives, table.negatives))
+    target = hits * (positives + 1) / (positives + 2) + (weight - hits) / (negatives + 2)
     level, centre = float(np.log(target.sum() / (1 - target.sum()))), float(weight @ x)
     if x[0] == x[-1]:  # one value says nothing about a slope
         return Calibrator("platt", slope=1.0, intercept=level - centre, floor=floor)
@@ -40,9 +42,9 @@ def fit_platt(values: Floats, happened: Bools, *, floor: float) -> Calibrator:
     return Calibrator("platt", slope=slope / spread, intercept=intercept - slope * centre / spread, floor=floor)
 
 
-def fit_isotonic(values: Floats, happened: Bools) -> Calibrator:
+def fit_isotonic(values: Floats, happened: Bools, weights: Weights = UNWEIGHTED) -> Calibrator:
     """Only the two ends of each flat stretch are kept as knots."""
-    x, _, y = isotonic_fit(Sweep(values, happened))
+    x, _, y = isotonic_fit(Sweep(values, happened, None, weights))
     knots = (np.diff(y, prepend=-1) != 0) | (np.diff(y, append=2) != 0)
     return Calibrator("isotonic", x=tuple(x[knots].tolist()), y=tuple(y[knots].tolist()))
 
@@ -54,7 +56,7 @@ def temperature_floor(listed: Distributions) -> float:
     return max(rounding_floor(listed.p, smallest=1e-300) / shared, 1e-300)
 
 
-def fit_temperature(listed: Distributions, right: Bools, rows: Bools, *, floor: float) -> Calibrator:
+def fit_temperature(listed: Distributions, right: Bools, rows: Bools, *, floor: float, weights: Weights = UNWEIGHTED) -> Calibrator:
     """The temperature with the least log loss over all options (Guo et al., 2017), on the cases in `rows`.
 
     `right` marks each case's right option among the entries. One that is not listed counts as listed at the floor.
@@ -66,14 +68,15 @@ def fit_temperature(listed: Distributions, right: Bools, rows: Bools, *, floor: 
     row, gap = listed.row[kept], (np.log(np.maximum(listed.p, floor)) - log_top[listed.row])[kept]
     absent = np.flatnonzero(rows & (listed.sum(right) == 0))
     absent_gap = np.log(floor) - log_top[absent]
-    right_gap = gap[right[kept]].sum() + absent_gap.sum()
+    own = weights.of(len(rows))
+    right_gap = (gap * own[row])[right[kept]].sum() + absent_gap @ own[absent]
     row, gap = np.concatenate((row, absent)), np.concatenate((gap, absent_gap))
 
     def slope(log_temperature: float) -> float:
         """Of the log loss in 1 / temperature, in which it is convex."""
         weight = np.exp(gap / np.exp(log_temperature))
         mean_gap = np.bincount(row, weights=weight * gap) / np.maximum(np.bincount(row, weights=weight), 1.0)
-        return float(mean_gap.sum() - right_gap)
+        return float(mean_gap @ own[: len(mean_gap)] - right_gap)
 
     coldest, hottest = np.log(TEMPERATURES)
     cold, hot = slope(coldest), slope(hottest)

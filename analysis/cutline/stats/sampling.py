@@ -34,6 +34,15 @@ def _smaller_tail(size: int, marked: int, n: int, count: int) -> float:
     return float(min(chances[counts <= count].sum(), chances[counts >= count].sum()) / chances.sum())
 
 
+def ranks_within(values: Floats, batches: Ints) -> Floats:
+    """Each value's place in its own batch, from 0 to 1. Ties fall at random, so a random part has uniform ranks."""
+    rng = np.random.default_rng(0)
+    order, sizes = np.lexsort((rng.random(len(values)), values, batches)), np.bincount(batches)
+    ranks = np.empty(len(values))
+    ranks[order] = np.arange(len(values)) - (np.cumsum(sizes) - sizes)[batches[order]]
+    return (ranks + rng.random(len(values))) / sizes[batches]
+
+
 def strata_cuts(pool: Floats) -> Floats:
     """Rising scores that leave 1/2, 1/4, ... 1/256 of a sorted pool at or above them. Ties stay together."""
     cuts = pool[((1 - TAILS) * len(pool)).astype(np.int64)]

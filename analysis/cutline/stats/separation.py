@@ -31,22 +31,24 @@ def estimate(value: float, influence: Floats, groups: Ints | None = None) -> Est
     return Estimate(value, value - half, value + half)
 
 
-def mean_estimate(values: Floats, groups: Ints | None = None) -> Estimate:
-    return estimate(float(values.mean()), (values - values.mean()) / len(values), groups)
+def mean_estimate(values: Floats, groups: Ints | None = None, weights: Weights = UNWEIGHTED) -> Estimate:
+    mean, own = float(np.average(values, weights=weights.values)), weights.of(len(values))
+    return estimate(mean, (values - mean) * own / own.sum(), groups)
 
 
 def auroc_influence(sweep: Sweep) -> Floats:
     """Each case's share of the error of the AUROC (DeLong et al., 1988). It needs both classes."""
-    stop = len(sweep) - 1 - np.searchsorted(sweep.thresholds[:0:-1], sweep.score)
-    beats = 1 - (sweep.fp[stop] + sweep.fp[stop - 1]) / (2 * sweep.negatives)
-    beaten = (sweep.tp[stop] + sweep.tp[stop - 1]) / (2 * sweep.positives)
-    auroc = sweep.auroc or 0.0
-    return np.where(sweep.outcome, (beats - auroc) / sweep.positives, (beaten - auroc) / sweep.negatives)
+    stop, table = len(sweep) - 1 - np.searchsorted(sweep.thresholds[:0:-1], sweep.score), sweep.weighted
+    beats = 1 - (table.fp[stop] + table.fp[stop - 1]) / (2 * table.negatives)
+    beaten = (table.tp[stop] + table.tp[stop - 1]) / (2 * table.positives)
+    auroc, units = sweep.auroc or 0.0, sweep.weights.whole(sweep.n)
+    return units * np.where(sweep.outcome, (beats - auroc) / table.positives, (beaten - auroc) / table.negatives)
 
 
 def mean_error_over_coverage(sweep: Sweep) -> float:
     """The area under the risk-coverage curve: the mean over k of the error in the k surest. Ties mix evenly."""
-    before, after = sweep.flagged[:-1], sweep.flagged[1:]
-    density = np.diff(sweep.fp) / (after - before)
+    flagged, fp = (counts * (sweep.n / sweep.weighted.n) for counts in (sweep.weighted.flagged, sweep.weighted.fp))
+    before, after = flagged[:-1], flagged[1:]
+    density = np.diff(fp) / np.maximum(after - before, 1e-300)
     harmonic = digamma(after + 1) - digamma(before + 1)
-    return float((density * (after - before) + (sweep.fp[:-1] - density * before) * harmonic).sum() / sweep.n)
+    return float((density * (after - before) + (fp[:-1] - density * before) * harmonic).sum() / sweep.n)

@@ -84,6 +84,30 @@ class Cases(Owner, ABC):
     def title(self) -> str:
         return f"track {self.tracks[0]!r}" if len(self.tracks) == 1 else f"these {len(self.tracks)} tracks"
 
+    @property
+    def declared_sampling(self) -> str:
+        """How the user says that the labels were drawn."""
+        return RANDOM
+
+    @property
+    def times(self) -> Floats | None:
+        """Seconds since 1970, NaN for a case with none; None if no case has one."""
+        return None
+
+    @property
+    def traffic_weights(self) -> Weights:
+        """Weights on only some cases say how those were drawn from the rest, and do not weigh the traffic."""
+        return UNWEIGHTED
+
+    def import_times(self) -> Floats:
+        """By sequence, when the rows were imported, as in `times`."""
+        when = {record.number: datetime.fromisoformat(record.at).timestamp() for record in self.imports}
+        found = np.full(self.sequence + 1, np.nan)
+        query = f"SELECT DISTINCT sequence, import FROM {self.outputs} WHERE track IN ({literals(self.tracks)})"
+        for sequence, number in self._rows(query):
+            found[sequence] = when[number]
+        return found
+
     def latest_outputs(self) -> dict[str, int]:
         """For every model in these tracks, the sequence at which its newest output arrived."""
         query = f"SELECT model, max(sequence) FROM {self.outputs} WHERE track IN ({literals(self.tracks)}) GROUP BY 1"

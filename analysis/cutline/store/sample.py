@@ -100,12 +100,22 @@ class Sample(Cases):
 
     @cached_property
     def times(self) -> Floats | None:
-        """Seconds since 1970, NaN for a case with none; None if no case has one."""
         return self._numbers("time", "epoch(time)")
 
     @cached_property
     def given_weights(self) -> Floats | None:
         return self._numbers("weight", "weight")
+
+    @property
+    def traffic_weights(self) -> Weights:
+        given = self.given_weights
+        return UNWEIGHTED if given is None or np.isnan(given).any() or not given.any() else Weights(given)
+
+    @property
+    def declared_sampling(self) -> str:
+        if (given := self.given_weights) is not None and len(np.unique(given[self.labelled])) > 1:
+            return WEIGHTED
+        return self.scope.shared("sampling") or (NOT_RANDOM if {part.sampling for part in self.scope.parts} - {None, RANDOM} else RANDOM)
 
     def _numbers(self, column: str, value: str) -> Floats | None:
         if not self._has(column):

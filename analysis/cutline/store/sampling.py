@@ -59,9 +59,15 @@ def not_random(evidence: str) -> Sampling:
     return Sampling(NOT_RANDOM, notices=(Notice("labels_not_random", message),))
 
 
-def bias_evidence(values: Floats, labelled: Bools, groups: Ints | None, *, tests: int = 1) -> str:
-    """How the labelled cases' values differ from those of all, in words; empty if they pass for a random part."""
-    if not labelled.any() or labelled.all() or _p_value(values, labelled, groups) * tests > LEVEL:
+def bias_evidence(values: Floats, labelled: Bools, groups: Ints | None, *, tests: int = 1, batches: Ints | None = None) -> str:
+    """How the labelled cases' values differ from those of all, in words; empty if they pass for a random part.
+
+    Each of some `batches` may have had another share of its cases labelled.
+    """
+    if not labelled.any() or labelled.all():
+        return ""
+    tested = values if batches is None or not np.ptp(batches) else ranks_within(values, batches)
+    if _p_value(tested, labelled, groups) * tests > LEVEL:
         return ""
     pool, own = np.sort(values), np.sort(values[labelled])
     cuts = np.unique(np.append(strata_cuts(pool), -strata_cuts(-pool[::-1])))

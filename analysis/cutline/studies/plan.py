@@ -76,6 +76,8 @@ def plan(
     if scale is not None and not scale.on_score:
         raise InputError("Labelling is planned for a miss budget, which needs the signal `score`.")
     scores = scored(workspace.sample(selection), model, scale or Scale())
+    if obstacle := scores.sample.sampling.obstacle(within=True):
+        raise SelectionError(f"More labels of this kind would certify nothing. {obstacle}")
     cost, unpriced = _call_cost(workspace, scores, reviewer, call_cost)
     curve = scores.sample.cached(
         ("plan", scores, max_miss, confidence, searched, seed),
@@ -126,7 +128,8 @@ def _call_cost(
 
 
 def _flagged(scores: Scored, stop: int) -> float:
-    return int(scores.sweep.flagged[stop] + scores.unscored) / (scores.sweep.n + scores.unscored)
+    traffic = traffic_curve(scores.sample, scores.model, scores.scale)
+    return traffic.unscored_share + (1 - traffic.unscored_share) * float(traffic.share(scores.sweep.thresholds[[stop]]).value[0])
 
 
 def _point(scores: Scored, curve: LabelCurve, index: int, now: float, cost: float | None) -> PlanPoint:

@@ -282,18 +282,18 @@ class CascadeRule(OnAnswers):
             rate(asked, groups=groups, weights=self.weights),
             rate(kept, groups=groups, weights=self.weights),
             rate(routing.correct, kept, groups=groups, weights=self.weights, reason="it answers no case"),
-            known(MILLION * np.mean(asked * self.spends[place].cost)),
+            known(MILLION * self._mean(asked * self.spends[place].cost)),
         )
 
     def _by_track(self, routing: Routing, thresholds: Thresholds) -> tuple[OnTrack, ...]:
         def on_track(track: str) -> OnTrack:
-            rows = self.track.equals(track)
+            rows, weights = self.track.equals(track), self.weights.of(len(routing.cost))
             shares = (
                 rate(hits, rows, groups=self.groups, weights=self.weights) for hits in (routing.kept[0], routing.correct, self.correct[-1])
             )
             local, accuracy, last = shares
             threshold = thresholds.get(track_key(track), thresholds["first"])
-            return OnTrack(track, threshold, local, accuracy, last, known(MILLION * routing.cost[rows].mean()))
+            return OnTrack(track, threshold, local, accuracy, last, known(MILLION * ratio(routing.cost[rows] @ weights[rows], weights[rows].sum())))
 
         return tuple(map(on_track, self.track.present())) if len(self.track.names) > 1 else ()
 

@@ -30,6 +30,8 @@ class OnAnswers(RuleKind[Sample]):
 
     #: Whether its cases are all the traffic, where a later model may have answered only a few.
     is_traffic = False
+    #: Whether it was chosen on the unlabelled cases too, so that their versions and scales are known to it.
+    rests_on_traffic = False
 
     def __init__(self, sample: Sample, models: Sequence[str | None], scale: Scale) -> None:
         self.cases, self.scale = sample, scale
@@ -39,6 +41,11 @@ class OnAnswers(RuleKind[Sample]):
     def load(cls, workspace: Workspace, rule: Rule, selection: Selection, *, at: int | None, labelled: bool) -> Self:
         needs_no_label = rule.data.get("cases") == 0 or "queue" in rule.data
         return cls.saved(workspace, sample_as_of(workspace, selection, at, labelled=labelled, or_traffic=needs_no_label), rule)
+
+    @classmethod
+    def load_traffic(cls, workspace: Workspace, rule: Rule, selection: Selection) -> Self:
+        kind = cls.saved(workspace, workspace.sample(selection, or_traffic=True), rule)
+        return kind.on_traffic or kind
 
     @classmethod
     @abstractmethod
@@ -51,7 +58,6 @@ class OnAnswers(RuleKind[Sample]):
 
     @cached_property
     def on_traffic(self) -> Self | None:
-        """The same rule on all the first model's traffic, for figures that need no label; None if there is no more."""
         if (traffic := self.cases.traffic(self.models[0])) is self.cases:
             return None
         twin, computed = copy.copy(self), inspect.getmembers(type(self), lambda member: isinstance(member, cached_property))
@@ -99,8 +105,11 @@ class OnAnswers(RuleKind[Sample]):
 
         return sample.cached(("data digest", *self.models), make) if set(self.models) <= set(sample.models) else None
 
+    def _tuned_on(self, model: str) -> Sample:
+        return self.cases.traffic(model) if self.rests_on_traffic or not self.cases.n else self.cases
+
     def served(self) -> tuple[Model, ...]:
-        each = (self.cases.traffic(model).answers(model) for model in self.models)
+        each = (self._tuned_on(model).answers(model) for model in self.models)
         return tuple(Model(answers.model, answers.version[answers.usable].present()) for answers in each)
 
     def options(self) -> dict[str, Any]:
@@ -115,7 +124,7 @@ class OnAnswers(RuleKind[Sample]):
             }
             for part in parts
         }
-        return ({"by_track": by_track} if len(parts) > 1 else {}) | reading_options(self.cases.traffic(self.models[0]), self.models, words)
+        return ({"by_track": by_track} if len(parts) > 1 else {}) | reading_options(self._tuned_on(self.models[0]), self.models, words)
 
     def _words(self, part: TrackScope) -> dict[str, Any]:
         if part.type == "noul":

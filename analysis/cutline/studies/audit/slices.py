@@ -200,13 +200,14 @@ def _sliced(sample: Sample, predictions: Predictions, by: str, figure: str) -> I
         for some in (rows, rows & kinds.positive, rows & kinds.negative)
     )
     number, hits, values = number[among], hits[among], predictions.answers.score[among]
-    rates = rates_by(number, len(names), hits, groups)
+    rates = rates_by(number, len(names), hits, groups, weights := sample.weights[among])
     for place, name in enumerate(names):
         rate = rates.at(place)
         estimate = (rate.value, rate.low, rate.high)
         if figure == "auroc":
             own = np.flatnonzero(number == place)
-            estimate = auroc_interval(values[own], hits[own], None if groups is None else groups[own]) or (None,) * 3
+            found = weighted_auroc(values[own], hits[own], weights[own]) if weights else auroc_interval(values[own], hits[own], None if groups is None else groups[own])
+            estimate = found or (None,) * 3
         one_class = bool(positives[place]) != bool(negatives[place])
         if one_class:
             note = f"one class: no {'negatives' if positives[place] else 'positives'}"

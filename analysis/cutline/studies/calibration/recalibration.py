@@ -82,10 +82,10 @@ def recalibrate(
     assert calibrator is not None
     raw, fitted, truth = scores.values[rows], unseen[rows], scores.truth[rows]
     groups = None if scores.sample.groups is None else scores.sample.groups[rows]
-    floor = rounding_floor(raw)
-    before = reliability(raw, truth, groups, bins=bins, binning=binning, floor=floor, seed=seed)
-    after = reliability(fitted, truth, groups, bins=bins, binning=binning, floor=floor, seed=seed)
-    change = mean_estimate((fitted - truth) ** 2 - (raw - truth) ** 2, groups)
+    floor, weights = rounding_floor(raw), scores.sample.weights[rows]
+    before = reliability(raw, truth, groups, bins=bins, binning=binning, floor=floor, seed=seed, weights=weights)
+    after = reliability(fitted, truth, groups, bins=bins, binning=binning, floor=floor, seed=seed, weights=weights)
+    change = mean_estimate((fitted - truth) ** 2 - (raw - truth) ** 2, groups, weights)
     helps = change.clear and change.value < 0
     effect = "helps" if helps else "makes it worse" if change.clear else "does not clearly help"
     return Fit(
@@ -133,19 +133,19 @@ def _cross_fit(scores: Scored, method: str, seed: int, progress: Progress | None
 def _fitter(scores: Scored, method: str) -> tuple[Bools, Callable[[Bools], Calibrator]]:
     if method not in METHODS:
         raise InputError(f"There is no calibrator {method!r}.", remedy=f"The choices are: {', '.join(METHODS)}.")
-    rows, answers = stated_rows(scores), scores.answers
+    rows, answers, weights = stated_rows(scores), scores.answers, scores.sample.weights
     if method == "isotonic":
-        return rows, lambda some: fit_isotonic(scores.values[some], scores.truth[some])
+        return rows, lambda some: fit_isotonic(scores.values[some], scores.truth[some], weights[some])
     if method == "platt":
         floor = rounding_floor(scores.values[rows])
-        return rows, lambda some: fit_platt(scores.values[some], scores.truth[some], floor=floor)
+        return rows, lambda some: fit_platt(scores.values[some], scores.truth[some], floor=floor, weights=weights[some])
     if method not in offered_methods(scores):
         vendor = scores.scale.signal == "vendor"
         reason = "It leaves the vendor's field alone." if vendor else why_not_offered(scores.sample, answers, "entropy")
         raise SelectionError(f"A temperature cannot be fitted. {reason}", remedy="Fit Platt or isotonic.")
     listed = answers.distributions
     right, shared = _right_options(scores), temperature_floor(listed)
-    return rows & listed.complete(), lambda some: fit_temperature(listed, right, some, floor=shared)
+    return rows & listed.complete(), lambda some: fit_temperature(listed, right, some, floor=shared, weights=weights)
 
 
 def option_log_loss(scores: Scored) -> float | None:
@@ -153,8 +153,8 @@ def option_log_loss(scores: Scored) -> float | None:
     if "entropy" not in offered_signals(scores.sample, scores.answers):
         return None
     listed = scores.answers.distributions
-    given = listed.sum(listed.p * _right_options(scores))[listed.complete() & scores.answers.usable]
-    return float(-np.log(np.maximum(given, temperature_floor(listed))).mean()) + 0.0
+    given = listed.sum(listed.p * _right_options(scores))[rows := listed.complete() & scores.answers.usable]
+    return float(-np.average(np.log(np.maximum(given, temperature_floor(listed))), weights=scores.sample.weights[rows].values)) + 0.0
 
 
 def _right_options(scores: Scored) -> Bools:

@@ -194,7 +194,7 @@ def _measure(scores: Scored, bins: int, binning: Binning, seed: int) -> Calibrat
         if truth is None or not rows.any():
             return None
         groups = None if sample.groups is None else sample.groups[rows]
-        return reliability(values[rows], truth[rows], groups, bins=bins, binning=binning, seed=seed)
+        return reliability(values[rows], truth[rows], groups, bins=bins, binning=binning, seed=seed, weights=sample.weights[rows])
 
     curve, soft = curve_of(scores.values, scores.truth, stated_rows(scores)), answers.usable & ~answers.hard
     assert curve is not None
@@ -203,8 +203,8 @@ def _measure(scores: Scored, bins: int, binning: Binning, seed: int) -> Calibrat
     sure = soft & (answers.confidence >= CONFIDENT)
     confident = Confident(
         CONFIDENT,
-        rate(sure, soft, groups=sample.groups, reason="no probabilities"),
-        rate(~answers.correct, sure, groups=sample.groups, reason="no answer is that confident"),
+        rate(sure, soft, groups=sample.groups, weights=sample.weights, reason="no probabilities"),
+        rate(~answers.correct, sure, groups=sample.groups, weights=sample.weights, reason="no answer is that confident"),
     )
     return Calibration(
         summary=_summary(scores, curve, confident),
@@ -278,12 +278,12 @@ def _level_error(sample: Sample, answers: Answers) -> LevelError | None:
     off, groups = off[rows], None if sample.groups is None else sample.groups[rows]
     weighted = listed.sum(listed.p * _levels(listed.option)) / np.where(listed.complete(), listed.sum(listed.p), np.nan)
     weighted_off = np.abs(weighted - gold)[rows]
-    size = mean_estimate(np.abs(off), groups)
+    size = mean_estimate(np.abs(off), groups, weights := sample.weights[rows])
     return LevelError(
         len(off),
         replace(size, low=max(size.low, 0.0)),
-        mean_estimate(off, groups),
-        rate(off == 0, groups=groups),
-        rate(np.abs(off) <= 1, groups=groups),
+        mean_estimate(off, groups, weights),
+        rate(off == 0, groups=groups, weights=weights),
+        rate(np.abs(off) <= 1, groups=groups, weights=weights),
         None if np.isnan(weighted_off).all() else float(np.nanmean(weighted_off)),
     )

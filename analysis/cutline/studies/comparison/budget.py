@@ -111,6 +111,7 @@ def held_out(
             kinds.positive,
             sample.groups,
             lambda half: stops_at(half, [max_miss]),
+            weights=sample.weights,
             splits=splits,
             seed=seed,
             progress=report,
@@ -124,7 +125,7 @@ def held_out(
     records = tuple(_record(model, misses[model][judged], alarms[model], fewest, max_miss) for model in alarms)
     if np.count_nonzero(judged) < FEWEST_SPLITS:
         return records, ()
-    return records, _false_alarm_pairs(decided, alarms, kinds.negative & shared, sample.groups)
+    return records, _false_alarm_pairs(decided, alarms, kinds.negative & shared, sample)
 
 
 def _record(model: str, misses: Floats, alarms: Floats, fewest: Floats, max_miss: float) -> HeldOut:
@@ -137,10 +138,10 @@ def _record(model: str, misses: Floats, alarms: Floats, fewest: Floats, max_miss
 
 
 def _false_alarm_pairs(
-    decided: Sequence[Predictions], alarms: Mapping[str, Floats], negatives: Bools, groups: Ints | None
+    decided: Sequence[Predictions], alarms: Mapping[str, Floats], negatives: Bools, sample: Sample
 ) -> tuple[Pair, ...]:
     tests = []
     for a, b in combinations(decided, 2):
-        fixed = paired(a.correct, b.correct, negatives, groups=groups)
+        fixed = paired(a.correct, b.correct, negatives, groups=sample.groups, weights=sample.weights)
         tests.append((None, a.model, b.model, with_tuning(fixed, alarms[b.model] - alarms[a.model])))
     return corrected(tests)

@@ -99,7 +99,7 @@ def compare(
     decided, shared, warnings = _contenders(sample, workspace.settings, models, at, max_miss)
     right = {predictions.model: predictions.correct for predictions in decided}
     standings = tuple(standing(sample, predictions, shared, sample.selection.tracks) for predictions in decided)
-    pairs = pairs_of([Contest(None, right, shared, sample.groups)])
+    pairs = pairs_of([Contest(None, right, shared, sample.groups, sample.weights)])
     tracks, track_pairs = _by_track(sample, decided, shared)
 
     trivial, judged = baselines(sample, shared), shared
@@ -138,7 +138,7 @@ def compare(
         difference=pairs[0].difference,
         difference_interval=(pairs[0].low, pairs[0].high),
         p_value=pairs[0].p_value,
-        disagreement=rate(_disputed(sample, decided, shared), shared, groups=sample.groups),
+        disagreement=rate(_disputed(sample, decided, shared), shared, groups=sample.groups, weights=sample.weights),
         models=standings,
         pairs=pairs,
         tracks=tracks,
@@ -190,7 +190,7 @@ def _by_track(
     standings = tuple(
         standing(sample, predictions, own, (track,)) for track, own in rows.items() for predictions in decided
     )
-    return standings, pairs_of([Contest(track, right, own, sample.groups) for track, own in rows.items()])
+    return standings, pairs_of([Contest(track, right, own, sample.groups, sample.weights) for track, own in rows.items()])
 
 
 def _disputed(sample: Sample, decided: Sequence[Predictions], shared: Bools) -> Bools:

@@ -56,7 +56,7 @@ class Confusion:
 
 def standing(sample: Sample, predictions: Predictions, rows: Bools, tracks: Sequence[str]) -> ModelMetrics:
     def share(hits: Bools, among: Bools, reason: str = "no cases") -> Rate:
-        return rate(hits, rows & among, groups=sample.groups, reason=reason)
+        return rate(hits, rows & among, groups=sample.groups, weights=sample.weights, reason=reason)
 
     kinds, wrong = classes(sample), ~predictions.correct
     binary, gated = (rows & kinds.either).any(), (rows & predictions.gated).any()
@@ -85,7 +85,7 @@ def _ranking(sample: Sample, predictions: Predictions, rows: Bools) -> Sweep | N
     if predictions.answers.hard[rows].all():
         return None
     key = ("ranking", predictions.model, hash(np.packbits(rows).tobytes()))
-    return sample.cached(key, lambda: Sweep(predictions.answers.score[rows], classes(sample).positive[rows]))
+    return sample.cached(key, lambda: Sweep(predictions.answers.score[rows], classes(sample).positive[rows], None, sample.weights[rows]))
 
 
 def _levels_above_gold(sample: Sample, predictions: Predictions) -> Floats:
@@ -113,7 +113,8 @@ def hidden_rankers(sample: Sample, decided: Sequence[Predictions], shared: Bools
             sweep = _ranking(sample, predictions, rows)
             if sweep is None or (sweep.auroc or 0) < RANKS_WELL:
                 continue
-            now, best = predictions.correct[rows].mean(), (sweep.tp + sweep.negatives - sweep.fp).max() / sweep.n
+            table, now = sweep.weighted, np.average(predictions.correct[rows], weights=sweep.weights.values)
+            best = (table.tp + table.negatives - table.fp).max() / table.n
             if best - now >= HIDDEN_GAIN:
                 place = f" in {part.track}" if len(sample.tracks) > 1 else ""
                 message = (

@@ -57,13 +57,14 @@ class Contest:
     hits: Mapping[str, Bools]
     rows: Bools
     groups: Ints | None
+    weights: Weights = UNWEIGHTED
 
 
 def pairs_of(contests: Sequence[Contest]) -> tuple[Pair, ...]:
     """Every two models in every contest that has cases, as one family of tests."""
     return corrected(
         [
-            (contest.within, a, b, paired(contest.hits[a], contest.hits[b], contest.rows, groups=contest.groups))
+            (contest.within, a, b, paired(contest.hits[a], contest.hits[b], contest.rows, groups=contest.groups, weights=contest.weights))
             for contest in contests
             if contest.rows.any()
             for a, b in combinations(contest.hits, 2)
@@ -120,13 +121,13 @@ def opposite_errors(sample: Sample, decided: Sequence[Predictions], shared: Bool
     if not positive.any() or not negative.any():
         return None
     lean, *sides = (
-        pairs_of([Contest(None, flagged, rows, sample.groups)])[0] for rows in (everywhere, positive, negative)
+        pairs_of([Contest(None, flagged, rows, sample.groups, sample.weights)])[0] for rows in (everywhere, positive, negative)
     )
     eager, wary = lean.better, lean.b if lean.better == lean.a else lean.a
     if eager is None or not all(side.better == eager or side.lead_of(eager)[0] >= NOTABLE_GAP for side in sides):
         return None
-    missed = [percent(rate(~flagged[model], positive).value) for model in (wary, eager)]
-    raised = [percent(rate(flagged[model], negative).value) for model in (eager, wary)]
+    missed = [percent(rate(~flagged[model], positive, weights=sample.weights).value) for model in (wary, eager)]
+    raised = [percent(rate(flagged[model], negative, weights=sample.weights).value) for model in (eager, wary)]
     caveats = ["" if side.better else ", a gap that is not clear by itself" for side in sides]
     return (
         f"{'They' if len(decided) == 2 else 'The top two'} err in opposite directions: {wary} misses more "

@@ -74,7 +74,7 @@ def offers(
         prices.append((known(MILLION * paid.cost.mean()), *map(known, np.percentile(paid.ms, (50, 95)))))
     prices += [(0.0, 0.0, 0.0)] * len(trivial)
     entries = [*hits.items(), *trivial.items()]
-    qualities = [rate(right, judged, groups=sample.groups) for _, right in entries]
+    qualities = [rate(right, judged, groups=sample.groups, weights=sample.weights) for _, right in entries]
     heights, table = np.array([quality.value for quality in qualities], dtype=float), np.array(prices, dtype=float)
     best = {axis: frontier(table[:, column], heights) for column, axis in enumerate(AXES)}
     found = tuple(

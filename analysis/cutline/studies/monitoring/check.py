@@ -38,24 +38,6 @@ VERDICTS: dict[RuleVerdict, str] = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Traffic:
-    """All the answers that arrived since tuning, labelled or not, beside those from before."""
-
-    answers: int
-    unscored: int
-    #: The share that the rule flags, accepts, sends on, keeps or runs.
-    share_before: Rate
-    share: Rate
-    share_shifted: bool | None
-    #: The largest gap between the two distributions of the signal, from 0 to 1.
-    score_gap: float | None
-    scores_shifted: bool | None
-    new_versions: dict[str, tuple[str, ...]]
-
-    @property
-    def changed(self) -> bool:
-        return bool(self.share_shifted or self.scores_shifted or self.new_versions)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +73,7 @@ def check(workspace: Workspace, policy: Policy) -> Check:
 
 
 def _check_rule(workspace: Workspace, rule: Rule, status: Status, tests: int) -> RuleCheck:
-    standing = [notice for notice in status.warnings if notice.code in ("edited", "model_outside_policy")]
+    standing = [notice for notice in status.warnings if notice.code in ("edited", "model_outside_policy") or (notice.code, status.status) == ("labels_not_random", "lapsed")]
     try:
         new = arrivals(workspace, rule)
     except SelectionError as error:
@@ -126,7 +108,8 @@ def _check_rule(workspace: Workspace, rule: Rule, status: Status, tests: int) ->
         warnings=(
             *standing,
             *group_notices(new),
-            *_traffic_notices(traffic, rule),
+            *label_notices(checked),
+            *drift_notices(traffic, rule),
             *new.warnings,
             *revision_notices(new, rule),
             *new.now.cases.warnings,
@@ -143,59 +126,18 @@ def _without_target(new: Arrivals) -> str:
 
 
 def _traffic(new: Arrivals, rule: Rule) -> Traffic:
-    now, before = new.now, new.before
-    share_before, scores, counts = _recorded_share(rule), None, None
-    drawn = one_of_each_group(now, new.answers)
-    if before is not None and before.answered.any():
-        share_before = rate(before.acted, before.answered, groups=before.cases.groups)
-        earlier = one_of_each_group(before, before.answered)
-        scores, counts = score_shift(before.values[earlier], now.values[drawn]), _counts(before.acted[earlier])
-    share = share_shift(counts or (share_before.count, share_before.total), _counts(now.acted[drawn]))
-    unseen = {
-        model.name: tuple(v for v in version[arrived > new.sequence].present() if v not in model.versions)
-        for model in rule.models
-        if model.versions and model.name in now.versions()
-        for version, arrived in [now.versions()[model.name]]
-    }
-    return Traffic(
-        answers=int(np.count_nonzero(new.answers)),
-        unscored=int(np.count_nonzero(new.unscored)),
-        share_before=share_before,
-        share=rate(now.acted, new.answers, groups=now.cases.groups, reason="no new answers"),
-        share_shifted=None if share is None else share.shifted,
-        score_gap=None if scores is None else scores.size,
-        scores_shifted=None if scores is None else scores.shifted,
-        new_versions={model: versions for model, versions in unseen.items() if versions},
-    )
+    before = Window.recorded(rule)
+    if new.before is not None and new.before.answered.any():
+        before = Window.of(new.before, np.flatnonzero(new.before.answered))
+    served = {model: version[arrived > new.sequence].present() for model, (version, arrived) in new.now.versions().items()}
+    now = Window.of(new.now, np.flatnonzero(new.answers))
+    return drift(before, now, unscored=int(np.count_nonzero(new.unscored)), served=served, rule=rule)
 
 
-def _counts(hits: Bools) -> tuple[int, int]:
-    return int(np.count_nonzero(hits)), len(hits)
 
 
-def _recorded_share(rule: Rule) -> Rate:
-    figures = rule.evidence.get("in_sample")
-    figures = figures if isinstance(figures, dict) else {}
-    share, n = figures.get(kind_of(rule).traffic.key), figures.get("n")
-    recorded = (round(share * n), n) if isinstance(share, float) and 0 <= share <= 1 and isinstance(n, int) else (0, 0)
-    return wilson(*recorded).at(0, reason="the tuning cases are not in this workspace")
 
 
-def _traffic_notices(traffic: Traffic, rule: Rule) -> list[Notice]:
-    found = []
-    for model, versions in traffic.new_versions.items():
-        message = f"{model} now serves {', '.join(versions)}, not seen in tuning."
-        found.append(Notice("new_version", f"{message} Unless you allow that, the policy takes its cautious action."))
-    if traffic.share_shifted:
-        moved = f"from {percent(traffic.share_before.value)} to {percent(traffic.share.value)}"
-        found.append(Notice("share_shift", f"The share {kind_of(rule).acted} has moved {moved}."))
-    if traffic.scores_shifted:
-        message = f"The scores have shifted, by up to {100 * (traffic.score_gap or 0):.0f} percentiles."
-        found.append(Notice("score_shift", f"{message} Label a random sample of the new ones."))
-    if traffic.unscored:
-        message = f"{traffic.unscored:,} new cases have no usable answer. They take the cautious action, untested."
-        found.append(Notice("unscored", message))
-    return found
 
 
 def _summary(rules: tuple[RuleCheck, ...]) -> str:
@@ -210,6 +152,8 @@ def _summary(rules: tuple[RuleCheck, ...]) -> str:
     )
     changed = any(rule.traffic and rule.traffic.changed for rule in rules)
     summary = f"No rule is shown to be broken: {each or 'the policy is empty'}.{' The traffic has changed.' * changed}"
+    if any(target.unfit_labels for rule in rules for target in rule.targets):
+        summary += " Newer labels are not a random sample, so they prove nothing."
     if any(notice.code == "model_outside_policy" for rule in rules for notice in rule.warnings):
         summary += " A model outside the policy has newer answers, which were not checked."
     return summary

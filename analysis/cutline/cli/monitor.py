@@ -1,0 +1,18 @@
+from typing import Annotated
+
+import typer
+
+from cutline.cli.options import Model
+
+
+def command(
+    workspace: Workspace,
+    selection: Selection,
+    by: Annotated[str, typer.Option(help="day or week. Weeks start on Monday, in UTC.")] = "week",
+    threshold: Annotated[float | None, typer.Option(help="Follow this threshold in place of the saved rules.")] = None,
+    model: Model = None,
+    policy: Annotated[Path | None, typer.Option(help="Follow this policy's rules in place of the saved ones.")] = None,
+) -> Monitoring:
+    """Follow the traffic by day or week, and say whether anything needs attention."""
+    loaded = Policy.load(policy) if policy else None
+    return monitor(workspace, selection, by=by, threshold=threshold, model=model, policy=loaded)

@@ -1,0 +1,1 @@
+"""Which cases to label next, and what their labels certify."""

@@ -1,0 +1,116 @@
+"""Batches of a queue's cases, out to a spreadsheet and back."""
+
+import re
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cutline.labelling.queue import Added, Queue, open_queue
+from cutline.labelling.status import QueueStatus, status_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: A batch is kept from other labellers this long.
+HOLD_SECONDS = 86_400
+#: A spreadsheet may rewrite an id such as 007 or 1e5. It leaves this reference alone.
+_REFERENCE = re.compile(r"q(\d+)_(\d+)")
+
+
+def next_cases(
+    workspace: Workspace,
+    n: int = 30,
+    *,
+    queue: int | None = None,
+    track: str | None = None,
+    labeller: str = "",
+    skipped: bool = False,
+) -> "pd.DataFrame":
+    """The cases to label next: `id`, `text`, an empty `gold` and a reference. It is empty when the queue is done.
+
+    One `labeller` gets the same cases until they come back, and others get different ones.
+    """
+    import pandas as pd
+
+    if n < 1:
+        raise InputError(f"A batch cannot hold {n} cases.", remedy="Give 1 or more.")
+    own = open_queue(workspace, queue, track)
+    cases = [] if status_of(own).done and not skipped else own.next(n, labeller=labeller, hold=HOLD_SECONDS, skipped=skipped)
+    rows = [(case.id, case.text or "", "", f"q{own.number}_{case.position}") for case in cases]
+    return pd.DataFrame(rows, columns=["id", "text", "gold", "reference"], dtype=object)
+
+
+def add_labels(
+    workspace: Workspace,
+    labels: "str | Path | pd.DataFrame | Mapping[str, object]",
+    *,
+    queue: int | None = None,
+    track: str | None = None,
+    labeller: str = "",
+    correct: bool = False,
+    name: str | None = None,
+) -> QueueStatus:
+    """Take labels from a returned batch, in any format that can be imported, or by id. All are stored, or none.
+
+    Blank rows stay unasked. A case's first label stands unless `correct` is set.
+    """
+    rows, source = _rows(labels, name), name or (str(labels) if isinstance(labels, str | Path) else None)
+    numbers = {int(match[1]) for row in rows if (match := _REFERENCE.fullmatch(row.reference))}
+    if len(numbers | ({queue} if queue else set())) > 1:
+        raise InputError("These rows belong to another queue, or to several.", remedy="Return each batch to its own.", file=source)
+    own = open_queue(workspace, next(iter(numbers), queue), track)
+    by_id, given, returned = {case.id: case.position for case in own.cases}, dict[int, str | None](), []
+    for row in rows:
+        match = _REFERENCE.fullmatch(row.reference)
+        position = int(match[2]) if match else by_id.get(row.id, by_id.get(row.id.removeprefix("'")))
+        try:
+            if position is None or position >= len(own.cases) or by_id.get(row.id, position) != position:
+                if not row.gold:
+                    continue
+                raise InputError(f"The case {row.id!r} is not in queue {own.number}, or not with this reference.", remedy="Sort whole rows, and add none.")
+            returned.append(position)
+            if row.gold and given.setdefault(position, gold := own.meaning(row.gold)) != gold:
+                raise InputError(f"The case {row.id!r} has two different labels.", remedy="Keep one.")
+        except InputError as error:
+            raise InputError(f"Row {row.number}: {error.problem}", remedy=f"{error.remedy} Nothing was added.", file=source) from None
+    added = own.add(given, labeller=labeller, correct=correct)
+    own.file.release(returned)
+    return _after(own, added, blank=len(set(returned) - set(given)))
+
+
+@dataclass(frozen=True)
+class _Row:
+    number: int
+    id: str
+    gold: str
+    reference: str
+
+
+def _rows(labels: "str | Path | pd.DataFrame | Mapping[str, object]", name: str | None) -> list[_Row]:
+    if isinstance(labels, Mapping):
+        return [_Row(number, str(id), _text(gold), "") for number, (id, gold) in enumerate(labels.items(), 1)]
+    with tempfile.TemporaryDirectory() as folder, connect() as connection:
+        path = Path(labels) if isinstance(labels, str | Path) else write_frame(labels, Path(folder), name="labels")
+        grid = load_grid(connection, Path(folder), path, ImportOptions(), name=name or str(path))
+        columns = {header.strip().lower(): sql for header, sql in grid.columns.items()}
+        if "gold" not in columns or not {"id", "reference"} & set(columns):
+            raise InputError("It needs the columns `id` and `gold`.", remedy="Keep the batch's headings.", file=name or str(path))
+        picked = ", ".join(columns.get(header, "NULL") for header in ("id", "gold", "reference"))
+        return [_Row(number, *map(_text, row)) for number, row in enumerate(grid.fetch(picked, "ORDER BY row"), 1)]
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value).strip()
+
+
+def _after(queue: Queue, added: Added, *, blank: int) -> QueueStatus:
+    status = status_of(queue)
+    counts = {"skipped": added.skips, "already known": added.repeats, "corrected": added.corrections, "left blank": blank}
+    rest = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    warnings = status.warnings
+    if added.conflicts:
+        message = f"{len(added.conflicts):,} labels differ from earlier ones, such as that of {added.conflicts[0]!r}."
+        warnings = (Notice("conflicting_labels", f"{message} To replace those, use {Option('correct')}."), *warnings)
+    return replace(status, summary=f"Added {added.labels:,} labels{rest and f' ({rest})'}. {status.summary}", warnings=warnings)

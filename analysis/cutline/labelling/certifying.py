@@ -1,0 +1,82 @@
+"""Saves the threshold that a queue has certified as a rule."""
+
+from dataclasses import replace
+
+from cutline.labelling.plan import Plan
+from cutline.labelling.queue import Queue, open_queue
+from cutline.labelling.status import QueueStatus, status_of
+
+_VOIDED_BY = (
+    "New cases differ in kind or mix from the pool, or the model, its version or the question's wording changes.",
+    "The labellers saw the scores, or corrected only the labels that hurt.",
+    "The model, filter or goal was picked after seeing labels of the queue's own cases.",
+)
+
+
+def save_queue_rule(workspace: Workspace, queue: int | None = None, *, track: str | None = None) -> QueueStatus:
+    """Save a queue's best certified threshold as its track's rule. Labelling may go on, and be saved again."""
+    rule, status = queue_rule(open_queue(workspace, queue, track))
+    warnings = save_rule(workspace, rule)
+    return replace(status, summary=f"Saved. {status.summary}", warnings=(*warnings, *status.warnings))
+
+
+def queue_rule(queue: Queue) -> tuple[Rule, QueueStatus]:
+    plan, answers = queue.plan, queue.file.answers()
+    status = status_of(queue, answers)
+    if status.threshold is None or plan.goal is None:
+        raise SelectionError("This queue has certified no threshold to save.", remedy=f"{status.summary} {status.advice}")
+    kind = _kind(queue)
+    thresholds: dict[str, float | None] = {kind.main: status.threshold}
+    outline, last = Choice(kind, thresholds).outline(), answers[-1].number if answers else 0
+    drawn = {"number": queue.number, "started": plan.started, "answers": last, "digest": labels_digest(answers, last)}
+    figures = {"summary": status.summary, "n": plan.pool, kind.traffic.key: status.share, "labels": status.labels_used}
+    rule = replace(
+        outline,
+        models=kind.served(),
+        options=outline.options | ({} if plan.scope_from is None else {"scope_from": plan.scope_from}),
+        target=plan.goal.target,
+        evidence={"in_sample": figures},
+        certificate=as_json(_certificate(plan, status, thresholds)),
+        data={"digest": kind.digest(), "positive": kind.cases.selection.positive, "cases": kind.n, "sequence": plan.sequence, "queue": drawn},
+    )
+    return sealed(rule), status
+
+
+def _kind(queue: Queue) -> OnAnswers:
+    """On the workspace as it stood when the pool was frozen."""
+    plan, workspace = queue.plan, queue.workspace
+    sample = sample_as_of(workspace, plan.selection, plan.sequence, or_traffic=True)
+    kind: OnAnswers = single_rule(sample, plan.models[0], Scale(plan.signal))
+    if len(plan.models) > 1:
+        kind = CascadeRule(workspace, sample, plan.models, whole_answer=True)
+    kind.rests_on_traffic = True
+    return kind
+
+
+def _certificate(plan: Plan, status: QueueStatus, thresholds: dict[str, float | None]) -> Certificate:
+    goal, limit = plan.goal, plan.limit
+    assert goal is not None and goal.confidence is not None
+    drawn = f"Cutline drew its {status.labels_used:,} labels from {plan.pool:,} cases, by a walk that may stop at any time."
+    if plan.attempt > 1:
+        drawn += f" It is attempt {plan.attempt} on these cases, and each takes its own risk."
+    covers = [f"With {share(goal.confidence)} confidence, {limit.metric.quantity} on new cases is {limit.bound}."]
+    if plan.scope_from is not None:
+        covers.append(f"The scope is the positives that score {plan.scope_from} or more. Those below are not covered, and may be most of them.")
+    if plan.grouped:
+        covers.append("Cases come in groups, so this is about one random case of a new group.")
+    covers += ["Answers that failed or are missing are not covered.", drawn]
+    corrected = tuple(notice.message for notice in status.warnings if notice.code == "corrected_labels")
+    return Certificate(
+        quantity=limit.metric.quantity,
+        target=limit.value,
+        confidence=goal.confidence,
+        searched=goal.searched,
+        used=status.labels_used,
+        grouped=plan.grouped,
+        seed=0,
+        covers=" ".join(covers),
+        voided_by=_VOIDED_BY + corrected,
+        thresholds=thresholds,
+        labels_drawn="queue",
+        assumes=drawn,
+    )

@@ -1,0 +1,88 @@
+"""What a queue is for, and all that was fixed before its first label."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from cutline.stats.walk import Counting
+
+
+class Method(NamedTuple):
+    counting: Counting
+    signal: str
+    #: The share of the traffic at the first rung, unless the user names another.
+    start: float
+    #: What the share that is reported with a threshold is of.
+    verb: str = "flags"
+
+
+#: By the field of `Goal` that each certifies.
+METHODS = {
+    "min_precision": Method(Counting.AMONG_REACHED, "score", 0.001),
+    "max_error": Method(Counting.AMONG_REACHED, "confidence", 0.1, "accepts"),
+    "max_loss": Method(Counting.REACHED_PER_REQUEST, "confidence", 0.1, "keeps"),
+    "max_miss": Method(Counting.RECALL, "score", 0.001),
+    "max_scoped_miss": Method(Counting.RECALL, "score", 0.001),
+    "max_misses_per_request": Method(Counting.BELOW_PER_REQUEST, "score", 0.1),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """It is stored as JSON. A survey has no `target`, and its `rungs` are the stops that it gives estimates at."""
+
+    started: str
+    track: str
+    question: str
+    type: str
+    labels: str | None
+    positive: str | None
+    where: list[list[str]]
+    #: The model with the threshold, then a cascade's last.
+    models: list[str]
+    signal: str
+    instructions: str
+    #: The answers that a labeller may give, each with the user's word for it.
+    options: dict[str, str]
+    target: dict[str, Any]
+    #: The lowest score that a scoped miss budget covers.
+    scope_from: float | None
+    #: The scored cases, and the sequence of the workspace, when the pool was frozen.
+    pool: int
+    sequence: int
+    grouped: bool
+    #: How many queues have now been labelled on these cases.
+    attempt: int
+    horizon: int
+    rungs: list[float]
+    #: The share of the pool at or above each rung.
+    shares: list[float]
+    #: For a miss budget: the share of positives that the model's own probabilities suggest.
+    expected_positives: float | None = None
+    #: For a survey: its strata, and how many labels it is to take.
+    cuts: list[float] | None = None
+    sizes: list[int] | None = None
+    survey_labels: int = 0
+
+    @property
+    def goal(self) -> Goal | None:
+        return Goal(**self.target) if self.target else None
+
+    @property
+    def limit(self) -> Limit:
+        assert self.goal is not None
+        return self.goal.limits[0]
+
+    @property
+    def method(self) -> Method:
+        return METHODS[self.limit.metric.limit]
+
+    @property
+    def selection(self) -> Selection:
+        where = [(name, value) for name, value in self.where]
+        return Selection(self.track, question=self.question, labels=self.labels, positive=self.positive or "", where=where)
+
+    @property
+    def aim(self) -> str:
+        if self.goal is None:
+            return f"a survey of {self.survey_labels:,} labels"
+        return str(self.goal) + ("" if self.scope_from is None else f" (scores from {about(self.scope_from)})")

@@ -1,0 +1,139 @@
+"""An open queue: hands out its next cases and takes their labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cutline.labelling.plan import Plan
+from cutline.stats.walk import BAD, GOOD, SKIPPED, UNASKED, Counting, Walk
+
+#: In place of a label.
+SKIP = "skip"
+
+
+@dataclass(frozen=True)
+class QueueCase:
+    """What a labeller may see: never the score."""
+
+    position: int
+    id: str
+    text: str | None
+
+
+@dataclass(frozen=True)
+class Added:
+    labels: int = 0
+    skips: int = 0
+    repeats: int = 0
+    corrections: int = 0
+    #: The ids whose earlier label stands against the one now given.
+    conflicts: tuple[str, ...] = ()
+
+
+class Queue:
+    def __init__(self, workspace: Workspace, number: int) -> None:
+        self.workspace, self.number, self.file = workspace, number, QueueFile(workspace.root, number)
+        self.plan = Plan(**self.file.plan())
+
+    @cached_property
+    def cases(self) -> list[FrozenCase]:
+        return CACHE.get(("queue cases", self.file.path, self.plan.started), self.file.cases)
+
+    @cached_property
+    def values(self) -> Floats:
+        return np.array([case.value for case in self.cases])
+
+    @cached_property
+    def walk(self) -> Walk:
+        plan, goal = self.plan, self.plan.goal
+        assert goal is not None and goal.confidence is not None
+        suspect = np.array([len(plan.models) == 1 or case.answer != case.fallback_answer for case in self.cases])
+        risk = (1 - goal.confidence) / goal.searched
+        return Walk(self.values, np.array(plan.rungs), plan.method.counting, plan.limit.budget, risk, plan.horizon, suspect)
+
+    def states(self, answers: Sequence[Answer]) -> Ints:
+        states = np.full(len(self.cases), UNASKED)
+        for position, gold in standing_labels(answers).items():
+            states[position] = SKIPPED if gold is None else GOOD if self._is_good(self.cases[position], gold) else BAD
+        return states
+
+    def _is_good(self, case: FrozenCase, gold: str) -> bool:
+        plan = self.plan
+        if len(plan.models) > 1:  # a last model that has not answered is taken to be right
+            return gold == case.answer or case.fallback_answer not in (gold, None)
+        if plan.signal != "score":
+            return gold == case.answer
+        return (gold == plan.positive) != bool(plan.goal and plan.method.counting is Counting.BELOW_PER_REQUEST)
+
+    def next(self, size: int, *, labeller: str, hold: float, skipped: bool = False) -> list[QueueCase]:
+        """Up to `size` cases, kept from other labellers for `hold` seconds. With `skipped`, those that were skipped."""
+        with locked(queues_lock(self.workspace.root)):
+            answers = self.file.answers()
+            states, taken = self.states(answers), np.zeros(len(self.cases), dtype=bool)
+            taken[self.file.leased_to_others(labeller)] = True
+            if skipped:
+                last = {answer.position: answer.number for answer in answers}
+                positions = sorted(np.flatnonzero(states == SKIPPED).tolist(), key=last.__getitem__)[:size]
+            else:
+                positions = self._unasked(states, size, taken) or self._unasked(states, size, np.zeros_like(taken))
+            self.file.lease(positions, labeller, hold)
+        return self.shown(positions)
+
+    def shown(self, positions: Sequence[int]) -> list[QueueCase]:
+        return [QueueCase(at, self.cases[at].id, text) for at, text in zip(positions, self.file.texts(positions), strict=True)]
+
+    def _unasked(self, states: Ints, size: int, taken: Bools) -> list[int]:
+        if self.plan.goal is None:
+            return list(np.flatnonzero((states == UNASKED) & ~taken)[:size].tolist())
+        return self.walk.next(states, size, taken=taken)
+
+    def meaning(self, word: str) -> str | None:
+        """The stored form of a label as typed; None for a skip. Raises if it is no option."""
+        typed, options = word.strip(), self.plan.options
+        spellings = {spelling.lower(): gold for gold, own in options.items() for spelling in (gold, own)}
+        if self.plan.type == "noul":
+            spellings = dict.fromkeys((*YES_WORDS, *LOOSE_YES), YES) | dict.fromkeys((*NO_WORDS, *LOOSE_NO), NO) | spellings
+        if typed in options or typed.lower() in spellings:
+            return typed if typed in options else spellings[typed.lower()]
+        if typed.lower() in (SKIP, "?"):
+            return None
+        known = ", ".join(list(options.values())[:20]) + ", ..." * (len(options) > 20)
+        raise InputError(f"{word!r} is not an answer to this question.", remedy=f"Write one of: {known}; or {SKIP}.")
+
+    def add(self, labels: Mapping[int, str | None], *, labeller: str = "", correct: bool = False) -> Added:
+        """Store labels by position. A case's first label stands unless `correct` is set; every answer is kept."""
+        with locked(queues_lock(self.workspace.root)):
+            standing = standing_labels(self.file.answers())
+            new = {at: gold for at, gold in labels.items() if at not in standing or (standing[at] is None and gold)}
+            differing = {at: gold for at, gold in labels.items() if at not in new and gold and gold != standing[at]}
+            again = {at: gold for at, gold in labels.items() if at not in new and gold is None and standing[at] is None}
+            self.file.append((new | again).items(), GIVEN, labeller)
+            if differing:
+                self.file.append(differing.items(), CORRECTION if correct else GIVEN, labeller)
+        skips = sum(gold is None for gold in new.values())
+        conflicts = () if correct else tuple(self.cases[at].id for at in differing)
+        return Added(len(new) - skips, skips, len(labels) - len(new) - len(differing), len(differing) * correct, conflicts)
+
+    def undo(self, labeller: str) -> QueueCase | None:
+        """Take back a labeller's last answer, and give its case."""
+        own = [answer for answer in self.file.answers() if answer.labeller == labeller and answer.source != KNOWN]
+        if not own:
+            return None
+        self.file.delete(own[-1].number)
+        return self.shown([own[-1].position])[0]
+
+
+def all_queues(workspace: Workspace) -> list[Queue]:
+    """Oldest first."""
+    return [Queue(workspace, number) for number in queue_numbers(workspace.root)]
+
+
+def open_queue(workspace: Workspace, queue: int | None = None, track: str | None = None) -> Queue:
+    """The queue with this number; by default the newest, of the track if one is named."""
+    found = [own for own in all_queues(workspace) if queue in (None, own.number) and track in (None, own.plan.track)]
+    if not found:
+        which = f"queue {queue}" if queue else f"queue{f' on track {track!r}' if track else ''}"
+        raise SelectionError(f"There is no labelling {which}.", remedy=f"Start one with {Action.LABEL}.")
+    return found[-1]

@@ -1,0 +1,224 @@
+"""Starts a queue: freezes the pool, halves it, and fixes the ladder before any label is seen."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cutline.labelling.plan import METHODS, Plan
+from cutline.labelling.queue import Queue, all_queues
+from cutline.store.queries import own
+from cutline.labelling.status import QueueStatus, status_of
+from cutline.stats.walk import Counting, Walk, ladder, readable
+
+#: The most cases that one rung may count: among those it reaches, or among all requests.
+HORIZON, REQUEST_HORIZON = 1000, 5000
+#: The first rung is lowered until it should hold this many of the queue's cases.
+FIRST_RUNG = 100
+#: The most cases that a queue for a miss budget holds.
+MOST_UNIFORM = 100_000
+SURVEY_LABELS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class _Pool:
+    """The scored traffic, one case of each group, in a random order that depends only on the cases' names."""
+
+    traffic: Sample
+    rows: Ints
+    values: Floats
+    #: From 0 to 1, rising.
+    draw: Floats
+
+
+def start_queue(
+    workspace: Workspace,
+    selection: Selection,
+    goal: Goal | None = None,
+    *,
+    model: str | None = None,
+    fallback: str | None = None,
+    above: float | None = None,
+    start: float | None = None,
+    survey: int | None = None,
+) -> QueueStatus:
+    """Draw the cases whose labels certify `goal`; or, with no goal, a `survey` of so many labels.
+
+    `fallback` is a cascade's last model, for `max_loss`. `above` narrows a miss budget to the positives that score at
+    least that. `start` is the least share of the traffic that is worth flagging or accepting.
+    """
+    sample = workspace.sample(selection, or_traffic=True)
+    goal = _checked(goal, sample, fallback=fallback, above=above, start=start, survey=survey)
+    signal = METHODS[goal.limits[0].metric.limit].signal if goal else Scale.usual(sample).signal
+    models = [sample.answers(name).model for name in dict.fromkeys([model, *filter(None, [fallback])])]
+    if fallback and len(set(models)) < 2:
+        raise InputError("A cascade takes two different models.", remedy=f"Name the cheap one with {Option('model')}.")
+    pool = _pool(sample, models[0], Scale(signal))
+    with locked(queues_lock(workspace.root)):
+        plan = _plan(sample, pool, models, signal, goal, above)
+        earlier = [queue for queue in all_queues(workspace) if _read_from(queue, plan, pool)]
+        if goal is None:
+            plan, positions = _survey(plan, pool, survey or SURVEY_LABELS)
+        else:
+            plan, positions = _walk(replace(plan, attempt=len(earlier) + 1), pool, start)
+        same = (queue for queue in reversed(all_queues(workspace)) if _repeats(queue.plan, plan))
+        if queue := next(same, None):
+            notice = Notice("queue_resumed", f"Queue {queue.number} already has this goal on these cases, and goes on.")
+            return replace(found := status_of(queue), warnings=(notice, *found.warnings))
+        file = QueueFile.create(workspace.root, asdict(plan), *_frozen(plan, pool, positions))
+    return status_of(Queue(workspace, file.number))
+
+
+def _checked(goal: Goal | None, sample: Sample, *, fallback: str | None, above: float | None, start: float | None, survey: int | None) -> Goal | None:
+    if len(sample.tracks) > 1:
+        raise SelectionError("A queue labels one track.", remedy=f"Name it with {Option('track')}.")
+    if (goal is None) == (survey is None) or (survey is not None and not 20 <= survey <= 20_000):
+        raise InputError("Give a goal to certify, or a survey of 20 to 20,000 labels.", remedy=f"Such as {Option('min_precision', '0.8')} or {Option('survey', '300')}.")
+    if start is not None and not 0 < start <= 1:
+        raise InputError(f"{start} is not a share of the traffic to start at.", remedy="For 25%, give 0.25.")
+    if goal is None:
+        return None
+    if len(goal.limits) != 1 or (limit := goal.limits[0]).metric.limit not in (*METHODS, "min_recall"):
+        ways = listed(str(Option(name)) for name in METHODS if name != "max_scoped_miss")
+        raise InputError(f"A queue cannot certify {goal}.", remedy=f"It takes one of {ways}.")
+    if not 0 < limit.budget < 1:
+        raise InputError(f"No number of labels can certify {goal}.", remedy="Allow a small budget.")
+    is_miss = limit.metric.among == MISS_RATE.among
+    if (above is not None and not (is_miss and math.isfinite(above))) or (goal.form == "scoped_miss" and above is None):
+        raise InputError("A scope is a score, and goes with a miss budget.", remedy=f"Give {Option('max_miss')} and {Option('above')}.")
+    if (fallback is None) == (goal.form == "loss"):
+        raise InputError("A cascade's loss needs its last model.", remedy=f"Give {Option('max_loss')} and {Option('fallback')}.")
+    metric = (MISS_RATE if above is None else SCOPED_MISS_RATE) if is_miss else limit.metric
+    confidence = 0.95 if goal.confidence is None else goal.confidence
+    if not 0 < confidence < 1:
+        raise InputError(f"Cannot certify at confidence {confidence}.", remedy="Give it between 0 and 1, such as 0.95.")
+    return Goal.limiting(metric, limit.budget if is_miss else limit.value, confidence, goal.searched)
+
+
+def _pool(sample: Sample, model: str, scale: Scale) -> _Pool:
+    traffic = sample.traffic(model)
+    answers = traffic.answers(model)
+    truth_of(sample, sample.answers(model), scale)
+    if (weights := traffic.traffic_weights.values) is not None and np.ptp(weights):
+        raise SelectionError("These cases are weighted, so they are not the traffic itself.", remedy="Import the whole log.")
+    if traffic is sample and sample.sampling.drawn != RANDOM:
+        raise SelectionError("These cases were picked, so they are not the traffic itself.", remedy="Import the whole log.")
+    values, keys = scale.values(traffic, answers), traffic.keys
+    rows = np.flatnonzero(~np.isnan(values))
+    rows = rows[np.argsort(keys[rows])]
+    if (groups := traffic.groups) is not None:
+        from pandas.util import hash_array
+
+        rows = rows[np.unique(groups[rows], return_index=True)[1]]
+        keys = hash_array(keys)  # the least hash of a group is not uniform
+        rows = rows[np.argsort(keys[rows])]
+    if len(rows) < 20:
+        problem = f"{model} has a {scale.name} for only {len(rows):,} independent cases here."
+        raise SelectionError(problem, remedy="Import more of its traffic; it needs no labels.")
+    return _Pool(traffic, rows, values[rows], keys[rows] / 2.0**64)
+
+
+def _plan(sample: Sample, pool: _Pool, models: list[str], signal: str, goal: Goal | None, above: float | None) -> Plan:
+    part = sample.scope.parts[0]
+    words = {YES: part.yes_label or "yes", NO: part.no_label or "no"}
+    asked = pool.traffic.read(f"SELECT instructions FROM questions q WHERE {own(part, 'q')} AND instructions NOTNULL LIMIT 1")
+    return Plan(
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        track=part.track,
+        question=part.question,
+        type=part.type,
+        labels=part.labels,
+        positive=part.positive,
+        where=[list(test) for test in sample.scope.where],
+        models=models,
+        signal=signal,
+        instructions="".join(asked["instructions"].to_pylist()),
+        options=words if part.type == "noul" else {option: option for option in _options(pool.traffic)},
+        target=goal.target if goal else {},
+        scope_from=above,
+        pool=len(pool.rows),
+        sequence=sample.sequence,
+        grouped=pool.traffic.groups is not None,
+        attempt=1,
+        horizon=HORIZON,
+        rungs=[],
+        shares=[],
+    )
+
+
+def _options(traffic: Sample) -> list[str]:
+    stated = traffic.read(f"SELECT DISTINCT unnest(options) AS name FROM questions q WHERE {own(traffic.scope.parts[0], 'q')} ORDER BY 1")
+    return list(dict.fromkeys([*traffic.options(), *stated["name"].to_pylist()]))
+
+
+def _read_from(queue: Queue, plan: Plan, pool: _Pool) -> bool:
+    """Whether an earlier walk has read labels of cases in this pool."""
+    if queue.plan.goal is None or (queue.plan.track, queue.plan.question) != (plan.track, plan.question):
+        return False
+    read = [queue.cases[position].id for position in standing_labels(queue.file.answers())]
+    return bool(read) and bool(pc.any(pc.is_in(pool.traffic.ids, pa.array(read).cast(pool.traffic.ids.type))).as_py())
+
+
+def _repeats(earlier: Plan, plan: Plan) -> bool:
+    def aim(of: Plan) -> tuple[Any, ...]:
+        return of.selection.replace(labels=None), of.models, of.target, of.scope_from, of.pool, of.survey_labels
+
+    return aim(earlier) == aim(plan) and (earlier.attempt != plan.attempt or earlier.rungs == plan.rungs)
+
+
+def _walk(plan: Plan, pool: _Pool, start: float | None) -> tuple[Plan, Ints]:
+    """The first attempt's queue is the upper half of the draw. Each later one halves what no queue has held."""
+    assert plan.goal is not None and plan.goal.confidence is not None
+    counting, budget, risk = plan.method.counting, plan.limit.budget, (1 - plan.goal.confidence) / plan.goal.searched
+    inside = pool.values >= (-np.inf if plan.scope_from is None else plan.scope_from)
+    low, high = np.searchsorted(pool.draw, [0.5**plan.attempt, 0.5 ** (plan.attempt - 1)])
+    queue, others = low + np.flatnonzero(inside[low:high]), np.sort(pool.values[:low][inside[:low]])
+    horizon = {
+        Counting.AMONG_REACHED: max(HORIZON, math.ceil(20 / budget)),
+        Counting.RECALL: 4 * labels_needed(budget, 1 - risk),
+    }.get(counting, max(REQUEST_HORIZON, math.ceil(20 / budget)))
+    horizon = min(horizon, MOST_UNIFORM)
+    needed = Walk(others, others, counting, budget, risk, horizon).clean_run()
+    if needed is None or len(queue) < needed or not len(others):
+        have = f"{len(queue):,} of these are left to draw from" if plan.attempt > 1 else f"half of these is {len(queue):,}"
+        problem = f"Certifying {plan.aim} takes {f'{needed:,} cases or more' if needed else 'too many cases'}, and {have}."
+        raise SelectionError(problem, remedy="Import more traffic, which needs no labels, or loosen the goal.")
+    start = plan.method.start if start is None else start
+    if counting is Counting.AMONG_REACHED:
+        start = min(max(start, max(FIRST_RUNG, 2 * needed) / len(queue)), 1)
+    rungs = ladder(others, counting, start)
+    suggested = float(others.mean()) if counting is Counting.RECALL and others[0] >= 0 and others[-1] <= 1 else None
+    plan = replace(plan, horizon=horizon, rungs=rungs.tolist(), shares=_shares(pool, rungs), expected_positives=suggested)
+    return plan, queue[readable(pool.values[queue], rungs, counting, horizon, most=MOST_UNIFORM)]
+
+
+def _survey(plan: Plan, pool: _Pool, labels: int) -> tuple[Plan, Ints]:
+    """From the lower half of the draw. Strata take turns, so that any number of labels is spread as it should be."""
+    rising, half = np.sort(pool.values), pool.values[: np.searchsorted(pool.draw, 0.5)]
+    cuts = strata_cuts(np.sort(half)) if plan.signal == "score" else np.zeros(0)  # with no rare class, draw uniformly
+    stratum, sizes = np.searchsorted(cuts, half, "right"), stratum_sizes(rising, cuts)
+    wanted = np.minimum(allocation(sizes, labels), np.bincount(stratum, minlength=len(sizes)))
+    members = [np.flatnonzero(stratum == number)[:count] for number, count in enumerate(wanted)]
+    turn = np.concatenate([np.arange(len(rows)) / len(rows) for rows in members])
+    positions = np.concatenate(members)[np.lexsort((pool.draw[np.concatenate(members)], turn))]
+    stops = TrafficCurve(rising).thresholds(240)[::-1]
+    found = {"cuts": cuts.tolist(), "sizes": sizes.tolist(), "rungs": stops.tolist(), "shares": _shares(pool, stops)}
+    return replace(plan, survey_labels=len(positions), **found), positions
+
+
+def _shares(pool: _Pool, thresholds: Floats) -> list[float]:
+    return list(TrafficCurve(pool.values).share(thresholds).value.tolist())
+
+
+def _frozen(plan: Plan, pool: _Pool, positions: Ints) -> tuple[list[FrozenCase], dict[int, str]]:
+    """The cases, and by position the labels that the workspace already has for them."""
+    rows, traffic = pool.rows[positions], pool.traffic
+    shown = traffic.cases(rows).astype(object)
+    first, last = (*(traffic.answers(model).prediction[rows].texts() for model in plan.models), [None] * len(rows))[:2]
+    columns = (shown["id"], pool.values[positions].tolist(), first, last, shown["text"].where(shown["text"].notna(), None))
+    cases = [FrozenCase(position, *case) for position, case in enumerate(zip(*columns, strict=True))]
+    return cases, {position: gold for position, gold in enumerate(traffic.gold[rows].texts()) if gold is not None}

@@ -1,0 +1,173 @@
+"""What a queue's labels certify so far, and what further labels would buy."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cutline.labelling.queue import Queue, open_queue
+from cutline.labelling.survey import Estimates, estimates
+from cutline.stats.walk import BAD, GOOD, SKIPPED, UNASKED, Counting, Standing
+
+#: A rung is called unlikely to pass once it has counted this many cases and is over its budget.
+TELLING = 50
+
+
+@dataclass(frozen=True)
+class Step:
+    """A rung, and the labels that it took, or would take at best."""
+
+    labels: int
+    threshold: float
+    share: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class QueueStatus:
+    summary: str
+    queue: int
+    track: str
+    model: str
+    goal: Goal | None
+    certified: bool = False
+    #: The best certified threshold, and the share of the pool at or above it.
+    threshold: float | None = None
+    share: float | None = None
+    labels_used: int
+    skipped: int
+    #: No further label can certify more; for a survey, all its cases are answered.
+    done: bool
+    #: For the next rung, if every answer is good; for a miss budget, an estimate from the share of positives.
+    labels_to_next: int | None = None
+    advice: str = ""
+    pool: int
+    attempt: int
+    #: For a survey: the share of the traffic that is positive, and the figures at some thresholds.
+    positive_rate: Rate | None = None
+    estimates: tuple[dict[str, object], ...] = ()
+    warnings: tuple[Notice, ...] = ()
+    passed_steps: tuple[Step, ...] = field(default=(), metadata=DETAIL)
+    possible_steps: tuple[Step, ...] = field(default=(), metadata=DETAIL)
+    survey: Estimates | None = field(default=None, metadata=DETAIL, repr=False)
+
+
+def queue_status(workspace: Workspace, queue: int | None = None, *, track: str | None = None) -> QueueStatus:
+    """Of the queue with this number; by default the newest."""
+    return status_of(open_queue(workspace, queue, track))
+
+
+def status_of(queue: Queue, answers: Sequence[Answer] | None = None) -> QueueStatus:
+    plan, answers = queue.plan, queue.file.answers() if answers is None else answers
+    states = queue.states(answers)
+    labelled, skipped = int(np.count_nonzero(states >= BAD)), int(np.count_nonzero(states == SKIPPED))
+    status = QueueStatus(
+        summary="",
+        queue=queue.number,
+        track=plan.track,
+        model=plan.models[0],
+        goal=plan.goal,
+        labels_used=labelled,
+        skipped=skipped,
+        done=not (states == UNASKED).any(),
+        pool=plan.pool,
+        attempt=plan.attempt,
+        warnings=_notices(queue, answers, skipped),
+    )
+    return _of_walk(queue, states, status) if plan.goal else _of_survey(queue, states, status)
+
+
+def _of_walk(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
+    plan, walk, goal = queue.plan, queue.walk, queue.plan.goal
+    assert goal is not None
+    now, is_recall = walk.replay(states), walk.counting is Counting.RECALL
+    steps = tuple(Step(*step) for step in zip(now.spent, plan.rungs, plan.shares, strict=False))
+    possible: tuple[Step, ...] = ()
+    if len(now.waiting) and not is_recall:
+        hoped = walk.at_best(states)
+        steps_ahead = zip(hoped.unasked[now.passed :], plan.rungs[now.passed :], plan.shares[now.passed :], strict=False)
+        possible = tuple(Step(status.labels_used + more, rung, part) for more, rung, part in steps_ahead)
+    done = not len(now.waiting) or not (is_recall or possible)
+    to_next = None if done else _positives_cost(queue, states, now) if is_recall else possible[0].labels - status.labels_used
+    summary = f"Nothing is certified for {plan.aim}{'' if done else ' yet'}, after {status.labels_used:,} labels."
+    if steps:
+        summary = (
+            f"Certified for {plan.aim} at {share(goal.confidence or 0)} confidence: from {about(steps[-1].threshold)}, "
+            f"{plan.models[0]} {plan.method.verb} {percent(steps[-1].share)} of cases. {status.labels_used:,} labels so far."
+        )
+    return replace(
+        status,
+        summary=summary,
+        certified=bool(steps),
+        threshold=steps[-1].threshold if steps else None,
+        share=steps[-1].share if steps else None,
+        done=done,
+        labels_to_next=to_next,
+        advice=_advice(queue, now, to_next, done=done),
+        passed_steps=steps,
+        possible_steps=possible,
+    )
+
+
+def _positives_cost(queue: Queue, states: Ints, now: Standing) -> int | None:
+    """The labels that should bring the positives still needed. The model's own view counts as one positive."""
+    positives, labelled = int(np.count_nonzero(states == GOOD)), int(np.count_nonzero(states >= BAD))
+    suggested = queue.plan.expected_positives
+    if (needed := queue.walk.clean_run(now.against)) is None or not (suggested or positives):
+        return None
+    prevalence = (positives + 1) / (labelled + 1 / suggested) if suggested else positives / labelled
+    return math.ceil(max(needed - now.counted, 1) / prevalence)
+
+
+def _advice(queue: Queue, now: Standing, to_next: int | None, *, done: bool) -> str:
+    plan, walk = queue.plan, queue.walk
+    if now.passed == len(plan.rungs):
+        return "Every threshold of the ladder is certified. There is nothing more to gain."
+    step = f"the next threshold ({percent(plan.shares[now.passed])} of cases)" if now.passed else "the first threshold"
+    against = f"{now.against:,} of {now.counted:,} cases count against {step}"
+    if done:
+        return f"{against}, and no further label can pass it." + ("" if now.passed else " Loosen the goal or try another model.")
+    if now.counted >= TELLING and now.against > walk.budget * now.counted:
+        return f"{against}, which is over the budget. Further labels are unlikely to help."
+    if walk.counting is not Counting.RECALL:
+        return f"It takes at least {to_next:,} more to certify {step}."
+    if now.passed:
+        return f"It takes {f'about {to_next:,}' if to_next else 'many'} more to certify {step}."
+    cost = f"about {to_next:,} more labels" if to_next else "that many divided by the share of positives"
+    advice = f"No way of picking cases makes a miss budget cheap: it takes {walk.clean_run():,} positives, or {cost}."
+    cheaper = f"misses among scores {Option('above')} a floor, or {Option('max_misses_per_request')}"
+    return advice + (f" Two narrower promises cost far less: {cheaper}." if plan.scope_from is None else "")
+
+
+def _of_survey(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
+    plan, found = queue.plan, estimates(queue, states)
+    progress = f"{status.labels_used:,} of {plan.survey_labels:,} labels"
+    if found is None:
+        return replace(status, summary=f"The survey has {progress}. Estimates start once each range of scores has one.")
+    rows = np.unique(np.minimum(np.searchsorted(plan.shares, TAILS), len(plan.shares) - 1))
+    table = tuple({"threshold": plan.rungs[row]} | {key: rates.at(row) for key, rates in found.rates.items()} for row in rows)
+    truly = "are positive" if plan.signal == "score" else f"are answered rightly by {plan.models[0]}"
+    return replace(
+        status,
+        summary=f"From {progress}, {found.positive_rate} of all cases {truly}. A survey estimates, and certifies nothing.",
+        advice="" if status.done else "Its intervals assume that you finish it, not that you stop when they please you.",
+        positive_rate=found.positive_rate,
+        estimates=table,
+        survey=found,
+    )
+
+
+def _notices(queue: Queue, answers: Sequence[Answer], skipped: int) -> tuple[Notice, ...]:
+    found, standing = [], standing_labels(answers)
+    if skipped:
+        effect = "count against every threshold" if queue.plan.goal else "widen the intervals"
+        found.append(Notice("skipped", f"{skipped:,} skipped cases {effect} until they are answered."))
+    last = {answer.position: answer.gold for answer in answers if answer.gold is not None}
+    if disputed := sum(gold != standing[position] for position, gold in last.items()):
+        found.append(Notice("labellers_differ", f"{disputed:,} cases were labelled again, differently. The first label stands."))
+    if corrected := sum(answer.source == CORRECTION for answer in answers):
+        message = f"{corrected:,} labels were corrected. Correcting only the labels that hurt voids the certificate."
+        found.append(Notice("corrected_labels", message))
+    if queue.plan.attempt > 1:
+        message = f"This is attempt {queue.plan.attempt} on these cases. It reads cases that no earlier one held, but each"
+        found.append(Notice("later_attempt", f"{message} attempt takes its own risk of a false certificate."))
+    return tuple(found)

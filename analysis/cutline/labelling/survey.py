@@ -1,0 +1,52 @@
+"""Estimates at every threshold from a survey's labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cutline.labelling.queue import Queue
+from cutline.stats.walk import GOOD, SKIPPED, UNASKED
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    thresholds: Floats
+    #: By the key of each metric. The share flagged or accepted is exact.
+    rates: dict[str, Rates]
+    #: The share of the traffic that is positive, or rightly answered.
+    positive_rate: Rate
+
+
+def estimates(queue: Queue, states: Ints) -> Estimates | None:
+    """None until every stratum has a label. The limits allow for any answer to the skipped cases."""
+    plan, stratum = queue.plan, np.searchsorted(queue.plan.cuts or [], queue.values, "right")
+    sizes, thresholds, asked = plan.sizes or [], np.array(plan.rungs), np.zeros(len(states), dtype=bool)
+    for number in range(len(sizes)):  # up to the first gap: labels beyond it may have been picked
+        own = np.flatnonzero(stratum == number)
+        asked[own] = np.logical_and.accumulate(states[own] != UNASKED)
+    answered, skipped = asked & (states != SKIPPED), states == SKIPPED
+    if not np.bincount(stratum[answered], minlength=len(sizes)).all():
+        return None
+    metrics = (PRECISION, RECALL, MISS_RATE, FALSE_ALARM_RATE) if plan.signal == "score" else (ERROR_RATE,)
+
+    def table(rows: Bools, truth: Bools) -> dict[str, Rates]:
+        sweep = Sweep(queue.values[rows], truth[rows], None, StratumWeights.drawn_from(stratum[rows], sizes))
+        stops = sweep.stops(thresholds)
+        return tabulate(metrics, sweep, stops) | {"positive_rate": sweep.rates(stops, hits=(sweep.outcome,) * 2)}
+
+    rates = table(answered, states == GOOD)
+    if (asked & skipped).any():
+        # A skip hurts most as a positive below the threshold and a negative above it, and helps most the other way.
+        turns = np.unique(np.concatenate(([-np.inf, np.inf], queue.values[asked & skipped])))
+        turns = turns[np.unique(np.linspace(0, len(turns) - 1, 12).astype(np.int64))]
+        ways = [table(asked, (states == GOOD) | (skipped & ((queue.values >= turn) == above))) for turn in turns for above in (True, False)]
+        rates = {key: _widened(found, [way[key] for way in ways]) for key, found in rates.items()}
+    shares, acted = np.array(plan.shares), FLAG_RATE if plan.signal == "score" else COVERAGE
+    exact = wilson(np.rint(shares * plan.pool), plan.pool)
+    positive_rate = rates.pop("positive_rate").at(0)
+    return Estimates(thresholds, rates | {acted.key: exact}, positive_rate)
+
+
+def _widened(rates: Rates, ways: list[Rates]) -> Rates:
+    low, high = np.fmin.reduce([way.low for way in (rates, *ways)]), np.fmax.reduce([way.high for way in (rates, *ways)])
+    return Rates(rates.count, rates.total, rates.value, low, high)

@@ -1,0 +1,146 @@
+"""Labelling queues: one SQLite file each, with its frozen cases and every answer given.
+
+Their labels are a biased sample by design, so they are kept apart from the `labels` table that the studies read.
+"""
+
+import hashlib
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+_TABLES = """
+    CREATE TABLE plan (document TEXT NOT NULL);
+    CREATE TABLE cases (position INTEGER PRIMARY KEY, id TEXT NOT NULL, value REAL NOT NULL, answer TEXT,
+                        fallback_answer TEXT, text TEXT);
+    CREATE TABLE answers (number INTEGER PRIMARY KEY AUTOINCREMENT, position INTEGER NOT NULL, gold TEXT,
+                          source TEXT NOT NULL, labeller TEXT NOT NULL, at REAL NOT NULL);
+    CREATE TABLE leases (position INTEGER PRIMARY KEY, labeller TEXT NOT NULL, until REAL NOT NULL);
+"""
+#: Where an answer came from. Only a correction replaces an earlier label.
+KNOWN, GIVEN, CORRECTION = "known", "given", "correction"
+
+
+class FrozenCase(NamedTuple):
+    position: int
+    id: str
+    value: float
+    answer: str | None
+    fallback_answer: str | None
+    text: str | None
+
+
+class Answer(NamedTuple):
+    number: int
+    position: int
+    gold: str | None  # None: skipped
+    source: str
+    labeller: str
+
+
+class QueueFile:
+    def __init__(self, root: Path, number: int) -> None:
+        self.number, self.path = number, root / "queues" / f"{number}.sqlite"
+
+    @classmethod
+    def create(cls, root: Path, plan: dict[str, Any], cases: Iterable[FrozenCase], known: dict[int, str]) -> "QueueFile":
+        """Call with `queues_lock` held."""
+        file = cls(root, max(queue_numbers(root), default=0) + 1)
+        draft = file.path.with_suffix(".draft")
+        draft.unlink(missing_ok=True)
+        with _transaction(draft, "rwc") as connection:
+            connection.executescript(_TABLES)
+            connection.execute("INSERT INTO plan VALUES (?)", [json.dumps(plan)])
+            connection.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?)", cases)
+            _append(connection, known.items(), KNOWN, "")
+        draft.replace(file.path)
+        return file
+
+    def plan(self) -> dict[str, Any]:
+        return dict(json.loads(self._rows("SELECT document FROM plan")[0][0]))
+
+    def cases(self) -> list[FrozenCase]:
+        """Without their text."""
+        rows = self._rows("SELECT position, id, value, answer, fallback_answer, NULL FROM cases ORDER BY position")
+        return list(map(FrozenCase._make, rows))
+
+    def texts(self, positions: Sequence[int]) -> list[str | None]:
+        query = "SELECT text FROM json_each(?) JOIN cases ON position = json_each.value ORDER BY key"
+        return [text for (text,) in self._rows(query, json.dumps(positions))]
+
+    def answers(self) -> list[Answer]:
+        rows = self._rows("SELECT number, position, gold, source, labeller FROM answers ORDER BY number")
+        return list(map(Answer._make, rows))
+
+    def append(self, answers: Iterable[tuple[int, str | None]], source: str, labeller: str) -> None:
+        with _transaction(self.path) as connection:
+            _append(connection, answers, source, labeller)
+
+    def delete(self, number: int) -> None:
+        with _transaction(self.path) as connection:
+            connection.execute("DELETE FROM answers WHERE number = ?", [number])
+
+    def leased_to_others(self, labeller: str) -> list[int]:
+        rows = self._rows("SELECT position FROM leases WHERE labeller != ? AND until > ?", labeller, time.time())
+        return [position for (position,) in rows]
+
+    def lease(self, positions: Iterable[int], labeller: str, seconds: float) -> None:
+        """In place of the labeller's earlier cases."""
+        with _transaction(self.path) as connection:
+            connection.execute("DELETE FROM leases WHERE labeller = ?", [labeller])
+            rows = ((position, labeller, time.time() + seconds) for position in positions)
+            connection.executemany("INSERT OR REPLACE INTO leases VALUES (?, ?, ?)", rows)
+
+    def release(self, positions: Iterable[int]) -> None:
+        with _transaction(self.path) as connection:
+            connection.executemany("DELETE FROM leases WHERE position = ?", ((position,) for position in positions))
+
+    def _rows(self, query: str, *parameters: object) -> list[Any]:
+        with _transaction(self.path, "ro") as connection:
+            return connection.execute(query, parameters).fetchall()
+
+
+def standing_labels(answers: Iterable[Answer]) -> dict[int, str | None]:
+    """By position: the first label given, unless it was corrected; None where the case was only skipped."""
+    labels: dict[int, str | None] = {}
+    for answer in answers:
+        if labels.get(answer.position) is None or answer.source == CORRECTION:
+            labels[answer.position] = answer.gold
+    return labels
+
+
+def labels_digest(answers: Sequence[Answer], until: int) -> str:
+    """Of today's labels for the cases that had one by the answer numbered `until`."""
+    then = {answer.position for answer in answers if answer.number <= until and answer.gold is not None}
+    now = standing_labels(answers)
+    return hashlib.sha256(json.dumps([(position, now[position]) for position in sorted(then)]).encode()).hexdigest()
+
+
+def queue_numbers(root: Path) -> list[int]:
+    return sorted(int(path.stem) for path in root.glob("queues/*.sqlite") if path.stem.isdecimal())
+
+
+def queues_revision(root: Path) -> tuple[int, ...]:
+    """Changes whenever a queue does."""
+    return tuple(QueueFile(root, number).path.stat().st_mtime_ns for number in queue_numbers(root))
+
+
+def queues_lock(root: Path) -> Path:
+    return root / "queues" / "queues.lock"
+
+
+def _append(connection: sqlite3.Connection, answers: Iterable[tuple[int, str | None]], source: str, labeller: str) -> None:
+    rows = ((position, gold, source, labeller, time.time()) for position, gold in answers)
+    connection.executemany("INSERT INTO answers VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+
+
+@contextmanager
+def _transaction(path: Path, mode: str = "rw") -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=30)) as connection, connection:
+            yield connection
+    except sqlite3.Error as error:
+        raise WorkspaceError(f"Cannot use this labelling queue: {error}.", file=str(path)) from error

@@ -1,0 +1,101 @@
+"""Compares a stretch of a rule's traffic with the traffic that it was tuned on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+#: Distributions are compared on at most this many cases each, which resolves a gap far under the one that matters.
+MOST_COMPARED = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """Some answered cases. `values` and `counts` keep one of each group, since a test needs independent cases."""
+
+    share: Rate
+    counts: tuple[int, int]
+    values: Floats
+
+    @classmethod
+    def of(cls, outcomes: Outcomes, rows: Ints) -> "Window":
+        groups, weights, acted = outcomes.cases.groups, outcomes.cases.traffic_weights[rows], outcomes.acted[rows]
+        share = rate(acted, groups=None if groups is None else groups[rows], weights=weights, reason="no new answers")
+        if groups is not None:
+            rows = rows[np.argsort(outcomes.cases.keys[rows])]
+            rows = rows[np.unique(groups[rows], return_index=True)[1]]
+        counts, rng = (int(np.count_nonzero(outcomes.acted[rows])), len(rows)), np.random.default_rng(0)
+        if weights := outcomes.cases.traffic_weights[rows]:
+            size, own = int(weights.effective_size(len(rows))), weights.of(len(rows))
+            counts = round((share.value or 0) * size), size
+            rows = rng.choice(rows, min(size // 2, MOST_COMPARED), p=own / own.sum()) if size else rows[:0]
+        elif len(rows) > MOST_COMPARED:
+            rows = rng.choice(rows, MOST_COMPARED, replace=False)
+        return cls(share, counts, outcomes.values[rows])
+
+    @classmethod
+    def recorded(cls, rule: Rule) -> "Window":
+        """From a rule's evidence, where the cases themselves are absent."""
+        figures = rule.evidence.get("in_sample")
+        figures = figures if isinstance(figures, dict) else {}
+        share, n = figures.get(kind_of(rule).traffic.key), figures.get("n")
+        if isinstance(traffic := figures.get("traffic"), dict):
+            n = traffic.get("n")
+        counts = (round(share * n), n) if isinstance(share, float) and 0 <= share <= 1 and isinstance(n, int) else (0, 0)
+        return cls(wilson(*counts).at(0, reason="the tuning cases are not in this workspace"), counts, np.zeros(0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traffic:
+    """Answers that arrived since tuning, labelled or not, beside those from before."""
+
+    answers: int
+    unscored: int
+    #: The share that the rule flags, accepts, sends on, keeps or runs.
+    share_before: Rate
+    share: Rate
+    share_shifted: bool | None
+    #: The largest gap between the two distributions of the signal, from 0 to 1.
+    score_gap: float | None
+    scores_shifted: bool | None
+    new_versions: dict[str, tuple[str, ...]]
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.share_shifted or self.scores_shifted or self.new_versions)
+
+
+def drift(before: Window, now: Window, *, unscored: int, served: Mapping[str, Sequence[str]], rule: Rule) -> Traffic:
+    """`served` gives, by model, the versions that answered in the newer window."""
+    share, scores = share_shift(before.counts, now.counts), score_shift(before.values, now.values)
+    unseen = {
+        model.name: tuple(version for version in served.get(model.name, ()) if version not in model.versions)
+        for model in rule.models
+        if model.versions
+    }
+    return Traffic(
+        answers=now.share.total,
+        unscored=unscored,
+        share_before=before.share,
+        share=now.share,
+        share_shifted=None if share is None else share.shifted,
+        score_gap=None if scores is None else scores.size,
+        scores_shifted=None if scores is None else scores.shifted,
+        new_versions={model: versions for model, versions in unseen.items() if versions},
+    )
+
+
+def drift_notices(traffic: Traffic, rule: Rule) -> list[Notice]:
+    found = []
+    for model, versions in traffic.new_versions.items():
+        message = f"{model} now serves {', '.join(versions)}, not seen in tuning."
+        found.append(Notice("new_version", f"{message} Unless you allow that, the policy takes its cautious action."))
+    if traffic.share_shifted:
+        moved = f"from {percent(traffic.share_before.value)} to {percent(traffic.share.value)}"
+        found.append(Notice("share_shift", f"The share {kind_of(rule).acted} has moved {moved}."))
+    if traffic.scores_shifted:
+        message = f"The scores have shifted, by up to {100 * (traffic.score_gap or 0):.0f} percentiles."
+        found.append(Notice("score_shift", f"{message} Label a random sample of the new ones."))
+    if traffic.unscored:
+        message = f"{traffic.unscored:,} new cases have no usable answer. They take the cautious action, untested."
+        found.append(Notice("unscored", message))
+    return found
