@@ -8,7 +8,11 @@ from cutline.ui.page import run
 
 #: Section: (script in pages/, title, icon). A page's address is its script's name, with hyphens.
 PAGES = {
-    "Bring outputs in": [("data", "Data", "upload_file"), ("score", "Score", "play_circle")],
+    "Bring outputs in": [
+        ("data", "Data", "upload_file"),
+        ("score", "Score", "play_circle"),
+        ("label", "Label", "label"),
+    ],
     "Choose": [
         ("overview", "Overview", "dashboard"),
         ("thresholds", "Thresholds", "tune"),
@@ -21,7 +25,7 @@ PAGES = {
         ("cascade", "Cascade", "stairs"),
         ("agent_steps", "Agent steps", "smart_toy"),
     ],
-    "Ship": [("export", "Export", "ios_share")],
+    "Ship": [("export", "Export", "ios_share"), ("monitor", "Monitor", "monitor_heart")],
 }
 
 

@@ -11,13 +11,13 @@ from cutline.ui.selectors import controls, describe, pick_cases, pick_models
 from cutline.ui.slider import live_board
 from cutline.ui.text import answer, notices
 from cutline.ui.thresholds.board import bands, charts, slider
-from cutline.ui.thresholds.evidence import held_out_section, mistakes_section, pick_editor
+from cutline.ui.thresholds.evidence import held_out_section, mistakes_section, pick_editor, traffic_section
 from cutline.ui.thresholds.setup import lead, model_editors, pick_setup
 
 workspace = page.start("Thresholds", "Drag a threshold and see what it misses, here and on cases it has not seen.")
 kinds = kinds_on("thresholds")
 with controls():
-    sample = pick_cases(workspace, kinds=kinds)
+    sample = pick_cases(workspace, kinds=kinds, or_traffic=True)
     models = pick_models(sample, saved=rules_here(workspace, kinds, sample.tracks))
 rules = saved_rules(workspace, sample, models)
 with controls():
@@ -42,10 +42,15 @@ with board:
     sliders = [slider(editor, setup, held.get(editor.kind.model), colours[editor.kind.model]) for editor in editors]
     live_board(editors[0].key, sliders, charts(editors, held, colours))
 
-held_out_section(editors, goal, colours)
+if sample.models_with_traffic:
+    traffic_section(editors)
+if not (editors := [editor for editor in editors if editor.kind.first.sweep.n]):
+    st.stop()
+if goal.form != "capacity":
+    held_out_section(editors, goal, colours)
 if goal.confidence is not None:
     guarantee_section(editors)
-    if goal.max_miss:
+    if goal.max_miss and not sample.sampling.obstacle(within=True):
         st.subheader("Would more labels pay?", anchor=False)
         kind = pick_editor(editors, "plan_of").kind
         plan_section(

@@ -3,6 +3,10 @@
 from cutline.figures.report import write_report
 from cutline.importers.importing import import_files, import_frame, undo_import
 from cutline.importers.previews import preview
+from cutline.labelling.batches import add_labels, next_cases
+from cutline.labelling.certifying import save_queue_rule
+from cutline.labelling.starting import start_queue
+from cutline.labelling.status import queue_status
 from cutline.policy import Calibrator, Policy, PolicyError
 from cutline.rules.agent import agent_steps, certify_steps, tune_steps
 from cutline.rules.assumptions import Assumptions, set_assumptions
@@ -34,6 +38,7 @@ from cutline.studies.calibration.reliability import calibration
 from cutline.studies.comparison.compare import compare
 from cutline.studies.inventory import inventory
 from cutline.studies.monitoring.check import check
+from cutline.studies.monitoring.periods import monitor
 from cutline.studies.overview import overview
 from cutline.studies.plan import plan
 from cutline.studies.tracks import configure_track
@@ -49,6 +54,7 @@ __all__ = [
     "Scale",
     "Selection",
     "Workspace",
+    "add_labels",
     "add_model",
     "agent_steps",
     "apply",
@@ -73,10 +79,13 @@ __all__ = [
     "job_status",
     "labels",
     "list_jobs",
+    "monitor",
+    "next_cases",
     "overview",
     "plan",
     "plan_scoring",
     "preview",
+    "queue_status",
     "recommend",
     "recover",
     "remove_rule",
@@ -85,10 +94,12 @@ __all__ = [
     "resume_job",
     "review",
     "robustness",
+    "save_queue_rule",
     "score",
     "search_cascades",
     "set_assumptions",
     "slices",
+    "start_queue",
     "statuses",
     "try_case",
     "tune",

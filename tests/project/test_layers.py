@@ -8,7 +8,20 @@ from cutline.rules.kinds import KINDS
 from tests.support import ROOT
 
 PACKAGE = ROOT / "analysis" / "cutline"
-LAYERS = ["cli", "ui", "figures", "studies", "rules", "scoring", "importers", "store", "stats", "schema", "policy"]
+LAYERS = [
+    "cli",
+    "ui",
+    "figures",
+    "studies",
+    "labelling",
+    "rules",
+    "scoring",
+    "importers",
+    "store",
+    "stats",
+    "schema",
+    "policy",
+]
 
 
 def imports(layer):

@@ -17,9 +17,10 @@ COMMANDS = {
     "recover": ("recover", "Restore a damaged ledger or settings file from its last good copy."),
     "rename": ("rename", "Rename a saved rule."),
     "remove": ("remove", "Remove a saved rule."),
-    "track": ("track", "Set a track's positive class, defaults and note."),
+    "track": ("track", "Set a track's positive class, defaults, sampling and note."),
     "price": ("price", "Set what a model costs."),
     "sql": ("sql", "Query the workspace's views."),
+    "queue": ("queue", "Pick the cases to label, and certify from their labels."),
     "overview": ("overview", "Summarise every track."),
     "evaluate": ("evaluate", "Measure a threshold."),
     "tune": ("tune", "Find a threshold for a target, and see how it holds on unseen cases."),
@@ -37,6 +38,7 @@ COMMANDS = {
     "export": ("export", "Write the saved choices as a policy file."),
     "apply": ("apply", "Run a policy over raw responses."),
     "check": ("check", "Test a policy on answers imported since it was tuned."),
+    "monitor": ("monitor", "Follow the traffic by day or week."),
     "report": ("report", "Write one HTML file for a colleague."),
 }
 

@@ -17,7 +17,9 @@ def goal_options(
     best_f1: Annotated[bool, typer.Option("--best-f1", help="The best F1, with no floors.")] = False,
     miss_cost: Annotated[float | None, typer.Option(help="The cost of a miss, in any unit.")] = None,
     false_alarm_cost: Annotated[float | None, typer.Option(help="The cost of a false alarm, in that unit.")] = None,
-    max_flagged_per_day: Annotated[float | None, typer.Option(help="A capacity. It needs times, and no labels.")] = None,
+    max_flagged_per_day: Annotated[
+        float | None, typer.Option(help="A capacity. It needs times, and no labels.")
+    ] = None,
     confidence: Confidence = None,
     searched: Annotated[int, typer.Option(min=1, help="How many models you are choosing among, to certify.")] = 1,
 ) -> Goal:

@@ -1,8 +1,13 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cutline.cli.options import Model
+from cutline.policy import Policy
+from cutline.schema.selection import Selection
+from cutline.store.workspace import Workspace
+from cutline.studies.monitoring.periods import Monitoring, monitor
 
 
 def command(

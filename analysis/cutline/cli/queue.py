@@ -1,12 +1,20 @@
 """Let Cutline pick the cases to label, and certify a threshold from their labels."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from cutline.cli.case_lists import write_cases
 from cutline.cli.options import Model
-from cutline.labelling.status import QueueStatus, queue_status
+from cutline.labelling.batches import add_labels, next_cases
+from cutline.labelling.certifying import save_queue_rule
+from cutline.labelling.queue import all_queues
+from cutline.labelling.starting import start_queue
+from cutline.labelling.status import QueueStatus, queue_status, status_of
+from cutline.rules.goals import Goal
+from cutline.schema.selection import Selection
+from cutline.store.workspace import Workspace
 
 Number = Annotated[int | None, typer.Option("--queue", help="Its number. Default: the newest.")]
 Track = Annotated[str | None, typer.Option(help="Take the newest queue of this track.")]
@@ -46,7 +54,9 @@ def start(
     }
     stated: dict[str, Any] = {name: value for name, value in limits.items() if value is not None}
     goal = Goal(**stated, confidence=confidence, searched=searched) if stated else None
-    return start_queue(workspace, selection, goal, model=model, fallback=fallback, above=above, start=start, survey=survey)
+    return start_queue(
+        workspace, selection, goal, model=model, fallback=fallback, above=above, start=start, survey=survey
+    )
 
 
 def next_batch(
@@ -62,7 +72,12 @@ def next_batch(
     cases = next_cases(workspace, n, queue=queue, track=track, labeller=labeller, skipped=skipped)
     write_cases(cases, output)
     summary = f"Wrote {len(cases):,} cases to {output}. Fill in `gold`, then run `cutline queue add {output}`."
-    return {"summary": summary if len(cases) else "There is nothing left to label.", "n": len(cases), "file": output, "done": cases.empty}
+    return {
+        "summary": summary if len(cases) else "There is nothing left to label.",
+        "n": len(cases),
+        "file": output,
+        "done": cases.empty,
+    }
 
 
 def add(
@@ -84,7 +99,10 @@ def save(workspace: Workspace, queue: Number = None, track: Track = None) -> Que
 
 def show_all(workspace: Workspace) -> dict[str, object]:
     """List the queues, oldest first."""
-    rows = [{"queue": own.number, "track": own.plan.track, "status": status_of(own).summary} for own in all_queues(workspace)]
+    rows = [
+        {"queue": own.number, "track": own.plan.track, "status": status_of(own).summary}
+        for own in all_queues(workspace)
+    ]
     return {"summary": f"There are {len(rows)} queues.", "queues": rows}
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from cutline.figures.theme import BAD, NEGATIVE, NEUTRAL, POSITIVE, escape, faded, new_figure
 from cutline.rules.holdout import HELD_OUT, Band, HalfSplits
 from cutline.rules.metrics import OF_CONFIDENCE, OF_SCORE
+from cutline.schema.arrays import Floats, Ints
 from cutline.schema.wording import share
 from cutline.stats.floors import FloorValidation
 from cutline.stats.wilson import ratio
@@ -34,6 +35,18 @@ def score_histogram(counts: Histogram, signal: str, *, accept: bool) -> Any:
             hovertemplate="%{customdata:,} cases",
         )
     return figure.update_layout(barmode="group", bargap=0.12)
+
+
+def traffic_figure(edges: Floats, counts: Ints, signal: str, colour: str) -> Any:
+    """On a log scale, since the few high scores are the ones that matter."""
+    figure = new_figure(signal[0].upper() + signal[1:], "Cases", y_log=True, legend=False)
+    figure.add_bar(
+        x=((edges[:-1] + edges[1:]) / 2).tolist(),
+        y=counts.tolist(),
+        marker_color=colour,
+        hovertemplate="%{y:,} cases<extra></extra>",
+    )
+    return figure.update_layout(bargap=0.12)
 
 
 def trade_off(tables: Mapping[str, Curves], colours: Mapping[str, str], x: str, y: str) -> Any:

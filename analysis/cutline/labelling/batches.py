@@ -7,8 +7,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cutline.importers.formats.columnar import write_frame
+from cutline.importers.options import ImportOptions
+from cutline.importers.reading import load_grid
 from cutline.labelling.queue import Added, Queue, open_queue
 from cutline.labelling.status import QueueStatus, status_of
+from cutline.schema.engine import connect
+from cutline.schema.errors import InputError
+from cutline.schema.options import Option
+from cutline.schema.results import Notice
+from cutline.store.workspace import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,7 +45,11 @@ def next_cases(
     if n < 1:
         raise InputError(f"A batch cannot hold {n} cases.", remedy="Give 1 or more.")
     own = open_queue(workspace, queue, track)
-    cases = [] if status_of(own).done and not skipped else own.next(n, labeller=labeller, hold=HOLD_SECONDS, skipped=skipped)
+    cases = (
+        []
+        if status_of(own).done and not skipped
+        else own.next(n, labeller=labeller, hold=HOLD_SECONDS, skipped=skipped)
+    )
     rows = [(case.id, case.text or "", "", f"q{own.number}_{case.position}") for case in cases]
     return pd.DataFrame(rows, columns=["id", "text", "gold", "reference"], dtype=object)
 
@@ -59,7 +71,9 @@ def add_labels(
     rows, source = _rows(labels, name), name or (str(labels) if isinstance(labels, str | Path) else None)
     numbers = {int(match[1]) for row in rows if (match := _REFERENCE.fullmatch(row.reference))}
     if len(numbers | ({queue} if queue else set())) > 1:
-        raise InputError("These rows belong to another queue, or to several.", remedy="Return each batch to its own.", file=source)
+        raise InputError(
+            "These rows belong to another queue, or to several.", remedy="Return each batch to its own.", file=source
+        )
     own = open_queue(workspace, next(iter(numbers), queue), track)
     by_id, given, returned = {case.id: case.position for case in own.cases}, dict[int, str | None](), []
     for row in rows:
@@ -69,12 +83,17 @@ def add_labels(
             if position is None or position >= len(own.cases) or by_id.get(row.id, position) != position:
                 if not row.gold:
                     continue
-                raise InputError(f"The case {row.id!r} is not in queue {own.number}, or not with this reference.", remedy="Sort whole rows, and add none.")
+                raise InputError(
+                    f"The case {row.id!r} is not in queue {own.number}, or not with this reference.",
+                    remedy="Sort whole rows, and add none.",
+                )
             returned.append(position)
             if row.gold and given.setdefault(position, gold := own.meaning(row.gold)) != gold:
                 raise InputError(f"The case {row.id!r} has two different labels.", remedy="Keep one.")
         except InputError as error:
-            raise InputError(f"Row {row.number}: {error.problem}", remedy=f"{error.remedy} Nothing was added.", file=source) from None
+            raise InputError(
+                f"Row {row.number}: {error.problem}", remedy=f"{error.remedy} Nothing was added.", file=source
+            ) from None
     added = own.add(given, labeller=labeller, correct=correct)
     own.file.release(returned)
     return _after(own, added, blank=len(set(returned) - set(given)))
@@ -96,7 +115,9 @@ def _rows(labels: "str | Path | pd.DataFrame | Mapping[str, object]", name: str 
         grid = load_grid(connection, Path(folder), path, ImportOptions(), name=name or str(path))
         columns = {header.strip().lower(): sql for header, sql in grid.columns.items()}
         if "gold" not in columns or not {"id", "reference"} & set(columns):
-            raise InputError("It needs the columns `id` and `gold`.", remedy="Keep the batch's headings.", file=name or str(path))
+            raise InputError(
+                "It needs the columns `id` and `gold`.", remedy="Keep the batch's headings.", file=name or str(path)
+            )
         picked = ", ".join(columns.get(header, "NULL") for header in ("id", "gold", "reference"))
         return [_Row(number, *map(_text, row)) for number, row in enumerate(grid.fetch(picked, "ORDER BY row"), 1)]
 
@@ -107,10 +128,17 @@ def _text(value: object) -> str:
 
 def _after(queue: Queue, added: Added, *, blank: int) -> QueueStatus:
     status = status_of(queue)
-    counts = {"skipped": added.skips, "already known": added.repeats, "corrected": added.corrections, "left blank": blank}
+    counts = {
+        "skipped": added.skips,
+        "already known": added.repeats,
+        "corrected": added.corrections,
+        "left blank": blank,
+    }
     rest = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     warnings = status.warnings
     if added.conflicts:
         message = f"{len(added.conflicts):,} labels differ from earlier ones, such as that of {added.conflicts[0]!r}."
         warnings = (Notice("conflicting_labels", f"{message} To replace those, use {Option('correct')}."), *warnings)
-    return replace(status, summary=f"Added {added.labels:,} labels{rest and f' ({rest})'}. {status.summary}", warnings=warnings)
+    return replace(
+        status, summary=f"Added {added.labels:,} labels{rest and f' ({rest})'}. {status.summary}", warnings=warnings
+    )

@@ -5,6 +5,20 @@ from dataclasses import replace
 from cutline.labelling.plan import Plan
 from cutline.labelling.queue import Queue, open_queue
 from cutline.labelling.status import QueueStatus, status_of
+from cutline.policy import Rule
+from cutline.rules.certificates import Certificate
+from cutline.rules.choice import Choice
+from cutline.rules.kinds.cascade import CascadeRule
+from cutline.rules.kinds.on_answers import OnAnswers
+from cutline.rules.saving import save_rule, sealed
+from cutline.rules.scale import Scale
+from cutline.rules.tune import single_rule
+from cutline.schema.errors import SelectionError
+from cutline.schema.results import as_json
+from cutline.schema.wording import share
+from cutline.store.history import sample_as_of
+from cutline.store.queues import labels_digest
+from cutline.store.workspace import Workspace
 
 _VOIDED_BY = (
     "New cases differ in kind or mix from the pool, or the model, its version or the question's wording changes.",
@@ -24,7 +38,9 @@ def queue_rule(queue: Queue) -> tuple[Rule, QueueStatus]:
     plan, answers = queue.plan, queue.file.answers()
     status = status_of(queue, answers)
     if status.threshold is None or plan.goal is None:
-        raise SelectionError("This queue has certified no threshold to save.", remedy=f"{status.summary} {status.advice}")
+        raise SelectionError(
+            "This queue has certified no threshold to save.", remedy=f"{status.summary} {status.advice}"
+        )
     kind = _kind(queue)
     thresholds: dict[str, float | None] = {kind.main: status.threshold}
     outline, last = Choice(kind, thresholds).outline(), answers[-1].number if answers else 0
@@ -37,7 +53,13 @@ def queue_rule(queue: Queue) -> tuple[Rule, QueueStatus]:
         target=plan.goal.target,
         evidence={"in_sample": figures},
         certificate=as_json(_certificate(plan, status, thresholds)),
-        data={"digest": kind.digest(), "positive": kind.cases.selection.positive, "cases": kind.n, "sequence": plan.sequence, "queue": drawn},
+        data={
+            "digest": kind.digest(),
+            "positive": kind.cases.selection.positive,
+            "cases": kind.n,
+            "sequence": plan.sequence,
+            "queue": drawn,
+        },
     )
     return sealed(rule), status
 
@@ -56,12 +78,16 @@ def _kind(queue: Queue) -> OnAnswers:
 def _certificate(plan: Plan, status: QueueStatus, thresholds: dict[str, float | None]) -> Certificate:
     goal, limit = plan.goal, plan.limit
     assert goal is not None and goal.confidence is not None
-    drawn = f"Cutline drew its {status.labels_used:,} labels from {plan.pool:,} cases, by a walk that may stop at any time."
+    drawn = (
+        f"Cutline drew its {status.labels_used:,} labels from {plan.pool:,} cases, by a walk that may stop at any time."
+    )
     if plan.attempt > 1:
         drawn += f" It is attempt {plan.attempt} on these cases, and each takes its own risk."
     covers = [f"With {share(goal.confidence)} confidence, {limit.metric.quantity} on new cases is {limit.bound}."]
     if plan.scope_from is not None:
-        covers.append(f"The scope is the positives that score {plan.scope_from} or more. Those below are not covered, and may be most of them.")
+        covers.append(
+            f"The scope is the positives that score {plan.scope_from} or more. Those below are not covered, and may be most of them."
+        )
     if plan.grouped:
         covers.append("Cases come in groups, so this is about one random case of a new group.")
     covers += ["Answers that failed or are missing are not covered.", drawn]

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from cutline.rules.goals import Goal, Limit
+from cutline.schema.results import about
+from cutline.schema.selection import Selection
 from cutline.stats.walk import Counting
 
 
@@ -79,7 +82,9 @@ class Plan:
     @property
     def selection(self) -> Selection:
         where = [(name, value) for name, value in self.where]
-        return Selection(self.track, question=self.question, labels=self.labels, positive=self.positive or "", where=where)
+        return Selection(
+            self.track, question=self.question, labels=self.labels, positive=self.positive or "", where=where
+        )
 
     @property
     def aim(self) -> str:

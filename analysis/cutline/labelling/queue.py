@@ -7,7 +7,26 @@ from functools import cached_property
 import numpy as np
 
 from cutline.labelling.plan import Plan
+from cutline.policy.signals import LOOSE_NO, LOOSE_YES, NO_WORDS, YES_WORDS
+from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.errors import InputError, SelectionError
+from cutline.schema.options import Action
+from cutline.schema.tables import NO, YES
+from cutline.store.queues import Answer
 from cutline.stats.walk import BAD, GOOD, SKIPPED, UNASKED, Counting, Walk
+from cutline.store.cache import CACHE
+from cutline.store.files import locked
+from cutline.store.queues import (
+    CORRECTION,
+    GIVEN,
+    KNOWN,
+    FrozenCase,
+    QueueFile,
+    queue_numbers,
+    queues_lock,
+    standing_labels,
+)
+from cutline.store.workspace import Workspace
 
 #: In place of a label.
 SKIP = "skip"
@@ -51,7 +70,9 @@ class Queue:
         assert goal is not None and goal.confidence is not None
         suspect = np.array([len(plan.models) == 1 or case.answer != case.fallback_answer for case in self.cases])
         risk = (1 - goal.confidence) / goal.searched
-        return Walk(self.values, np.array(plan.rungs), plan.method.counting, plan.limit.budget, risk, plan.horizon, suspect)
+        return Walk(
+            self.values, np.array(plan.rungs), plan.method.counting, plan.limit.budget, risk, plan.horizon, suspect
+        )
 
     def states(self, answers: Sequence[Answer]) -> Ints:
         states = np.full(len(self.cases), UNASKED)
@@ -82,7 +103,10 @@ class Queue:
         return self.shown(positions)
 
     def shown(self, positions: Sequence[int]) -> list[QueueCase]:
-        return [QueueCase(at, self.cases[at].id, text) for at, text in zip(positions, self.file.texts(positions), strict=True)]
+        return [
+            QueueCase(at, self.cases[at].id, text)
+            for at, text in zip(positions, self.file.texts(positions), strict=True)
+        ]
 
     def _unasked(self, states: Ints, size: int, taken: Bools) -> list[int]:
         if self.plan.goal is None:
@@ -94,7 +118,9 @@ class Queue:
         typed, options = word.strip(), self.plan.options
         spellings = {spelling.lower(): gold for gold, own in options.items() for spelling in (gold, own)}
         if self.plan.type == "noul":
-            spellings = dict.fromkeys((*YES_WORDS, *LOOSE_YES), YES) | dict.fromkeys((*NO_WORDS, *LOOSE_NO), NO) | spellings
+            spellings = (
+                dict.fromkeys((*YES_WORDS, *LOOSE_YES), YES) | dict.fromkeys((*NO_WORDS, *LOOSE_NO), NO) | spellings
+            )
         if typed in options or typed.lower() in spellings:
             return typed if typed in options else spellings[typed.lower()]
         if typed.lower() in (SKIP, "?"):
@@ -114,7 +140,9 @@ class Queue:
                 self.file.append(differing.items(), CORRECTION if correct else GIVEN, labeller)
         skips = sum(gold is None for gold in new.values())
         conflicts = () if correct else tuple(self.cases[at].id for at in differing)
-        return Added(len(new) - skips, skips, len(labels) - len(new) - len(differing), len(differing) * correct, conflicts)
+        return Added(
+            len(new) - skips, skips, len(labels) - len(new) - len(differing), len(differing) * correct, conflicts
+        )
 
     def undo(self, labeller: str) -> QueueCase | None:
         """Take back a labeller's last answer, and give its case."""

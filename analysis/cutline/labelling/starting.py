@@ -11,9 +11,27 @@ import pyarrow.compute as pc
 
 from cutline.labelling.plan import METHODS, Plan
 from cutline.labelling.queue import Queue, all_queues
-from cutline.store.queries import own
 from cutline.labelling.status import QueueStatus, status_of
+from cutline.rules.goals import Goal
+from cutline.rules.metrics import MISS_RATE, SCOPED_MISS_RATE
+from cutline.rules.scale import Scale, truth_of
+from cutline.schema.arrays import Floats, Ints
+from cutline.schema.errors import InputError, SelectionError
+from cutline.schema.options import Option
+from cutline.schema.results import Notice
+from cutline.schema.selection import Selection
+from cutline.schema.tables import NO, YES
+from cutline.schema.wording import listed
+from cutline.stats.certify import labels_needed
+from cutline.stats.sampling import allocation, strata_cuts, stratum_sizes
+from cutline.stats.traffic import TrafficCurve
 from cutline.stats.walk import Counting, Walk, ladder, readable
+from cutline.store.files import locked
+from cutline.store.queries import own
+from cutline.store.queues import FrozenCase, QueueFile, queues_lock, standing_labels
+from cutline.store.sample import Sample
+from cutline.store.sampling import RANDOM
+from cutline.store.workspace import Workspace
 
 #: The most cases that one rung may count: among those it reaches, or among all requests.
 HORIZON, REQUEST_HORIZON = 1000, 5000
@@ -73,11 +91,22 @@ def start_queue(
     return status_of(Queue(workspace, file.number))
 
 
-def _checked(goal: Goal | None, sample: Sample, *, fallback: str | None, above: float | None, start: float | None, survey: int | None) -> Goal | None:
+def _checked(
+    goal: Goal | None,
+    sample: Sample,
+    *,
+    fallback: str | None,
+    above: float | None,
+    start: float | None,
+    survey: int | None,
+) -> Goal | None:
     if len(sample.tracks) > 1:
         raise SelectionError("A queue labels one track.", remedy=f"Name it with {Option('track')}.")
     if (goal is None) == (survey is None) or (survey is not None and not 20 <= survey <= 20_000):
-        raise InputError("Give a goal to certify, or a survey of 20 to 20,000 labels.", remedy=f"Such as {Option('min_precision', '0.8')} or {Option('survey', '300')}.")
+        raise InputError(
+            "Give a goal to certify, or a survey of 20 to 20,000 labels.",
+            remedy=f"Such as {Option('min_precision', '0.8')} or {Option('survey', '300')}.",
+        )
     if start is not None and not 0 < start <= 1:
         raise InputError(f"{start} is not a share of the traffic to start at.", remedy="For 25%, give 0.25.")
     if goal is None:
@@ -89,9 +118,14 @@ def _checked(goal: Goal | None, sample: Sample, *, fallback: str | None, above: 
         raise InputError(f"No number of labels can certify {goal}.", remedy="Allow a small budget.")
     is_miss = limit.metric.among == MISS_RATE.among
     if (above is not None and not (is_miss and math.isfinite(above))) or (goal.form == "scoped_miss" and above is None):
-        raise InputError("A scope is a score, and goes with a miss budget.", remedy=f"Give {Option('max_miss')} and {Option('above')}.")
+        raise InputError(
+            "A scope is a score, and goes with a miss budget.",
+            remedy=f"Give {Option('max_miss')} and {Option('above')}.",
+        )
     if (fallback is None) == (goal.form == "loss"):
-        raise InputError("A cascade's loss needs its last model.", remedy=f"Give {Option('max_loss')} and {Option('fallback')}.")
+        raise InputError(
+            "A cascade's loss needs its last model.", remedy=f"Give {Option('max_loss')} and {Option('fallback')}."
+        )
     metric = (MISS_RATE if above is None else SCOPED_MISS_RATE) if is_miss else limit.metric
     confidence = 0.95 if goal.confidence is None else goal.confidence
     if not 0 < confidence < 1:
@@ -104,9 +138,13 @@ def _pool(sample: Sample, model: str, scale: Scale) -> _Pool:
     answers = traffic.answers(model)
     truth_of(sample, sample.answers(model), scale)
     if (weights := traffic.traffic_weights.values) is not None and np.ptp(weights):
-        raise SelectionError("These cases are weighted, so they are not the traffic itself.", remedy="Import the whole log.")
+        raise SelectionError(
+            "These cases are weighted, so they are not the traffic itself.", remedy="Import the whole log."
+        )
     if traffic is sample and sample.sampling.drawn != RANDOM:
-        raise SelectionError("These cases were picked, so they are not the traffic itself.", remedy="Import the whole log.")
+        raise SelectionError(
+            "These cases were picked, so they are not the traffic itself.", remedy="Import the whole log."
+        )
     values, keys = scale.values(traffic, answers), traffic.keys
     rows = np.flatnonzero(~np.isnan(values))
     rows = rows[np.argsort(keys[rows])]
@@ -125,7 +163,9 @@ def _pool(sample: Sample, model: str, scale: Scale) -> _Pool:
 def _plan(sample: Sample, pool: _Pool, models: list[str], signal: str, goal: Goal | None, above: float | None) -> Plan:
     part = sample.scope.parts[0]
     words = {YES: part.yes_label or "yes", NO: part.no_label or "no"}
-    asked = pool.traffic.read(f"SELECT instructions FROM questions q WHERE {own(part, 'q')} AND instructions NOTNULL LIMIT 1")
+    asked = pool.traffic.read(
+        f"SELECT instructions FROM questions q WHERE {own(part, 'q')} AND instructions NOTNULL LIMIT 1"
+    )
     return Plan(
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         track=part.track,
@@ -151,7 +191,9 @@ def _plan(sample: Sample, pool: _Pool, models: list[str], signal: str, goal: Goa
 
 
 def _options(traffic: Sample) -> list[str]:
-    stated = traffic.read(f"SELECT DISTINCT unnest(options) AS name FROM questions q WHERE {own(traffic.scope.parts[0], 'q')} ORDER BY 1")
+    stated = traffic.read(
+        f"SELECT DISTINCT unnest(options) AS name FROM questions q WHERE {own(traffic.scope.parts[0], 'q')} ORDER BY 1"
+    )
     return list(dict.fromkeys([*traffic.options(), *stated["name"].to_pylist()]))
 
 
@@ -184,15 +226,21 @@ def _walk(plan: Plan, pool: _Pool, start: float | None) -> tuple[Plan, Ints]:
     horizon = min(horizon, MOST_UNIFORM)
     needed = Walk(others, others, counting, budget, risk, horizon).clean_run()
     if needed is None or len(queue) < needed or not len(others):
-        have = f"{len(queue):,} of these are left to draw from" if plan.attempt > 1 else f"half of these is {len(queue):,}"
-        problem = f"Certifying {plan.aim} takes {f'{needed:,} cases or more' if needed else 'too many cases'}, and {have}."
+        have = (
+            f"{len(queue):,} of these are left to draw from" if plan.attempt > 1 else f"half of these is {len(queue):,}"
+        )
+        problem = (
+            f"Certifying {plan.aim} takes {f'{needed:,} cases or more' if needed else 'too many cases'}, and {have}."
+        )
         raise SelectionError(problem, remedy="Import more traffic, which needs no labels, or loosen the goal.")
     start = plan.method.start if start is None else start
     if counting is Counting.AMONG_REACHED:
         start = min(max(start, max(FIRST_RUNG, 2 * needed) / len(queue)), 1)
     rungs = ladder(others, counting, start)
     suggested = float(others.mean()) if counting is Counting.RECALL and others[0] >= 0 and others[-1] <= 1 else None
-    plan = replace(plan, horizon=horizon, rungs=rungs.tolist(), shares=_shares(pool, rungs), expected_positives=suggested)
+    plan = replace(
+        plan, horizon=horizon, rungs=rungs.tolist(), shares=_shares(pool, rungs), expected_positives=suggested
+    )
     return plan, queue[readable(pool.values[queue], rungs, counting, horizon, most=MOST_UNIFORM)]
 
 
@@ -219,6 +267,22 @@ def _frozen(plan: Plan, pool: _Pool, positions: Ints) -> tuple[list[FrozenCase],
     rows, traffic = pool.rows[positions], pool.traffic
     shown = traffic.cases(rows).astype(object)
     first, last = (*(traffic.answers(model).prediction[rows].texts() for model in plan.models), [None] * len(rows))[:2]
-    columns = (shown["id"], pool.values[positions].tolist(), first, last, shown["text"].where(shown["text"].notna(), None))
+    columns = (
+        shown["id"],
+        pool.values[positions].tolist(),
+        first,
+        last,
+        shown["text"].where(shown["text"].notna(), None),
+    )
     cases = [FrozenCase(position, *case) for position, case in enumerate(zip(*columns, strict=True))]
     return cases, {position: gold for position, gold in enumerate(traffic.gold[rows].texts()) if gold is not None}
+
+
+def track_to_label(workspace: Workspace) -> str | None:
+    """The track whose answers most outnumber its labels."""
+    query = """
+        SELECT track FROM (SELECT track, count(*) / count(DISTINCT model) AS answers FROM scored GROUP BY 1)
+        LEFT JOIN (SELECT track, count(*) AS labels FROM labels GROUP BY 1) USING (track)
+        ORDER BY answers - coalesce(labels, 0) DESC, track LIMIT 1"""
+    with workspace.connect() as connection:
+        return next((str(track) for (track,) in connection.execute(query).fetchall()), None)

@@ -1,13 +1,23 @@
 """What a queue's labels certify so far, and what further labels would buy."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from cutline.labelling.queue import Queue, open_queue
 from cutline.labelling.survey import Estimates, estimates
+from cutline.rules.goals import Goal
+from cutline.schema.arrays import Ints
+from cutline.schema.options import Option
+from cutline.schema.results import DETAIL, Notice, Rate, about, percent
+from cutline.schema.wording import share
+from cutline.store.queues import Answer
+from cutline.stats.sampling import TAILS
 from cutline.stats.walk import BAD, GOOD, SKIPPED, UNASKED, Counting, Standing
+from cutline.store.queues import CORRECTION, standing_labels
+from cutline.store.workspace import Workspace
 
 #: A rung is called unlikely to pass once it has counted this many cases and is over its budget.
 TELLING = 50
@@ -84,10 +94,14 @@ def _of_walk(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
     possible: tuple[Step, ...] = ()
     if len(now.waiting) and not is_recall:
         hoped = walk.at_best(states)
-        steps_ahead = zip(hoped.unasked[now.passed :], plan.rungs[now.passed :], plan.shares[now.passed :], strict=False)
+        steps_ahead = zip(
+            hoped.unasked[now.passed :], plan.rungs[now.passed :], plan.shares[now.passed :], strict=False
+        )
         possible = tuple(Step(status.labels_used + more, rung, part) for more, rung, part in steps_ahead)
     done = not len(now.waiting) or not (is_recall or possible)
-    to_next = None if done else _positives_cost(queue, states, now) if is_recall else possible[0].labels - status.labels_used
+    to_next = (
+        None if done else _positives_cost(queue, states, now) if is_recall else possible[0].labels - status.labels_used
+    )
     summary = f"Nothing is certified for {plan.aim}{'' if done else ' yet'}, after {status.labels_used:,} labels."
     if steps:
         summary = (
@@ -125,7 +139,9 @@ def _advice(queue: Queue, now: Standing, to_next: int | None, *, done: bool) -> 
     step = f"the next threshold ({percent(plan.shares[now.passed])} of cases)" if now.passed else "the first threshold"
     against = f"{now.against:,} of {now.counted:,} cases count against {step}"
     if done:
-        return f"{against}, and no further label can pass it." + ("" if now.passed else " Loosen the goal or try another model.")
+        return f"{against}, and no further label can pass it." + (
+            "" if now.passed else " Loosen the goal or try another model."
+        )
     if now.counted >= TELLING and now.against > walk.budget * now.counted:
         return f"{against}, which is over the budget. Further labels are unlikely to help."
     if walk.counting is not Counting.RECALL:
@@ -144,12 +160,16 @@ def _of_survey(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
     if found is None:
         return replace(status, summary=f"The survey has {progress}. Estimates start once each range of scores has one.")
     rows = np.unique(np.minimum(np.searchsorted(plan.shares, TAILS), len(plan.shares) - 1))
-    table = tuple({"threshold": plan.rungs[row]} | {key: rates.at(row) for key, rates in found.rates.items()} for row in rows)
+    table = tuple(
+        {"threshold": plan.rungs[row]} | {key: rates.at(row) for key, rates in found.rates.items()} for row in rows
+    )
     truly = "are positive" if plan.signal == "score" else f"are answered rightly by {plan.models[0]}"
     return replace(
         status,
         summary=f"From {progress}, {found.positive_rate} of all cases {truly}. A survey estimates, and certifies nothing.",
-        advice="" if status.done else "Its intervals assume that you finish it, not that you stop when they please you.",
+        advice=""
+        if status.done
+        else "Its intervals assume that you finish it, not that you stop when they please you.",
         positive_rate=found.positive_rate,
         estimates=table,
         survey=found,
@@ -163,11 +183,15 @@ def _notices(queue: Queue, answers: Sequence[Answer], skipped: int) -> tuple[Not
         found.append(Notice("skipped", f"{skipped:,} skipped cases {effect} until they are answered."))
     last = {answer.position: answer.gold for answer in answers if answer.gold is not None}
     if disputed := sum(gold != standing[position] for position, gold in last.items()):
-        found.append(Notice("labellers_differ", f"{disputed:,} cases were labelled again, differently. The first label stands."))
+        found.append(
+            Notice("labellers_differ", f"{disputed:,} cases were labelled again, differently. The first label stands.")
+        )
     if corrected := sum(answer.source == CORRECTION for answer in answers):
         message = f"{corrected:,} labels were corrected. Correcting only the labels that hurt voids the certificate."
         found.append(Notice("corrected_labels", message))
     if queue.plan.attempt > 1:
-        message = f"This is attempt {queue.plan.attempt} on these cases. It reads cases that no earlier one held, but each"
+        message = (
+            f"This is attempt {queue.plan.attempt} on these cases. It reads cases that no earlier one held, but each"
+        )
         found.append(Notice("later_attempt", f"{message} attempt takes its own risk of a false certificate."))
     return tuple(found)

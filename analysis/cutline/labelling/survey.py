@@ -5,7 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from cutline.labelling.queue import Queue
+from cutline.rules.metrics import (
+    COVERAGE,
+    ERROR_RATE,
+    FALSE_ALARM_RATE,
+    FLAG_RATE,
+    MISS_RATE,
+    PRECISION,
+    RECALL,
+    tabulate,
+)
+from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.results import Rate
+from cutline.stats.sweep import Sweep
 from cutline.stats.walk import GOOD, SKIPPED, UNASKED
+from cutline.stats.weights import StratumWeights
+from cutline.stats.wilson import Rates, wilson
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +54,11 @@ def estimates(queue: Queue, states: Ints) -> Estimates | None:
         # A skip hurts most as a positive below the threshold and a negative above it, and helps most the other way.
         turns = np.unique(np.concatenate(([-np.inf, np.inf], queue.values[asked & skipped])))
         turns = turns[np.unique(np.linspace(0, len(turns) - 1, 12).astype(np.int64))]
-        ways = [table(asked, (states == GOOD) | (skipped & ((queue.values >= turn) == above))) for turn in turns for above in (True, False)]
+        ways = [
+            table(asked, (states == GOOD) | (skipped & ((queue.values >= turn) == above)))
+            for turn in turns
+            for above in (True, False)
+        ]
         rates = {key: _widened(found, [way[key] for way in ways]) for key, found in rates.items()}
     shares, acted = np.array(plan.shares), FLAG_RATE if plan.signal == "score" else COVERAGE
     exact = wilson(np.rint(shares * plan.pool), plan.pool)
@@ -48,5 +67,8 @@ def estimates(queue: Queue, states: Ints) -> Estimates | None:
 
 
 def _widened(rates: Rates, ways: list[Rates]) -> Rates:
-    low, high = np.fmin.reduce([way.low for way in (rates, *ways)]), np.fmax.reduce([way.high for way in (rates, *ways)])
+    low, high = (
+        np.fmin.reduce([way.low for way in (rates, *ways)]),
+        np.fmax.reduce([way.high for way in (rates, *ways)]),
+    )
     return Rates(rates.count, rates.total, rates.value, low, high)

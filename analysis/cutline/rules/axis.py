@@ -1,5 +1,6 @@
 """The cases in the order in which one threshold reaches them: what a goal is tuned, held out and certified on."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
@@ -9,6 +10,8 @@ from cutline.rules.metrics import FLAG_RATE
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.stats.holdout import Counts
 from cutline.stats.sweep import Sweep
+from cutline.stats.traffic import TrafficCurve
+from cutline.stats.weights import UNWEIGHTED, Weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,9 @@ class Axis:
     must_act: str = ""
 
     @classmethod
-    def over(cls, values: Floats, truth: Bools, groups: Ints | None, weights: Weights = UNWEIGHTED, **details: Any) -> Self:
+    def over(
+        cls, values: Floats, truth: Bools, groups: Ints | None, weights: Weights = UNWEIGHTED, **details: Any
+    ) -> Self:
         rows = ~np.isnan(values)
         sweep = Sweep(values[rows], truth[rows], None if groups is None else groups[rows], weights[rows])
         return cls(values, truth, groups, sweep, weights=weights, **details)

@@ -17,6 +17,7 @@ from cutline.rules.kinds.cascade_results import Cascade
 from cutline.rules.pipelines import budget, finished_with
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.errors import InputError, SelectionError
+from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Progress, Rate, percent
 from cutline.schema.selection import Selection
 from cutline.schema.wording import share
@@ -110,7 +111,9 @@ def search_cascades(
     if goal and goal.confidence and (obstacle := sample.sampling.obstacle(within=None)):
         raise SelectionError(obstacle, remedy=f"To search without a certificate, leave out {Option('confidence')}.")
     if sample.weights or sample.models_with_traffic:
-        message = "The search ranks cascades on the labelled cases as they are. Only the winner is priced on the traffic."
+        message = (
+            "The search ranks cascades on the labelled cases as they are. Only the winner is priced on the traffic."
+        )
         warnings += (Notice("searched_on_labels", message),)
     entrants = list(zip(names, contenders, strict=True))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from cutline.schema.wording import share
 from cutline.stats.certify import Certified
+from cutline.store.sampling import RANDOM, Sampling
 
 _ALWAYS = (
     "New cases differ in kind from the labelled ones, or the model, its version or the question's wording changes.",
@@ -60,5 +61,16 @@ def certificate(
     voided_by = (*_ALWAYS, searching, *mix)
     drawn = sampling.drawn if sampling.drawn != RANDOM else "tested-random" if sampling.tested_on else "assumed-random"
     return Certificate(
-        quantity, target, confidence, searched, certified.used, grouped, seed, covers, voided_by, None, drawn, sampling.assumption
+        quantity,
+        target,
+        confidence,
+        searched,
+        certified.used,
+        grouped,
+        seed,
+        covers,
+        voided_by,
+        None,
+        drawn,
+        sampling.assumption,
     )

@@ -1,18 +1,20 @@
 """Testing a saved rule's targets on the labelled cases that tuning did not see."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cutline.policy import Rule
 from cutline.rules.goals import Limit, limits_of
 from cutline.rules.kind import Outcomes
+from cutline.rules.metrics import FP, TP
 from cutline.rules.new_data import Arrivals
-from cutline.schema.arrays import Bools
+from cutline.schema.arrays import Bools, Ints
 from cutline.schema.results import Notice, Rate, percent
 from cutline.stats.monitoring import Verdict, judge_target
 from cutline.stats.wilson import ratio, wilson
+from cutline.store.sampling import BY_CLASS, BY_SCORE, RANDOM, WEIGHTED, bias_evidence
 
 _REVISED = "the earlier cases, as now labelled,"
 #: New groups count as incomplete if their mean size is under this share of the tuning groups'.
@@ -82,7 +84,9 @@ def _check_target(new: Arrivals, limit: Limit, tests: int) -> TargetCheck:
     if new.revised.any():
         looks[_REVISED] = new.seen & ~new.evidence
     found = [_test(new, limit, tests * len(looks), cases, name) for name, cases in looks.items()]
-    if unfit := unfit_labels(new.now, new.evidence, new.now.answered & (new.answers | ~new.seen), new.now.arrived, limit):
+    if unfit := unfit_labels(
+        new.now, new.evidence, new.now.answered & (new.answers | ~new.seen), new.now.arrived, limit
+    ):
         seen = f"On them it is {percent(found[0].observed.value)}, which may be far off."
         summary = f"Target: {limit}. The new labels cannot test it: {unfit}. {seen} Label a random sample of new cases."
         return replace(found[0], summary=summary, verdict="too_few", unfit_labels=unfit)
@@ -102,7 +106,10 @@ def unfit_labels(outcomes: Outcomes, labelled: Bools, pool: Bools, batches: Ints
         pool = pool & (np.bincount(batches, weights=labelled & pool) > 0)[batches]
     groups = outcomes.cases.groups
     evidence = bias_evidence(
-        outcomes.values[pool], labelled[pool], None if groups is None else groups[pool], batches=None if batches is None else batches[pool]
+        outcomes.values[pool],
+        labelled[pool],
+        None if groups is None else groups[pool],
+        batches=None if batches is None else batches[pool],
     )
     if not evidence and declared == BY_SCORE and not (pool & ~labelled).any():
         return "they were drawn by score"
@@ -112,7 +119,9 @@ def unfit_labels(outcomes: Outcomes, labelled: Bools, pool: Bools, batches: Ints
 def label_notices(checked: Iterable[TargetCheck]) -> tuple[Notice, ...]:
     reasons = dict.fromkeys(target.unfit_labels for target in checked if target.unfit_labels)
     remedy = "Label a random sample of the new cases."
-    return tuple(Notice("labels_not_random", f"The newer labels cannot test this rule: {why}. {remedy}") for why in reasons)
+    return tuple(
+        Notice("labels_not_random", f"The newer labels cannot test this rule: {why}. {remedy}") for why in reasons
+    )
 
 
 def revision_notices(new: Arrivals, rule: Rule) -> list[Notice]:

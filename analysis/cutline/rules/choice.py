@@ -12,7 +12,7 @@ from cutline.rules.holdout import HalfSplits, without_target
 from cutline.rules.kind import Result, RuleKind, Thresholds
 from cutline.rules.reading import range_notices
 from cutline.rules.saving import rule_name, save_rule, sealed
-from cutline.rules.tuning import aim, best_thresholds, candidates
+from cutline.rules.tuning import aim, best_thresholds, candidates, labels_obstacle
 from cutline.schema.errors import InputError
 from cutline.schema.results import Notice, Progress, as_json
 from cutline.stats.splits import SPLITS

@@ -3,14 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from cutline.rules.certificates import Certificate
 from cutline.rules.goals import Goal
 from cutline.rules.kind import RuleKind, Thresholds
 from cutline.rules.tuning import aim, candidates
 from cutline.schema.wording import share
-from cutline.stats.wilson import ratio
 
 
 @dataclass(frozen=True)
@@ -50,5 +47,3 @@ def _uncertified(goal: Goal, words: str, *, met: bool) -> Claim:
     if met:
         return Claim(f"It keeps {words} on these cases, but is not certified.", goal.uncertified)
     return Claim(f"It does not keep {words}, and is not certified.")
-
-

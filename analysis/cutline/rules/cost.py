@@ -1,8 +1,9 @@
 """Prices each case at one stage of a pipeline, in dollars and in time."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from cutline.schema.options import Action
 from cutline.schema.prices import Price
 from cutline.schema.results import Notice
 from cutline.stats.threshold_curve import OperatingPoints
-from cutline.store.answers import Answers
 from cutline.stats.weights import Pair
+from cutline.store.answers import Answers
 
 F = TypeVar("F", bound=Any)
 

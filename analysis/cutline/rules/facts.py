@@ -10,6 +10,7 @@ from cutline.rules.holdout import floors_sentence
 from cutline.rules.metrics import LIMITED
 from cutline.rules.reopening import kind_of
 from cutline.rules.scale import SIGNAL_NAMES
+from cutline.schema.selection import filter_words
 from cutline.schema.wording import share
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cutline.policy import PolicyError, Rule
 from cutline.rules.certificates import Certificate, certificate
-from cutline.rules.metrics import FLAG_RATE, FN, FP, LIMITED, RECALL, TN, TP, Cells, Metric
+from cutline.rules.metrics import FN, FP, LIMITED, RECALL, TN, TP, Cells, Metric
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
@@ -19,6 +19,7 @@ from cutline.stats.certify import Certified, certify_error, certify_false_alarm,
 from cutline.stats.floors import best_f1_stop
 from cutline.stats.holdout import Counts
 from cutline.stats.sweep import Sweep
+from cutline.store.sampling import Sampling
 
 #: The fields that are given together.
 FORMS = {
@@ -228,7 +229,9 @@ class Goal:
         best = int(np.argmax(np.where(stops, sweep.tp / (sweep.flagged + sweep.positives), -1)))
         return replace(each[0], stops=stops, best=best, threshold=sweep.threshold(best))
 
-    def certificate(self, certified: Certified, sampling: Sampling, *, seed: int = 0, quantity: str = "") -> Certificate:
+    def certificate(
+        self, certified: Certified, sampling: Sampling, *, seed: int = 0, quantity: str = ""
+    ) -> Certificate:
         """`quantity` names the limited rate in place of its metric's usual words."""
         assert self.confidence is not None
         first, *others = self.limits

@@ -86,7 +86,13 @@ def held_out(
         return _cross_validated(first, goal, seed, progress)
     limit = _judged_limit(goal)
     budgeted = goal.form != "floors" and limit is not None and limit.metric.among == MISS_RATE.among
-    if limit and budgeted and len(axes) == 1 and not first.weights and (first.groups is None or goal.confidence is None):
+    if (
+        limit
+        and budgeted
+        and len(axes) == 1
+        and not first.weights
+        and (first.groups is None or goal.confidence is None)
+    ):
         return _summarised(goal, limit, {MISS_RATE: _miss_rates(first, goal, [limit.value], splits, seed, progress)[0]})
     each = replace(goal, searched=goal.searched * len(axes))
 
@@ -108,7 +114,15 @@ def _judged_limit(goal: Goal) -> Limit | None:
 
 def _counts(axis: Axis, choose: Chooser, splits: int, seed: int, progress: Progress | None) -> Counts:
     return held_out_counts(
-        axis.values, axis.truth, axis.groups, choose, idle=axis.idle, weights=axis.weights, splits=splits, seed=seed, progress=progress
+        axis.values,
+        axis.truth,
+        axis.groups,
+        choose,
+        idle=axis.idle,
+        weights=axis.weights,
+        splits=splits,
+        seed=seed,
+        progress=progress,
     )
 
 

@@ -19,6 +19,7 @@ from cutline.schema.coded import Coded
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Notice, Progress, about, as_json
 from cutline.schema.selection import Selection
+from cutline.stats.rates import rate
 from cutline.store.cases import Cases
 from cutline.store.workspace import Workspace
 

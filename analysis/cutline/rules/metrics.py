@@ -16,8 +16,8 @@ from cutline.stats.holdout import Counts
 from cutline.stats.rates import rate
 from cutline.stats.sweep import Sweep
 from cutline.stats.threshold_curve import rate_at
+from cutline.stats.weights import UNWEIGHTED, Pair, Weights
 from cutline.stats.wilson import Rates, ratio
-from cutline.stats.weights import Pair
 
 Cells: TypeAlias = tuple[str, ...]
 TP, FP, FN, TN = ("tp",), ("fp",), ("fn",), ("tn",)
@@ -84,7 +84,15 @@ class Metric:
         hits, among = self.pairs(sweep.outcome, acted)
         return sweep.rates(stops, hits=hits, among=among)
 
-    def rate(self, acted: Bools, truth: Bools, *, rows: Bools | bool = True, groups: Ints | None = None, weights: Weights = UNWEIGHTED) -> Rate:
+    def rate(
+        self,
+        acted: Bools,
+        truth: Bools,
+        *,
+        rows: Bools | bool = True,
+        groups: Ints | None = None,
+        weights: Weights = UNWEIGHTED,
+    ) -> Rate:
         hits, among = (np.broadcast_to(side, len(truth)) for side, _ in self.pairs(truth, (acted, False), rows))
         return rate(hits, among, groups=groups, weights=weights, reason=self.undefined)
 

@@ -8,10 +8,10 @@ from cutline.rules.goals import Goal
 from cutline.rules.kinds.single import SingleRule
 from cutline.rules.metrics import FLAG_RATE, RECALL
 from cutline.rules.scale import Scale
-from cutline.rules.tune import single_rule
-from cutline.rules.tuning import Candidates, candidates
+from cutline.rules.tune import OVER_CAPACITY, single_rule
+from cutline.rules.tuning import Candidates, best_thresholds, candidates
 from cutline.schema.errors import SelectionError
-from cutline.schema.results import Notice, percent
+from cutline.schema.results import Notice, about, percent
 from cutline.schema.selection import Selection
 from cutline.schema.wording import share
 from cutline.stats.holdout import Counts
@@ -46,7 +46,10 @@ def recommend(
     workspace: Workspace, selection: Selection, goal: Goal, *, models: Sequence[str] = (), seed: int = 0
 ) -> Recommendation:
     """The best of `models`, by default all, for a goal. A certificate allows for picking among them."""
-    sample, scale = workspace.sample(selection, or_traffic=True), Scale("confidence" if goal.form == "error" else "score")
+    sample, scale = (
+        workspace.sample(selection, or_traffic=True),
+        Scale("confidence" if goal.form == "error" else "score"),
+    )
     kinds, warnings = [], list[Notice]()
     for kind in [single_rule(sample, model, scale) for model in [*dict.fromkeys(models or sample.models)] or [""]]:
         try:
@@ -74,7 +77,11 @@ def best_of(kinds: Sequence[SingleRule], goal: Goal, *, seed: int = 0) -> Recomm
         return _best_within_capacity(kinds, goal)
     found = {kind.models[0]: candidates(kind, goal, seed=seed)[kind.main] for kind in kinds}
     tables = {model: own.axis.weighted_counts(own.best) for model, own in found.items() if own.best is not None}
-    best = max(tables, key=lambda model: goal.merit(tables[model], found[model].axis.share(found[model].best or 0)), default=None)
+    best = max(
+        tables,
+        key=lambda model: goal.merit(tables[model], found[model].axis.share(found[model].best or 0)),
+        default=None,
+    )
     if best is None:
         who = f"{kinds[0].models[0]} cannot" if len(kinds) == 1 else "None of these models can"
         verb = "be certified for" if goal.confidence else "reach"
@@ -106,10 +113,22 @@ def _best_within_capacity(kinds: Sequence[SingleRule], goal: Goal) -> Recommenda
     summary = f"No threshold flags {goal}. {OVER_CAPACITY}"
     if best is not None:
         caught = "" if recalls[best] is None else f" and catches {percent(recalls[best])} of the labelled positives"
-        summary = f"For {goal}, {best} flags {percent(shares[best])} of cases, from {about(found[best].threshold)}{caught}."
+        summary = (
+            f"For {goal}, {best} flags {percent(shares[best])} of cases, from {about(found[best].threshold)}{caught}."
+        )
     thresholds = {model: figures.threshold for model, figures in found.items()}
-    each = (ModelAtGoal(kind.model, kind.model in found, thresholds.get(kind.model), shares.get(kind.model)) for kind in kinds)
-    return Recommendation(summary=summary, goal=goal, model=best, threshold=thresholds.get(best or ""), certified=False, models=tuple(each))
+    each = (
+        ModelAtGoal(kind.model, kind.model in found, thresholds.get(kind.model), shares.get(kind.model))
+        for kind in kinds
+    )
+    return Recommendation(
+        summary=summary,
+        goal=goal,
+        model=best,
+        threshold=thresholds.get(best or ""),
+        certified=False,
+        models=tuple(each),
+    )
 
 
 def _sentence(who: str, verb: str, found: Candidates, table: Counts) -> str:

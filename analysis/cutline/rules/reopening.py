@@ -11,7 +11,8 @@ from cutline.rules.goals import Goal
 from cutline.rules.kind import Outcomes, RuleKind
 from cutline.rules.kinds import KINDS
 from cutline.rules.kinds.on_answers import OnAnswers
-from cutline.schema.selection import Selection
+from cutline.rules.metrics import SCOPED_MISS_RATE
+from cutline.schema.selection import SINCE, UNTIL, Selection
 from cutline.store.sample import Sample
 from cutline.store.scope import resolve
 from cutline.store.workspace import Workspace

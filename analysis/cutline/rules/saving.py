@@ -8,6 +8,7 @@ from cutline.policy import Rule
 from cutline.rules.scale import Scale
 from cutline.schema.errors import InputError
 from cutline.schema.results import Notice
+from cutline.schema.selection import filter_words
 from cutline.schema.wording import listed
 from cutline.store.catalog import one_of
 from cutline.store.workspace import Workspace

@@ -8,7 +8,7 @@ import numpy as np
 from cutline.policy import Calibrator, Rule
 from cutline.policy.signals import SIGNALS
 from cutline.rules.axis import Axis
-from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.arrays import Bools, Floats
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice
@@ -130,7 +130,15 @@ class Scored(Owner):
         )
 
     def axis(self, **details: Any) -> Axis:
-        return Axis(self.values, self.truth, self.sample.groups, self.sweep, weights=self.sample.weights, obstacle=self.obstacle, **details)
+        return Axis(
+            self.values,
+            self.truth,
+            self.sample.groups,
+            self.sweep,
+            weights=self.sample.weights,
+            obstacle=self.obstacle,
+            **details,
+        )
 
     def notices(self) -> tuple[Notice, ...]:
         """What was left out, and why."""
@@ -164,7 +172,15 @@ def truth_of(sample: Sample, answers: Answers, scale: Scale) -> Bools:
 def _score(sample: Sample, answers: Answers, scale: Scale) -> Scored:
     truth = truth_of(sample, answers, scale)
     if answers.model in sample.models_with_traffic and not answers.usable.any():
-        return Scored(sample, answers, scale, answers.score, truth, answers.usable, _sweep(answers.score, truth, sample, answers.usable))
+        return Scored(
+            sample,
+            answers,
+            scale,
+            answers.score,
+            truth,
+            answers.usable,
+            _sweep(answers.score, truth, sample, answers.usable),
+        )
     if not answers.usable.any():
         problem = f"{answers.model} has no usable answer for any of the {sample.n:,} labelled cases selected."
         raise SelectionError(problem, remedy=f"See what failed or did not join with {Action.STATUS}.")

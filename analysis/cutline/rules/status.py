@@ -1,24 +1,30 @@
 """The one status of a saved rule, which every page, command and report shows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
+import numpy as np
+
 from cutline.policy import Policy, Rule
-from cutline.rules.checking import check_targets, count_tests
+from cutline.rules.checking import check_targets, count_tests, label_notices
 from cutline.rules.choice import Choice
 from cutline.rules.claims import Claim
 from cutline.rules.goals import limits_of
 from cutline.rules.holdout import floors_mostly_fail
-from cutline.rules.new_data import arrivals, is_tuned_on
-from cutline.rules.reopening import reopen_choice
+from cutline.rules.new_data import FLOAT_NOISE, arrivals, is_tuned_on
+from cutline.rules.reopening import kind_of, reopen_choice
+from cutline.rules.tuning import labels_obstacle
 from cutline.schema.errors import SelectionError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice
+from cutline.schema.selection import SINCE, UNTIL
 from cutline.schema.wording import listed
 from cutline.store.cache import CACHE
 from cutline.store.cases import Cases
+from cutline.store.queues import QueueFile, labels_digest, queue_numbers, queues_revision
+from cutline.store.sampling import NOT_RANDOM
 from cutline.store.workspace import Workspace
 
 State: TypeAlias = Literal["broken", "lapsed", "certified", "tuned", "manual"]
@@ -53,7 +59,12 @@ def statuses(workspace: Workspace, policy: Policy | None = None) -> tuple[Status
     """The status of each rule of a policy; by default, of the saved rules."""
     rules = workspace.settings.rules() if policy is None else policy.rules
     tests, used = count_tests(rules), {model.name for rule in rules for model in rule.models}
-    state: tuple[Hashable, ...] = (workspace.root, workspace.revision, workspace.settings.revision, workspace.damage() if rules else ())
+    state: tuple[Hashable, ...] = (
+        workspace.root,
+        workspace.revision,
+        workspace.settings.revision,
+        workspace.damage() if rules else (),
+    )
     state += queues_revision(workspace.root) if any("queue" in rule.data for rule in rules) else ()
     key = ("statuses", state, None if policy is None else repr(rules))
     return CACHE.get(key, lambda: tuple(_status(workspace, rule, tests, used) for rule in rules))
@@ -162,12 +173,17 @@ def _queue_lapse(workspace: Workspace, rule: Rule, choice: Choice) -> Notice | N
         return Notice("stale", f"The labelling queue that certified {rule.name} is not in this workspace.")
     answers, cases = file.answers(), file.cases()
     if labels_digest(answers, drawn.get("answers", 0)) != drawn.get("digest"):
-        return Notice("stale", f"Labels that certified {rule.name} were undone or corrected. Save it from its queue again.")
+        return Notice(
+            "stale", f"Labels that certified {rule.name} were undone or corrected. Save it from its queue again."
+        )
     frozen = {cases[answer.position].id: cases[answer.position].value for answer in answers[:200]}
     selection = choice.kind.cases.selection.without("id")
     selection = selection.replace(where=[*selection.where, *(("id", id) for id in frozen)])
     now = kind_of(rule).load(workspace, rule, selection, at=None, labelled=False).outcomes(rule.thresholds)
-    if frozen and not (len(now.values) == len(frozen) and np.allclose(np.sort(now.values), sorted(frozen.values()), rtol=FLOAT_NOISE, atol=0)):
+    if frozen and not (
+        len(now.values) == len(frozen)
+        and np.allclose(np.sort(now.values), sorted(frozen.values()), rtol=FLOAT_NOISE, atol=0)
+    ):
         return Notice("stale", f"The scores that {rule.name} was certified on have changed or gone. Start a new queue.")
     return None
 

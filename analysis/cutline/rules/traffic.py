@@ -4,7 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cutline.rules.cost import known, or_nan
+from cutline.rules.scale import Scale, Scored
+from cutline.schema.arrays import Floats
+from cutline.schema.results import Rate
+from cutline.stats.rates import rate
 from cutline.stats.traffic import TrafficCurve, days_covered
+from cutline.stats.weights import ClassWeights, StratumWeights
+from cutline.store.sample import Sample
+from cutline.store.sampling import RANDOM
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +40,6 @@ def traffic_curve(sample: Sample, model: str, scale: Scale) -> TrafficCurve:
 
     traffic = sample.traffic(model)
     return traffic.cached(("traffic curve", model, scale), make)
-
-
 
 
 def per_day(times: Floats | None, weights: Floats | None) -> float | None:

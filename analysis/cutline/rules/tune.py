@@ -11,6 +11,7 @@ from cutline.rules.kinds.single import Evaluation, SingleRule
 from cutline.rules.reopening import saved_for
 from cutline.rules.saving import save_rule
 from cutline.rules.scale import Scale, Scored
+from cutline.rules.traffic import TrafficFigures
 from cutline.rules.tuning import candidates
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
@@ -21,7 +22,6 @@ from cutline.stats.floors import best_f1_stop
 from cutline.stats.splits import SPLITS
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-
 
 OVER_CAPACITY = "Its top score and its unscored cases alone come to more."
 
@@ -188,7 +188,10 @@ def _tuning(choice: Choice, progress: Progress | None) -> Tuning:
 
 
 def _infeasible(kind: SingleRule, goal: Goal, splits: int, seed: int, progress: Progress | None) -> Tuning:
-    found, verb = candidates(kind, goal, seed=seed).get(kind.main), "reach" if goal.confidence is None else "be certified for"
+    found, verb = (
+        candidates(kind, goal, seed=seed).get(kind.main),
+        "reach" if goal.confidence is None else "be certified for",
+    )
     result = Tuning(
         summary=f"{kind.models[0]} cannot {verb} {goal}. {found.advice if found else OVER_CAPACITY}",
         model=kind.models[0],

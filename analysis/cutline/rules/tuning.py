@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from cutline.rules.axis import Axis
-from cutline.rules.goals import FORMS, Goal
+from cutline.rules.goals import Goal
 from cutline.rules.kind import RuleKind
 from cutline.rules.worst_case import WorstCase
 from cutline.schema.errors import InputError
+from cutline.schema.options import Action
 from cutline.schema.wording import listed, share
 from cutline.stats.certify import Certified
 from cutline.store.cases import Cases
@@ -66,7 +67,9 @@ def candidates(kind: RuleKind[Any], goal: Goal, *, seed: int = 0) -> dict[str, C
         axes = kind.axes(goal)
         each = replace(goal, searched=goal.searched * max(len(axes), 1))
         unfit = labels_obstacle(kind, goal)
-        return {name: _on_axis(replace(axis, obstacle=unfit or axis.obstacle), each, seed) for name, axis in axes.items()}
+        return {
+            name: _on_axis(replace(axis, obstacle=unfit or axis.obstacle), each, seed) for name, axis in axes.items()
+        }
 
     check_fit(kind, goal)
     cases: Cases = kind.cases
@@ -86,7 +89,9 @@ def best_thresholds(kind: RuleKind[Any], goal: Goal, *, seed: int = 0) -> dict[s
 def labels_obstacle(kind: RuleKind[Any], goal: Goal) -> str:
     """Why the way that the labels were drawn rules out a certificate for this goal; empty if it does not."""
     by_class = kind.scale.on_score
-    found = (kind.cases.sampling.obstacle(within=limit.metric.only_class if by_class else None) for limit in goal.limits)
+    found = (
+        kind.cases.sampling.obstacle(within=limit.metric.only_class if by_class else None) for limit in goal.limits
+    )
     return next(filter(None, found), "")
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from cutline.schema.errors import InputError
 
-
 #: In `where`, the fields that bound a case's time. The second is exclusive.
 SINCE, UNTIL = "@since", "@until"
 

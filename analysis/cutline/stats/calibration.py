@@ -9,6 +9,8 @@ from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.results import Rate
 from cutline.stats.rates import rate
 from cutline.stats.sweep import Sweep
+from cutline.stats.weights import UNWEIGHTED, Weights
+from cutline.stats.wilson import ratio
 
 Binning: TypeAlias = Literal["width", "count"]
 
@@ -76,11 +78,16 @@ def reliability(
     by_chance = _ece_by_chance(p, index, effects, seed)
     sweep, base = Sweep(p, happened, None, weights), float(np.average(happened, weights=own))
     _, counts, fitted = isotonic_fit(sweep)
-    brier, best = float(np.average((p - happened) ** 2, weights=own)), float(counts @ (fitted * (1 - fitted)) / counts.sum())
+    brier, best = (
+        float(np.average((p - happened) ** 2, weights=own)),
+        float(counts @ (fitted * (1 - fitted)) / counts.sum()),
+    )
     given = np.maximum(np.where(happened, p, 1 - p), floor or rounding_floor(p))
     return Reliability(
         n=len(p),
-        ece=float(np.abs(stated - np.bincount(index, weights=happened if own is None else happened * own)).sum() / sizes.sum()),
+        ece=float(
+            np.abs(stated - np.bincount(index, weights=happened if own is None else happened * own)).sum() / sizes.sum()
+        ),
         ece_if_calibrated=float(by_chance.mean()),
         ece_if_calibrated_p95=float(np.quantile(by_chance, 0.95)),
         bias=float(np.average(p, weights=own)) - base,

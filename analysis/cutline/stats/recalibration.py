@@ -8,6 +8,7 @@ from cutline.schema.arrays import Bools, Floats
 from cutline.stats.calibration import isotonic_fit, rounding_floor
 from cutline.stats.signals import Distributions, logit
 from cutline.stats.sweep import Sweep
+from cutline.stats.weights import UNWEIGHTED, Weights
 
 METHODS = ("platt", "temperature", "isotonic")
 #: A fitted temperature stays within these. Answers that are all right, or all noise, have no finite best.
@@ -56,7 +57,9 @@ def temperature_floor(listed: Distributions) -> float:
     return max(rounding_floor(listed.p, smallest=1e-300) / shared, 1e-300)
 
 
-def fit_temperature(listed: Distributions, right: Bools, rows: Bools, *, floor: float, weights: Weights = UNWEIGHTED) -> Calibrator:
+def fit_temperature(
+    listed: Distributions, right: Bools, rows: Bools, *, floor: float, weights: Weights = UNWEIGHTED
+) -> Calibrator:
     """The temperature with the least log loss over all options (Guo et al., 2017), on the cases in `rows`.
 
     `right` marks each case's right option among the entries. One that is not listed counts as listed at the floor.

@@ -7,6 +7,7 @@ from scipy.special import digamma, stdtrit
 
 from cutline.schema.arrays import Floats, Ints
 from cutline.stats.sweep import Sweep
+from cutline.stats.weights import UNWEIGHTED, Weights
 
 
 @dataclass(frozen=True)

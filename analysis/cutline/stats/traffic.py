@@ -4,6 +4,9 @@ from bisect import bisect_left
 
 import numpy as np
 
+from cutline.schema.arrays import Floats, Ints
+from cutline.stats.wilson import Rates, wilson
+
 DAY = 86_400.0
 #: Whole days with no case are taken for gaps in the log once the other days average this many cases.
 BUSY_DAY = 10

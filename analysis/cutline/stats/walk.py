@@ -10,6 +10,7 @@ from enum import Enum
 
 import numpy as np
 
+from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.stats.scan import scan
 
 #: The state of a case's label. For recall, a good case is a positive.
@@ -65,9 +66,13 @@ class Walk:
             rows, needs, against = (column[: self.horizon] for column in self._cases(rung, labels))
             missing = np.flatnonzero(needs & (labels[rows] == UNASKED))
             wrong = np.cumsum(against[: missing[0] if len(missing) else len(rows)])
-            passes = scan(np.arange(1, len(wrong) + 1) - wrong, wrong, n=self.horizon, budget=self.budget, risk=self.risk)
+            passes = scan(
+                np.arange(1, len(wrong) + 1) - wrong, wrong, n=self.horizon, budget=self.budget, risk=self.risk
+            )
             if not passes.any():
-                return Standing(tuple(spent), tuple(unasked), rows[missing], len(wrong), int(wrong[-1]) if len(wrong) else 0)
+                return Standing(
+                    tuple(spent), tuple(unasked), rows[missing], len(wrong), int(wrong[-1]) if len(wrong) else 0
+                )
             end = int(passes.argmax()) + 1
             read[: rows[end - 1] + 1] |= self.counting is Counting.RECALL  # negatives cost a label, and do not count
             read[rows[:end][needs[:end]]] = True
@@ -95,7 +100,9 @@ class Walk:
     def clean_run(self, against: int = 0) -> int | None:
         """How many counted cases, with only so many `against`, pass a rung."""
         lengths = np.arange(1, self.horizon + 1)
-        passes = scan(lengths - against, np.full_like(lengths, against), n=self.horizon, budget=self.budget, risk=self.risk)
+        passes = scan(
+            lengths - against, np.full_like(lengths, against), n=self.horizon, budget=self.budget, risk=self.risk
+        )
         return int(passes.argmax()) + 1 if passes.any() else None
 
     def _cases(self, rung: float, labels: Ints) -> tuple[Ints, Bools, Bools]:
@@ -118,7 +125,10 @@ def ladder(rising: Floats, counting: Counting, start: float) -> Floats:
     if counting is Counting.BELOW_PER_REQUEST:
         rungs = np.unique(rising[np.minimum(places, len(rising) - 1)])
         # The last steps of a growing share are coarse just where a rare class lies, so the top is cut finely too.
-        return np.union1d(rungs, rising[np.unique(len(rising) - np.ceil(len(rising) * 0.5 / STEP ** np.arange(0, 128)).astype(np.int64))])
+        return np.union1d(
+            rungs,
+            rising[np.unique(len(rising) - np.ceil(len(rising) * 0.5 / STEP ** np.arange(0, 128)).astype(np.int64))],
+        )
     rungs = np.unique(rising[len(rising) - places])
     return rungs if counting is Counting.RECALL else rungs[::-1]
 

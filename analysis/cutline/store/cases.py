@@ -2,18 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.schema.arrays import Bools, Ints
+from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.engine import literals
 from cutline.schema.errors import SelectionError
+from cutline.schema.options import Option
 from cutline.schema.results import Notice
-from cutline.schema.selection import Selection
+from cutline.schema.selection import SINCE, UNTIL, Selection, filter_words
+from cutline.stats.weights import UNWEIGHTED, Weights
 from cutline.store.cache import Owner
 from cutline.store.catalog import one_of
+from cutline.store.sampling import RANDOM, Sampling
 from cutline.store.views import Views
 
 
@@ -123,4 +127,6 @@ class Cases(Owner, ABC):
         names = dict.fromkeys(name for name, _ in self.selection.where if name not in (SINCE, UNTIL))
         values = " ".join(f"{name} takes: {', '.join(self.values(name, most=20))}." for name in names)
         shown = " and ".join(filter_words(self.selection.where))
-        return SelectionError(f"No {subject} {'has' if names or not shown else 'is from'} {shown or f'any {self.unit}'}.", remedy=values)
+        return SelectionError(
+            f"No {subject} {'has' if names or not shown else 'is from'} {shown or f'any {self.unit}'}.", remedy=values
+        )

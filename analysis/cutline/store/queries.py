@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from cutline.policy.signals import NO_WORDS, YES_WORDS
 from cutline.schema.engine import identifier, literal, literals
-from cutline.schema.tables import NO, YES
+from cutline.schema.selection import SINCE, UNTIL
+from cutline.schema.tables import BASE_VARIANT, NO, YES
 from cutline.store.scope import Scope, TrackScope
 
 # md5 and sums do not depend on DuckDB's version or on the order of the rows.
@@ -76,7 +77,10 @@ def models_with_traffic(scope: Scope) -> str:
 def of_cases(scope: Scope, value: str) -> str:
     """Part, id and the `value` of an expression over `cases`."""
     return over_tracks(
-        scope, lambda code, part: f"SELECT {code} AS part, id, {value} AS value FROM cases WHERE track = {literal(part.track)}"
+        scope,
+        lambda code, part: (
+            f"SELECT {code} AS part, id, {value} AS value FROM cases WHERE track = {literal(part.track)}"
+        ),
     )
 
 
@@ -85,7 +89,11 @@ def _filters(scope: Scope, part: TrackScope) -> str:
     for name in dict.fromkeys(name for name, _ in scope.where):
         values = literals(value for other, value in scope.where if other == name)
         if name in (SINCE, UNTIL):
-            bounds = (f"time {'>=' if name == SINCE else '<'} {literal(at)}::TIMESTAMP" for other, at in scope.where if other == name)
+            bounds = (
+                f"time {'>=' if name == SINCE else '<'} {literal(at)}::TIMESTAMP"
+                for other, at in scope.where
+                if other == name
+            )
             tests.append(f"id IN (SELECT id FROM cases WHERE track = {literal(part.track)} AND {' AND '.join(bounds)})")
         elif name in ("id", "track"):
             tests.append(f"{'id' if name == 'id' else literal(part.track)} IN ({values})")

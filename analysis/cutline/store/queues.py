@@ -12,6 +12,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cutline.schema.errors import WorkspaceError
+
 _TABLES = """
     CREATE TABLE plan (document TEXT NOT NULL);
     CREATE TABLE cases (position INTEGER PRIMARY KEY, id TEXT NOT NULL, value REAL NOT NULL, answer TEXT,
@@ -46,7 +48,9 @@ class QueueFile:
         self.number, self.path = number, root / "queues" / f"{number}.sqlite"
 
     @classmethod
-    def create(cls, root: Path, plan: dict[str, Any], cases: Iterable[FrozenCase], known: dict[int, str]) -> "QueueFile":
+    def create(
+        cls, root: Path, plan: dict[str, Any], cases: Iterable[FrozenCase], known: dict[int, str]
+    ) -> "QueueFile":
         """Call with `queues_lock` held."""
         file = cls(root, max(queue_numbers(root), default=0) + 1)
         draft = file.path.with_suffix(".draft")
@@ -132,7 +136,9 @@ def queues_lock(root: Path) -> Path:
     return root / "queues" / "queues.lock"
 
 
-def _append(connection: sqlite3.Connection, answers: Iterable[tuple[int, str | None]], source: str, labeller: str) -> None:
+def _append(
+    connection: sqlite3.Connection, answers: Iterable[tuple[int, str | None]], source: str, labeller: str
+) -> None:
     rows = ((position, gold, source, labeller, time.time()) for position, gold in answers)
     connection.executemany("INSERT INTO answers VALUES (NULL, ?, ?, ?, ?, ?)", rows)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,19 +10,21 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cutline.schema.arrays import Bools, Ints
+from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.engine import literal, literals
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
-from cutline.schema.selection import Selection
+from cutline.schema.selection import SINCE, UNTIL, Selection
 from cutline.schema.tables import BASE_VARIANT
+from cutline.stats.weights import UNWEIGHTED, Weights
 from cutline.store import queries
-from cutline.store.alignment import CaseIndex
+from cutline.store.alignment import CaseIndex, with_labels
 from cutline.store.answers import Answers
 from cutline.store.cache import CACHE
 from cutline.store.cases import Cases
 from cutline.store.catalog import one_of
+from cutline.store.sampling import NOT_RANDOM, RANDOM, WEIGHTED, Sampling, sampling_of
 from cutline.store.scope import Scope
 from cutline.store.views import Views
 
@@ -95,7 +98,11 @@ class Sample(Cases):
         if not self._labelled_only:
             return Sampling()
         where = tuple(test for test in self.scope.where if test[0] != "split")
-        whole = self if where == self.scope.where else sample_in(self._views, replace(self.scope, where=where), labelled=True)
+        whole = (
+            self
+            if where == self.scope.where
+            else sample_in(self._views, replace(self.scope, where=where), labelled=True)
+        )
         return sampling_of(self, whole)
 
     @cached_property
@@ -115,7 +122,9 @@ class Sample(Cases):
     def declared_sampling(self) -> str:
         if (given := self.given_weights) is not None and len(np.unique(given[self.labelled])) > 1:
             return WEIGHTED
-        return self.scope.shared("sampling") or (NOT_RANDOM if {part.sampling for part in self.scope.parts} - {None, RANDOM} else RANDOM)
+        return self.scope.shared("sampling") or (
+            NOT_RANDOM if {part.sampling for part in self.scope.parts} - {None, RANDOM} else RANDOM
+        )
 
     def _numbers(self, column: str, value: str) -> Floats | None:
         if not self._has(column):

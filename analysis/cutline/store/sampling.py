@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cutline.stats.sampling import LEVEL, prevalence, randomness, strata_cuts, stratum_sizes
+from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.errors import SelectionError
+from cutline.schema.options import Action, Option
+from cutline.schema.results import Notice, percent
+from cutline.stats.certify import one_per_group
+from cutline.stats.sampling import LEVEL, prevalence, randomness, ranks_within, strata_cuts, stratum_sizes
 from cutline.stats.weights import UNWEIGHTED, ClassWeights, StratumWeights, Weights
 
 if TYPE_CHECKING:
@@ -53,13 +58,15 @@ class Sampling:
 def not_random(evidence: str) -> Sampling:
     message = (
         f"The labelled cases are not a random part of the traffic: {evidence}. Figures from these labels may be far "
-        f"off, and nothing is certified. If they were drawn by score or by class, say so with {Option('sampling')} in "
-        f"{Action.CONFIGURE_TRACK}. {_INSTEAD}"
+        f"off, and nothing is certified. If they were drawn by score or by class, set the track's "
+        f"{Option('sampling')}. {_INSTEAD}"
     )
     return Sampling(NOT_RANDOM, notices=(Notice("labels_not_random", message),))
 
 
-def bias_evidence(values: Floats, labelled: Bools, groups: Ints | None, *, tests: int = 1, batches: Ints | None = None) -> str:
+def bias_evidence(
+    values: Floats, labelled: Bools, groups: Ints | None, *, tests: int = 1, batches: Ints | None = None
+) -> str:
     """How the labelled cases' values differ from those of all, in words; empty if they pass for a random part.
 
     Each of some `batches` may have had another share of its cases labelled.
@@ -92,7 +99,9 @@ def sampling_of(sample: "Sample", whole: "Sample") -> Sampling:
     if not sample.n:
         return Sampling()
     if len(sample.tracks) > 1 and declared != {RANDOM}:
-        message = "Some of these tracks' labels were not drawn at random. Pooled, they are neither reweighted nor certified."
+        message = (
+            "Some of these tracks' labels were not drawn at random. Pooled, they are neither reweighted nor certified."
+        )
         return Sampling(NOT_RANDOM, notices=(Notice("labels_not_random", f"{message} Select one track at a time."),))
     if declared == {BY_CLASS}:
         return _by_class(sample, whole)
@@ -166,9 +175,16 @@ def _by_score(sample: "Sample", whole: "Sample") -> Sampling:
 
 
 def _by_class(sample: "Sample", whole: "Sample") -> Sampling:
-    two, mix = len(sample.gold.present()) <= 2, "Misses are right as they are; precision and accuracy are those of the labelled mix."
+    two, mix = (
+        len(sample.gold.present()) <= 2,
+        "Misses are right as they are; precision and accuracy are those of the labelled mix.",
+    )
     if (positive := sample.outcome) is None or not two:
-        return _unweighted(BY_CLASS, "that takes a positive class and one other. Figures are those of the labelled mix.", two_classes=two)
+        return _unweighted(
+            BY_CLASS,
+            "that takes a positive class and one other. Figures are those of the labelled mix.",
+            two_classes=two,
+        )
 
     def estimate(model: str) -> tuple[float, float, float] | None:
         own = _ranking(sample, model)
@@ -177,7 +193,9 @@ def _by_class(sample: "Sample", whole: "Sample") -> Sampling:
 
     if not whole.models_with_traffic:
         return _unweighted(BY_CLASS, f"{_NO_TRAFFIC} {mix}")
-    found = min(filter(None, map(estimate, whole.models_with_traffic)), key=lambda share: share[2] - share[1], default=None)
+    found = min(
+        filter(None, map(estimate, whole.models_with_traffic)), key=lambda share: share[2] - share[1], default=None
+    )
     if found is None:
         return _unweighted(BY_CLASS, f"no model tells the classes apart well enough to count the positives. {mix}")
     message = (

@@ -83,7 +83,16 @@ def _settle(selection: Selection, track: Track, saved: TrackSettings, labelled: 
         positive = _yes_no_positive(positive or YES, saved, place)
     positive = positive or None
     return TrackScope(
-        track.name, question.name, question.type, labels, positive, question.models, saved.yes_label, saved.no_label, saved.sampling, saved.sampled_by
+        track.name,
+        question.name,
+        question.type,
+        labels,
+        positive,
+        question.models,
+        saved.yes_label,
+        saved.no_label,
+        saved.sampling,
+        saved.sampled_by,
     )
 
 

@@ -23,6 +23,7 @@ from cutline.store.cache import CACHE
 from cutline.store.cases import Cases
 from cutline.store.catalog import one_of
 from cutline.store.ledger import Ledger
+from cutline.store.sampling import Sampling, bias_evidence, not_random
 from cutline.store.views import Views
 from cutline.store.workspace import Workspace
 

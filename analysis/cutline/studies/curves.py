@@ -8,6 +8,7 @@ import numpy as np
 from cutline.rules.kinds.single import SingleRule
 from cutline.schema.arrays import Floats, Ints
 from cutline.stats.sweep import Sweep
+from cutline.stats.traffic import TrafficCurve
 from cutline.stats.wilson import Rates
 
 HISTOGRAM_BINS = 20
@@ -33,13 +34,18 @@ class Histogram:
 
 def curves(kind: SingleRule, *, keep: Iterable[float | None] = ()) -> Curves:
     """`keep` lists thresholds whose stops must be in the table."""
-    scores, sweep = kind.first, kind.first.sweep
-    usual = scores.cached("stops", sweep.thinned)
-    extra = np.setdiff1d(np.array([sweep.stop(threshold) for threshold in keep], dtype=np.int64), usual)
+    scores, sweep, kept = kind.first, kind.first.sweep, [threshold for threshold in keep if threshold is not None]
+    usual = scores.cached("stops", lambda: sweep.thresholds[sweep.thinned(1400 if kind.on_traffic else 2000)[1:]])
+    wanted = sweep.thresholds[sweep.stops(np.array(kept))]
+    if kind.on_traffic:  # between two labelled scores, the share flagged still moves
+        traffic = kind.traffic_curve()
+        usual = scores.cached("traffic stops", lambda: np.union1d(usual, traffic.thresholds()))
+        wanted = traffic.rising[np.minimum(np.searchsorted(traffic.rising, kept), traffic.n - 1)]
+    extra = np.setdiff1d(wanted[~np.isnan(wanted)], usual)
 
     def make() -> Curves:
-        stops = np.union1d(usual, extra)
-        return Curves(stops, sweep.thresholds[stops], kind.rates(sweep.thresholds[stops]))
+        thresholds = np.append(np.nan, np.union1d(usual, extra)[::-1])
+        return Curves(sweep.stops(thresholds), thresholds, kind.rates(thresholds))
 
     return scores.cached(("curves", *extra.tolist()), make)
 
@@ -47,4 +53,21 @@ def curves(kind: SingleRule, *, keep: Iterable[float | None] = ()) -> Curves:
 def histogram(sweep: Sweep) -> Histogram:
     edges = np.arange(HISTOGRAM_BINS + 1) / HISTOGRAM_BINS
     stops = [*sweep.stops(edges[:-1]), 0]
-    return Histogram(edges, -np.diff(sweep.tp[stops]), -np.diff(sweep.fp[stops]))
+    return Histogram(
+        edges,
+        *(
+            _in_bins(column[stops], total)
+            for column, total in ((sweep.weighted.tp, sweep.positives), (sweep.weighted.fp, sweep.negatives))
+        ),
+    )
+
+
+def _in_bins(from_edge: Ints, total: int) -> Ints:
+    """Weighted counts are scaled to the number of labels."""
+    return np.rint(-np.diff(from_edge) * (total / max(int(from_edge[0]), 1))).astype(np.int64)
+
+
+def traffic_histogram(traffic: TrafficCurve) -> tuple[Floats, Ints]:
+    """The edges of even bins over all the scores, and the cases in each."""
+    edges = np.linspace(min(traffic.rising[0], 0), max(traffic.rising[-1], 1), 2 * HISTOGRAM_BINS + 1)
+    return edges, -np.diff(np.append(traffic.reaching(edges[:-1]), 0))

@@ -135,7 +135,9 @@ def _question_row(workspace: Workspace, track: Track, question: Question) -> Tra
 
 def _quality(sample: Sample, model: str) -> tuple[ModelQuality, tuple[Notice, ...]]:
     answers = sample.answers(model)
-    accuracy = rate(answers.correct, answers.usable, groups=sample.groups, weights=sample.weights, reason="no usable answers")
+    accuracy = rate(
+        answers.correct, answers.usable, groups=sample.groups, weights=sample.weights, reason="no usable answers"
+    )
     if accuracy.total and answers.hard[answers.usable].all():
         return ModelQuality(model, accuracy.total, None, accuracy), ()
     try:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from cutline.rules.cost import spend
 from cutline.rules.scale import Scale, Scored, scored
+from cutline.rules.traffic import traffic_curve
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice, percent
@@ -129,7 +130,9 @@ def _call_cost(
 
 def _flagged(scores: Scored, stop: int) -> float:
     traffic = traffic_curve(scores.sample, scores.model, scores.scale)
-    return traffic.unscored_share + (1 - traffic.unscored_share) * float(traffic.share(scores.sweep.thresholds[[stop]]).value[0])
+    return traffic.unscored_share + (1 - traffic.unscored_share) * float(
+        traffic.share(scores.sweep.thresholds[[stop]]).value[0]
+    )
 
 
 def _point(scores: Scored, curve: LabelCurve, index: int, now: float, cost: float | None) -> PlanPoint:

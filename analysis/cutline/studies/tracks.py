@@ -1,6 +1,8 @@
 """Sets a track's default question, label set and positive class."""
 
 from cutline.schema.selection import Selection
+from cutline.store.catalog import one_of
+from cutline.store.sampling import DRAWN
 from cutline.store.settings import TrackSettings
 from cutline.store.workspace import Workspace
 
@@ -22,7 +24,9 @@ def configure_track(
     changes["sampling"] = None if sampling is None else one_of("way of sampling", sampling, DRAWN)
     changes["sampled_by"] = None if sampled_by is None else one_of("model", sampled_by, models, place=f" in {track!r}")
     if question or labels or positive is not None:
-        sample = workspace.sample(Selection(track, question=question, labels=labels, positive=positive or None), or_traffic=True)
+        sample = workspace.sample(
+            Selection(track, question=question, labels=labels, positive=positive or None), or_traffic=True
+        )
         settled, positives = sample.scope.parts[0], workspace.settings.track(track).positives
         if positive and sample.outcome is not None:
             changes["positives"] = positives | {settled.question: settled.positive}

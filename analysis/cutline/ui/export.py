@@ -9,6 +9,7 @@ from cutline.rules.reading import scale_notices
 from cutline.rules.reopening import kind_of
 from cutline.rules.saving import rename_rule
 from cutline.rules.status import Status
+from cutline.schema.selection import filter_words
 from cutline.schema.tables import NO, YES
 from cutline.store.workspace import Workspace
 from cutline.ui import url_state
@@ -103,5 +104,5 @@ def _positive(workspace: Workspace, rule: Rule) -> str | None:
 
 def _does(workspace: Workspace, rule: Rule) -> str:
     sentence = f"{kind_of(rule).describe(rule, _positive(workspace, rule))}."
-    tuned_on = [f"{name} = {value}" for name, value in rule.where]
+    tuned_on = filter_words(rule.where, " = ")
     return f"{sentence} Tuned only on {', '.join(tuned_on)}." if tuned_on else sentence

@@ -1,6 +1,6 @@
 """The controls that pick cases and models. Draw them inside `with controls():`, a row at the top of a page."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
@@ -8,10 +8,11 @@ import streamlit as st
 from cutline.policy import Rule
 from cutline.rules.reopening import usual_positive, with_usual_positives
 from cutline.schema.errors import SelectionError
-from cutline.schema.selection import Selection
+from cutline.schema.selection import SINCE, UNTIL, Selection, filter_words
 from cutline.schema.tables import NO, YES
 from cutline.store.catalog import Question, Track
 from cutline.store.sample import Sample
+from cutline.store.sampling import BY_CLASS, BY_SCORE, RANDOM
 from cutline.store.scope import usual_labels
 from cutline.store.workspace import Workspace
 from cutline.ui import url_state
@@ -22,6 +23,13 @@ from cutline.ui.text import plain
 NO_CLASS = "(none)"
 #: How many models are shown until the user chooses.
 MODELS_SHOWN = 3
+#: By field: its URL parameter and its label.
+_TIMES = {SINCE: ("since", "From"), UNTIL: ("until", "Before")}
+_DRAWN = {
+    RANDOM: "at random",
+    BY_SCORE: "by score, such as mostly flagged cases",
+    BY_CLASS: "by class, so many of each",
+}
 
 
 def controls() -> Any:
@@ -34,16 +42,17 @@ def pick_cases(
     pooled: bool = False,
     kinds: Sequence[str] = (),
     yes_no_class: bool = True,
+    or_traffic: bool = False,
     offer: Callable[[Track], bool] = lambda track: True,
     needs: str = "labels and a model's answers",
 ) -> Sample:
     """Track (several if `pooled`), question, positive class, label set and filters.
 
     Only tracks that pass `offer` are listed; if there is none, the page says that it `needs` one. The
-    controls open as the track's rule of one of these `kinds` was saved.
+    controls open as the track's rule of one of these `kinds` was saved. With `or_traffic`, a track needs no label.
     """
     catalog = workspace.catalog()
-    names = [name for name, track in catalog.tracks.items() if _studied(track) and offer(track)]
+    names = [name for name, track in catalog.tracks.items() if _studied(track, or_traffic) and offer(track)]
     if not names:
         remedy = "The Data page shows what each track holds, and imports more."
         raise SelectionError(f"This page needs a track with {needs}.", remedy=remedy)
@@ -64,14 +73,14 @@ def pick_cases(
             workspace, selection, _common(question.label_sets for question in questions), next(iter(rules), None)
         )
     track = catalog.tracks[names[0]]
-    question = _default_question(workspace, track, rules)
-    if len(offered := _studied(track)) > 1:
+    question = _default_question(workspace, track, rules, or_traffic)
+    if len(offered := _studied(track, or_traffic)) > 1:
         question = track.questions[url_state.choice("Question", offered, "question", default=question.name, width=160)]
     rule = next((rule for rule in rules if rule.question == question.name), None)
-    selection = Selection(names, question=question.name, labels=_label_set(workspace, track.name, question))
+    selection = Selection(names, question=question.name, labels=_label_set(workspace, track.name, question) or None)
     if yes_no_class or question.type != "noul":
         selection = selection.replace(positive=_positive(workspace, selection, question, rule))
-    return _filtered(workspace, selection, question.label_sets, rule)
+    return _filtered(workspace, selection, question.label_sets, rule, or_traffic)
 
 
 def pick_models(sample: Sample, *, at_least: int = 1, saved: Sequence[Rule] = ()) -> list[str]:
@@ -92,9 +101,11 @@ def pick_models(sample: Sample, *, at_least: int = 1, saved: Sequence[Rule] = ()
 def describe(workspace: Workspace, sample: Sample) -> None:
     """One line under the controls: the cases in view, and the track's note."""
     parts = [f"{sample.n:,} labelled cases"]
+    if sample.models_with_traffic:
+        parts[0] += f" of {max(sample.traffic(model).n for model in sample.models_with_traffic):,} in the traffic"
     if len(sample.tracks) == 1 and len(_label_sets(workspace, sample)) > 1:
         parts.append(f"labels: {sample.selection.labels}")
-    parts += [f"{name} = {value}" for name, value in sample.selection.where]
+    parts += filter_words(sample.selection.where, " = ")
     note = workspace.settings.track(sample.tracks[0]).note if len(sample.tracks) == 1 else ""
     st.caption(plain(f"{', '.join(parts)}. {note}"))
 
@@ -104,20 +115,27 @@ def _label_sets(workspace: Workspace, sample: Sample) -> tuple[str, ...]:
     return workspace.catalog().tracks[part.track].questions[part.question].label_sets
 
 
-def _studied(track: Track) -> list[str]:
-    return [name for name, question in track.questions.items() if question.label_sets and question.models]
+def _studied(track: Track, or_traffic: bool = False) -> list[str]:
+    """The questions with answers; those with labels first."""
+    answered = sorted(
+        (question for question in track.questions.values() if question.models),
+        key=lambda question: not question.label_sets,
+    )
+    return [question.name for question in answered if question.label_sets or or_traffic]
 
 
-def _default_question(workspace: Workspace, track: Track, rules: Sequence[Rule] = ()) -> Question:
+def _default_question(
+    workspace: Workspace, track: Track, rules: Sequence[Rule] = (), or_traffic: bool = False
+) -> Question:
     wishes, offered = (
         (workspace.settings.track(track.name).question, *(rule.question for rule in rules)),
-        _studied(track),
+        _studied(track, or_traffic),
     )
     return track.questions[next((name for name in wishes if name and name in offered), offered[0])]
 
 
 def _label_set(workspace: Workspace, track: str, question: Question) -> str:
-    return usual_labels(question, workspace.settings.track(track)) or question.label_sets[0]
+    return usual_labels(question, workspace.settings.track(track)) or next(iter(question.label_sets), "")
 
 
 def _pooled_defaults(
@@ -140,7 +158,7 @@ def _positive(workspace: Workspace, selection: Selection, question: Question, ru
         options = {YES: settings.yes_label or "yes", NO: settings.no_label or "no"}
         help = "The answer you want to catch. A case is flagged when the probability of it reaches the threshold."
     else:
-        known = workspace.sample(selection.replace(positive="")).options()
+        known = workspace.sample(selection.replace(positive=""), or_traffic=True).options()
         options = {NO_CLASS: "none: judge every answer", **{option: option for option in known}}
         help = "Pick an option to catch it against all the rest, or none to accept only confident answers."
     width = 130 if question.type == "noul" else 210
@@ -148,18 +166,21 @@ def _positive(workspace: Workspace, selection: Selection, question: Question, ru
     return "" if picked == NO_CLASS else picked
 
 
-def _filtered(workspace: Workspace, selection: Selection, label_sets: Sequence[str], rule: Rule | None) -> Sample:
-    saved = {f"{name}={value}": (name, value) for name, value in (rule.where if rule else ())}
+def _filtered(
+    workspace: Workspace, selection: Selection, label_sets: Sequence[str], rule: Rule | None, or_traffic: bool = False
+) -> Sample:
+    saved = {f"{name}={value}": (name, value) for name, value in (rule.where if rule else ()) if name not in _TIMES}
+    bounds = {name: value for name, value in (rule.where if rule else ()) if name in _TIMES}
     asked = url_state.get("where")
     requested = list(saved) if asked is None else [test for test in asked if "=" in test]
-    active = len(requested)
+    active = len(requested) + sum(any(url_state.get(key) or [bounds.get(name)]) for name, (key, _) in _TIMES.items())
     with st.popover(f"Filter ({active})" if active else "Filter", icon=":material/filter_list:", key="filter"):
         if len(label_sets) > 1:
             help = "The set of gold answers to judge by."
             usual = rule.labels if rule and rule.labels in label_sets else selection.labels
             labels = url_state.choice("Label set", label_sets, "labels", default=usual, help=help)
             selection = selection.replace(labels=labels)
-        whole = workspace.sample(selection)
+        whole = workspace.sample(selection, or_traffic=or_traffic)
         tests = _tests(whole) | {text: test for text, test in saved.items() if test[0] in whole.filters}
         help = "Values of one field are alternatives; different fields must all match. Type FIELD=VALUE for any other."
         wish = [test for test in requested if test.partition("=")[0] in whole.filters]
@@ -173,8 +194,40 @@ def _filtered(workspace: Workspace, selection: Selection, label_sets: Sequence[s
             accept_new_options=True,
             width=340,
         )
-    where = [tests.get(test) or test.partition("=")[::2] for test in picked]
-    return workspace.sample(selection.replace(where=where)) if where else whole
+        where = [tests.get(test) or test.partition("=")[::2] for test in picked]
+        where += time_range(bounds) if SINCE in whole.filters else []
+        if len(whole.tracks) == 1 and whole.n:
+            _sampling(workspace, whole.tracks[0])
+    return workspace.sample(selection.replace(where=where), or_traffic=or_traffic) if where else whole
+
+
+def time_range(saved: Mapping[str, str]) -> list[tuple[str, str]]:
+    with st.container(horizontal=True):
+        typed = {
+            name: url_state.text(
+                label,
+                key,
+                default=saved.get(name, ""),
+                placeholder="2026-03-09",
+                help="A date or time, in UTC.",
+                width=160,
+            )
+            for name, (key, label) in _TIMES.items()
+        }
+    return [(name, time) for name, time in typed.items() if time]
+
+
+def _sampling(workspace: Workspace, track: str) -> None:
+    key = f"sampling-{track}"
+    st.session_state[key] = workspace.settings.track(track).sampling or RANDOM
+    st.selectbox(
+        "Labels were drawn",
+        _DRAWN,
+        format_func=_DRAWN.__getitem__,
+        key=key,
+        on_change=lambda: workspace.settings.set_track(track, sampling=st.session_state[key]),
+        help="It is saved with the track. Labels drawn by score or by class are reweighted to the traffic.",
+    )
 
 
 def _tests(sample: Sample) -> dict[str, tuple[str, str]]:

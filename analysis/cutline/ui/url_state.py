@@ -16,6 +16,7 @@ from cutline.ui.text import plain
 #: Values that mean something on one track only, and so are forgotten when the track changes.
 OF_THE_TRACK = (
     *("question", "labels", "positive", "where", "scale", "tune_on", "measure_on", "goal", "certify", "searched"),
+    *("since", "until", "max_flagged_per_day", "queue"),
     *("max_miss", "max_false_alarm", "max_error", "min_precision", "min_recall", "miss_cost", "false_alarm_cost"),
     *("max_dropped", "screen", "reviewer", "flagging", "judging", "verdict", "on_low"),
     *("first", "middle", "last", "per_track", "sure_by"),
@@ -113,6 +114,14 @@ def percentage(label: str, name: str, default: float, *, low: float = 0, high: f
     """A share from 0 to 1, typed as a percentage. 2.9 gives exactly 0.029."""
     typed = number(f"{label} (%)", name, round(default * 100, 10), low=low * 100, high=high * 100, step=1, **widget)
     return round(typed / 100, 12)
+
+
+def text(label: str, name: str, *, default: str = "", **widget: Any) -> str:
+    value = (get(name) or [default])[0]
+    st.text_input(
+        label, **_bind(name, value, [value] * bool(value or default), lambda typed: [typed.strip()]), **widget
+    )
+    return value
 
 
 def toggle(label: str, name: str, *, default: bool = False, **widget: Any) -> bool:

@@ -7,9 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from cutline.rules.axis import Axis
+from cutline.rules.cost import or_nan
 from cutline.rules.kind import Thresholds
 from cutline.rules.kinds.single import Evaluation, SingleRule
 from cutline.rules.metrics import COVERAGE, ERROR_RATE, OF_CONFIDENCE, tabulate
+from cutline.rules.traffic import traffic_sentence
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.results import Notice, Rate, percent
 from cutline.stats.rates import rate
@@ -46,7 +48,9 @@ class AcceptRule(SingleRule):
         if not self._hard.any():
             return super()._labelled_rates(thresholds)
         first, below_any = self.first, np.where(self._hard, -1.0, self.first.values)
-        sweep = first.cached("with hard", lambda: Axis.over(below_any, first.truth, self.cases.groups, self.cases.weights).sweep)
+        sweep = first.cached(
+            "with hard", lambda: Axis.over(below_any, first.truth, self.cases.groups, self.cases.weights).sweep
+        )
         return tabulate(self.metrics, sweep, sweep.stops(np.maximum(thresholds, 0)))
 
     def notices(self) -> tuple[Notice, ...]:

@@ -14,12 +14,12 @@ from cutline.policy import Rule
 from cutline.policy.pipelines import track_key
 from cutline.rules.assumptions import Assumptions, assumed
 from cutline.rules.axis import Axis
-from cutline.rules.cost import MILLION, Latency, Spend, known, latencies, monthly, spend
+from cutline.rules.cost import MILLION, Latency, Spend, known, latencies, monthly, spend, with_traffic
 from cutline.rules.goals import Goal
-from cutline.rules.kind import Thresholds
+from cutline.rules.kind import Outcomes, Thresholds
 from cutline.rules.kinds.cascade_results import Alone, Cascade, CascadeCurve, OnTrack, Stage, cascade_summary
 from cutline.rules.kinds.on_answers import OnAnswers
-from cutline.rules.metrics import ANSWER_ACCURACY, LOCAL_ERROR, LOCAL_SHARE
+from cutline.rules.metrics import ANSWER_ACCURACY, CASCADE_LOSS, LOCAL_ERROR, LOCAL_SHARE
 from cutline.rules.scale import Scale, scored
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
@@ -28,6 +28,8 @@ from cutline.schema.results import Notice, percent
 from cutline.stats.paired import paired
 from cutline.stats.rates import rate
 from cutline.stats.threshold_curve import ThresholdCurve, saving
+from cutline.stats.weights import Weights
+from cutline.stats.wilson import ratio
 from cutline.store.answers import Answers
 from cutline.store.catalog import one_of
 from cutline.store.sample import Sample
@@ -147,7 +149,9 @@ class CascadeRule(OnAnswers):
     def _all(self) -> Self | None:
         """On all the traffic, unless a middle model has left too much of it unanswered to be routed."""
         twin = self.on_traffic
-        return twin if twin and all(twin.cases.answers(model).usable.mean() > 0.9 for model in self.models[1:-1]) else None
+        return (
+            twin if twin and all(twin.cases.answers(model).usable.mean() > 0.9 for model in self.models[1:-1]) else None
+        )
 
     def outcomes(self, thresholds: Thresholds) -> Outcomes:
         """Where the last model has no answer, it is taken to be right."""
@@ -168,7 +172,9 @@ class CascadeRule(OnAnswers):
     def signals(self, name: str) -> ThresholdCurve:
         def make() -> ThresholdCurve:
             stage, own = int(name == "second"), self._ruled_by(name)
-            return ThresholdCurve(np.where(own, self.values[stage], np.nan), self.correct[stage], self.groups, self.weights)
+            return ThresholdCurve(
+                np.where(own, self.values[stage], np.nan), self.correct[stage], self.groups, self.weights
+            )
 
         return self.cases.cached((self.key, name), make)
 
@@ -223,7 +229,9 @@ class CascadeRule(OnAnswers):
         own = {track_key(track): sample.track.equals(track) for track in self.tracks} if self.per_track else {}
         truth = self.truth(first.answers)
         return {
-            name: Axis.over(np.where(rows, first.values, np.nan), truth, sample.groups, sample.weights, quantity=quantity)
+            name: Axis.over(
+                np.where(rows, first.values, np.nan), truth, sample.groups, sample.weights, quantity=quantity
+            )
             for name, rows in (own or {self.main: first.usable}).items()
         }
 
@@ -231,11 +239,18 @@ class CascadeRule(OnAnswers):
         result = self._measure(thresholds)
         if self._all:
             everything = self._all._measure(thresholds)
-            stages = (with_traffic(*both, ("asked", "answered", "cost_per_million")) for both in zip(result.stages, everything.stages, strict=True))
+            stages = (
+                with_traffic(*both, ("asked", "answered", "cost_per_million"))
+                for both in zip(result.stages, everything.stages, strict=True)
+            )
             tracks = {row.track: row for row in everything.by_track}
-            by_track = (with_traffic(row, tracks.get(row.track), ("local_share", "cost_per_million")) for row in result.by_track)
+            by_track = (
+                with_traffic(row, tracks.get(row.track), ("local_share", "cost_per_million")) for row in result.by_track
+            )
             result = replace(result, stages=tuple(stages), by_track=tuple(by_track))
-            result = with_traffic(result, everything, ("local_share", "cost_per_million", "cost_per_month", "saving", "latency"))
+            result = with_traffic(
+                result, everything, ("local_share", "cost_per_million", "cost_per_month", "saving", "latency")
+            )
         return replace(result, summary=cascade_summary(result))
 
     def _mean(self, values: Floats) -> float:
@@ -289,11 +304,19 @@ class CascadeRule(OnAnswers):
         def on_track(track: str) -> OnTrack:
             rows, weights = self.track.equals(track), self.weights.of(len(routing.cost))
             shares = (
-                rate(hits, rows, groups=self.groups, weights=self.weights) for hits in (routing.kept[0], routing.correct, self.correct[-1])
+                rate(hits, rows, groups=self.groups, weights=self.weights)
+                for hits in (routing.kept[0], routing.correct, self.correct[-1])
             )
             local, accuracy, last = shares
             threshold = thresholds.get(track_key(track), thresholds["first"])
-            return OnTrack(track, threshold, local, accuracy, last, known(MILLION * ratio(routing.cost[rows] @ weights[rows], weights[rows].sum())))
+            return OnTrack(
+                track,
+                threshold,
+                local,
+                accuracy,
+                last,
+                known(MILLION * ratio(routing.cost[rows] @ weights[rows], weights[rows].sum())),
+            )
 
         return tuple(map(on_track, self.track.present())) if len(self.track.names) > 1 else ()
 

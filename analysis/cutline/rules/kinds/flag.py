@@ -3,10 +3,18 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
+from cutline.rules.cost import or_nan
+from cutline.rules.goals import Goal
 from cutline.rules.kind import Thresholds
 from cutline.rules.kinds.single import Evaluation, SingleRule
 from cutline.rules.metrics import FALSE_ALARM_RATE, FLAG_RATE, MISS_RATE, OF_SCORE, PRECISION, RECALL
+from cutline.rules.traffic import traffic_sentence
+from cutline.schema.errors import SelectionError
+from cutline.schema.options import Option
 from cutline.schema.results import Rate, percent
+from cutline.stats.traffic import TrafficCurve
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +65,9 @@ class FlagRule(SingleRule):
         tp, fp = int(sweep.tp[stop]), int(sweep.fp[stop])
         if miss.total:
             counted = f"{miss.count:,} of {miss.total:,} positives ({percent(miss.value)})"
-            figures["summary"] += f" misses {f'about {percent(miss.value)} of positives' if sweep.weights else counted} and"
+            figures["summary"] += (
+                f" misses {f'about {percent(miss.value)} of positives' if sweep.weights else counted} and"
+            )
         figures["summary"] += f" flags {percent(figures['flag_rate'].value)} of all cases."
         figures["summary"] += traffic_sentence(figures["traffic"], on_score=True)
         table, failed = sweep.weighted, self.traffic_curve().unscored_share

@@ -11,7 +11,7 @@ from cutline.policy import Rule
 from cutline.policy.pipelines import ON_LOW
 from cutline.rules.assumptions import Assumptions, assumed, check_mix
 from cutline.rules.axis import Axis
-from cutline.rules.cost import MILLION, Spend, known, monthly, or_nan, spend
+from cutline.rules.cost import MILLION, Spend, known, monthly, or_nan, spend, with_traffic
 from cutline.rules.goals import Goal
 from cutline.rules.kind import Result, Thresholds
 from cutline.rules.kinds.on_answers import OnAnswers
@@ -142,7 +142,10 @@ class GateRule(OnAnswers):
     def scores(self) -> ThresholdCurve:
         rows, groups, outcome = self.first.answers.expected, self.cases.groups, self.outcome
         return self.cases.cached(
-            self.key, lambda: ThresholdCurve(self.first.values[rows], outcome, None if groups is None else groups[rows], self.cases.weights[rows])
+            self.key,
+            lambda: ThresholdCurve(
+                self.first.values[rows], outcome, None if groups is None else groups[rows], self.cases.weights[rows]
+            ),
         )
 
     @cached_property
@@ -186,7 +189,9 @@ class GateRule(OnAnswers):
 
     def measure(self, thresholds: Thresholds) -> Gate:
         threshold, stated = thresholds[self.main], self.assumptions.prevalence
-        prevalence = float(np.average(self.outcome, weights=self.scores.sweep.weights.values)) if stated is None else stated
+        prevalence = (
+            float(np.average(self.outcome, weights=self.scores.sweep.weights.values)) if stated is None else stated
+        )
         at = np.array([or_nan(threshold)])
         row, (paid, saved) = self.curve(at), self.by_mix(at)
         result = Gate(

@@ -10,14 +10,17 @@ from typing import Any, Self
 import numpy as np
 
 from cutline.policy import Model, Rule
+from cutline.rules.axis import Axis
 from cutline.rules.cost import or_nan
 from cutline.rules.kind import Outcomes, RuleKind, Thresholds
-from cutline.rules.metrics import OF_CONFIDENCE, OF_SCORE
+from cutline.rules.metrics import MISSES_PER_REQUEST, OF_CONFIDENCE, OF_SCORE
 from cutline.rules.reading import reading_options
 from cutline.rules.scale import Scale, Scored, scored, truth_of
+from cutline.rules.traffic import traffic_curve
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.selection import Selection
+from cutline.stats.traffic import TrafficCurve
 from cutline.store.answers import Answers, two_options
 from cutline.store.history import sample_as_of
 from cutline.store.sample import Sample
@@ -40,7 +43,9 @@ class OnAnswers(RuleKind[Sample]):
     @classmethod
     def load(cls, workspace: Workspace, rule: Rule, selection: Selection, *, at: int | None, labelled: bool) -> Self:
         needs_no_label = rule.data.get("cases") == 0 or "queue" in rule.data
-        return cls.saved(workspace, sample_as_of(workspace, selection, at, labelled=labelled, or_traffic=needs_no_label), rule)
+        return cls.saved(
+            workspace, sample_as_of(workspace, selection, at, labelled=labelled, or_traffic=needs_no_label), rule
+        )
 
     @classmethod
     def load_traffic(cls, workspace: Workspace, rule: Rule, selection: Selection) -> Self:
@@ -60,7 +65,10 @@ class OnAnswers(RuleKind[Sample]):
     def on_traffic(self) -> Self | None:
         if (traffic := self.cases.traffic(self.models[0])) is self.cases:
             return None
-        twin, computed = copy.copy(self), inspect.getmembers(type(self), lambda member: isinstance(member, cached_property))
+        twin, computed = (
+            copy.copy(self),
+            inspect.getmembers(type(self), lambda member: isinstance(member, cached_property)),
+        )
         twin.__dict__ = {name: value for name, value in vars(self).items() if name not in dict(computed)}
         twin.cases, twin.is_traffic = traffic, True
         return twin
@@ -124,7 +132,9 @@ class OnAnswers(RuleKind[Sample]):
             }
             for part in parts
         }
-        return ({"by_track": by_track} if len(parts) > 1 else {}) | reading_options(self._tuned_on(self.models[0]), self.models, words)
+        return ({"by_track": by_track} if len(parts) > 1 else {}) | reading_options(
+            self._tuned_on(self.models[0]), self.models, words
+        )
 
     def _words(self, part: TrackScope) -> dict[str, Any]:
         if part.type == "noul":

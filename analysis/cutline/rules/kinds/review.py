@@ -10,7 +10,7 @@ import numpy as np
 from cutline.policy import Rule
 from cutline.rules.assumptions import Assumptions, assumed, check_mix
 from cutline.rules.axis import Axis
-from cutline.rules.cost import MILLION, Latency, Spend, known, latencies, monthly, or_nan, spend
+from cutline.rules.cost import MILLION, Latency, Spend, known, latencies, monthly, or_nan, spend, with_traffic
 from cutline.rules.goals import Goal
 from cutline.rules.kind import Outcomes, Thresholds
 from cutline.rules.kinds.on_answers import OnAnswers
@@ -30,7 +30,15 @@ from cutline.store.workspace import Workspace
 #: Missing verdicts skew the figures if they are this many times as common among dropped positives as among the rest.
 LOPSIDED = 2
 _LABEL_FREE = (
-    *("review_rate", "unreviewed_flag_rate", "screen_cost", "reviewer_cost", "cost", "saving", "saving_ignoring_screen"),
+    *(
+        "review_rate",
+        "unreviewed_flag_rate",
+        "screen_cost",
+        "reviewer_cost",
+        "cost",
+        "saving",
+        "saving_ignoring_screen",
+    ),
     *("mean_ms", "p50_ms", "p95_ms"),
 )
 
@@ -121,7 +129,12 @@ class ReviewRule(OnAnswers):
         rows, groups = self.rows, self.cases.groups
         return self.cases.cached(
             self.key,
-            lambda: ThresholdCurve(self.first.values[rows], self.outcome, None if groups is None else groups[rows], self.cases.weights[rows]),
+            lambda: ThresholdCurve(
+                self.first.values[rows],
+                self.outcome,
+                None if groups is None else groups[rows],
+                self.cases.weights[rows],
+            ),
         )
 
     @cached_property
@@ -172,7 +185,9 @@ class ReviewRule(OnAnswers):
         never = np.zeros(len(live), dtype=bool)
         reached, flagged = ((live, never), (fixed, fixed)) if moving == "review" else ((fixed, fixed), (live, never))
         sent = [(high | ~live) & ~flag for high, flag in zip(reached, flagged, strict=True)]
-        chance = [flag + review * np.nan_to_num(self._verdicts[self.rows]) for review, flag in zip(sent, flagged, strict=True)]
+        chance = [
+            flag + review * np.nan_to_num(self._verdicts[self.rows]) for review, flag in zip(sent, flagged, strict=True)
+        ]
         reviewer_cost = MILLION * points.mean((sent[0] * self.reviewing.cost, sent[1] * self.reviewing.cost))
         screen_cost = MILLION * points.mean((self.screening.cost, self.screening.cost))
         alone = self.cost_alone()

@@ -15,6 +15,7 @@ from cutline.rules.kind import Figures, Thresholds
 from cutline.rules.kinds.on_answers import OnAnswers
 from cutline.rules.metrics import tabulate
 from cutline.rules.scale import Scale, model_notices
+from cutline.rules.traffic import TrafficFigures, traffic_figures
 from cutline.schema.arrays import Floats, Ints
 from cutline.schema.results import Notice, Rate
 from cutline.stats.sweep import Sweep
@@ -93,7 +94,12 @@ class SingleRule(OnAnswers):
             message = f"{tied:,} of {model}'s {sweep.n:,} cases tie at {sweep.threshold(stop)}."
             warnings += (Notice("ties", f"{message} The smallest rise in the threshold would drop them all."),)
         at = "With no threshold that can be reached" if threshold is None else f"At {threshold}"
-        shared: dict[str, Any] = {"summary": f"{at}, {model}", "model": model, "signal": self.scale.name, "threshold": threshold}
+        shared: dict[str, Any] = {
+            "summary": f"{at}, {model}",
+            "model": model,
+            "signal": self.scale.name,
+            "threshold": threshold,
+        }
         shared["traffic"] = traffic_figures(self.first, threshold)
         return shared | {"warnings": warnings} | {metric.key: metric.at(rates[metric.key]) for metric in self.metrics}
 

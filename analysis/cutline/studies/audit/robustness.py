@@ -177,7 +177,10 @@ def _wanted(
 def _flips(sample: Sample, base: Predictions, other: Predictions) -> Flips:
     both, groups, name = base.usable & other.usable, sample.groups, other.answers.variant
     test = paired(other.correct, base.correct, both, groups=groups, weights=sample.weights)
-    rates = (rate(hits, both, groups=groups, weights=sample.weights) for hits in (differ(sample, base, other), base.correct, other.correct))
+    rates = (
+        rate(hits, both, groups=groups, weights=sample.weights)
+        for hits in (differ(sample, base, other), base.correct, other.correct)
+    )
     flip_rate, before, after = rates
     return Flips(
         base.model, name, variant_kind(name), test.n, flip_rate, before, after, test.difference, test.low, test.high
@@ -216,7 +219,10 @@ def _ranges(sample: Sample, decided: _Decided) -> tuple[tuple[WordingRange, ...]
             )
             warnings.append(Notice("no_common_cases", message))
             continue
-        accuracy = {name: rate(wording.correct, rows, groups=sample.groups, weights=sample.weights) for name, wording in wordings.items()}
+        accuracy = {
+            name: rate(wording.correct, rows, groups=sample.groups, weights=sample.weights)
+            for name, wording in wordings.items()
+        }
         worst, *_, best = sorted(accuracy, key=lambda name: accuracy[name].count)
         found.append(
             WordingRange(model, accuracy[best].total, len(wordings), worst, accuracy[worst], best, accuracy[best])
@@ -242,6 +248,7 @@ def _lead(sample: Sample, ahead: Mapping[str, Predictions], behind: Mapping[str,
             {predictions.model: predictions.correct for predictions in both},
             both[0].usable & both[1].usable,
             sample.groups,
+            sample.weights,
         )
         for name in ahead
         if name in behind and (both := (ahead[name], behind[name]))

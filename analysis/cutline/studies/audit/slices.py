@@ -12,7 +12,7 @@ from cutline.schema.coded import Coded
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice, percent
 from cutline.schema.selection import Selection
-from cutline.stats.slices import auroc_interval, rates_by
+from cutline.stats.slices import auroc_interval, rates_by, weighted_auroc
 from cutline.store.catalog import one_of
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
@@ -206,7 +206,11 @@ def _sliced(sample: Sample, predictions: Predictions, by: str, figure: str) -> I
         estimate = (rate.value, rate.low, rate.high)
         if figure == "auroc":
             own = np.flatnonzero(number == place)
-            found = weighted_auroc(values[own], hits[own], weights[own]) if weights else auroc_interval(values[own], hits[own], None if groups is None else groups[own])
+            found = (
+                weighted_auroc(values[own], hits[own], weights[own])
+                if weights
+                else auroc_interval(values[own], hits[own], None if groups is None else groups[own])
+            )
             estimate = found or (None,) * 3
         one_class = bool(positives[place]) != bool(negatives[place])
         if one_class:

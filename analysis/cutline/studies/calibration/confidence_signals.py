@@ -110,7 +110,10 @@ def _compare(sample: Sample, answers: Answers) -> SignalComparison:
         raise SelectionError(problem, remedy="Import or score it with probabilities.")
     rows = np.logical_and.reduce([~np.isnan(_values(sample, answers, name)) for name in names])
     groups = None if sample.groups is None else sample.groups[rows]
-    sweeps = [Sweep(_values(sample, answers, name)[rows], answers.correct[rows], groups, sample.weights[rows]) for name in names]
+    sweeps = [
+        Sweep(_values(sample, answers, name)[rows], answers.correct[rows], groups, sample.weights[rows])
+        for name in names
+    ]
     first = sweeps[0]
     baseline = None if first.auroc is None else auroc_influence(first)
     compared = []

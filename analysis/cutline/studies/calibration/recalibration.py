@@ -154,7 +154,14 @@ def option_log_loss(scores: Scored) -> float | None:
         return None
     listed = scores.answers.distributions
     given = listed.sum(listed.p * _right_options(scores))[rows := listed.complete() & scores.answers.usable]
-    return float(-np.average(np.log(np.maximum(given, temperature_floor(listed))), weights=scores.sample.weights[rows].values)) + 0.0
+    return (
+        float(
+            -np.average(
+                np.log(np.maximum(given, temperature_floor(listed))), weights=scores.sample.weights[rows].values
+            )
+        )
+        + 0.0
+    )
 
 
 def _right_options(scores: Scored) -> Bools:

@@ -194,7 +194,9 @@ def _measure(scores: Scored, bins: int, binning: Binning, seed: int) -> Calibrat
         if truth is None or not rows.any():
             return None
         groups = None if sample.groups is None else sample.groups[rows]
-        return reliability(values[rows], truth[rows], groups, bins=bins, binning=binning, seed=seed, weights=sample.weights[rows])
+        return reliability(
+            values[rows], truth[rows], groups, bins=bins, binning=binning, seed=seed, weights=sample.weights[rows]
+        )
 
     curve, soft = curve_of(scores.values, scores.truth, stated_rows(scores)), answers.usable & ~answers.hard
     assert curve is not None
@@ -204,7 +206,9 @@ def _measure(scores: Scored, bins: int, binning: Binning, seed: int) -> Calibrat
     confident = Confident(
         CONFIDENT,
         rate(sure, soft, groups=sample.groups, weights=sample.weights, reason="no probabilities"),
-        rate(~answers.correct, sure, groups=sample.groups, weights=sample.weights, reason="no answer is that confident"),
+        rate(
+            ~answers.correct, sure, groups=sample.groups, weights=sample.weights, reason="no answer is that confident"
+        ),
     )
     return Calibration(
         summary=_summary(scores, curve, confident),

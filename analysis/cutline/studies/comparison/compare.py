@@ -190,7 +190,9 @@ def _by_track(
     standings = tuple(
         standing(sample, predictions, own, (track,)) for track, own in rows.items() for predictions in decided
     )
-    return standings, pairs_of([Contest(track, right, own, sample.groups, sample.weights) for track, own in rows.items()])
+    return standings, pairs_of(
+        [Contest(track, right, own, sample.groups, sample.weights) for track, own in rows.items()]
+    )
 
 
 def _disputed(sample: Sample, decided: Sequence[Predictions], shared: Bools) -> Bools:

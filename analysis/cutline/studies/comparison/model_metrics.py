@@ -85,7 +85,9 @@ def _ranking(sample: Sample, predictions: Predictions, rows: Bools) -> Sweep | N
     if predictions.answers.hard[rows].all():
         return None
     key = ("ranking", predictions.model, hash(np.packbits(rows).tobytes()))
-    return sample.cached(key, lambda: Sweep(predictions.answers.score[rows], classes(sample).positive[rows], None, sample.weights[rows]))
+    return sample.cached(
+        key, lambda: Sweep(predictions.answers.score[rows], classes(sample).positive[rows], None, sample.weights[rows])
+    )
 
 
 def _levels_above_gold(sample: Sample, predictions: Predictions) -> Floats:

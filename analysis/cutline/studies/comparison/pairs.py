@@ -12,6 +12,7 @@ from cutline.schema.results import Notice, percent
 from cutline.schema.wording import listed
 from cutline.stats.paired import ALPHA, Paired, holm, paired
 from cutline.stats.rates import rate
+from cutline.stats.weights import UNWEIGHTED, Weights
 from cutline.store.sample import Sample
 from cutline.studies.comparison.predictions import Predictions, classes
 
@@ -64,7 +65,12 @@ def pairs_of(contests: Sequence[Contest]) -> tuple[Pair, ...]:
     """Every two models in every contest that has cases, as one family of tests."""
     return corrected(
         [
-            (contest.within, a, b, paired(contest.hits[a], contest.hits[b], contest.rows, groups=contest.groups, weights=contest.weights))
+            (
+                contest.within,
+                a,
+                b,
+                paired(contest.hits[a], contest.hits[b], contest.rows, groups=contest.groups, weights=contest.weights),
+            )
             for contest in contests
             if contest.rows.any()
             for a, b in combinations(contest.hits, 2)
@@ -121,7 +127,8 @@ def opposite_errors(sample: Sample, decided: Sequence[Predictions], shared: Bool
     if not positive.any() or not negative.any():
         return None
     lean, *sides = (
-        pairs_of([Contest(None, flagged, rows, sample.groups, sample.weights)])[0] for rows in (everywhere, positive, negative)
+        pairs_of([Contest(None, flagged, rows, sample.groups, sample.weights)])[0]
+        for rows in (everywhere, positive, negative)
     )
     eager, wary = lean.better, lean.b if lean.better == lean.a else lean.a
     if eager is None or not all(side.better == eager or side.lead_of(eager)[0] >= NOTABLE_GAP for side in sides):

@@ -11,21 +11,19 @@ from cutline.rules.checking import (
     check_targets,
     count_tests,
     group_notices,
-    one_of_each_group,
+    label_notices,
     revision_notices,
 )
 from cutline.rules.goals import limits_of
 from cutline.rules.metrics import LIMITED
 from cutline.rules.new_data import Arrivals, arrivals
-from cutline.rules.reopening import kind_of
 from cutline.rules.status import State, Status, statuses
-from cutline.schema.arrays import Bools
 from cutline.schema.errors import SelectionError
-from cutline.schema.results import Notice, Rate, percent
-from cutline.stats.monitoring import Verdict, score_shift, share_shift
+from cutline.schema.results import Notice
+from cutline.stats.monitoring import Verdict
 from cutline.stats.rates import rate
-from cutline.stats.wilson import wilson
 from cutline.store.workspace import Workspace
+from cutline.studies.monitoring.drift import Traffic, Window, drift, drift_notices
 
 RuleVerdict: TypeAlias = Verdict | Literal["no_target"]
 
@@ -36,8 +34,6 @@ VERDICTS: dict[RuleVerdict, str] = {
     "no_evidence": "no evidence of a break",
     "no_target": "no target to test",
 }
-
-
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +69,12 @@ def check(workspace: Workspace, policy: Policy) -> Check:
 
 
 def _check_rule(workspace: Workspace, rule: Rule, status: Status, tests: int) -> RuleCheck:
-    standing = [notice for notice in status.warnings if notice.code in ("edited", "model_outside_policy") or (notice.code, status.status) == ("labels_not_random", "lapsed")]
+    standing = [
+        notice
+        for notice in status.warnings
+        if notice.code in ("edited", "model_outside_policy")
+        or (notice.code, status.status) == ("labels_not_random", "lapsed")
+    ]
     try:
         new = arrivals(workspace, rule)
     except SelectionError as error:
@@ -129,15 +130,11 @@ def _traffic(new: Arrivals, rule: Rule) -> Traffic:
     before = Window.recorded(rule)
     if new.before is not None and new.before.answered.any():
         before = Window.of(new.before, np.flatnonzero(new.before.answered))
-    served = {model: version[arrived > new.sequence].present() for model, (version, arrived) in new.now.versions().items()}
+    served = {
+        model: version[arrived > new.sequence].present() for model, (version, arrived) in new.now.versions().items()
+    }
     now = Window.of(new.now, np.flatnonzero(new.answers))
     return drift(before, now, unscored=int(np.count_nonzero(new.unscored)), served=served, rule=rule)
-
-
-
-
-
-
 
 
 def _summary(rules: tuple[RuleCheck, ...]) -> str:

@@ -1,8 +1,18 @@
 """Compares a stretch of a rule's traffic with the traffic that it was tuned on."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+
+from cutline.policy import Rule
+from cutline.rules.kind import Outcomes
+from cutline.rules.reopening import kind_of
+from cutline.schema.arrays import Floats, Ints
+from cutline.schema.results import Notice, Rate, percent
+from cutline.stats.monitoring import score_shift, share_shift
+from cutline.stats.rates import rate
+from cutline.stats.wilson import wilson
 
 #: Distributions are compared on at most this many cases each, which resolves a gap far under the one that matters.
 MOST_COMPARED = 50_000
@@ -40,7 +50,9 @@ class Window:
         share, n = figures.get(kind_of(rule).traffic.key), figures.get("n")
         if isinstance(traffic := figures.get("traffic"), dict):
             n = traffic.get("n")
-        counts = (round(share * n), n) if isinstance(share, float) and 0 <= share <= 1 and isinstance(n, int) else (0, 0)
+        counts = (
+            (round(share * n), n) if isinstance(share, float) and 0 <= share <= 1 and isinstance(n, int) else (0, 0)
+        )
         return cls(wilson(*counts).at(0, reason="the tuning cases are not in this workspace"), counts, np.zeros(0))
 
 

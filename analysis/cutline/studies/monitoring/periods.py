@@ -2,10 +2,30 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 
-from cutline.stats.traffic import DAY
+from cutline.policy import Policy, Rule
+from cutline.rules.checking import unfit_labels
+from cutline.rules.choice import Choice
+from cutline.rules.export import saved_policy
+from cutline.rules.goals import limits_of
+from cutline.rules.kind import Outcomes, RuleKind
+from cutline.rules.reopening import kind_of, selection_of
+from cutline.rules.status import State, Status, statuses
+from cutline.rules.tune import single_rule
+from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.errors import SelectionError
+from cutline.schema.options import Option
+from cutline.schema.results import DETAIL, Notice, Rate, about, percent
+from cutline.schema.selection import SINCE, UNTIL, Selection
+from cutline.stats.monitoring import share_shift
+from cutline.stats.rates import rate
+from cutline.stats.traffic import DAY, days_covered
+from cutline.store.catalog import one_of
+from cutline.store.workspace import Workspace
+from cutline.studies.monitoring.drift import Window, drift, drift_notices
 
 #: By name: a period's length in days, and the days from Thursday 1 January 1970 back to the start of its period.
 PERIODS = {"day": (1, 0), "week": (7, 3)}
@@ -98,9 +118,13 @@ def monitor(
         summary = f"{len(troubled)} of {len(found)} rules {'needs' if len(troubled) == 1 else 'need'} attention. {troubled[0].summary}"
     else:
         summary = f"None of the {len(found)} rules needs attention in its latest {by}."
-    warnings = tuple(Notice(notice.code, f"{history.rule}: {notice.message}") for history in found for notice in history.warnings)
+    warnings = tuple(
+        Notice(notice.code, f"{history.rule}: {notice.message}") for history in found for notice in history.warnings
+    )
     periods = found[0].periods if len(found) == 1 else ()
-    return Monitoring(summary=summary, by=by, needs_attention=bool(troubled), rules=tuple(found), periods=periods, warnings=warnings)
+    return Monitoring(
+        summary=summary, by=by, needs_attention=bool(troubled), rules=tuple(found), periods=periods, warnings=warnings
+    )
 
 
 def _of_rule(workspace: Workspace, rule: Rule, status: Status, asked: Selection, by: str) -> RuleHistory:
@@ -135,7 +159,10 @@ def _history(kind: RuleKind[Any], rule: Rule, status: Status | None, by: str, *,
     periods = tuple(_period(outcomes, rule, times, start, rows, before, failing) for start, rows in members)
     latest = periods[-1].warnings if periods else ()
     failed = status.summary if status and status.status in ("broken", "lapsed") else ""
-    name, when = rule.name if status else f"{rule.models[0].name} at {about(rule.thresholds[kind.main])}", f"the {by} of {periods[-1].start}" if periods else ""
+    name, when = (
+        rule.name if status else f"{rule.models[0].name} at {about(rule.thresholds[kind.main])}",
+        f"the {by} of {periods[-1].start}" if periods else "",
+    )
     if failed or latest:
         found = f"In {when}: {' '.join(notice.message for notice in latest)}" if latest else ""
         summary = f"{name} needs attention. {failed} {found}"
@@ -164,11 +191,16 @@ def _by_period(times: Floats, asked: Bools, by: str) -> list[tuple[str, Ints]]:
     number = np.floor((times[rows] + offset * DAY) / (days * DAY)).astype(np.int32)
     order = np.argsort(number, kind="stable")
     starts = np.flatnonzero(np.diff(number[order], prepend=np.iinfo(np.int32).min // 2))
-    dates = (datetime.fromtimestamp((int(first) * days - offset) * DAY, UTC).date().isoformat() for first in number[order[starts]])
+    dates = (
+        datetime.fromtimestamp((int(first) * days - offset) * DAY, UTC).date().isoformat()
+        for first in number[order[starts]]
+    )
     return list(zip(dates, np.split(rows[order], starts[1:]), strict=False))
 
 
-def _baseline(outcomes: Outcomes, rule: Rule, times: Floats, first: Ints | None, whole: bool) -> tuple[Window, tuple[int, int]]:
+def _baseline(
+    outcomes: Outcomes, rule: Rule, times: Floats, first: Ints | None, whole: bool
+) -> tuple[Window, tuple[int, int]]:
     """What to expect, and how many of those requests failed out of how many."""
     if first is None:
         sequence = rule.data.get("sequence")
@@ -178,19 +210,25 @@ def _baseline(outcomes: Outcomes, rule: Rule, times: Floats, first: Ints | None,
                 before &= (times >= datetime.fromisoformat(bound).replace(tzinfo=UTC).timestamp()) == (name == SINCE)
         if not before.any():
             return Window.recorded(rule), (0, 0)
-        first = np.flatnonzero(before | (outcomes.expected & ~outcomes.answered & (times <= np.nanmax(times[before], initial=0))))
+        first = np.flatnonzero(
+            before | (outcomes.expected & ~outcomes.answered & (times <= np.nanmax(times[before], initial=0)))
+        )
     answered = first[outcomes.answered[first]]
     return Window.of(outcomes, answered), (len(first) - len(answered), len(first))
 
 
-def _period(outcomes: Outcomes, rule: Rule, times: Floats, start: str, rows: Ints, before: Window, failing: tuple[int, int]) -> Period:
+def _period(
+    outcomes: Outcomes, rule: Rule, times: Floats, start: str, rows: Ints, before: Window, failing: tuple[int, int]
+) -> Period:
     answered = rows[outcomes.answered[rows]]
     now, unscored = Window.of(outcomes, answered), len(rows) - len(answered)
     served = {model: version[answered].present() for model, (version, _) in outcomes.versions().items()}
     change = drift(before, now, unscored=0, served=served, rule=rule)
     warnings = drift_notices(change, rule)
     if (shift := share_shift(failing, (unscored, len(rows)))) and shift.shifted and shift.size > 0:
-        message = f"{percent(unscored / len(rows))} of requests failed, against {percent(failing[0] / failing[1])} before."
+        message = (
+            f"{percent(unscored / len(rows))} of requests failed, against {percent(failing[0] / failing[1])} before."
+        )
         warnings.append(Notice("failures", f"{message} They take the cautious action."))
     weights = outcomes.cases.traffic_weights[rows].of(len(rows))
     days = max(days_covered(times[rows]), 1)
@@ -199,7 +237,9 @@ def _period(outcomes: Outcomes, rule: Rule, times: Floats, start: str, rows: Int
     if isinstance(capacity, int | float):
         load = daily + float(weights[~outcomes.answered[rows]].sum()) / days
         if load > capacity + 3 * np.sqrt(capacity / days):  # a count at capacity varies by its square root
-            warnings.append(Notice("over_capacity", f"It flags {load:,.0f} a day, against a capacity of {capacity:,.10g}."))
+            warnings.append(
+                Notice("over_capacity", f"It flags {load:,.0f} a day, against a capacity of {capacity:,.10g}.")
+            )
     targets, unfit = _targets(outcomes, rule, answered)
     quantiles = np.quantile(now.values, QUANTILES).tolist() if len(now.values) else []
     return Period(
@@ -230,6 +270,11 @@ def _targets(outcomes: Outcomes, rule: Rule, rows: Ints) -> tuple[tuple[PeriodTa
                 notices.append(Notice("labels_not_random", f"Its labels cannot test {limit.metric.quantity}: {unfit}."))
             else:
                 hits = trial.failed[own] != limit.metric.higher_is_better
-                observed = rate(hits, trial.among[own], groups=None if groups is None else groups[own], reason=limit.metric.undefined)
+                observed = rate(
+                    hits,
+                    trial.among[own],
+                    groups=None if groups is None else groups[own],
+                    reason=limit.metric.undefined,
+                )
         found.append(PeriodTarget(limit.metric.limit, limit.value, observed))
     return tuple(found), notices

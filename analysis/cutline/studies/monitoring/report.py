@@ -154,7 +154,10 @@ def _curves(kind: RuleKind[Any], rule: Rule) -> Curves | None:
     outcomes, threshold = kind.outcomes(rule.thresholds), kind.chart_threshold(rule)
     if not outcomes.answered.any():
         return None
-    sweep, on_score = Axis.over(outcomes.values, outcomes.truth, kind.cases.groups, kind.cases.weights).sweep, kind.scale.on_score
+    sweep, on_score = (
+        Axis.over(outcomes.values, outcomes.truth, kind.cases.groups, kind.cases.weights).sweep,
+        kind.scale.on_score,
+    )
     # A chart of other thresholds is true only where the signal alone decides.
     decided_by_signal = outcomes.values[outcomes.acted].min(initial=np.inf) > outcomes.values[
         outcomes.answered & ~outcomes.acted

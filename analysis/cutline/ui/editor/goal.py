@@ -17,6 +17,7 @@ _CAPTIONS = {
     "f1": "The best F1",
     "costs": "The costs of errors",
     "error": "An error budget",
+    "capacity": "A daily capacity",
 }
 _FORM_HELP = (
     "How the recommended threshold is chosen. An error budget accepts confident answers and holds back the rest; "
@@ -31,10 +32,11 @@ _CONTROLS = (
 )
 
 
-def pick_form(saved: Sequence[Goal], *, has_positive: bool) -> str:
+def pick_form(saved: Sequence[Goal], *, has_positive: bool, timed: bool = False, labelled: bool = True) -> str:
     """Which of the goals for one threshold to aim for. It opens on the first saved one that is offered."""
     forms = _CAPTIONS if has_positive else {"error": _CAPTIONS["error"]}
-    default = next((goal.form for goal in saved if goal.form in forms), None)
+    forms = {form: caption for form, caption in forms.items() if timed or form != "capacity"}
+    default = next((goal.form for goal in saved if goal.form in forms), None if labelled else "capacity")
     return url_state.choice("Aim for", forms, "goal", default=default, help=_FORM_HELP, width=230)
 
 
@@ -64,6 +66,11 @@ def pick_goal(
         )
     for name, label, cost in _COSTS if form == "costs" else ():
         values[name] = url_state.number(label, name, known.get(name, cost), low=1e-9, high=1e12, step=1, width=140)
+    if form == "capacity":
+        [name] = FORMS[form]
+        values[name] = url_state.number(
+            "Flagged a day", name, known.get(name, 100), low=0.01, high=1e12, step=10, width=140
+        )
     if certify is None and limited:
         help = "Recommend a threshold that keeps the target on new cases, not only on these. It is more cautious."
         certify = url_state.toggle("Certify", "certify", default="confidence" in known or form != "floors", help=help)

@@ -79,6 +79,11 @@ class RuleEditor(Generic[K]):
     def warnings(self) -> tuple[Notice, ...]:
         """Where the saved rule's certificate does not allow for the models now in view."""
         saved, goal = self.saved, self.goal
+        if saved and saved.certified and "queue" in saved.data:
+            message = (
+                f"The saved threshold of {self.kind.models[0]} was certified on the Label page, whose labels are not"
+            )
+            return (Notice("certified_by_queue", f"{message} a random sample. The figures here leave them out."),)
         if not (saved and saved.certified and goal and goal.confidence and searched_for(saved) < goal.searched):
             return ()
         if claim(self.kind, saved.thresholds, goal).certificate:

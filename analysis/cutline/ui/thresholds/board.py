@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.figures.thresholds import held_out_band, score_histogram, trade_off
+from cutline.figures.thresholds import held_out_band, score_histogram, trade_off, traffic_figure
 from cutline.rules.cost import or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import Band, band, is_drawn
@@ -13,7 +13,8 @@ from cutline.rules.kinds.single import SingleRule, heavy_ties
 from cutline.rules.metrics import Metric
 from cutline.rules.scale import Scored
 from cutline.schema.results import Progress
-from cutline.studies.curves import curves, histogram
+from cutline.schema.selection import SINCE
+from cutline.studies.curves import curves, histogram, traffic_histogram
 from cutline.ui.background import run_in_background
 from cutline.ui.slider import Chart, Confusion, Line, Note, Point, Range, Readout, Slider
 from cutline.ui.text import number
@@ -25,7 +26,7 @@ _WILSON = " The range is a 95% interval."
 def bands(editors: list[ModelEditor], goal: Goal) -> dict[str, Band]:
     """Those that need real splits are missing until they have been computed."""
     found = {}
-    for kind in (editor.kind for editor in editors):
+    for kind in (editor.kind for editor in editors if editor.kind.first.sweep.n):
         metric = kind.limited[0]
         key = ("band", kind.key, also := goal.rates.get(metric.limit))
         if is_drawn(kind.axis, metric):
@@ -46,6 +47,10 @@ def slider(editor: ModelEditor, setup: Setup, held: Band | None, colour: str) ->
     thresholds, stops = table.thresholds, table.stops
     columns: dict[str, Any] = {**table.rates, **vars(kind.axis.counts(stops)), "tied": heavy_ties(sweep, stops)}
     readouts = [_readout(chief), _readout(kind.traffic)]
+    if SINCE in kind.cases.filters and (traffic := kind.traffic_curve()).per_day is not None:
+        columns["daily"] = traffic.daily(thresholds, with_unscored=kind.scale.on_score)
+        help = f"Out of about {traffic.per_day:,.0f} cases a day, labelled or not."
+        readouts.append(Readout(f"{kind.acted.capitalize()} a day", "daily", "count", help=help))
     if held is not None:
         rows = held.rows(np.nan_to_num(table.rates[chief.key].value))
         if "tuned" in marked and (budget := setup.goal.rates.get(chief.limit)) is not None:
@@ -68,6 +73,8 @@ def slider(editor: ModelEditor, setup: Setup, held: Band | None, colour: str) ->
             help = "On the split that was not tuned on." + _WILSON
             readouts.append(Readout(f"{metric.label} on {setup.measure_on}", column, help=help))
     readouts += [_readout(metric) for metric in kind.limited[1:]]
+    if not sweep.n:
+        readouts = [readout for readout in readouts if readout.column in (kind.traffic.key, "daily")]
     return Slider(
         id=editor.ids[name],
         label=kind.model if kind.scale == setup.scale else f"{kind.model}: {kind.scale.name}",
@@ -79,7 +86,7 @@ def slider(editor: ModelEditor, setup: Setup, held: Band | None, colour: str) ->
         headline=_headline(kind.first),
         none_headline=None if kind.scale.on_score else "Accepts nothing.",
         readouts=readouts,
-        confusion=Confusion() if kind.scale.on_score else _ACCEPTED,
+        confusion=None if not sweep.n else Confusion() if kind.scale.on_score else _ACCEPTED,
         notes=[
             Note("{tied:count} cases tie at this score; the next stop up drops them all.", when="tied", tone="warn")
         ],
@@ -118,6 +125,8 @@ def _range(low: float, high: float) -> str | None:
 
 
 def _headline(scores: Scored) -> str:
+    if not scores.scale.on_score and not scores.sweep.n:
+        return "Accepts {coverage:percent} of answers."
     if not scores.scale.on_score:
         return "Accepts {coverage:percent} of answers, and {error_rate:percent} of those are wrong."
     if not scores.sweep.positives:
@@ -135,6 +144,19 @@ def charts(editors: list[ModelEditor], held: dict[str, Band], colours: dict[str,
 
 
 def _charts(editors: list[ModelEditor], held: dict[str, Band], colours: dict[str, str]) -> list[Chart]:
+    traffic = [
+        Chart(
+            traffic_figure(
+                *traffic_histogram(editor.kind.traffic_curve()), editor.kind.scale.name, colours[editor.kind.model]
+            ),
+            f"All traffic of {editor.kind.model}",
+            markers=[Line(slider=editor.ids[editor.kind.main])],
+        )
+        for editor in editors
+        if editor.kind.on_traffic
+    ]
+    if not (editors := [editor for editor in editors if editor.kind.first.sweep.n]):
+        return traffic
     tables, accept = {editor.kind.model: curves(editor.kind) for editor in editors}, not editors[0].kind.scale.on_score
     histograms = [
         Chart(
@@ -165,4 +187,4 @@ def _charts(editors: list[ModelEditor], held: dict[str, Band], colours: dict[str
         figure = held_out_band(held, colours, "error" if accept else "miss")
         caption = "Median and 5th to 95th percentile over 500 half-splits. Above the dotted line, the budget is broken."
         found.append(Chart(figure, "On unseen cases", caption=caption, markers=[Range("budget", "p50", "p05", "p95")]))
-    return found + histograms
+    return found + histograms + traffic

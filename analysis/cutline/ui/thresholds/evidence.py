@@ -11,6 +11,7 @@ from cutline.rules.choice import held_out_for
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import HalfSplits
 from cutline.rules.kinds.single import SingleRule
+from cutline.rules.traffic import traffic_figures
 from cutline.schema.results import percent
 from cutline.stats.floors import FloorValidation
 from cutline.studies.mistakes import mistaken, mistakes
@@ -30,6 +31,22 @@ def unseen(kind: SingleRule, goal: Goal) -> HalfSplits | FloorValidation | None:
         ("held out", kind.key, goal),
         f"Splitting the cases of {kind.model}",
         lambda progress: held_out_for(kind, goal, progress=progress),
+    )
+
+
+def traffic_section(editors: list[ModelEditor]) -> None:
+    for editor in editors:
+        figures = traffic_figures(editor.kind.first, editor.value(editor.kind.main))
+        if figures.unlabelled and figures.positive_rate.value is not None:
+            truly = "are truly positive" if editor.kind.scale.on_score else "are answered rightly"
+            st.markdown(
+                plain(
+                    f"Of all {figures.n:,} cases, {percent(figures.flag_rate.value)} are {editor.kind.acted} by {editor.kind.model}. "
+                    f"Corrected for its mistakes, {figures.positive_rate} {truly}."
+                )
+            )
+    st.page_link(
+        "pages/label.py", label="Let Cutline pick the cases to label, and certify a threshold", icon=":material/label:"
     )
 
 

@@ -17,6 +17,7 @@ from cutline.rules.scale import Scale
 from cutline.rules.tune import on_splits
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
+from cutline.schema.selection import SINCE
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import url_state
@@ -42,7 +43,9 @@ class Setup:
 def pick_setup(sample: Sample, models: list[str], rules: list[Rule]) -> Setup:
     """The defaults are those of the track's saved `rules`."""
     goals = [goal for rule in rules if (goal := Goal.of(rule) or _stand_in(rule))]
-    form = pick_form(goals, has_positive=sample.outcome is not None)
+    form = pick_form(
+        goals, has_positive=sample.outcome is not None, timed=SINCE in sample.filters, labelled=bool(sample.n)
+    )
     kind = AcceptRule if form == "error" else FlagRule
     saved = next((goal for goal in goals if goal.form == form), None)
     goal, more = pick_goal(kind, form, saved, searched=looked_at("thresholds", sample, models))
@@ -115,6 +118,10 @@ def model_editors(
 def lead(editors: list[ModelEditor], goal: Goal) -> str:
     """The sentence that the page leads with. It is about the goal, so a drag never makes it stale."""
     best, first = best_of([editor.kind for editor in editors], goal), editors[0]
+    if best.model is None and not first.kind.cases.n and goal.form != "capacity":
+        return (
+            "These cases have no labels, so a threshold shows only how much it flags. The Label page can certify one."
+        )
     if best.model is None and "tuned" in first.marked(first.kind.main) and first.saved is None:
         return f"{best.summary} The sliders start at the plainly tuned threshold, which carries no promise."
     return best.summary
