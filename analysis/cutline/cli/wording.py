@@ -11,6 +11,7 @@ _COMMANDS = {
     Action.EDIT_MODEL: "models edit",
     Action.IMPORT: "import FILE",
     Action.JOBS: "jobs",
+    Action.LABEL: "queue start",
     Action.PRICE: "price",
     Action.STATUS: "status",
     Action.STEPS: "steps",

@@ -12,7 +12,6 @@ from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Action
 from cutline.schema.tables import NO, YES
-from cutline.store.queues import Answer
 from cutline.stats.walk import BAD, GOOD, SKIPPED, UNASKED, Counting, Walk
 from cutline.store.cache import CACHE
 from cutline.store.files import locked
@@ -20,6 +19,7 @@ from cutline.store.queues import (
     CORRECTION,
     GIVEN,
     KNOWN,
+    Answer,
     FrozenCase,
     QueueFile,
     queue_numbers,

@@ -22,10 +22,9 @@ from cutline.schema.results import Notice
 from cutline.schema.selection import Selection
 from cutline.schema.tables import NO, YES
 from cutline.schema.wording import listed
-from cutline.stats.certify import labels_needed
 from cutline.stats.sampling import allocation, strata_cuts, stratum_sizes
 from cutline.stats.traffic import TrafficCurve
-from cutline.stats.walk import Counting, Walk, ladder, readable
+from cutline.stats.walk import Counting, fewest_cases, plan_walk
 from cutline.store.files import locked
 from cutline.store.queries import own
 from cutline.store.queues import FrozenCase, QueueFile, queues_lock, standing_labels
@@ -33,12 +32,6 @@ from cutline.store.sample import Sample
 from cutline.store.sampling import RANDOM
 from cutline.store.workspace import Workspace
 
-#: The most cases that one rung may count: among those it reaches, or among all requests.
-HORIZON, REQUEST_HORIZON = 1000, 5000
-#: The first rung is lowered until it should hold this many of the queue's cases.
-FIRST_RUNG = 100
-#: The most cases that a queue for a miss budget holds.
-MOST_UNIFORM = 100_000
 SURVEY_LABELS = 300
 
 
@@ -184,7 +177,7 @@ def _plan(sample: Sample, pool: _Pool, models: list[str], signal: str, goal: Goa
         sequence=sample.sequence,
         grouped=pool.traffic.groups is not None,
         attempt=1,
-        horizon=HORIZON,
+        horizon=0,
         rungs=[],
         shares=[],
     )
@@ -219,12 +212,7 @@ def _walk(plan: Plan, pool: _Pool, start: float | None) -> tuple[Plan, Ints]:
     inside = pool.values >= (-np.inf if plan.scope_from is None else plan.scope_from)
     low, high = np.searchsorted(pool.draw, [0.5**plan.attempt, 0.5 ** (plan.attempt - 1)])
     queue, others = low + np.flatnonzero(inside[low:high]), np.sort(pool.values[:low][inside[:low]])
-    horizon = {
-        Counting.AMONG_REACHED: max(HORIZON, math.ceil(20 / budget)),
-        Counting.RECALL: 4 * labels_needed(budget, 1 - risk),
-    }.get(counting, max(REQUEST_HORIZON, math.ceil(20 / budget)))
-    horizon = min(horizon, MOST_UNIFORM)
-    needed = Walk(others, others, counting, budget, risk, horizon).clean_run()
+    needed = fewest_cases(counting, budget, risk)
     if needed is None or len(queue) < needed or not len(others):
         have = (
             f"{len(queue):,} of these are left to draw from" if plan.attempt > 1 else f"half of these is {len(queue):,}"
@@ -234,14 +222,16 @@ def _walk(plan: Plan, pool: _Pool, start: float | None) -> tuple[Plan, Ints]:
         )
         raise SelectionError(problem, remedy="Import more traffic, which needs no labels, or loosen the goal.")
     start = plan.method.start if start is None else start
-    if counting is Counting.AMONG_REACHED:
-        start = min(max(start, max(FIRST_RUNG, 2 * needed) / len(queue)), 1)
-    rungs = ladder(others, counting, start)
+    walk, rows = plan_walk(pool.values[queue], others, counting, budget=budget, risk=risk, start=start)
     suggested = float(others.mean()) if counting is Counting.RECALL and others[0] >= 0 and others[-1] <= 1 else None
     plan = replace(
-        plan, horizon=horizon, rungs=rungs.tolist(), shares=_shares(pool, rungs), expected_positives=suggested
+        plan,
+        horizon=walk.horizon,
+        rungs=walk.rungs.tolist(),
+        shares=_shares(pool, walk.rungs),
+        expected_positives=suggested,
     )
-    return plan, queue[readable(pool.values[queue], rungs, counting, horizon, most=MOST_UNIFORM)]
+    return plan, queue[rows]
 
 
 def _survey(plan: Plan, pool: _Pool, labels: int) -> tuple[Plan, Ints]:
@@ -267,7 +257,7 @@ def _frozen(plan: Plan, pool: _Pool, positions: Ints) -> tuple[list[FrozenCase],
     rows, traffic = pool.rows[positions], pool.traffic
     shown = traffic.cases(rows).astype(object)
     first, last = (*(traffic.answers(model).prediction[rows].texts() for model in plan.models), [None] * len(rows))[:2]
-    columns = (
+    columns: tuple[Any, ...] = (
         shown["id"],
         pool.values[positions].tolist(),
         first,

@@ -13,10 +13,9 @@ from cutline.schema.arrays import Ints
 from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Rate, about, percent
 from cutline.schema.wording import share
-from cutline.store.queues import Answer
 from cutline.stats.sampling import TAILS
 from cutline.stats.walk import BAD, GOOD, SKIPPED, UNASKED, Counting, Standing
-from cutline.store.queues import CORRECTION, standing_labels
+from cutline.store.queues import CORRECTION, Answer, standing_labels
 from cutline.store.workspace import Workspace
 
 #: A rung is called unlikely to pass once it has counted this many cases and is over its budget.
@@ -54,7 +53,7 @@ class QueueStatus:
     attempt: int
     #: For a survey: the share of the traffic that is positive, and the figures at some thresholds.
     positive_rate: Rate | None = None
-    estimates: tuple[dict[str, object], ...] = ()
+    estimates: tuple[dict[str, float | Rate], ...] = ()
     warnings: tuple[Notice, ...] = ()
     passed_steps: tuple[Step, ...] = field(default=(), metadata=DETAIL)
     possible_steps: tuple[Step, ...] = field(default=(), metadata=DETAIL)
@@ -106,7 +105,8 @@ def _of_walk(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
     if steps:
         summary = (
             f"Certified for {plan.aim} at {share(goal.confidence or 0)} confidence: from {about(steps[-1].threshold)}, "
-            f"{plan.models[0]} {plan.method.verb} {percent(steps[-1].share)} of cases. {status.labels_used:,} labels so far."
+            f"{plan.models[0]} {plan.method.verb} {percent(steps[-1].share)} of cases. {status.labels_used:,} "
+            "labels so far."
         )
     return replace(
         status,
@@ -166,7 +166,9 @@ def _of_survey(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
     truly = "are positive" if plan.signal == "score" else f"are answered rightly by {plan.models[0]}"
     return replace(
         status,
-        summary=f"From {progress}, {found.positive_rate} of all cases {truly}. A survey estimates, and certifies nothing.",
+        summary=(
+            f"From {progress}, {found.positive_rate} of all cases {truly}. A survey estimates, and certifies nothing."
+        ),
         advice=""
         if status.done
         else "Its intervals assume that you finish it, not that you stop when they please you.",

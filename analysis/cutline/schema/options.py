@@ -38,6 +38,7 @@ class Action(Enum):
     EVALUATE = "evaluate"
     IMPORT = "import_files"
     JOBS = "list_jobs"
+    LABEL = "start_queue"
     PRICE = "settings.set_price"
     RECOVER = "recover"
     STATUS = "inventory"

@@ -43,7 +43,9 @@ def auroc_influence(sweep: Sweep) -> Floats:
     beats = 1 - (table.fp[stop] + table.fp[stop - 1]) / (2 * table.negatives)
     beaten = (table.tp[stop] + table.tp[stop - 1]) / (2 * table.positives)
     auroc, units = sweep.auroc or 0.0, sweep.weights.whole(sweep.n)
-    return units * np.where(sweep.outcome, (beats - auroc) / table.positives, (beaten - auroc) / table.negatives)
+    return np.where(
+        sweep.outcome, units * (beats - auroc) / table.positives, units * (beaten - auroc) / table.negatives
+    )
 
 
 def mean_error_over_coverage(sweep: Sweep) -> float:

@@ -5,18 +5,24 @@ first rung that fails ends the walk, so only that rung can spend the risk, and l
 `docs/labelling.md` has the argument. Sharing one queue between rungs is from BARGAIN (Zeighami et al., 2025).
 """
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
 
 from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.stats.certify import labels_needed
 from cutline.stats.scan import scan
 
 #: The state of a case's label. For recall, a good case is a positive.
 GOOD, BAD, SKIPPED, UNASKED = 1, 0, -1, -2
 #: Each rung holds this many times the cases of the one before.
 STEP = 1.05
+#: The most cases that one rung may count, among those that it reaches or among all requests. Small budgets get more.
+HORIZON, REQUEST_HORIZON, LONGEST = 1000, 5000, 100_000
+#: The first rung is lowered until it should hold this many of the queue's cases.
+FIRST_RUNG = 100
 
 
 class Counting(Enum):
@@ -63,9 +69,10 @@ class Walk:
         """From the labels so far; a skipped case counts against the rung. `start` passes over rungs known to hold."""
         read, spent, unasked = np.zeros(len(labels), dtype=bool), [0] * start, [0] * start
         for rung in self.rungs[start:]:
-            rows, needs, against = (column[: self.horizon] for column in self._cases(rung, labels))
+            rows, needs, against = self._cases(rung, labels)
+            rows, needs, against = rows[: self.horizon], needs[: self.horizon], against[: self.horizon]
             missing = np.flatnonzero(needs & (labels[rows] == UNASKED))
-            wrong = np.cumsum(against[: missing[0] if len(missing) else len(rows)])
+            wrong = np.cumsum(against[: missing[0] if len(missing) else len(rows)], dtype=np.int64)
             passes = scan(
                 np.arange(1, len(wrong) + 1) - wrong, wrong, n=self.horizon, budget=self.budget, risk=self.risk
             )
@@ -118,6 +125,30 @@ class Walk:
         return np.arange(len(labels)), needs, needs & (labels != GOOD)
 
 
+def horizon_for(counting: Counting, budget: float, risk: float) -> int:
+    """A short one for recall, where every counted case is a rare positive and a longer one would need more of them."""
+    if counting is Counting.RECALL:
+        return min(4 * labels_needed(budget, 1 - risk), LONGEST)
+    return min(max(HORIZON if counting is Counting.AMONG_REACHED else REQUEST_HORIZON, math.ceil(20 / budget)), LONGEST)
+
+
+def fewest_cases(counting: Counting, budget: float, risk: float) -> int | None:
+    """How many counted cases the first rung needs, at best."""
+    return Walk(np.zeros(0), np.zeros(0), counting, budget, risk, horizon_for(counting, budget, risk)).clean_run()
+
+
+def plan_walk(
+    queue: Floats, others: Floats, counting: Counting, *, budget: float, risk: float, start: float
+) -> tuple[Walk, Ints]:
+    """A walk, and the positions of the queue that it could ever read. The ladder rests on the `others`' scores."""
+    horizon = horizon_for(counting, budget, risk)
+    if counting is Counting.AMONG_REACHED:
+        start = min(max(start, max(FIRST_RUNG, 2 * (fewest_cases(counting, budget, risk) or 0)) / len(queue)), 1)
+    rungs = ladder(np.sort(others), counting, start)
+    rows = _readable(queue, rungs, counting, horizon)
+    return Walk(queue[rows], rungs, counting, budget, risk, horizon), rows
+
+
 def ladder(rising: Floats, counting: Counting, start: float) -> Floats:
     """From sorted scores that are not the queue's. `start` is the share acted on, or let pass, at the first rung."""
     shares = np.append(start * STEP ** np.arange(np.ceil(-np.log(start) / np.log(STEP))), 1)
@@ -133,10 +164,9 @@ def ladder(rising: Floats, counting: Counting, start: float) -> Floats:
     return rungs if counting is Counting.RECALL else rungs[::-1]
 
 
-def readable(values: Floats, rungs: Floats, counting: Counting, horizon: int, *, most: int) -> Ints:
-    """The positions of a queue that a walk could ever read. Those of a miss budget are cut off at `most`."""
+def _readable(values: Floats, rungs: Floats, counting: Counting, horizon: int) -> Ints:
     if counting is not Counting.AMONG_REACHED:
-        return np.arange(min(len(values), most if counting is Counting.RECALL else horizon))
+        return np.arange(min(len(values), LONGEST if counting is Counting.RECALL else horizon))
     kept, rows = [], np.arange(len(values))
     for rung in rungs[::-1]:
         rows = rows[values[rows] >= rung]

@@ -75,9 +75,9 @@ class Weights:
             np.maximum(heaviest[0] * (flagged or not passed), heaviest[1] * (passed or not flagged))
             for flagged, passed in possible
         ]
-        high = _upper(a, b, *squares, phantoms[0], strata, design_effect)
+        high = _upper(a, b, squares[0], squares[1], phantoms[0], strata, design_effect)
         mirrored = [(weight, y, x, n) for weight, x, y, n in strata]
-        low = 1 - _upper(b, a, *squares[::-1], phantoms[1], mirrored, design_effect)
+        low = 1 - _upper(b, a, squares[1], squares[0], phantoms[1], mirrored, design_effect)
         value = ratio(a, a + b)
         return value, np.minimum(low, value), np.maximum(high, value)
 

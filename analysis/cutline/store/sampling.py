@@ -133,13 +133,17 @@ def _tested(whole: "Sample") -> Sampling:
 
 def _weighted(sample: "Sample", given: Floats) -> Sampling:
     if (missing := np.flatnonzero(np.isnan(given))).size:
-        problem = f"{len(missing):,} labelled cases have no weight, such as {sample.ids[missing[0]].as_py()!r}, and others do."
+        problem = (
+            f"{len(missing):,} labelled cases have no weight, such as {sample.ids[missing[0]].as_py()!r}, "
+            "and others do."
+        )
         raise SelectionError(problem, remedy=f"Import them with {Option('map', 'weight=COLUMN')}, or filter them out.")
     if not given.any():
         raise SelectionError("Every one of these cases has a weight of 0.", remedy="Select others.")
     weights = Weights(given)
     message = (
-        f"Rates assume your weights, which make {sample.n:,} cases worth about {weights.effective_size(sample.n):,.0f}. "
+        f"Rates assume your weights, which make {sample.n:,} cases worth about "
+        f"{weights.effective_size(sample.n):,.0f}. "
         "Counts are unweighted, and nothing is certified."
     )
     return Sampling(WEIGHTED, weights=weights, notices=(Notice("reweighted", message),))
@@ -161,7 +165,9 @@ def _by_score(sample: "Sample", whole: "Sample") -> Sampling:
     pool, own = np.sort(_scored_traffic(whole, model)[0]), _ranking(sample, model)
     cuts, unscored = strata_cuts(pool), np.isnan(own)
     stratum = np.where(unscored, len(cuts) + 1, np.searchsorted(cuts, own, "right"))
-    sizes = np.append(stratum_sizes(pool, cuts), max(whole.traffic(model).n - len(pool), np.count_nonzero(unscored)))
+    sizes = np.append(
+        stratum_sizes(pool, cuts), max(whole.traffic(model).n - len(pool), int(np.count_nonzero(unscored)))
+    )
     weights = StratumWeights.drawn_from(stratum, sizes)
     if (empty := np.flatnonzero(weights.drawn[:-1] == 0)).size:
         low, high = np.concatenate((pool[:1], cuts, pool[-1:]))[empty[0] : empty[0] + 2]

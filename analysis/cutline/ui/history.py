@@ -53,7 +53,8 @@ def history_section(workspace: Workspace, history: RuleHistory, result: Monitori
         else:
             st.caption(
                 plain(
-                    f"To follow {LIMITED[target.target].quantity} too, import labels for a random sample of each {result.by}."
+                    f"To follow {LIMITED[target.target].quantity} too, import labels for a random sample of "
+                    f"each {result.by}."
                 )
             )
     across = 3 if len(charts) == 3 else 2

@@ -183,7 +183,7 @@ class CascadeRule(OnAnswers):
 
     def curve(self, name: str, at: Floats, thresholds: Thresholds) -> CascadeCurve:
         """The figures as the threshold `name` moves, with the others as given."""
-        everything = self._all and self._all._curve(name, at, thresholds)
+        everything = self._all._curve(name, at, thresholds) if self._all else None
         label_free = ("local_share", "last_share", "cost", "saving", "mean_ms", "p50_ms", "p95_ms")
         return with_traffic(self._curve(name, at, thresholds), everything, label_free)
 

@@ -154,7 +154,7 @@ class GateRule(OnAnswers):
 
     def curve(self, thresholds: Floats) -> GateCurve:
         traffic = self.on_traffic if self.assumptions.prevalence is None else None
-        everything = traffic and traffic._curve(thresholds)
+        everything = traffic._curve(thresholds) if traffic else None
         return with_traffic(self._curve(thresholds), everything, ("paid_rate", "gate_cost", "cost", "saving"))
 
     def _curve(self, thresholds: Floats) -> GateCurve:

@@ -172,7 +172,7 @@ class ReviewRule(OnAnswers):
         self, thresholds: Floats, *, moving: Literal["review", "flag"] = "review", other: float | None = None
     ) -> ReviewCurve:
         """The figures as one threshold moves, with the `other` one fixed."""
-        everything = self._all and self._all._curve(thresholds, moving, other)
+        everything = self._all._curve(thresholds, moving, other) if self._all else None
         return with_traffic(self._curve(thresholds, moving, other), everything, _LABEL_FREE)
 
     @property

@@ -115,7 +115,10 @@ def monitor(
     if len(found) == 1:
         summary = found[0].summary
     elif troubled:
-        summary = f"{len(troubled)} of {len(found)} rules {'needs' if len(troubled) == 1 else 'need'} attention. {troubled[0].summary}"
+        summary = (
+            f"{len(troubled)} of {len(found)} rules {'needs' if len(troubled) == 1 else 'need'} attention. "
+            f"{troubled[0].summary}"
+        )
     else:
         summary = f"None of the {len(found)} rules needs attention in its latest {by}."
     warnings = tuple(

@@ -25,7 +25,10 @@ _GOALS = {
     ),
     "max_miss": (
         "A miss budget",
-        "No way of picking cases makes this cheap: at 1% positives it takes thousands of labels. The next two goals cost far less.",
+        (
+            "No way of picking cases makes this cheap: at 1% positives it takes thousands of labels. The next "
+            "two goals cost far less."
+        ),
     ),
     "max_scoped_miss": (
         "Misses above a score",
@@ -59,7 +62,10 @@ def start_form(workspace: Workspace) -> None:
             options |= _own_options(name, others)
             with popover():
                 confidence = url_state.percentage("Confidence", "confidence", 0.95, low=0.5, high=0.9999)
-                help = "The least share of traffic worth flagging or accepting. Raise it if the surest answers are often wrong."
+                help = (
+                    "The least share of traffic worth flagging or accepting. Raise it if the surest answers are "
+                    "often wrong."
+                )
                 options["start"] = url_state.percentage(
                     "Start at", f"start_{name}", METHODS[name].start, low=1e-6, help=help
                 )

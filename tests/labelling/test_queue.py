@@ -1,0 +1,208 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cutline.labelling.batches import add_labels, next_cases
+from cutline.labelling.certifying import save_queue_rule
+from cutline.labelling.queue import open_queue
+from cutline.labelling.starting import start_queue
+from cutline.labelling.status import queue_status
+from cutline.policy import Policy
+from cutline.rules.export import export
+from cutline.rules.goals import Goal
+from cutline.rules.status import statuses
+from cutline.rules.tune import evaluate
+from cutline.schema.errors import InputError, SelectionError
+from cutline.schema.selection import Selection
+from cutline.store.workspace import Workspace
+from cutline.studies.monitoring.check import check
+from cutline.studies.monitoring.periods import monitor
+from tests.support import cutline
+from tests.traffic import add_gold, add_log, week
+
+TRACK, PRECISE = Selection("t"), Goal(min_precision=0.8, confidence=0.95)
+LOG = week(n=12_000).assign(id=lambda log: [f"{i:06}" for i in range(len(log))], state="=1+1")
+GOLD = dict(zip(LOG.id, LOG.gold, strict=True))
+
+
+@pytest.fixture(scope="module")
+def imported(tmp_path_factory):
+    add_log(workspace := Workspace(tmp_path_factory.mktemp("log")), LOG)
+    return workspace
+
+
+@pytest.fixture
+def workspace(imported, tmp_path):
+    return Workspace(shutil.copytree(imported.root, tmp_path / "workspace"))
+
+
+def label(workspace, n, size=30):
+    for _ in range(n // size):
+        status = add_labels(workspace, {id: GOLD[id] for id in next_cases(workspace, size).id})
+    return status
+
+
+def codes(result):
+    return {notice.code for notice in result.warnings}
+
+
+def test_from_an_unlabelled_log_to_a_certified_rule_that_the_runtime_applies(workspace):
+    assert not start_queue(workspace, TRACK, PRECISE).certified
+    status = label(workspace, 150)
+    flagged = LOG.score >= status.threshold
+    assert status.certified and LOG.gold[flagged].mean() >= 0.8 and flagged[LOG.gold].mean() > 0.6
+    assert (status.labels_used, status.share) == (150, flagged.mean())
+    save_queue_rule(workspace)
+    policy = Policy.loads(export(workspace).dumps())
+    assert policy.rules[0].certificate["labels_drawn"] == "queue" and statuses(workspace)[0].sound
+    assert sum(policy.decide(score).action == "flag" for score in LOG.score[:500]) == flagged[:500].sum()
+    assert evaluate(workspace, TRACK, threshold=0.5).n == 0  # no study sees a queue's labels
+
+    label(workspace, 30)
+    add_gold(workspace, LOG.sample(100, random_state=0))
+    assert statuses(workspace)[0].sound
+    add_gold(workspace, add_log(workspace, week(1, gap=0, n=3000).assign(score=0.99)).sample(200, random_state=0))
+    assert statuses(workspace)[0].status == "broken"
+
+
+@pytest.mark.parametrize("change", ["corrected", "rescored"])
+def test_its_rule_lapses_with_what_it_rests_on(workspace, change):
+    start_queue(workspace, TRACK, PRECISE)
+    first = next_cases(workspace, 1).id[0]
+    label(workspace, 90)
+    save_queue_rule(workspace)
+    if change == "corrected":
+        assert "corrected_labels" in codes(add_labels(workspace, {first: not GOLD[first]}, correct=True))
+    else:
+        add_log(workspace, LOG.assign(score=LOG.score / 2))
+    assert statuses(workspace)[0].status == "lapsed"
+
+
+def test_a_batch_comes_back_from_a_spreadsheet(workspace, tmp_path):
+    cutline(workspace, "queue", "start", "--min-precision", 0.8)
+    cutline(workspace, "queue", "next", "-n", 20, "-o", file := tmp_path / "batch.csv")
+    batch = pd.read_csv(file, dtype=str)
+    assert list(batch) == ["id", "text", "gold", "reference"] and set(batch.text) == {"'=1+1"}
+    batch["gold"] = ["Yes ", "TRUE", "1", "skip", None] * 4
+    batch.assign(id=batch.id.astype(int))[::-1].to_csv(file, sep=";", index=False, encoding="utf-16")
+    for summary in ("Added 12 labels (4 skipped, 4 left blank).", "Added 0 labels (16 already known, 4 left blank)."):
+        result = cutline(workspace, "queue", "add", file)
+        assert result["summary"].startswith(summary) and (result["labels_used"], result["skipped"]) == (12, 4)
+    assert set(batch.id[4::5]) <= set(next_cases(workspace, 20).id)
+    assert set(next_cases(workspace, 20, skipped=True).id) == set(batch.id[3::5])
+    assert "conflicting_labels" in codes(add_labels(workspace, {batch.id[0]: "no"}))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda batch: batch.assign(gold=["yes", "maybe"]), "Row 2: 'maybe' is not an answer"),
+        (lambda batch: batch.assign(gold="yes", id=batch.id.to_numpy()[::-1]), "Sort whole rows"),
+        (lambda batch: pd.concat([batch.assign(gold="yes"), batch.assign(gold="no")]), "two different labels"),
+        (lambda batch: batch.drop(columns="gold"), "needs the columns"),
+    ],
+)
+def test_a_bad_batch_adds_nothing(workspace, change, words):
+    start_queue(workspace, TRACK, PRECISE)
+    with pytest.raises(InputError, match=words):
+        add_labels(workspace, change(next_cases(workspace, 2)))
+    assert queue_status(workspace).labels_used == 0
+
+
+def test_people_labelling_at_once_get_different_cases_and_lose_nothing(workspace):
+    def person(name):
+        queue, seen = open_queue(Workspace(workspace.root)), []
+        for _ in range(10):
+            [case] = queue.next(1, labeller=name, hold=60)
+            queue.add({case.position: "true"}, labeller=name)
+            seen.append(case.id)
+        return seen
+
+    start_queue(workspace, TRACK, PRECISE)
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(person, "ab")
+    assert len({*first, *second}) == queue_status(workspace).labels_used == 20
+    assert open_queue(workspace).undo("a").id == first[-1] and queue_status(workspace).labels_used == 19
+
+
+def test_another_goal_reads_other_cases_and_the_same_goal_resumes(workspace):
+    start_queue(workspace, TRACK, PRECISE)
+    label(workspace, 30)
+    assert "queue_resumed" in codes(start_queue(workspace, TRACK, PRECISE))
+    assert start_queue(workspace, TRACK, Goal(min_precision=0.7)).attempt == 2
+    assert not {case.id for case in open_queue(workspace, 1).cases} & {
+        case.id for case in open_queue(workspace, 2).cases
+    }
+
+
+def test_a_miss_budget_says_what_it_costs_and_a_scope_is_stated(workspace):
+    status = start_queue(workspace, TRACK, Goal(max_miss=0.1))
+    assert status.labels_to_next > 300 and "narrower promises" in status.advice
+    start_queue(workspace, TRACK, Goal(max_miss=0.1), above=0.3)
+    status = label(workspace, 300, 150)
+    assert (LOG.score[LOG.gold & (LOG.score >= 0.3)] < status.threshold).mean() <= 0.1
+    save_queue_rule(workspace)
+    [rule] = export(workspace).rules
+    assert "max_miss" not in rule.target and "Those below are not covered" in rule.certificate["covers"]
+    assert check(workspace, export(workspace)).rules[0].targets[0].target == "max_scoped_miss"
+
+
+@pytest.mark.parametrize(
+    ("goal", "options", "bad"),
+    [
+        (Goal(max_misses_per_request=0.02), {}, lambda at: (LOG.gold & (LOG.score < at)).mean()),
+        (
+            Goal(max_error=0.05),
+            {},
+            lambda at: ((LOG.score >= 0.5) != LOG.gold)[(LOG.score - 0.5).abs() + 0.5 >= at].mean(),
+        ),
+        (
+            Goal(max_loss=0.01),
+            {"fallback": "big"},
+            lambda at: (((LOG.score >= 0.5) != LOG.gold) & ((LOG.score - 0.5).abs() + 0.5 >= at)).mean(),
+        ),
+    ],
+    ids=["per request", "error", "cascade"],
+)
+def test_the_other_promises_hold_and_are_saved(workspace, goal, options, bad):
+    add_log(workspace, LOG.assign(score=LOG.gold * 1.0), "big")
+    start_queue(workspace, TRACK, goal, model="m", **options)
+    assert bad(label(workspace, 400, 100).threshold) <= goal.limits[0].value
+    save_queue_rule(workspace)
+    assert statuses(workspace)[0].status == monitor(workspace).rules[0].status == "certified"
+
+
+def test_a_survey_estimates_every_stop_and_skips_widen_it(workspace):
+    start_queue(workspace, TRACK, survey=200)
+    ids = next_cases(workspace, 300).id
+    unsure = add_labels(workspace, {id: "skip" if place % 20 == 19 else GOLD[id] for place, id in enumerate(ids)})
+    status = add_labels(workspace, {id: GOLD[id] for id in ids})
+    assert (
+        status.done
+        and unsure.positive_rate.high > status.positive_rate.high > LOG.gold.mean() > status.positive_rate.low
+    )
+    precision, truth = (
+        status.survey.rates["precision"],
+        np.array([LOG.gold[LOG.score >= at].mean() for at in status.survey.thresholds]),
+    )
+    assert np.mean(~(truth < precision.low) & ~(truth > precision.high)) > 0.95
+    with pytest.raises(SelectionError, match="no threshold to save"):
+        save_queue_rule(workspace)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ((), "Give a goal"),
+        (("--max-loss", 0.01), "--fallback"),
+        (("--max-error", 0), "No number of labels"),
+        (("--max-error", 0.0001), "Import more traffic"),
+        (("--min-precision", 0.8, "--min-recall", 0.8), "cannot certify"),
+        (("--min-precision", 0.8, "--above", 0.5), "goes with a miss budget"),
+    ],
+)
+def test_a_queue_that_cannot_work_is_refused(workspace, arguments, words):
+    assert words in cutline(workspace, "queue", "start", *arguments, status=2)["error"]
