@@ -95,7 +95,7 @@ def test_random_labels_are_rarely_called_biased():
 
 
 def test_reweighted_intervals_cover():
-    assert min(coverage(60).values()) >= 0.85  # the least of 90 noisy shares
+    assert min(coverage(60).values()) >= 0.88  # the least of 90 noisy shares
 
 
 @pytest.mark.parametrize(

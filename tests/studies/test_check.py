@@ -194,7 +194,10 @@ def test_unlabelled_traffic_warns_and_counts_once_labelled(workspace, tmp_path):
     (tmp_path / "live.jsonl").write_text("\n".join(map(json.dumps, served)))
     cutline(workspace, "import", tmp_path / "live.jsonl", "--track", "t", "--model", "m")
     rule = only(workspace, policy)
-    assert (rule.verdict, codes(rule)) == ("too_few", {"new_version", "share_shift", "score_shift"})
+    assert (rule.verdict, codes(rule)) == (
+        "too_few",
+        {"new_version", "share_shift", "score_shift", "labels_not_random"},
+    )
     assert (rule.traffic.answers, rule.traffic.new_versions) == (600, {"m": ("v2",)})
     load("gold.csv", "id,gold", ((f"n{i}", int(value)) for i, value in enumerate(gold)))
     assert only(workspace, policy).verdict == "broken"

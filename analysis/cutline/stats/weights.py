@@ -131,15 +131,15 @@ class ClassWeights(Weights):
         return replace(super().__getitem__(rows), positive=self.positive[rows])
 
     def shares(self, sides: Sides, hits: Pair, among: Pair, design_effect: ArrayLike = 1.0) -> tuple[Floats, ...]:
-        """Each class's Wilson limits, mixed at both limits of the share of positives."""
+        """Each class's exact limits, mixed at both limits of the share of positives."""
         classes = (self.positive, ~self.positive)
         for own in classes:
             if all(np.array_equal(side, own) for side in among) or (sides.ordered and not _any(_times(among, ~own))):
-                plain = wilson(*(np.rint(sides.total(pair)) for pair in (hits, among)), design_effect=design_effect)
+                plain = _exact(sides.total(hits), sides.total(among), design_effect)
                 return plain.value, plain.low, plain.high
 
         def cell(pair: Pair, own: Bools, n: int) -> Rates:
-            found = wilson(np.rint(sides.total(_times(pair, own))), n, design_effect=design_effect)
+            found = _exact(sides.total(_times(pair, own)), n, design_effect)
             return replace(found, high=found.high * (not sides.ordered or _any(_times(pair, own))))
 
         a, b = (
@@ -164,6 +164,14 @@ def weighted_rates(weights: Weights, sides: Sides, hits: Pair, among: Pair, plai
     independent = wilson(plain.count, plain.total)
     effect = np.fmax(ratio(plain.high - plain.low, independent.high - independent.low) ** 2, 1.0)
     return Rates(plain.count, plain.total, *weights.shares(sides, hits, among, effect))
+
+
+def _exact(count: Floats, total: Floats | int, design_effect: ArrayLike) -> Rates:
+    """Clopper-Pearson limits, which keep their coverage near 0 and 1, where Wilson's dip."""
+    plain = wilson(np.rint(count), np.rint(total))
+    hits, rest = ratio(plain.count, design_effect), ratio(plain.total - plain.count, design_effect)
+    low = np.where(hits > 0, betaincinv(np.maximum(hits, 1e-9), rest + 1, 0.025), 0.0)
+    return replace(plain, low=low, high=np.where(rest > 0, betaincinv(hits + 1, np.maximum(rest, 1e-9), 0.975), 1.0))
 
 
 def _times(pair: Pair, values: Floats | Bools) -> Pair:

@@ -24,8 +24,12 @@ from cutline.stats.traffic import TrafficCurve
 from cutline.store.answers import Answers, two_options
 from cutline.store.history import sample_as_of
 from cutline.store.sample import Sample
+from cutline.store.sampling import RANDOM
 from cutline.store.scope import TrackScope
 from cutline.store.workspace import Workspace
+
+#: Random labels on this share of the traffic stand for it, so that costs and misses describe the very same cases.
+NEARLY_ALL = 0.9
 
 
 class OnAnswers(RuleKind[Sample]):
@@ -50,7 +54,7 @@ class OnAnswers(RuleKind[Sample]):
     @classmethod
     def load_traffic(cls, workspace: Workspace, rule: Rule, selection: Selection) -> Self:
         kind = cls.saved(workspace, workspace.sample(selection, or_traffic=True), rule)
-        return kind.on_traffic or kind
+        return kind.all_traffic
 
     @classmethod
     @abstractmethod
@@ -63,6 +67,11 @@ class OnAnswers(RuleKind[Sample]):
 
     @cached_property
     def on_traffic(self) -> Self | None:
+        nearly_all = self.cases.n >= NEARLY_ALL * self.cases.traffic(self.models[0]).n
+        return None if nearly_all and self.cases.sampling.drawn == RANDOM else self._twin
+
+    @cached_property
+    def _twin(self) -> Self | None:
         if (traffic := self.cases.traffic(self.models[0])) is self.cases:
             return None
         twin, computed = (
@@ -72,6 +81,10 @@ class OnAnswers(RuleKind[Sample]):
         twin.__dict__ = {name: value for name, value in vars(self).items() if name not in dict(computed)}
         twin.cases, twin.is_traffic = traffic, True
         return twin
+
+    @property
+    def all_traffic(self) -> Self:
+        return self._twin or self
 
     def traffic_curve(self) -> TrafficCurve:
         return traffic_curve(self.cases, self.models[0], self.scale)

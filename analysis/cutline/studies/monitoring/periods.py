@@ -100,7 +100,7 @@ def monitor(
     if threshold is not None:
         kind = single_rule(workspace.sample(selection, or_traffic=True), model)
         choice = Choice(kind, {kind.main: threshold})
-        found = [_history(kind.on_traffic or kind, choice.outline(), None, by)]
+        found = [_history(kind.all_traffic, choice.outline(), None, by)]
         found[0] = replace(found[0], warnings=choice.out_of_range + found[0].warnings)
     else:
         policy = policy or saved_policy(workspace)
