@@ -9,7 +9,8 @@ from pathlib import Path
 from cutline.schema.errors import CutlineError
 from data.recipe import public, written
 from data.recipe.assembly import assemble
-from data.recipe.scoring import MODELS, VARIANTS, score_agent, score_tracks
+from data.recipe.pool import retrieval_log
+from data.recipe.scoring import MODELS, VARIANTS, score_agent, score_pool, score_tracks
 
 DATA = Path(__file__).resolve().parent
 
@@ -30,6 +31,7 @@ def build(*, cache: Path, target: Path, score: bool) -> None:
             score_agent(cache, model)
         for variant, model in product(VARIANTS, MODELS):
             score_tracks(cache, model, tracks, variant=variant)
+        score_pool(cache, retrieval_log())
     assemble(cache, tracks, target)
 
 

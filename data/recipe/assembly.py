@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 
 from cutline.importers.importing import Upload, import_uploads
@@ -16,6 +17,7 @@ from cutline.store.workspace import Workspace
 from cutline.studies.tracks import configure_track
 from data.recipe import agent
 from data.recipe.cases import Record, Track, without_text, write_lines
+from data.recipe.pool import POOL, START, retrieval_log
 from data.recipe.public import CHOICE, GUARD, length_auroc
 from data.recipe.scoring import EMBEDDING, MODELS, RERANKER, STRONG, VARIANTS, Model, read_responses
 from data.recipe.written import RELEVANCE, RISK, SEVERITY
@@ -59,6 +61,7 @@ def assemble(cache: Path, tracks: Sequence[Track], target: Path) -> None:
             _import_answers(workspace, folder, cache, model)
         _import_steps(workspace, folder, cache)
         _settle(workspace, next(track for track in tracks if track.name == GUARD))
+        add_pool(workspace, folder, cache)
         _publish(workspace, target)
 
 
@@ -111,6 +114,19 @@ def _settle(workspace: Workspace, guard: Track) -> None:
         set_assumptions(workspace, Selection(track), **stated)
     for track, model, goal in RULES:
         print(tune(workspace, Selection(track), goal, model=model.name, save=True).summary)
+
+
+def add_pool(workspace: Workspace, folder: Path, cache: Path) -> None:
+    """With a capacity rule tuned on the first week, so that Monitor has something to follow."""
+    cases = _upload(folder, POOL, retrieval_log().cases, ImportOptions())
+    answers = _upload(
+        folder, f"{POOL}-answers", read_responses(cache, EMBEDDING, POOL), ImportOptions(model=EMBEDDING.name)
+    )
+    _import(workspace, POOL, [cases, answers])
+    note = "Every written query beside every passage, with no labels. A few pairs are on topic. The times are assigned."
+    configure_track(workspace, POOL, note=note)
+    first_week = Selection(POOL, until=START + timedelta(weeks=1))
+    print(tune(workspace, first_week, Goal(max_flagged_per_day=10), save=True).summary)
 
 
 def _publish(workspace: Workspace, target: Path) -> None:

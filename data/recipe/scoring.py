@@ -64,6 +64,10 @@ def score_agent(cache: Path, model: Model) -> None:
     write_lines(responses_file(cache, model, agent.TRACK), opening + arguments)
 
 
+def score_pool(cache: Path, pool: Track) -> None:
+    write_lines(responses_file(cache, EMBEDDING, pool.name), _score(cache, EMBEDDING, pool.name, pool.cases))
+
+
 def score_tracks(cache: Path, model: Model, tracks: Sequence[Track], *, variant: str) -> None:
     """One job for all the tracks, because each job loads the model again."""
     cases = [case for track in tracks for case in _asked(track, variant)]

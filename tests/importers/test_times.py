@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from cutline import Selection, import_frame
+from cutline.importers.loading import load_grid
 from cutline.importers.options import ImportOptions
-from cutline.importers.reading import load_grid
 from cutline.importers.times import read_times
 from cutline.schema.engine import connect
 

@@ -15,10 +15,10 @@ def progress_figure(status: QueueStatus, verb: str, colour: str) -> Any:
     figure = new_figure("Labels", f"Certified: share it {verb}", y_percent=True, height=260, legend=True)
     steps, now = status.passed_steps, (status.labels_used, status.share or 0)
     reached = [(0, 0.0), *((step.labels, step.share) for step in steps), now]
-    ahead = [now, *((step.labels, step.share) for step in status.possible_steps if step.labels <= 2 * now[0] + 100)]
+    ahead = [now, *((step.labels, step.share) for step in status.possible_steps)]
     for name, points, line in (
         ("so far", reached, {"color": colour, "width": 3}),
-        ("at best", ahead, {"color": NEUTRAL, "dash": "dot"}),
+        ("next, if every answer is good", ahead, {"color": NEUTRAL, "dash": "dot"}),
     ):
         x, y = zip(*points, strict=True)
         figure.add_scatter(x=x, y=y, name=name, mode="lines", line=line | {"shape": "hv"})

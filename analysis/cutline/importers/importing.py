@@ -28,11 +28,12 @@ from cutline.importers.import_checks import (
     restore_settings,
 )
 from cutline.importers.joining import Joiner, Placement
+from cutline.importers.loading import load_grid
 from cutline.importers.manifests import read_manifest, set_positives
 from cutline.importers.mapping import map_columns
 from cutline.importers.names import continued
 from cutline.importers.options import ImportOptions
-from cutline.importers.reading import Reading, load_grid, read_mapped
+from cutline.importers.reading import Reading, read_mapped
 from cutline.importers.replacing import files_in_force, note_older_rows, replace_earlier
 from cutline.importers.respelling import respelled
 from cutline.importers.shared_columns import rejoined

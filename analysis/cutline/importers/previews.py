@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cutline.importers.grid import Grid
+from cutline.importers.loading import load_grid
 from cutline.importers.mapping import Mapping, map_columns
 from cutline.importers.options import ImportOptions
-from cutline.importers.reading import Reading, load_grid, read_mapped
+from cutline.importers.reading import Reading, read_mapped
 from cutline.importers.values import NULL
 from cutline.schema.engine import connect, identifier
 from cutline.schema.errors import InputError

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cutline.importers.formats.columnar import write_frame
+from cutline.importers.loading import load_grid
 from cutline.importers.options import ImportOptions
-from cutline.importers.reading import load_grid
 from cutline.labelling.queue import Added, Queue, open_queue
 from cutline.labelling.status import QueueStatus, status_of
 from cutline.schema.engine import connect
@@ -50,8 +50,9 @@ def next_cases(
         if status_of(own).done and not skipped
         else own.next(n, labeller=labeller, hold=HOLD_SECONDS, skipped=skipped)
     )
-    rows = [(case.id, case.text or "", "", f"q{own.number}_{case.position}") for case in cases]
-    return pd.DataFrame(rows, columns=["id", "text", "gold", "reference"], dtype=object)
+    rows = [(case.id, case.question, case.text or "", "", f"q{own.number}_{case.position}") for case in cases]
+    batch = pd.DataFrame(rows, columns=["id", "question", "text", "gold", "reference"], dtype=object)
+    return batch if batch["question"].notna().any() else batch.drop(columns="question")
 
 
 def add_labels(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from cutline.rules.goals import Goal, Limit
 from cutline.schema.results import about
 from cutline.schema.selection import Selection
+from cutline.schema.tables import DEFAULT_QUESTION
 from cutline.stats.walk import Counting
 
 
@@ -43,7 +44,6 @@ class Plan:
     #: The model with the threshold, then a cascade's last.
     models: list[str]
     signal: str
-    instructions: str
     #: The answers that a labeller may give, each with the user's word for it.
     options: dict[str, str]
     target: dict[str, Any]
@@ -85,6 +85,13 @@ class Plan:
         return Selection(
             self.track, question=self.question, labels=self.labels, positive=self.positive or "", where=where
         )
+
+    @property
+    def prompt(self) -> str:
+        """For cases that came with no question of their own."""
+        if self.question != DEFAULT_QUESTION:
+            return f"{self.question}?"
+        return f"What is this case's gold label in {self.track}?"
 
     @property
     def aim(self) -> str:

@@ -38,6 +38,7 @@ class QueueCase:
 
     position: int
     id: str
+    question: str | None
     text: str | None
 
 
@@ -104,8 +105,8 @@ class Queue:
 
     def shown(self, positions: Sequence[int]) -> list[QueueCase]:
         return [
-            QueueCase(at, self.cases[at].id, text)
-            for at, text in zip(positions, self.file.texts(positions), strict=True)
+            QueueCase(at, self.cases[at].id, *words)
+            for at, words in zip(positions, self.file.texts(positions), strict=True)
         ]
 
     def _unasked(self, states: Ints, size: int, taken: Bools) -> list[int]:

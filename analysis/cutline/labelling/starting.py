@@ -156,9 +156,6 @@ def _pool(sample: Sample, model: str, scale: Scale) -> _Pool:
 def _plan(sample: Sample, pool: _Pool, models: list[str], signal: str, goal: Goal | None, above: float | None) -> Plan:
     part = sample.scope.parts[0]
     words = {YES: part.yes_label or "yes", NO: part.no_label or "no"}
-    asked = pool.traffic.read(
-        f"SELECT instructions FROM questions q WHERE {own(part, 'q')} AND instructions NOTNULL LIMIT 1"
-    )
     return Plan(
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         track=part.track,
@@ -169,7 +166,6 @@ def _plan(sample: Sample, pool: _Pool, models: list[str], signal: str, goal: Goa
         where=[list(test) for test in sample.scope.where],
         models=models,
         signal=signal,
-        instructions="".join(asked["instructions"].to_pylist()),
         options=words if part.type == "noul" else {option: option for option in _options(pool.traffic)},
         target=goal.target if goal else {},
         scope_from=above,
@@ -255,14 +251,13 @@ def _shares(pool: _Pool, thresholds: Floats) -> list[float]:
 def _frozen(plan: Plan, pool: _Pool, positions: Ints) -> tuple[list[FrozenCase], dict[int, str]]:
     """The cases, and by position the labels that the workspace already has for them."""
     rows, traffic = pool.rows[positions], pool.traffic
-    shown = traffic.cases(rows).astype(object)
     first, last = (*(traffic.answers(model).prediction[rows].texts() for model in plan.models), [None] * len(rows))[:2]
     columns: tuple[Any, ...] = (
-        shown["id"],
+        traffic.ids.take(rows).to_pylist(),
         pool.values[positions].tolist(),
         first,
         last,
-        shown["text"].where(shown["text"].notna(), None),
+        *traffic.wording(rows),
     )
     cases = [FrozenCase(position, *case) for position, case in enumerate(zip(*columns, strict=True))]
     return cases, {position: gold for position, gold in enumerate(traffic.gold[rows].texts()) if gold is not None}

@@ -20,6 +20,8 @@ from cutline.store.workspace import Workspace
 
 #: A rung is called unlikely to pass once it has counted this many cases and is over its budget.
 TELLING = 50
+#: Beyond this many rungs, the best case says nothing about what is likely.
+STEPS_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,10 @@ def _of_walk(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
     if len(now.waiting) and not is_recall:
         hoped = walk.at_best(states)
         steps_ahead = zip(
-            hoped.unasked[now.passed :], plan.rungs[now.passed :], plan.shares[now.passed :], strict=False
+            hoped.unasked[now.passed : now.passed + STEPS_AHEAD],
+            plan.rungs[now.passed :],
+            plan.shares[now.passed :],
+            strict=False,
         )
         possible = tuple(Step(status.labels_used + more, rung, part) for more, rung, part in steps_ahead)
     done = not len(now.waiting) or not (is_recall or possible)

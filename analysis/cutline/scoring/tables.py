@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from cutline.importers.grid import Grid, fold, quoted
+from cutline.importers.loading import load_grid
 from cutline.importers.options import ROLES, ImportOptions
-from cutline.importers.reading import load_grid
 from cutline.importers.values import is_yes_no
 from cutline.schema.engine import connect
 from cutline.schema.errors import InputError

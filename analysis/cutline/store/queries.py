@@ -147,12 +147,13 @@ def options(scope: Scope) -> str:
 
 
 def texts(scope: Scope) -> str:
-    """Track, id and text for each row of the table `shown`."""
+    """Track, id, text and instructions for each row of the table `shown`."""
 
     def track(code: int, part: TrackScope) -> str:
         return f"""
-            SELECT {literal(part.track)} AS track, id, state AS text, position
+            SELECT {literal(part.track)} AS track, id, state AS text, instructions, position
             FROM (FROM shown WHERE part = {code})
-            LEFT JOIN (FROM cases WHERE track = {literal(part.track)}) USING (id)"""
+            LEFT JOIN (FROM cases WHERE track = {literal(part.track)}) USING (id)
+            LEFT JOIN (SELECT id, instructions FROM questions q WHERE {own(part, "q")}) USING (id)"""
 
-    return f"SELECT track, id, text FROM ({over_tracks(scope, track)}) ORDER BY position"
+    return f"SELECT track, id, text, instructions FROM ({over_tracks(scope, track)}) ORDER BY position"

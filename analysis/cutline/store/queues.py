@@ -17,7 +17,7 @@ from cutline.schema.errors import WorkspaceError
 _TABLES = """
     CREATE TABLE plan (document TEXT NOT NULL);
     CREATE TABLE cases (position INTEGER PRIMARY KEY, id TEXT NOT NULL, value REAL NOT NULL, answer TEXT,
-                        fallback_answer TEXT, text TEXT);
+                        fallback_answer TEXT, question TEXT, text TEXT);
     CREATE TABLE answers (number INTEGER PRIMARY KEY AUTOINCREMENT, position INTEGER NOT NULL, gold TEXT,
                           source TEXT NOT NULL, labeller TEXT NOT NULL, at REAL NOT NULL);
     CREATE TABLE leases (position INTEGER PRIMARY KEY, labeller TEXT NOT NULL, until REAL NOT NULL);
@@ -32,6 +32,7 @@ class FrozenCase(NamedTuple):
     value: float
     answer: str | None
     fallback_answer: str | None
+    question: str | None
     text: str | None
 
 
@@ -58,7 +59,7 @@ class QueueFile:
         with _transaction(draft, "rwc") as connection:
             connection.executescript(_TABLES)
             connection.execute("INSERT INTO plan VALUES (?)", [json.dumps(plan)])
-            connection.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?)", cases)
+            connection.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?)", cases)
             _append(connection, known.items(), KNOWN, "")
         draft.replace(file.path)
         return file
@@ -68,12 +69,15 @@ class QueueFile:
 
     def cases(self) -> list[FrozenCase]:
         """Without their text."""
-        rows = self._rows("SELECT position, id, value, answer, fallback_answer, NULL FROM cases ORDER BY position")
+        rows = self._rows(
+            "SELECT position, id, value, answer, fallback_answer, NULL, NULL FROM cases ORDER BY position"
+        )
         return list(map(FrozenCase._make, rows))
 
-    def texts(self, positions: Sequence[int]) -> list[str | None]:
-        query = "SELECT text FROM json_each(?) JOIN cases ON position = json_each.value ORDER BY key"
-        return [text for (text,) in self._rows(query, json.dumps(positions))]
+    def texts(self, positions: Sequence[int]) -> list[tuple[str | None, str | None]]:
+        """Each case's question and text."""
+        query = "SELECT question, text FROM json_each(?) JOIN cases ON position = json_each.value ORDER BY key"
+        return self._rows(query, json.dumps(positions))
 
     def answers(self) -> list[Answer]:
         rows = self._rows("SELECT number, position, gold, source, labeller FROM answers ORDER BY number")

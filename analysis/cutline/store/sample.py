@@ -204,10 +204,18 @@ class Sample(Cases):
 
     def cases(self, rows: Ints) -> "pd.DataFrame":
         """Track, id, gold and text of the given rows, in that order, for showing to a person."""
-        shown = pa.table({"part": self.track.codes[rows], "id": self.ids.take(rows), "position": np.arange(len(rows))})
-        frame: pd.DataFrame = self._views.read(queries.texts(self.scope), shown=shown).to_pandas()
+        frame: pd.DataFrame = self._texts(rows).drop_columns("instructions").to_pandas()
         frame.insert(2, "gold", self.gold[rows].texts())
         return frame
+
+    def wording(self, rows: Ints) -> tuple[list[str | None], list[str | None]]:
+        """The question as it was put, and the text, of the given rows."""
+        found = self._texts(rows)
+        return found["instructions"].to_pylist(), found["text"].to_pylist()
+
+    def _texts(self, rows: Ints) -> pa.Table:
+        shown = pa.table({"part": self.track.codes[rows], "id": self.ids.take(rows), "position": np.arange(len(rows))})
+        return self._views.read(queries.texts(self.scope), shown=shown)
 
     def digest(self, *columns: np.ndarray[Any, Any]) -> str:
         """A fingerprint of the cases, their gold and the given per-case arrays."""

@@ -32,7 +32,7 @@ def history_section(workspace: Workspace, history: RuleHistory, result: Monitori
     )
     own = "" if history.summary in result.summary else f" {plain(history.summary)}"
     st.markdown(f"{badge(status)} {plain(kind_of(rule).in_brief(rule))}.{own}")
-    notices(notice for notice in history.warnings if notice.message not in history.summary)
+    notices(notice for notice in history.warnings if notice.message not in history.summary and notice.code != "stale")
     if not history.periods:
         return
     colour = page.colours(workspace)[rule.models[0].name]

@@ -208,8 +208,8 @@ def time_range(saved: Mapping[str, str]) -> list[tuple[str, str]]:
                 label,
                 key,
                 default=saved.get(name, ""),
-                placeholder="2026-03-09",
-                help="A date or time, in UTC.",
+                placeholder="any time",
+                help="Such as 2026-03-09, or 2026-03-09T14:30. It is in UTC.",
                 width=160,
             )
             for name, (key, label) in _TIMES.items()

@@ -78,7 +78,7 @@ def _case(queue: Queue, status: QueueStatus) -> None:
     if case is None:
         st.markdown("There is nothing left to label.")
     else:
-        st.markdown(f"**{plain(plan.instructions or f'What is the right answer to “{plan.question}”?')}**")
+        st.markdown(f"**{plain(case.question or plan.prompt)}**")
         with st.container(height=230, border=False, key="case"):
             st.text(
                 readable(case.text) if case.text else f"This case came with no text. Look it up by its id: {case.id}",
