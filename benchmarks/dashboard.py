@@ -1,6 +1,6 @@
 """The dashboard in Chromium: dragging, releasing, every page on a large track, and ten browsers at once.
 
-Run it from the checkout as `python -m benchmarks.dashboard [drag] [release] [pages] [crowd]`.
+Run it from the checkout as `python -m benchmarks.dashboard [drag] [release] [pages] [crowd] [traffic]`.
 """
 
 import argparse
@@ -16,8 +16,12 @@ import psutil
 import pyarrow as pa
 from playwright.sync_api import Browser, Page
 
+from benchmarks.labelling import large_workspace
 from benchmarks.synthetic import MODELS, synthetic_workspace
 from cutline.importers.importing import import_files
+from cutline.labelling.starting import start_queue
+from cutline.rules.goals import Goal
+from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
 from tests.browser import driver
 from tests.support import REFERENCE, add_scores
@@ -65,6 +69,20 @@ _TIME_RUNS = """() => {
       requestAnimationFrame(() => window.runs.push(performance.now() - from));
     }
   }).observe(app, {attributes: true});
+}"""
+
+# From a key to the frame that shows another case.
+_TIME_CASES = """() => {
+  window.cases = [];
+  const read = () => document.querySelector(".st-key-case")?.textContent;
+  let start = null, before = null;
+  window.addEventListener("keydown", (event) => { start = event.timeStamp; before = read(); }, true);
+  new MutationObserver(() => {
+    if (start === null || !read() || read() === before) return;
+    const from = start;
+    start = null;
+    requestAnimationFrame(() => window.cases.push(performance.now() - from));
+  }).observe(document.body, {subtree: true, childList: true, characterData: true});
 }"""
 
 _PLAIN_SLIDER = """
@@ -231,13 +249,34 @@ def _write(root: Path, stop: threading.Event) -> None:
             return
 
 
+def traffic(browser: Browser, folder: Path, cases: int) -> None:
+    """Ten times `cases` of unlabelled scores: a drag, and from a key to the next case."""
+    workspace = large_workspace(folder / "traffic", 10 * cases)
+    start_queue(workspace, Selection(), Goal(min_precision=0.8))
+    with driver.server(workspace.root) as url, driver.watched_page(browser) as page:
+        page.set_default_timeout(300_000)
+        driver.open_page(page, f"{url}/label")
+        page.evaluate(_TIME_CASES)
+        for turn in range(40):
+            page.keyboard.press("y")
+            page.wait_for_function(f"window.cases.length > {turn}")
+            page.wait_for_timeout(700)
+        print(f"key to the next case: {spread(page.evaluate('window.cases'))}")
+        driver.open_page(page, f"{url}/thresholds")
+        quiet(page)
+        page.evaluate(_TIME_MOVES, ".cl-slider .cl-panel")
+        with driver.drag(page, 0.1):
+            _sweep(page, driver.card(page).locator(".cl-rail").bounding_box())
+        print(f"move to painted number, {10 * cases:,} scores: {spread(page.evaluate('window.moves'))}")
+
+
 def _big(folder: Path, cases: int) -> Workspace:
     root = folder / str(cases)
     return Workspace(root) if root.exists() else synthetic_workspace(root, cases)
 
 
 def main() -> None:
-    parts = {"drag": drag, "release": release, "pages": pages, "crowd": crowd}
+    parts = {"drag": drag, "release": release, "pages": pages, "crowd": crowd, "traffic": traffic}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}, or a page's address")
     parser.add_argument("--cases", type=int, default=1_000_000)

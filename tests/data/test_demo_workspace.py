@@ -5,8 +5,14 @@ import re
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from cutline.labelling.batches import add_labels, next_cases
+from cutline.labelling.starting import start_queue, track_to_label
+from cutline.rules.goals import Goal
+from cutline.rules.metrics import PRECISION
 from cutline.schema.places import DEMO_FOLDER
+from cutline.schema.selection import Selection
 from data.recipe import agent, written
+from data.recipe.pool import POOL, retrieval_log
 from data.recipe.scoring import MODELS
 from tests.support import ROOT, cutline
 
@@ -31,6 +37,7 @@ def test_it_opens_on_a_track_with_text_and_every_track_says_where_its_labels_com
     assert catalog.models == catalog.track("passage-relevance").models == NAMES
     for track in catalog.tracks:
         source = "Berkeley Function Calling Leaderboard" if track.startswith("tool-") else "model-labelled"
+        source = "no labels" if track == POOL else source
         assert source in demo.settings.track(track).note
     assert all(demo.settings.price(name).example for name in NAMES)
 
@@ -54,7 +61,7 @@ def test_the_stored_cases_are_those_in_the_sources(demo, read):
 
 
 def test_every_model_answered_everything_with_tokens_latency_and_a_version(demo):
-    answers = demo.sql("SELECT * FROM answers")
+    answers = demo.sql("SELECT * FROM answers WHERE track != ?", [POOL])
     assert answers.error.isna().all()
     assert ((answers.input_tokens > 0) & (answers.latency_ms > 0)).all()
     for model in MODELS:
@@ -68,6 +75,17 @@ def test_every_model_answered_everything_with_tokens_latency_and_a_version(demo)
     expected |= {("tool-choice", variant) for variant in ("base", "repeat", "reversed", "reworded")}
     expected |= {("action-severity", "base")}
     assert set(counts.index) == {(*pair, name) for pair in expected for name in NAMES}
+
+
+def test_the_log_has_no_labels_and_a_few_certify_the_goal_that_it_opens_on(demo):
+    """A passage counts as on topic only if it was written for that query, which errs on the strict side."""
+    assert demo.sql("FROM labels WHERE track = ?", [POOL]).empty and track_to_label(demo) == POOL
+    assert len(demo.sql("FROM scored WHERE track = ?", [POOL])) == len(retrieval_log().cases)
+    own = {f"q{case['group'][-2:]}-p{case['id'][-3:]}" for case in written.passage_relevance().cases}
+    start_queue(demo, Selection(POOL), Goal.limiting(PRECISION))
+    for _ in range(4):
+        status = add_labels(demo, {id: id in own for id in next_cases(demo, 10).id})
+    assert status.certified
 
 
 def test_agent_steps_cover_every_task_role_and_effect(demo):

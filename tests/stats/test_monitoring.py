@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.stats import binom, fisher_exact, ks_2samp
 
 from cutline.stats.monitoring import judge_target, score_shift, share_shift
 
@@ -38,3 +38,11 @@ def test_a_shift_must_be_both_real_and_large():
     assert not share_shift((100, 1000), (2, 10)).shifted
     assert not share_shift((100_000, 10**6), (103_000, 10**6)).shifted
     assert score_shift(before, before[:0]) is None and share_shift((1, 2), (0, 0)) is None
+
+
+def test_the_limiting_laws_agree_with_the_exact_tests():
+    rng = np.random.default_rng(0)
+    before, after = rng.random(4000).round(2), (rng.random(3000) ** 1.1).round(2)
+    assert score_shift(before, after).p_value == pytest.approx(ks_2samp(before, after).pvalue, rel=0.1)
+    exact = fisher_exact([[3000, 47_000], [3200, 46_800]]).pvalue
+    assert share_shift((3000, 50_000), (3200, 50_000)).p_value == pytest.approx(exact, rel=0.1)

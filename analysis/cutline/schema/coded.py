@@ -19,6 +19,8 @@ class Coded:
 
     @classmethod
     def from_arrow(cls, column: pa.ChunkedArray) -> "Coded":
+        if column.null_count == len(column):
+            return cls(np.full(len(column), -1, dtype=np.int32), ())
         encoded = column.dictionary_encode().combine_chunks()
         codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int32, copy=False)
         return cls(codes, tuple(encoded.dictionary.to_pylist()))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy.special import logsumexp, xlog1py, xlogy
+from scipy.special import kolmogorov, logsumexp, ndtr, xlog1py, xlogy
 
 from cutline.schema.arrays import Floats
 from cutline.stats.certify import labels_needed
@@ -15,6 +15,8 @@ Verdict: TypeAlias = Literal["broken", "no_evidence", "too_few"]
 
 #: By Ville's inequality, rules that all hold ever reach this evidence, times their number, in at most 1 history in 20.
 EVIDENCE_NEEDED = 20
+#: From this many cases the tests use their limiting laws, which spares the seconds that `scipy.stats` takes to load.
+MANY = 2000
 #: A shift is reported when it is this unlikely by chance, and also large enough to matter.
 SHIFT_P_VALUE = 0.001
 SCORE_SHIFT = 0.05
@@ -63,10 +65,16 @@ def score_shift(before: Floats, after: Floats) -> Shift | None:
     """The largest gap between the two distributions (Kolmogorov-Smirnov; cautious with ties). None if one is empty."""
     if not len(before) or not len(after):
         return None
-    from scipy.stats import ks_2samp
+    if min(len(before), len(after)) >= MANY:
+        ranked = [np.sort(values) for values in (before, after)]
+        first, second = (np.searchsorted(values, np.concatenate(ranked), "right") / len(values) for values in ranked)
+        size = float(np.abs(first - second).max())
+        p_value = float(kolmogorov(size / math.sqrt(1 / len(before) + 1 / len(after))))
+    else:
+        from scipy.stats import ks_2samp
 
-    test = ks_2samp(before, after, method="auto" if max(len(before), len(after)) <= 1000 else "asymp")
-    size, p_value = float(test.statistic), float(np.nan_to_num(test.pvalue, nan=1.0))
+        test = ks_2samp(before, after, method="auto" if max(len(before), len(after)) <= 1000 else "asymp")
+        size, p_value = float(test.statistic), float(np.nan_to_num(test.pvalue, nan=1.0))
     return Shift(p_value <= SHIFT_P_VALUE and size >= SCORE_SHIFT, size, p_value)
 
 
@@ -77,9 +85,13 @@ def share_shift(before: tuple[int, int], after: tuple[int, int]) -> Shift | None
     """
     if not before[1] or not after[1]:
         return None
-    from scipy.stats import fisher_exact
+    earlier, pooled = before[0] / before[1], (before[0] + after[0]) / (before[1] + after[1])
+    size, table = after[0] / after[1] - earlier, [[count, total - count] for count, total in (before, after)]
+    if not size or np.min(table) >= MANY:
+        error = math.sqrt(pooled * (1 - pooled) * (1 / before[1] + 1 / after[1]))
+        p_value = 2 * float(ndtr(-abs(size) / error)) if size else 1.0
+    else:
+        from scipy.stats import fisher_exact
 
-    p_value = float(fisher_exact([[count, total - count] for count, total in (before, after)]).pvalue)
-    earlier = before[0] / before[1]
-    size = after[0] / after[1] - earlier
+        p_value = float(fisher_exact(table).pvalue)
     return Shift(p_value <= SHIFT_P_VALUE and abs(size) >= SHARE_SHIFT * min(earlier, 1 - earlier), size, p_value)
