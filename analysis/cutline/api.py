@@ -1,7 +1,8 @@
 """The Python API: the workspace and the studies. `docs/api.md` describes it."""
 
 from cutline.figures.report import write_report
-from cutline.importers.importing import import_files, import_frame, undo_import
+from cutline.importers.importing import import_files, import_frame
+from cutline.importers.plans import plan_import
 from cutline.importers.previews import preview
 from cutline.labelling.batches import add_labels, next_cases
 from cutline.labelling.certifying import save_queue_rule
@@ -41,6 +42,7 @@ from cutline.studies.monitoring.check import check
 from cutline.studies.monitoring.periods import monitor
 from cutline.studies.overview import overview
 from cutline.studies.plan import plan
+from cutline.studies.tidying import redo_import, remove, rename, undo_import
 from cutline.studies.tracks import configure_track
 
 __all__ = [
@@ -83,12 +85,16 @@ __all__ = [
     "next_cases",
     "overview",
     "plan",
+    "plan_import",
     "plan_scoring",
     "preview",
     "queue_status",
     "recommend",
     "recover",
+    "redo_import",
+    "remove",
     "remove_rule",
+    "rename",
     "rename_rule",
     "restore",
     "resume_job",

@@ -35,7 +35,7 @@ def test_a_table_is_mapped_imported_and_undone(page, serve, tmp_path):
     stored = workspace.sql("SELECT state, p, gold FROM answers JOIN labels USING (id) JOIN cases USING (id) ORDER BY p")
     assert stored.to_numpy().tolist() == [["hello", 0.07, "false"], ["**hi**", 0.91, "true"]]
 
-    driver.choose(page, "Show", "Imports")
+    driver.choose(page, "Show", "History")
     expect(page.get_by_text("--map gold=label --map score=prob")).to_be_visible()
     press(page, "Undo…")
     press(page, "Undo import 1")

@@ -4,6 +4,9 @@ import pytest
 
 from cutline.cli.wording import worded
 from cutline.importers.importing import import_files
+from cutline.importers.options import ImportOptions
+from cutline.importers.reading import read_file
+from cutline.schema.engine import connect
 from cutline.schema.errors import InputError
 
 
@@ -23,6 +26,15 @@ class Bench:
 
     def load(self, name, content, **options):
         return import_files(self.workspace, self.write(name, content), **options)
+
+    def read(self, name, content, columns, **options):
+        """Columns of the answers that a file would give, beside their gold. Far quicker than importing it."""
+        with connect() as connection:
+            path = self.write(name, content)
+            tables = read_file(connection, self.folder, path, ImportOptions.of(**options)).tables
+            labels = tables.get("labels", "SELECT '' AS id, '' AS question, '' AS gold")
+            rows = f"({tables['answers']}) LEFT JOIN ({labels}) USING (id, question)"
+            return connection.execute(f"SELECT {columns} FROM {rows} ORDER BY ALL").fetchall()
 
     def refusal(self, name, content, **options):
         before = self.workspace.revision

@@ -41,6 +41,7 @@ PAST = {
     "bomb.csv.gz": (bomb, "unpacks to more than"),
     "line.csv": (lambda path: path.write_text("state,score\n" + "x" * 3 * limits.LINE_BYTES + ",1\n"), "16 MiB"),
     "line.jsonl": (lambda path: record(state="x" * 4 * limits.LINE_BYTES)(path), "16 MiB"),
+    "value.json": (lambda path: path.write_text(json.dumps([{"state": "x" * 2 * limits.LINE_BYTES}])), "16 MiB"),
     "nested.jsonl": (nested, "500 deep"),
     "wide.jsonl": (record(**dict.fromkeys(map(str, range(200_000)), 1)), "5,000 columns"),
     "options.jsonl": (options, "4,096"),

@@ -13,7 +13,7 @@ from cutline.store.workspace import Workspace
 def command(
     workspace: Workspace,
     selection: Selection,
-    threshold: Annotated[float, typer.Option(help="Flag or accept the cases at or above this.")],
+    threshold: Annotated[float, typer.Option(help="Flag or accept the cases that reach this.")],
     model: Model = None,
     signal: Signal = None,
     save: Annotated[bool, typer.Option("--save", help="Record this threshold as the track's choice.")] = False,

@@ -21,7 +21,9 @@ _TITLES = {metric.key: metric.label for metric in (*OF_SCORE, *OF_CONFIDENCE)}
 
 def score_histogram(counts: Histogram, signal: str, *, accept: bool) -> Any:
     """Each class as shares of itself, so that a rare class stays visible."""
-    figure = new_figure(signal[0].upper() + signal[1:], "Share of the class", y_percent=True, x_range=_UNIT)
+    figure = new_figure(
+        signal[0].upper() + signal[1:], "Share of the class", y_percent=True, x_range=_span(counts.edges)
+    )
     usual, event = ("Negatives", counts.negatives), ("Positives", counts.positives)
     if accept:
         usual, event = ("Right", counts.positives), ("Wrong", counts.negatives)
@@ -37,9 +39,15 @@ def score_histogram(counts: Histogram, signal: str, *, accept: bool) -> Any:
     return figure.update_layout(barmode="group", bargap=0.12)
 
 
+def _span(edges: Floats) -> tuple[float, float]:
+    """From the first edge to the last, which is the way that the slider runs, with a small margin."""
+    margin = (edges[-1] - edges[0]) / 50
+    return float(edges[0] - margin), float(edges[-1] + margin)
+
+
 def traffic_figure(edges: Floats, counts: Ints, signal: str, colour: str) -> Any:
     """On a log scale, since the few high scores are the ones that matter."""
-    figure = new_figure(signal[0].upper() + signal[1:], "Cases", y_log=True, legend=False)
+    figure = new_figure(signal[0].upper() + signal[1:], "Cases", x_range=_span(edges), y_log=True, legend=False)
     figure.add_bar(
         x=((edges[:-1] + edges[1:]) / 2).tolist(),
         y=counts.tolist(),

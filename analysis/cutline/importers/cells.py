@@ -9,6 +9,8 @@ from cutline.schema.engine import literal
 
 #: A file with more columns than this is packed, this many to a list.
 WIDE = 100
+#: A role with more columns than this is read in one pass over their list, instead of one pass each.
+MANY_COLUMNS = 8
 _PACKED = re.compile(r"(w\d+)\[(\d+)\]")
 
 

@@ -6,6 +6,7 @@ import gzip
 import hashlib
 import lzma
 import os
+import re
 import shutil
 import zipfile
 import zlib
@@ -37,6 +38,7 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030"),
 )
+_NO_TEXT = re.compile(rb"[-+.,\s\d\[\]eEnultrfasN]*")
 _CHUNK = limits.MIB
 
 
@@ -186,17 +188,22 @@ def _as_utf8(path: Path, head: bytes, scratch: Path, name: str, given: str | Non
 
 
 def _within_line_limit(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
-    """A JSON document may be one long line. Its reader limits each record."""
+    """A JSON document may be one long line, so there the limit is on each value."""
     starts = (b"[",) if {".jsonl", ".ndjson"} & {suffix.lower() for suffix in Path(name).suffixes} else (b"[", b"{")
     run, line, is_document = 0, 1, None
     for chunk in chunks:
         if is_document is None:
             chunk = chunk.removeprefix(codecs.BOM_UTF8)
             is_document = chunk.lstrip().startswith(starts)
-        end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
+        if is_document:  # a text in it runs on for as long as there is no quotation mark
+            end = len(chunk) - 1 if _NO_TEXT.fullmatch(chunk) else chunk.rfind(b'"')
+        else:
+            end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
         run, line = run + len(chunk) if end < 0 else len(chunk) - end - 1, line + chunk.count(b"\n")
-        if run > limits.LINE_BYTES and not is_document:
-            problem = f"The line is longer than {limits.size_text(limits.LINE_BYTES)}."
-            remedy = "Write one row to a line, and shorten or drop any field that is this long."
+        if run > limits.LINE_BYTES:
+            problem = (
+                f"{'A value' if is_document else 'The line'} is longer than {limits.size_text(limits.LINE_BYTES)}."
+            )
+            remedy = "Shorten or drop any field that is this long, and write one row to a line."
             raise InputError(problem, remedy=remedy, file=name, line=line)
         yield chunk

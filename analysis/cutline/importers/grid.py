@@ -52,6 +52,14 @@ class Check:
     remedy: str
 
 
+class TableNeededError(InputError):
+    """A database has several tables, and none of them was named."""
+
+    def __init__(self, problem: str, tables: tuple[str, ...], *, remedy: str, file: str) -> None:
+        super().__init__(problem, remedy=remedy, file=file)
+        self.tables = tables
+
+
 @dataclass(frozen=True)
 class Wanted:
     """What a format's reader needs to know of the import's options."""
@@ -107,16 +115,16 @@ class Grid:
         rest = f"WHERE ({value}) IS NOT NULL GROUP BY 1 ORDER BY min(row) LIMIT {most}"
         return [text for (text,) in self.fetch(value, rest)]
 
-    def having(self, columns: dict[str, str], test: str) -> dict[str, str]:
-        """The columns in which some cell passes `test`, where `{}` stands for the cell."""
+    def having(self, columns: dict[str, str], test: Callable[[str], str]) -> dict[str, str]:
+        """The columns in which some cell passes a test, which gives SQL for a cell."""
         if len(columns) > WIDE:
-            passed = test.format("cell")
-            places = f"list_transform({as_list(columns.values())}, lambda cell, n: CASE WHEN {passed} THEN n END)"
+            places = f"list_transform({as_list(columns.values())}, lambda cell, n: CASE WHEN {test('cell')} THEN n END)"
             passing = {place for (place,) in self.fetch(f"DISTINCT unnest({places})")}
             passes = [place in passing for place in range(1, len(columns) + 1)]
         else:
-            tests = ", ".join(f"bool_or({test.format(sql)})" for sql in columns.values())
-            passes = list(self.fetch(tests)[0]) if columns else []
+            passes = (
+                list(self.fetch(", ".join(f"bool_or({test(sql)})" for sql in columns.values()))[0]) if columns else []
+            )
         return {name: sql for (name, sql), kept in zip(columns.items(), passes, strict=True) if kept}
 
     def place(self, row: int) -> str:
@@ -196,7 +204,7 @@ class Grid:
 
     def _keys(self, columns: dict[str, str]) -> dict[str, list[str]]:
         keys = {}
-        for name, sql in self.having(columns, "starts_with({}, '{{')").items():
+        for name, sql in self.having(columns, lambda cell: f"starts_with({cell}, '{{')").items():
             layouts = f"SELECT json_keys({sql}) AS k FROM {self.relation} WHERE json_valid({sql}) GROUP BY 1"
             found = self.connection.execute(f"SELECT DISTINCT unnest(k) FROM ({layouts}) ORDER BY 1 LIMIT 201")
             # An object with hundreds of keys is a lookup, not a record.

@@ -11,7 +11,7 @@ from cutline.importers.reading import Reading
 from cutline.importers.values import is_yes_no, yes_no
 from cutline.importers.words import present
 from cutline.policy.signals import yes_or_no
-from cutline.schema.engine import literal
+from cutline.schema.engine import literal, literals
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice
@@ -93,6 +93,20 @@ def count_failures(batch: Batch, added: Sequence[Part]) -> tuple[int, int]:
         ON s.track = f.track AND s.id = f.id AND s.model = f.model AND s.variant = f.variant
            AND s.sequence < f.sequence AND (f.question IS NULL OR s.question = f.question)""").fetchall()
     return failures, standing
+
+
+def check_scales(batch: Batch, tracks: Collection[str]) -> None:
+    """One threshold cannot serve a model's raw scores and its probabilities, or raw scores that run both ways."""
+    if not tracks or not batch.ledger.holding(batch.record).any_raw:
+        return
+    mixed = batch.connection.execute(f"""
+        SELECT track, model FROM scored WHERE track IN ({literals(tracks)}) GROUP BY track, question, model
+        HAVING count(DISTINCT coalesce(lower::VARCHAR, '')) > 1 ORDER BY ALL LIMIT 1""").fetchall()
+    for track, model in mixed:
+        raise InputError(
+            f"In {track!r}, {model!r} would have raw scores beside scores of another kind or direction.",
+            remedy=f"Import all its answers in one way, or give these another {Option('model')}.",
+        )
 
 
 def relabelled(batch: Batch, digests: Collection[str]) -> tuple[Notice, ...]:

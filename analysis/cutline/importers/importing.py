@@ -20,12 +20,12 @@ from cutline.importers.gold_checks import stray_gold
 from cutline.importers.grid import Grid, quoted
 from cutline.importers.import_checks import (
     Meanings,
+    check_scales,
     count_failures,
     count_matches,
     keep_earlier_times,
     note_replaced_rows,
     relabelled,
-    restore_settings,
 )
 from cutline.importers.joining import Joiner, Placement
 from cutline.importers.loading import load_grid
@@ -269,12 +269,14 @@ class Importer:
             raise InputError(
                 "The files hold no gold label, answer or case to store.", remedy="Check the mapping and the filters."
             )
-        self.notices += self.meanings.check({track for file in self.files for track in file.tracks})
+        tracks = {track for file in self.files for track in file.tracks}
+        self.notices += self.meanings.check(tracks)
         self._record(
             files=[asdict(file) for file in self.files],
             warnings=[asdict(notice) for notice in self.notices],
             settings=self.meanings.record(),
         )
+        check_scales(batch, tracks)
 
     def _record(self, **details: Any) -> None:
         self.batch.record = replace(self.batch.record, details=self.batch.record.details | details)
@@ -372,7 +374,7 @@ def _is_corrections(reading: Reading) -> bool:
 def _note_similar_names(grid: Grid, catalog: Catalog, tracks: Sequence[str], models: Sequence[str]) -> None:
     for role, names, known in (("track", tracks, list(catalog.tracks)), ("model", models, catalog.models)):
         if grid.stem in names and (other := continued(grid.stem, known)):
-            advice = f"If it continues {other!r}, give it {Option(role, other)}."
+            advice = f"If it continues {other!r}, give it {Option(role, other)}, or join the two with {Action.RENAME}."
             grid.note("similar_name", f"it starts a new {role}, {grid.stem!r}. {advice}")
 
 
@@ -434,19 +436,3 @@ def _summary(files: Sequence[ImportedFile], superseded: dict[str, int], unchange
     if unchanged:
         summary += f" Skipped {len(unchanged):,} file(s) imported before."
     return summary
-
-
-@dataclass(frozen=True)
-class Undone:
-    number: int
-    name: str
-    summary: str
-
-
-def undo_import(workspace: Workspace, number: int | None = None) -> Undone:
-    """Take back an import, by default the last, with the track settings that it made."""
-    record = workspace.undo(number)
-    restore_settings(workspace.settings, record.details.get("settings", {}))
-    back = " What it superseded is back." if record.superseded else ""
-    summary = f"Undid import {record.number} ({record.name}), which had added {counted(record.rows)}.{back}"
-    return Undone(record.number, record.name, summary)

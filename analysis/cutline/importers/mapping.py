@@ -148,8 +148,7 @@ def map_columns(grid: Grid, options: ImportOptions) -> Mapping:
             (_guess_time if role == "time" else _guess)(mapping, role)
     _settle_guesses(mapping, options, settled)
     if "id" not in {*stated, *mapping.roles} and mapping.kind != "steps":
-        mapping.guessed_id = next((name for name in id_like(mapping.unused()) if tells_rows_apart(mapping, name)), None)
-        mapping.roles |= {"id": {mapping.guessed_id: mapping.guessed_id}} if mapping.guessed_id else {}
+        _guess_id(mapping)
     return mapping
 
 
@@ -247,6 +246,17 @@ def _guess(mapping: Mapping, role: str) -> None:
         several = ("input_tokens", "output_tokens", "latency_ms", "version", *(("ok", "error") if is_response else ()))
         spellings = found if role in several else found[:1]
         mapping.roles[role] = {column: column for column in spellings}
+
+
+def _guess_id(mapping: Mapping) -> None:
+    grid, likely = mapping.grid, id_like(mapping.unused())
+    if column := next((name for name in likely if tells_rows_apart(mapping, name)), None):
+        mapping.guessed_id, mapping.roles["id"] = column, {column: column}
+    elif likely and grid.fetch(f"count(DISTINCT {grid.columns[likely[0]]}) > 0.75 * count(*)")[0][0]:
+        advice = f"If it names the case, add {mapped('id', likely[0])}."
+        grid.note(
+            "id_not_unique", f"{likely[0]!r} is empty or repeats in some rows, so the rows are numbered. {advice}"
+        )
 
 
 def _guess_time(mapping: Mapping, role: str) -> None:

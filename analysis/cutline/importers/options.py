@@ -40,7 +40,7 @@ ROLES = {
 #: Roles that may take several columns, or a pattern.
 WIDE_ROLES = ("gold", "score", "prediction", "top", "options")
 ANSWER_ROLES = ("score", "prediction", "options")
-SCALES = served.SCALES
+SCALES = (*served.SCALES, "raw")
 
 Pairs: TypeAlias = tuple[tuple[str, str], ...]
 GivenPairs: TypeAlias = Mapping[str, str | Iterable[str]] | Iterable[str | tuple[str, str]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cutline.importers.grid import Grid
+from cutline.importers.grid import Grid, TableNeededError
 from cutline.importers.loading import load_grid
 from cutline.importers.mapping import Mapping, map_columns
 from cutline.importers.options import ImportOptions
@@ -37,6 +37,8 @@ class Preview:
     suggestions: dict[str, str] = field(default_factory=dict)
     labels: tuple[str, ...] = ()  # the first distinct gold and predicted labels
     problem: str | None = None
+    tool: str | None = None  # whose results it was recognised as
+    tables: tuple[str, ...] = ()  # of a database in which one has to be chosen
     warnings: tuple[Notice, ...] = ()
     written: "pd.DataFrame | None" = field(default=None, metadata=DETAIL)
     stored: "pd.DataFrame | None" = field(default=None, metadata=DETAIL)
@@ -48,7 +50,9 @@ def preview(path: str | Path, *, name: str | None = None, **options: Any) -> Pre
     with tempfile.TemporaryDirectory() as folder, connect() as connection:
         try:
             grid = load_grid(connection, Path(folder), Path(path), given, name=result.name)
-            result = replace(result, records=grid.count(), columns=tuple(grid.columns), written=_written(grid))
+            result = replace(
+                result, records=grid.count(), columns=tuple(grid.columns), written=_written(grid), tool=grid.tool
+            )
             grid.relation = f"(FROM {grid.relation} WHERE row <= {CHECKED_ROWS})"
             mapping = map_columns(grid, given)
             roles = {role: mapping.columns(role) for role in mapping.roles}
@@ -56,6 +60,7 @@ def preview(path: str | Path, *, name: str | None = None, **options: Any) -> Pre
             result = replace(result, labels=_labels(mapping))
             reading = read_mapped(mapping, Path(folder), given)
         except InputError as error:
+            result = replace(result, tables=error.tables) if isinstance(error, TableNeededError) else result
             return replace(result, problem=str(error), summary="This file cannot be imported as it is mapped.")
         summary = _summary(reading, result.records)
         return replace(result, summary=summary, stored=_stored(reading), warnings=tuple(grid.notices))
@@ -91,6 +96,7 @@ def _stored(reading: Reading) -> "pd.DataFrame":
                 ON l.track IS NOT DISTINCT FROM a.track AND l.id = a.id AND l.question = a.question"""
         query = f"""
             SELECT a.row, a.track, a.id, nullif(a.question, '') AS question, model, {gold} p AS {identifier("p(yes)")},
+                   raw AS {identifier("raw score")},
                    coalesce(choice, options[list_position(probabilities, list_max(probabilities))]) AS prediction,
                    list_max(probabilities) AS top, error AS unscored
             FROM {first["answers"]} a {join}"""
@@ -113,5 +119,6 @@ def _summary(reading: Reading, records: int) -> str:
     nouns = {"labels": "gold labels", "answers": answers, "steps": "agent steps"}
     holds = " and ".join(noun for table, noun in nouns.items() if table in reading.tables) or "cases without gold"
     shape = "System One records" if reading.mapping.kind == "systemone" else "rows"
+    shape = f"{reading.grid.tool} results" if reading.grid.tool else shape
     checked = f" The first {CHECKED_ROWS:,} are valid; the import checks the rest." if records > CHECKED_ROWS else ""
     return f"{records:,} {shape} with {holds}.{checked}"

@@ -78,7 +78,7 @@ class Rows:
         """One row a case. A field that differs among a case's rows belongs to the answers, and is no slice."""
         fields = {name: self.mapping.text(name) for name in ("group", "split")} | {"state": self.mapping.raw("state")}
         typed = self._time_and_weight()
-        slices = self.grid.having(slices, "{} IS NOT NULL")
+        slices = self.grid.having(slices, "{} IS NOT NULL".format)
         present = [sql for sql in (*fields.values(), *map(self.mapping.raw, typed)) if sql != NULL]
         if not present and not slices:
             return None

@@ -3,7 +3,7 @@
 import re
 
 from cutline.importers import limits, values, words
-from cutline.importers.cells import as_list, constant
+from cutline.importers.cells import MANY_COLUMNS, as_list, constant
 from cutline.importers.failures import NOT_REASONS, failed_rows
 from cutline.importers.grid import Check, quoted
 from cutline.importers.options import ANSWER_ROLES, mapped
@@ -59,8 +59,13 @@ class Table:
         """What stands beside a failure is no answer, and need not be a valid one."""
         return value if self.failure == "false" else f"CASE WHEN NOT {self.failure} THEN {value} END"
 
-    def _number_text(self, column: str) -> str:
-        return self._unless_failed(values.unless_among(self.grid.columns[column], self.options.missing_score))
+    def _number_text(self, cell: str) -> str:
+        return self._unless_failed(values.unless_among(cell, self.options.missing_score))
+
+    def _stacked(self, cells: dict[str, str]) -> str:
+        """The grid with a row for each of these cells, as `stacked_name` and `stacked`."""
+        columns = f"unnest({constant(cells)}) AS stacked_name, unnest({as_list(cells.values())}) AS stacked"
+        return f"(SELECT *, {columns} FROM {self.grid.relation})"
 
     def _check_roles(self) -> None:
         roles, grid = self.roles, self.grid
@@ -151,13 +156,18 @@ class Table:
 
     def _labels(self) -> str:
         rows, alt = self.rows, self._other_gold()
-        selects = (
-            f"""SELECT {rows.key}, {literal(name) if self.by_column else self.question} AS question,
-                {rows.label_set} AS label_set, {self.words.sql(text)} AS gold, {alt} AS gold_alt, {self.model} AS model
-                FROM {self.grid.relation}"""
-            for name, text in self.gold.items()
-        )
-        labels = " UNION ALL ".join(selects)
+
+        def select(question: str, text: str, source: str) -> str:
+            return f"""SELECT {rows.key}, {question} AS question, {rows.label_set} AS label_set,
+                {self.words.sql(text)} AS gold, {alt} AS gold_alt, {self.model} AS model FROM {source}"""
+
+        if len(self.gold) > MANY_COLUMNS:
+            labels = select("stacked_name", "stacked", self._stacked(self.gold))
+        else:
+            labels = " UNION ALL ".join(
+                select(literal(name) if self.by_column else self.question, text, self.grid.relation)
+                for name, text in self.gold.items()
+            )
         labelled = f"FROM ({labels}) WHERE gold IS NOT NULL"
         if not self.answered or "model" not in self.roles or self.options.model:
             return f"SELECT * EXCLUDE (model) FROM ({labelled})"
@@ -193,7 +203,7 @@ class Table:
         return f"SELECT *, {stated} FROM ({cases})"
 
     def _answers(self) -> str:
-        mapping, checks = self.mapping, self.rows.checks
+        mapping = self.mapping
         fractions = [
             self.grid.columns[column] for role in ("score", "top", "options") for column in mapping.columns(role)
         ]
@@ -207,12 +217,7 @@ class Table:
             choice = self.words.sql(next(iter(self.predictions.values()), NULL))
             selects = [self._distribution(f"{shared}, {self.model} AS model, {self.question} AS question", choice)]
         else:
-            names = list(self.roles.get("score") or self.predictions)
-            selects = [
-                f"SELECT {shared}, {self._subject(name, names)}, {self._answer(place, checks)} "
-                f"FROM {self.grid.relation}"
-                for place, name in enumerate(names)
-            ]
+            selects = self._by_answer_column(shared)
         kept = ", ".join(
             f"CASE WHEN usable AND NOT failure THEN {c} END AS {c}"
             for c in ("p", "raw", "choice", "options", "probabilities")
@@ -223,10 +228,36 @@ class Table:
                    CASE WHEN failure OR NOT usable THEN {reason} END AS error
             FROM ({" UNION ALL ".join(selects)})"""
 
-    def _subject(self, name: str, names: list[str]) -> str:
+    def _by_answer_column(self, shared: str) -> list[str]:
+        lead = "score" if "score" in self.roles else "prediction"
+        names, grid = list(self.roles[lead]), self.grid
+        cells = {name: self._beside(place, lead) for place, name in enumerate(names)}
+        self._check_scores(list(cells.values()))
+        questions = {self._is_question(name, names) for name in names}
+        if len(names) > MANY_COLUMNS and len(questions) == 1 and all(own.keys() == {lead} for own in cells.values()):
+            source = self._stacked({name: grid.columns[own[lead]] for name, own in cells.items()})
+            subject = self._subject("stacked_name", is_question=questions.pop(), several=True)
+            return [f"SELECT {shared}, {subject}, {self._answer({lead: 'stacked'})} FROM {source}"]
+        return [
+            f"""SELECT {shared},
+                {self._subject(literal(name), is_question=self._is_question(name, names), several=len(names) > 1)},
+                {self._answer({role: grid.columns[column] for role, column in own.items()})} FROM {grid.relation}"""
+            for name, own in cells.items()
+        ]
+
+    def _beside(self, place: int, lead: str) -> dict[str, str]:
+        """By role, the columns that make up one answer: those of the same name, or else in the same place."""
+        names, found = self.roles[lead], {}
+        for role in ("score", "prediction", "top"):
+            if len(columns := self.roles.get(role, {})) == len(names):
+                same = role != lead and columns.keys() == names.keys()
+                found[role] = columns[list(names)[place]] if same else list(columns.values())[place]
+        return found
+
+    def _is_question(self, name: str, names: list[str]) -> bool:
         """Several answer columns are questions if the gold columns have the same names, and otherwise models."""
         if self.mapping.by_metric or (self.by_column and name in self.gold):
-            return f"{self.model} AS model, {literal(name)} AS question"
+            return True
         if len(self.gold) > 1 and "question" not in self.roles and not self.options.question:
             problem = f"There is gold for {quoted(self.gold)}, and no way to tell which {name!r} answers."
             raise self.grid.error(
@@ -235,31 +266,42 @@ class Table:
         if len(names) > 1 and (self.options.model or "model" in self.roles):
             problem = f"The columns {quoted(names)} are one model each, but the model is named too."
             raise self.grid.error(problem, f"Map one column, or leave out {Option('model')} and the model column.")
-        return f"{literal(name) if len(names) > 1 else self.model} AS model, {self.question} AS question"
+        return False
 
-    def _answer(self, place: int, checks: list[Check]) -> str:
-        def beside(role: str) -> str | None:
-            columns, lead = self.roles.get(role, {}), list(self.roles.get("score") or self.predictions)
-            if len(columns) != len(lead):
-                return None
-            return columns[lead[place]] if set(columns) == set(lead) else list(columns.values())[place]
+    def _subject(self, name: str, *, is_question: bool, several: bool) -> str:
+        if is_question:
+            return f"{self.model} AS model, {name} AS question"
+        return f"{name if several else self.model} AS model, {self.question} AS question"
 
-        def read(column: str) -> tuple[str, str]:
-            checks.extend(values.probability_checks(self._number_text(column), column, self.options.scale))
-            return values.score(self._number_text(column), self.options.scale)
+    def _check_scores(self, answers: list[dict[str, str]]) -> None:
+        grid, scale = self.grid, self.options.scale
+        numbers = {own[role]: grid.columns[own[role]] for own in answers for role in ("score", "top") if role in own}
 
-        score, prediction, top = beside("score"), beside("prediction"), beside("top")
-        choice = self.words.sql(self._cell(prediction)) if prediction else NULL
+        def checks(cell: str, column: str = "") -> list[Check]:
+            return values.probability_checks(self._number_text(cell), column, scale)
+
+        if len(numbers) > MANY_COLUMNS:
+            cells = f"SELECT stacked_name, {' OR '.join(check.where for check in checks('stacked'))} AS bad"
+            query = f"SELECT min(stacked_name) FROM ({cells} FROM {self._stacked(numbers)}) WHERE bad"
+            numbers = {name: numbers[name] for (name,) in grid.connection.execute(query).fetchall() if name}
+        self.rows.checks += [check for column, cell in numbers.items() for check in checks(cell, column)]
+        for own in (own for own in answers if "score" in own):
+            text = self._number_text(grid.columns[own["score"]])
+            note_scores(grid, own["score"], text, scale)
+            if "prediction" in own and scale != "raw":
+                self._check_direction(own, values.score(text, scale)[0], self.words.sql(self._cell(own["prediction"])))
+
+    def _answer(self, cells: dict[str, str]) -> str:
+        """`cells` has the SQL for each of the answer's roles."""
+        scale, label = self.options.scale, cells.get("prediction", NULL)
+        choice = self.words.sql(label if self.grid.trimmed else values.trimmed(label))
         p, listed = "NULL::DOUBLE", "NULL::VARCHAR[] AS options, NULL::DOUBLE[] AS probabilities"
         usable, raw = f"{choice} IS NOT NULL", p
-        if score:
-            p, raw = read(score)
-            usable = f"{raw if self.options.scale == 'raw' else p} IS NOT NULL"
-            note_scores(self.grid, score, self._number_text(score), self.options.scale)
-            if prediction and self.options.scale != "raw":
-                self._check_direction(score, p, choice)
-        elif top:
-            share, _ = read(top)
+        if "score" in cells:
+            p, raw = values.score(self._number_text(cells["score"]), scale)
+            usable = f"{raw if scale == 'raw' else p} IS NOT NULL"
+        elif "top" in cells:
+            share, _ = values.score(self._number_text(cells["top"]), scale)
             usable += f" AND {share} IS NOT NULL"
             if self.type == "noul":
                 p = f"CASE {choice} WHEN '{YES}' THEN {share} WHEN '{NO}' THEN {values.complement(share)} END"
@@ -267,13 +309,13 @@ class Table:
                 listed = f"[{choice}] AS options, [{share}] AS probabilities"
         return f"{p} AS p, {raw} AS raw, {choice} AS choice, {listed}, {usable} AS usable"
 
-    def _check_direction(self, score: str, p: str, choice: str) -> None:
+    def _check_direction(self, columns: dict[str, str], p: str, choice: str) -> None:
         """A pipeline's `score` is often the probability of whichever label it predicted."""
         lowest, highest_no, lowest_yes = self.grid.fetch(
             f"min({p}), max({p}) FILTER ({choice} = '{NO}'), min({p}) FILTER ({choice} = '{YES}')"
         )[0]
         if None not in (highest_no, lowest_yes) and lowest >= 0.5 and highest_no > lowest_yes:
-            label = self.mapping.columns("prediction")[0]
+            score, label = columns["score"], columns["prediction"]
             raise self.grid.error(
                 f"{score!r} is never under 0.5, even where the prediction is no, so it is not the probability of yes.",
                 f"Use {mapped('prediction', label)} {mapped('top', score)}; or, if it is, {mapped('score', score)}.",
@@ -284,7 +326,7 @@ class Table:
             return
         text = texts[0]
         if self.options.scale == "percent":
-            if not self.grid.having(dict(zip(texts, texts, strict=True)), f"{values.number('{0}')} > 1"):
+            if not self.grid.having(dict(zip(texts, texts, strict=True)), lambda cell: f"{values.number(cell)} > 1"):
                 self.grid.note(
                     "small_percentages", f"no value is over 1%. If they are probabilities, leave out {Option('scale')}."
                 )

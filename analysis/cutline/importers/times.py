@@ -53,6 +53,11 @@ _FORMS = (
         )
         for unit, (digits, scaling) in _UNITS.items()
     ),
+    _Form(
+        "as a spreadsheet's day number",
+        r"[45]\d{4}([.,]\d+)?",
+        "TIMESTAMP '1899-12-30' + to_seconds(round(replace(@, ',', '.')::DOUBLE * 86400))",
+    ),
     _spelled("as YYYYMMDD", r"(19|20)\d{6}", "%Y%m%d"),
     _spelled("as DD.MM.YYYY", r"\d\d?\.\d\d?\.\d{4}( .*)?", "%d.%m.%Y"),
     _spelled(

@@ -7,7 +7,7 @@ from cutline.importers import limits
 from cutline.importers.cells import as_list, constant
 from cutline.importers.grid import Check, Grid, parsed
 from cutline.policy import signals
-from cutline.policy.served import LOWEST_LOGIT, SLACK, SPLITTER
+from cutline.policy.served import LARGEST_RAW, LOWEST_LOGIT, SLACK, SPLITTER
 from cutline.schema.engine import literal, literals
 from cutline.schema.options import Option
 from cutline.schema.tables import NO, YES
@@ -153,7 +153,9 @@ def _faults(text: str, value: str, scale: str) -> list[tuple[str, str, str]]:
         f"If it stands for no score, add {Option('missing_score', 'VALUE')}."
     )
     if scale == "raw":
-        faults.append((f"abs({value}) >= 1e299", "not a finite score", f"Add {Option('missing_score', 'VALUE')}."))
+        faults.append(
+            (f"abs({value}) >= {LARGEST_RAW}", "not a finite score", f"Add {Option('missing_score', 'VALUE')}.")
+        )
     elif scale == "logprob":
         faults.append(
             (

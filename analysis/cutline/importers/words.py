@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from cutline.importers import values
+from cutline.importers.cells import MANY_COLUMNS, as_list
 from cutline.importers.grid import Grid, quoted
 from cutline.schema.engine import literal
 from cutline.schema.options import Option
@@ -31,6 +32,10 @@ class Words:
 
 
 def written(grid: Grid, texts: list[str]) -> list[str]:
+    if len(texts) > MANY_COLUMNS:
+        cells = f"SELECT row, unnest({as_list(texts)}) AS word FROM {grid.relation}"
+        query = f"SELECT word FROM ({cells}) WHERE word NOTNULL GROUP BY 1 ORDER BY min(row), 1 LIMIT {MOST_WORDS}"
+        return [word for (word,) in grid.connection.execute(query).fetchall()]
     found = (word for text in texts if text != values.NULL for word in grid.distinct(text, most=MOST_WORDS))
     return list(dict.fromkeys(found))
 
@@ -48,7 +53,7 @@ def yes_no_words(grid: Grid, texts: list[str], words: list[str], positive: tuple
     distinct = list({word.strip().lower(): word for word in present(words)}.values())
     if not positive:
         if odd := [word for word in distinct if not values.is_yes_no(word)]:
-            first = grid.fetch("min(row)", f"WHERE {literal(odd[0])} IN ({', '.join(texts)})")[0][0]
+            first = grid.fetch("min(row)", f"WHERE list_contains({as_list(texts)}, {literal(odd[0])})")[0][0]
             remedy = (
                 f"Fix it, or say that it means no label with {Option('missing')}."
                 if len(distinct) - len(odd) >= 2 and len(odd) == 1 and not odd[0].isdigit()

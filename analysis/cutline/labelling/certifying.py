@@ -86,7 +86,8 @@ def _certificate(plan: Plan, status: QueueStatus, thresholds: dict[str, float | 
     covers = [f"With {share(goal.confidence)} confidence, {limit.metric.quantity} on new cases is {limit.bound}."]
     if plan.scope_from is not None:
         covers.append(
-            f"The scope is the positives that score {plan.scope_from} or more. Those below are not covered, "
+            f"The scope is the positives that score {plan.scope_from} or {'more' if plan.sign > 0 else 'less'}. "
+            "The others are not covered, "
             "and may be most of them."
         )
     if plan.grouped:

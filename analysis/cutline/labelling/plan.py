@@ -65,6 +65,13 @@ class Plan:
     cuts: list[float] | None = None
     sizes: list[int] | None = None
     survey_labels: int = 0
+    #: Values, rungs and cuts rise with the positive class. Times this, they are in the model's own units.
+    sign: int = 1
+    raw: bool = False
+
+    @property
+    def thresholds(self) -> list[float]:
+        return [self.sign * rung + 0.0 for rung in self.rungs]
 
     @property
     def goal(self) -> Goal | None:
@@ -97,4 +104,8 @@ class Plan:
     def aim(self) -> str:
         if self.goal is None:
             return f"a survey of {self.survey_labels:,} labels"
-        return str(self.goal) + ("" if self.scope_from is None else f" (scores from {about(self.scope_from)})")
+        return str(self.goal) + (
+            ""
+            if self.scope_from is None
+            else f" (scores {'from' if self.sign > 0 else 'up to'} {about(self.scope_from)})"
+        )

@@ -26,6 +26,7 @@ from cutline.stats.sampling import allocation, strata_cuts, stratum_sizes
 from cutline.stats.traffic import TrafficCurve
 from cutline.stats.walk import Counting, fewest_cases, plan_walk
 from cutline.store.files import locked
+from cutline.store.provenance import corrected_labels
 from cutline.store.queries import own
 from cutline.store.queues import FrozenCase, QueueFile, queues_lock, standing_labels
 from cutline.store.sample import Sample
@@ -176,6 +177,8 @@ def _plan(sample: Sample, pool: _Pool, models: list[str], signal: str, goal: Goa
         horizon=0,
         rungs=[],
         shares=[],
+        sign=Scale(signal).sign(sample.answers(models[0])),
+        raw=Scale(signal).is_raw(sample.answers(models[0])),
     )
 
 
@@ -205,7 +208,7 @@ def _walk(plan: Plan, pool: _Pool, start: float | None) -> tuple[Plan, Ints]:
     """The first attempt's queue is the upper half of the draw. Each later one halves what no queue has held."""
     assert plan.goal is not None and plan.goal.confidence is not None
     counting, budget, risk = plan.method.counting, plan.limit.budget, (1 - plan.goal.confidence) / plan.goal.searched
-    inside = pool.values >= (-np.inf if plan.scope_from is None else plan.scope_from)
+    inside = pool.values >= (-np.inf if plan.scope_from is None else plan.sign * plan.scope_from)
     low, high = np.searchsorted(pool.draw, [0.5**plan.attempt, 0.5 ** (plan.attempt - 1)])
     queue, others = low + np.flatnonzero(inside[low:high]), np.sort(pool.values[:low][inside[:low]])
     needed = fewest_cases(counting, budget, risk)
@@ -219,7 +222,7 @@ def _walk(plan: Plan, pool: _Pool, start: float | None) -> tuple[Plan, Ints]:
         raise SelectionError(problem, remedy="Import more traffic, which needs no labels, or loosen the goal.")
     start = plan.method.start if start is None else start
     walk, rows = plan_walk(pool.values[queue], others, counting, budget=budget, risk=risk, start=start)
-    suggested = float(others.mean()) if counting is Counting.RECALL and others[0] >= 0 and others[-1] <= 1 else None
+    suggested = float(others.mean()) if counting is Counting.RECALL and not plan.raw else None
     plan = replace(
         plan,
         horizon=walk.horizon,
@@ -239,7 +242,7 @@ def _survey(plan: Plan, pool: _Pool, labels: int) -> tuple[Plan, Ints]:
     members = [np.flatnonzero(stratum == number)[:count] for number, count in enumerate(wanted)]
     turn = np.concatenate([np.arange(len(rows)) / len(rows) for rows in members])
     positions = np.concatenate(members)[np.lexsort((pool.draw[np.concatenate(members)], turn))]
-    stops = TrafficCurve(rising).thresholds(240)[::-1]
+    stops = TrafficCurve(rising).levels(240)[::-1]
     found = {"cuts": cuts.tolist(), "sizes": sizes.tolist(), "rungs": stops.tolist(), "shares": _shares(pool, stops)}
     return replace(plan, survey_labels=len(positions), **found), positions
 
@@ -260,7 +263,8 @@ def _frozen(plan: Plan, pool: _Pool, positions: Ints) -> tuple[list[FrozenCase],
         *traffic.wording(rows),
     )
     cases = [FrozenCase(position, *case) for position, case in enumerate(zip(*columns, strict=True))]
-    return cases, {position: gold for position, gold in enumerate(traffic.gold[rows].texts()) if gold is not None}
+    known = () if corrected_labels(traffic) else traffic.gold[rows].texts()  # those would void its certificate
+    return cases, {position: gold for position, gold in enumerate(known) if gold is not None}
 
 
 def track_to_label(workspace: Workspace) -> str | None:

@@ -91,13 +91,13 @@ def _of_walk(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
     plan, walk, goal = queue.plan, queue.walk, queue.plan.goal
     assert goal is not None
     now, is_recall = walk.replay(states), walk.counting is Counting.RECALL
-    steps = tuple(Step(*step) for step in zip(now.spent, plan.rungs, plan.shares, strict=False))
+    steps = tuple(Step(*step) for step in zip(now.spent, plan.thresholds, plan.shares, strict=False))
     possible: tuple[Step, ...] = ()
     if len(now.waiting) and not is_recall:
         hoped = walk.at_best(states)
         steps_ahead = zip(
             hoped.unasked[now.passed : now.passed + STEPS_AHEAD],
-            plan.rungs[now.passed :],
+            plan.thresholds[now.passed :],
             plan.shares[now.passed :],
             strict=False,
         )
@@ -109,7 +109,8 @@ def _of_walk(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
     summary = f"Nothing is certified for {plan.aim}{'' if done else ' yet'}, after {status.labels_used:,} labels."
     if steps:
         summary = (
-            f"Certified for {plan.aim} at {share(goal.confidence or 0)} confidence: from {about(steps[-1].threshold)}, "
+            f"Certified for {plan.aim} at {share(goal.confidence or 0)} confidence: "
+            f"{'from' if plan.sign > 0 else 'up to'} {about(steps[-1].threshold)}, "
             f"{plan.models[0]} {plan.method.verb} {percent(steps[-1].share)} of cases. {status.labels_used:,} "
             "labels so far."
         )
@@ -166,7 +167,7 @@ def _of_survey(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
         return replace(status, summary=f"The survey has {progress}. Estimates start once each range of scores has one.")
     rows = np.unique(np.minimum(np.searchsorted(plan.shares, TAILS), len(plan.shares) - 1))
     table = tuple(
-        {"threshold": plan.rungs[row]} | {key: rates.at(row) for key, rates in found.rates.items()} for row in rows
+        {"threshold": plan.thresholds[row]} | {key: rates.at(row) for key, rates in found.rates.items()} for row in rows
     )
     truly = "are positive" if plan.signal == "score" else f"are answered rightly by {plan.models[0]}"
     return replace(

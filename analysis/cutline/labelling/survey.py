@@ -63,7 +63,7 @@ def estimates(queue: Queue, states: Ints) -> Estimates | None:
     shares, acted = np.array(plan.shares), FLAG_RATE if plan.signal == "score" else COVERAGE
     exact = wilson(np.rint(shares * plan.pool), plan.pool)
     positive_rate = rates.pop("positive_rate").at(0)
-    return Estimates(thresholds, rates | {acted.key: exact}, positive_rate)
+    return Estimates(np.array(plan.thresholds), rates | {acted.key: exact}, positive_rate)
 
 
 def _widened(rates: Rates, ways: list[Rates]) -> Rates:

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -20,6 +20,7 @@ class Calibrator:
     """`platt` and `isotonic` map the rule's signal. `temperature` reshapes the probabilities before it is taken.
 
     Probabilities are raised to `floor` before any logarithm, since served ones are often rounded to 0 or 1.
+    A `raw` one maps a score in its own units, negated where lower is positive. Platt then takes no logit of it.
     """
 
     method: str
@@ -29,6 +30,7 @@ class Calibrator:
     floor: float = 1e-6
     x: tuple[float, ...] = ()
     y: tuple[float, ...] = ()
+    raw: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.method not in _PARAMETERS:
@@ -44,7 +46,8 @@ class Calibrator:
     def map(self, value: float) -> float:
         if self.method == "platt":
             p = min(max(value, self.floor), 1 - self.floor)
-            return (1 + math.tanh((self.slope * math.log(p / (1 - p)) + self.intercept) / 2)) / 2
+            line = self.slope * (value if self.raw else math.log(p / (1 - p))) + self.intercept
+            return (1 + math.tanh(line / 2)) / 2
         x, y, right = self.x, self.y, bisect_right(self.x, value)
         if right in (0, len(x)):
             return y[-1 if right else 0]
@@ -58,7 +61,7 @@ class Calibrator:
         return [weight / total for weight in weights]
 
     def to_json(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in _PARAMETERS[self.method]}
+        values = {name: getattr(self, name) for name in _PARAMETERS[self.method]} | ({"raw": True} if self.raw else {})
         return {"method": self.method} | {k: list(v) if isinstance(v, tuple) else v for k, v in values.items()}
 
     @classmethod
@@ -71,4 +74,4 @@ class Calibrator:
             else number(record.get(name), f"calibrator.{name}")
             for name in _PARAMETERS.get(method, ())
         }
-        return cls(method, **values)
+        return cls(method, **values, raw=typed(record.get("raw", False), bool, "calibrator.raw"))

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import NamedTuple
 
 from .fields import PolicyError
-from .rule import Model, Rule
+from .rule import DIRECTIONS, Model, Rule
 from .served import Unusable
 from .signals import PLAIN, Answer, Reading, read_answer, served_version, signal_value, unwrap
 
@@ -41,10 +41,18 @@ def check_version(version: str | None, model: Model, request: Request) -> None:
         raise Unusable(f"version {version!r} of {model.name} was not seen in tuning")
 
 
-def measure(rule: Rule, request: Request, model: Model | None = None) -> tuple[float, str]:
-    """The rule's signal and the prediction, from a response of `model` (by default the rule's first)."""
+def measure(rule: Rule, request: Request, model: Model | None = None) -> tuple[float, str | None]:
+    """The rule's signal in its own units, and any prediction, from a response of `model` (by default the first)."""
     answer = answer_of(rule, request, model or rule.models[0])
-    return signal_value(answer, rule.signal, asked(rule, request.track)[2], rule.calibrator), answer.prediction
+    value = signal_value(answer, rule.signal, asked(rule, request.track)[2], rule.calibrator)
+    return sign_of(rule, request.track, model) * value + 0.0, answer.prediction if answer.raw is None else None
+
+
+def sign_of(rule: Rule, track: str | None, model: Model | None = None) -> int:
+    """-1 where a model's score reaches a threshold by being at or below it; otherwise 1."""
+    if rule.calibrator or rule.signal != "score" or not (raw := reading_of(rule, track, model or rule.models[0]).raw):
+        return 1
+    return raw if asked(rule, track)[2] == "true" else -raw
 
 
 def answer_of(rule: Rule, request: Request, model: Model) -> Answer:
@@ -64,6 +72,7 @@ def reading_of(rule: Rule, track: str | None, model: Model) -> Reading:
             own.get("yes"),
             own.get("no"),
             tuple(own.get("two_options", ())),
+            DIRECTIONS.get(own.get("raw", {}).get(model.name), 0),
         )
         for own in (by_track.get(name, {}) for name in (rule.tracks if track is None else (track,)))
     }
@@ -73,7 +82,7 @@ def reading_of(rule: Rule, track: str | None, model: Model) -> Reading:
 
 
 def _as_response(given: object, question: str | None) -> object:
-    """A classifier's bare p(yes), or a single answer with no response round it, stands for a whole response."""
+    """A classifier's bare score, or a single answer with no response round it, stands for a whole response."""
     if isinstance(given, Real) and not isinstance(given, bool):
         given = {"noul": given}
     if isinstance(given, dict) and "answers" not in given and not {"noul", "probabilities", "choice"}.isdisjoint(given):
@@ -92,18 +101,18 @@ def asked(rule: Rule, track: str | None) -> tuple[str | None, str | None, str | 
     return found.pop()
 
 
-def compare(signal: str, value: float, threshold: float | None) -> tuple[bool, str]:
+def compare(signal: str, value: float, threshold: float | None, sign: int = 1) -> tuple[bool, str]:
     """Whether the value reaches the threshold, and that in words."""
     if threshold is None:
         return False, "the rule's threshold is never reached"
-    reached = value >= threshold
-    return reached, f"{signal} {value} {'>=' if reached else '<'} {threshold}"
+    reached, (within, beyond) = sign * value >= sign * threshold, (">=", "<") if sign > 0 else ("<=", ">")
+    return reached, f"{signal} {value} {within if reached else beyond} {threshold}"
 
 
 def one_threshold(name: str, reached_action: str, other_action: str, *, cautious_action: str) -> Kind:
     def decide(rule: Rule, request: Request) -> Decision:
         value, prediction = measure(rule, request)
-        reached, reason = compare(rule.signal, value, rule.thresholds[name])
+        reached, reason = compare(rule.signal, value, rule.thresholds[name], sign_of(rule, request.track))
         return Decision(reached_action if reached else other_action, reason, rule.name, value, prediction)
 
     def problem(rule: Rule) -> str | None:

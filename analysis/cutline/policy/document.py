@@ -84,7 +84,7 @@ class Policy:
     @property
     def version(self) -> int:
         """The oldest version of the format that holds these rules, so that an older runtime refuses only if it must."""
-        return max((KINDS[rule.kind].version(rule) for rule in self.rules), default=1)
+        return max((2 if rule.raw else KINDS[rule.kind].version(rule) for rule in self.rules), default=1)
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": self.version, "rules": [rule.to_json() for rule in self.rules]}

@@ -20,7 +20,7 @@ A `certificate` covers the rate in `target` and nothing else. `options.assumptio
 costs in `evidence` rest on; no decision reads it.
 """
 
-from .decision import Decision, Kind, Request, answer_of, asked, compare, measure
+from .decision import Decision, Kind, Request, answer_of, asked, compare, measure, sign_of
 from .fields import PolicyError
 from .rule import Rule
 from .served import Unusable
@@ -40,7 +40,9 @@ def _position(rule: Rule, request: Request) -> int:
 
 def _last_prediction(rule: Rule, request: Request) -> str:
     """The last model needs no probabilities: a hard label will do."""
-    return answer_of(rule, request, rule.models[-1]).prediction
+    if (answer := answer_of(rule, request, rule.models[-1])).raw is not None:
+        raise Unusable("a raw score gives no verdict without a threshold")
+    return answer.prediction
 
 
 def _review(rule: Rule, request: Request) -> Decision:
@@ -50,17 +52,19 @@ def _review(rule: Rule, request: Request) -> Decision:
         except Unusable as cause:
             return Decision("flag", str(cause), rule.name, cautious=True)
     value, prediction = measure(rule, request)
-    reached, reason = compare(rule.signal, value, rule.thresholds.get("flag"))
+    sign = sign_of(rule, request.track)
+    reached, reason = compare(rule.signal, value, rule.thresholds.get("flag"), sign)
     if reached:
         return Decision("flag", reason, rule.name, value, prediction)
-    reached, reason = compare(rule.signal, value, rule.thresholds["review"])
+    reached, reason = compare(rule.signal, value, rule.thresholds["review"], sign)
     return Decision("review" if reached else "pass", reason, rule.name, value, prediction)
 
 
 def _verdict(rule: Rule, request: Request) -> Decision:
     if "verdict" in rule.thresholds:
         value, prediction = measure(rule, request, rule.models[1])
-        reached, reason = compare(rule.signal, value, rule.thresholds["verdict"])
+        sign = sign_of(rule, request.track, rule.models[1])
+        reached, reason = compare(rule.signal, value, rule.thresholds["verdict"], sign)
         return Decision("flag" if reached else "pass", reason, rule.name, value, prediction)
     prediction = _last_prediction(rule, request)
     action = "flag" if prediction == asked(rule, request.track)[2] else "pass"
@@ -73,7 +77,7 @@ def _gate(rule: Rule, request: Request) -> Decision:
         value, prediction = measure(rule, request)
     except Unusable as cause:
         return Decision("call" if on_low == "skip" else on_low, str(cause), rule.name, cautious=True)
-    reached, reason = compare(rule.signal, value, rule.thresholds["call"])
+    reached, reason = compare(rule.signal, value, rule.thresholds["call"], sign_of(rule, request.track))
     return Decision("call" if reached else on_low, reason, rule.name, value, prediction)
 
 

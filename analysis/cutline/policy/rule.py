@@ -12,6 +12,8 @@ from .signals import SIGNALS
 
 #: In JSON, the threshold that nothing reaches: flag nothing, accept nothing. In Python it is None.
 NEVER = "never"
+#: In `options.reading`, which raw scores mean yes.
+DIRECTIONS = {"higher": 1, "lower": -1}
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,12 @@ class Rule:
         return self.kind, self.tracks, self.question
 
     @property
+    def raw(self) -> list[tuple[str, str]]:
+        """The models whose scores are in their own units, each with the direction that means yes."""
+        stated = (facts.get("raw", {}) for facts in self.options.get("reading", {}).values())
+        return sorted({pair for by_model in stated for pair in by_model.items()})
+
+    @property
     def fingerprint(self) -> str:
         """A checksum of what the rule does and promises. It shows an edit; it is no defence against forgery."""
         numbers = [
@@ -55,7 +63,7 @@ class Rule:
             for named in (self.thresholds, self.target)
         ]
         calibrator, models = self.calibrator and self.calibrator.to_json(), [model.name for model in self.models]
-        decisive = [self.kind, self.question, models, self.positive, self.signal, calibrator, *numbers]
+        decisive = [self.kind, self.question, models, self.positive, self.signal, calibrator, *numbers, *self.raw]
         return f"{zlib.crc32(json.dumps(decisive, sort_keys=True).encode()):08x}"
 
     @property
@@ -127,6 +135,8 @@ def _check_reading(facts: dict[str, Any], name: str) -> None:
         text_or_none(facts, word)
     if len(texts(facts.get("two_options", []), "two_options")) not in (0, 2):
         raise PolicyError(f"Rule {name!r} must list two options in two_options.")
+    if any(word not in tuple(DIRECTIONS) for word in typed(facts.get("raw", {}), dict, "raw").values()):
+        raise PolicyError(f"Rule {name!r} must give each raw score's direction as {' or '.join(DIRECTIONS)}.")
     typed(facts.get("mixed_scales", {}), dict, "mixed_scales")
     for scale in typed(facts.get("scales", {}), dict, "scales").values():
         if scale not in SCALES:

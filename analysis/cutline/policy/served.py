@@ -10,6 +10,8 @@ SLACK = 1e-4
 SPLITTER = 8193.0
 #: A lower logit is a probability of 0.
 LOWEST_LOGIT = -700
+#: A raw score is smaller than this, on either side of 0.
+LARGEST_RAW = 1e299
 
 
 class Unusable(Exception):
@@ -41,13 +43,13 @@ def _spelled(text: str, scale: str) -> float:
     plain = text.strip().rstrip("% \u00a0\u202f").replace("−", "-").replace(",", ".")
     if scale != "percent" and "%" not in text:
         return float(plain)
-    if scale in ("logprob", "logit"):
+    if scale in ("logprob", "logit", "raw"):
         return math.nan
     return float(plain) / 100 if "e" in plain.lower() else float(plain + "e-2")
 
 
 def _not_on(scale: str, given: object) -> Unusable:
-    name = {"percent": "percentage", "logprob": "log-probability"}.get(scale, scale)
+    name = {"percent": "percentage", "logprob": "log-probability", "raw": "number"}.get(scale, scale)
     return Unusable(f"{given!r:.40} is not a {name}")
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from .calibrator import Calibrator
 from .listed_answers import by_name
-from .served import Unusable, distribution, probability, served_number
+from .served import LARGEST_RAW, Unusable, distribution, probability, served_number
 
 SIGNALS = ("score", "confidence", "margin", "entropy", "vendor")
 #: The name of a question that came without one.
@@ -34,6 +34,7 @@ class Reading(NamedTuple):
     yes: str | None = None  # the track's own words
     no: str | None = None
     two_options: tuple[str, ...] = ()  # a choice's only two: one's probability gives the other's
+    raw: int = 0  # for a score in its own units: 1 if a higher one means yes, -1 if a lower one does
 
     def side(self, word: str) -> str | None:
         lowered = word.lower()
@@ -49,6 +50,7 @@ class Answer(NamedTuple):
     prediction: str
     probabilities: dict[str, float]  # empty for a hard label
     vendor: object
+    raw: float | None = None  # a raw score, negated if need be so that higher means yes; it has no prediction
 
 
 def yes_or_no(word: str) -> str | None:
@@ -122,6 +124,11 @@ def read_answer(body: dict[str, Any], question: str | None, *, yes_no: bool, rea
     answer = next(iter(answers.values())) if unnamed else answers.get(question)
     if not isinstance(answer, dict) or (kind := str(answer.get("type") or "").strip().lower()) == "refusal":
         raise Unusable(f"question {question!r} was not answered" if question else "there is not exactly one answer")
+    if reading.raw:
+        given = next((answer[key] for key in ("noul", "probability", "score") if answer.get(key) is not None), None)
+        if abs(value := served_number(given, "raw")) >= LARGEST_RAW:
+            raise Unusable(f"{given!r:.40} is not a finite score")
+        return Answer("", {}, answer.get("confidence"), reading.raw * value)
     choice = answer.get("choice")
     choice = None if choice is None else str(choice).lower() if isinstance(choice, bool) else str(choice)
     if yes_no:
@@ -172,6 +179,7 @@ def _with_other(listed: dict[str, float], pair: tuple[str, ...]) -> dict[str, fl
 
 
 def signal_value(answer: Answer, signal: str, positive: str | None, calibrator: Calibrator | None) -> float:
+    """It rises with the positive class, so a raw score may come back negated."""
     if calibrator is None:
         return _raw(answer, signal, positive)
     if calibrator.method != "temperature":
@@ -185,6 +193,8 @@ def _raw(answer: Answer, signal: str, positive: str | None) -> float:
     if signal == "vendor":
         return probability(answer.vendor)
     if signal == "score":
+        if answer.raw is not None:
+            return answer.raw if positive == "true" else -answer.raw
         if not listed:
             return float(answer.prediction == positive)
         if positive in listed or sum(listed.values()) >= WHOLE:

@@ -11,7 +11,7 @@ from cutline.schema.selection import Selection
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 
-_SECTION = "traffic"
+SECTION = "traffic"
 _SHARES = ("prevalence", "reviewer_recall", "reviewer_false_alarms")
 
 
@@ -59,8 +59,8 @@ def set_assumptions(workspace: Workspace, selection: Selection, **changes: float
     sample = workspace.sample(selection)
     values = asdict(replace(assumed(workspace, sample), **changes))
     tracks, event = _keys(sample)
-    workspace.settings.put(_SECTION, tracks, {"volume": values.pop("volume")})
-    workspace.settings.put(_SECTION, event, values)
+    workspace.settings.put(SECTION, tracks, {"volume": values.pop("volume")})
+    workspace.settings.put(SECTION, event, values)
     return assumed(workspace, sample)
 
 
@@ -72,7 +72,7 @@ def assumed(workspace: Workspace, sample: Sample, given: Assumptions | None = No
         if rule.tracks == sample.tracks and isinstance(recorded := rule.options.get("assumptions"), dict):
             same_event = (rule.tracks, rule.question, rule.positive) == here
             values |= {name: value for name, value in recorded.items() if same_event or name == "volume"}
-    saved = workspace.settings.section(_SECTION)
+    saved = workspace.settings.section(SECTION)
     for key in _keys(sample):
         values |= saved.get(key, {})
     values |= given.stated if given else {}

@@ -8,6 +8,7 @@ import numpy as np
 
 from cutline.rules.metrics import FLAG_RATE
 from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.stats.floors import DEFAULT_CUTOFF
 from cutline.stats.holdout import Counts
 from cutline.stats.sweep import Sweep
 from cutline.stats.traffic import TrafficCurve
@@ -37,13 +38,21 @@ class Axis:
     obstacle: str = ""
     #: If set, a threshold that acts on nothing is no answer, for this reason.
     must_act: str = ""
+    #: The threshold that a tuned one is set against.
+    default_cutoff: float = DEFAULT_CUTOFF
 
     @classmethod
     def over(
-        cls, values: Floats, truth: Bools, groups: Ints | None, weights: Weights = UNWEIGHTED, **details: Any
+        cls,
+        values: Floats,
+        truth: Bools,
+        groups: Ints | None,
+        weights: Weights = UNWEIGHTED,
+        sign: int = 1,
+        **details: Any,
     ) -> Self:
         rows = ~np.isnan(values)
-        sweep = Sweep(values[rows], truth[rows], None if groups is None else groups[rows], weights[rows])
+        sweep = Sweep(values[rows], truth[rows], None if groups is None else groups[rows], weights[rows], sign)
         return cls(values, truth, groups, sweep, weights=weights, **details)
 
     def counts(self, stop: int | Ints) -> Counts:

@@ -110,6 +110,7 @@ def unfit_labels(outcomes: Outcomes, labelled: Bools, pool: Bools, batches: Ints
         labelled[pool],
         None if groups is None else groups[pool],
         batches=None if batches is None else batches[pool],
+        sign=outcomes.sign,
     )
     if not evidence and declared == BY_SCORE and not (pool & ~labelled).any():
         return "they were drawn by score"

@@ -10,7 +10,7 @@ from cutline.rules.claims import Claim, claim
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import HalfSplits, without_target
 from cutline.rules.kind import Result, RuleKind, Thresholds
-from cutline.rules.reading import range_notices
+from cutline.rules.reading import range_notices, raw_range_notices
 from cutline.rules.saving import rule_name, save_rule, sealed
 from cutline.rules.tuning import aim, best_thresholds, candidates, labels_obstacle
 from cutline.schema.errors import InputError
@@ -61,11 +61,19 @@ class Choice:
     def figures(self) -> Any:
         """The kind's own `Figures`."""
         figures = self.kind.measure(self.thresholds)
-        return replace(figures, warnings=(*self.out_of_range, *figures.warnings))
+        return replace(figures, warnings=(*self.out_of_range, *self._beyond_raw_scores, *figures.warnings))
 
     @cached_property
     def out_of_range(self) -> tuple[Notice, ...]:
-        return range_notices(self.thresholds, self.kind.scale, lambda: self.kind.options().get("reading", {}))
+        bounded = {name: value for name, value in self.thresholds.items() if not self.kind.is_raw(name)}
+        return range_notices(bounded, self.kind.scale, lambda: self.kind.options().get("reading", {}))
+
+    @property
+    def _beyond_raw_scores(self) -> tuple[Notice, ...]:
+        if not (kind := self.kind).raw:
+            return ()
+        values = (kind.on_traffic or kind).outcomes(self.thresholds).values
+        return raw_range_notices(self.thresholds[kind.main], values, kind.sign)
 
     def held_out(self, progress: Progress | None = None) -> Any:
         """For the goal if these are its own thresholds, and otherwise for the tightest budget that they keep."""

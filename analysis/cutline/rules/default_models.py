@@ -23,7 +23,7 @@ def cheap_and_expensive(workspace: Workspace, sample: Sample, scale: Scale) -> t
         cost, accuracy, merit = {}, {}, {}
         for model, price in zip(sample.models, prices, strict=True):
             answers = sample.answers(model)
-            if not answers.usable.any():
+            if not answers.usable.any() or (answers.raw and not scale.on_score):
                 continue
             cost[model] = float(spend(answers, price, answers.usable).cost.mean())
             accuracy[model] = float(answers.correct[answers.usable].mean())

@@ -135,6 +135,8 @@ def _cross_validated(axis: Axis, goal: Goal, seed: int, progress: Progress | Non
         min_precision=goal.min_precision or 0,
         min_recall=goal.min_recall or 0,
         weights=axis.weights,
+        default_cutoff=axis.default_cutoff,
+        sign=axis.sweep.sign,
         seed=seed,
         progress=progress,
     )

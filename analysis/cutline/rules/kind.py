@@ -44,6 +44,8 @@ class Outcomes:
     versions: Callable[[], dict[str, tuple[Coded, Ints]]]
     #: By the name of a limit; the kind's chief one comes first.
     trials: dict[str, Trial]
+    #: `values` rise with `acted`. Times this, they are in the thresholds' units.
+    sign: int = 1
 
     @property
     def answered(self) -> Bools:
@@ -164,9 +166,27 @@ class RuleKind(ABC, Generic[C]):
         return self.scale.name
 
     @property
+    def raw(self) -> bool:
+        """Whether that is a score in its own units, and not from 0 to 1."""
+        return False
+
+    @property
+    def sign(self) -> int:
+        """-1 where a case reaches a threshold by being at or below it."""
+        return 1
+
+    @property
+    def reaching(self) -> str:
+        return "at or above" if self.sign > 0 else "at or below"
+
+    @property
     def positive(self) -> str | None:
         """The positive class, if the runtime needs it."""
         return None
+
+    def is_raw(self, threshold: str) -> bool:
+        """Whether the threshold of this name is on raw scores."""
+        return self.raw
 
     def measured(self, thresholds: Thresholds) -> object:
         """The figures on the cases kept for measuring, if any are."""

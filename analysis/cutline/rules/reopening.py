@@ -12,6 +12,7 @@ from cutline.rules.kind import Outcomes, RuleKind
 from cutline.rules.kinds import KINDS
 from cutline.rules.kinds.on_answers import OnAnswers
 from cutline.rules.metrics import SCOPED_MISS_RATE
+from cutline.rules.reading import same_units
 from cutline.schema.selection import SINCE, UNTIL, Selection
 from cutline.store.sample import Sample
 from cutline.store.scope import resolve
@@ -65,8 +66,11 @@ def selection_of(rule: Rule) -> Selection:
 def has_positive_of(rule: Rule, sample: Sample) -> bool:
     """Whether the rule's thresholds mean on this sample what they meant in tuning."""
     own = rule.options.get("by_track", {})
-    return rule.signal != "score" or all(
-        own.get(part.track, {"positive": rule.positive})["positive"] == part.positive for part in sample.scope.parts
+    return same_units(rule, sample) and (
+        rule.signal != "score"
+        or all(
+            own.get(part.track, {"positive": rule.positive})["positive"] == part.positive for part in sample.scope.parts
+        )
     )
 
 

@@ -12,6 +12,7 @@ from cutline.schema.arrays import Bools, Floats
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice
+from cutline.stats.floors import DEFAULT_CUTOFF
 from cutline.stats.signals import calibrate
 from cutline.stats.sweep import Sweep
 from cutline.store.answers import Answers
@@ -69,9 +70,23 @@ class Scale:
     def name(self) -> str:
         return SIGNAL_NAMES[self.signal] + (f" after {self.calibrator.method} calibration" if self.calibrator else "")
 
+    def is_raw(self, answers: Answers) -> bool:
+        """Whether these answers are in their own units on this scale, and not from 0 to 1."""
+        return answers.raw and self.on_score and self.calibrator is None
+
+    def sign(self, answers: Answers) -> int:
+        """-1 where a lower raw score is positive. A value reaches a threshold if it is at least sign × threshold."""
+        return answers.sign if self.is_raw(answers) else 1
+
     def values(self, sample: Sample, answers: Answers) -> Floats:
-        """One per case of the sample, NaN where there is none: exactly what `cutline.policy` computes."""
+        """One per case, NaN where there is none: exactly what `cutline.policy` computes, times `sign`."""
         calibrator = self.calibrator
+        if answers.mixed:
+            problem = f"{answers.model} has raw scores here beside scores of another kind or direction."
+            raise SelectionError(problem, remedy="Select one track at a time, or import them all in one way.")
+        if calibrator and self.on_score and calibrator.raw != answers.raw:
+            problem = f"The calibrator was fitted to scores of another kind than {answers.model} now has."
+            raise SelectionError(problem, remedy="Fit it again.")
         tempered = calibrator is not None and calibrator.method == "temperature"
         if self.signal == "vendor":
             values = np.where((answers.vendor >= 0) & (answers.vendor <= 1), answers.vendor, np.nan)
@@ -109,11 +124,28 @@ class Scored(Owner):
         return self.answers.model
 
     @property
+    def raw(self) -> bool:
+        return self.scale.is_raw(self.answers)
+
+    @property
+    def sign(self) -> int:
+        return self.sweep.sign
+
+    def usual(self, probability: float) -> float:
+        """A threshold to start from. Raw scores have none of their own: it flags as many cases as are positive."""
+        sweep = self.sweep
+        if not self.raw:
+            return probability
+        if not sweep.n:
+            return self.sign * float(np.nanmedian(self.sample.traffic(self.model).answers(self.model).score)) + 0.0
+        return float(sweep.thresholds[1 + np.argmin(np.abs(sweep.flagged[1:] - sweep.positives))])
+
+    @property
     def unscored(self) -> int:
         return int(np.count_nonzero(self.answers.expected & ~self.usable))
 
     def within(self, rows: Bools) -> Sweep:
-        return _sweep(self.values, self.truth, self.sample, self.usable & rows)
+        return _sweep(self.values, self.truth, self.sample, self.usable & rows, self.sign)
 
     @property
     def obstacle(self) -> str:
@@ -137,6 +169,7 @@ class Scored(Owner):
             self.sweep,
             weights=self.sample.weights,
             obstacle=self.obstacle,
+            default_cutoff=self.usual(DEFAULT_CUTOFF),
             **details,
         )
 
@@ -179,7 +212,7 @@ def _score(sample: Sample, answers: Answers, scale: Scale) -> Scored:
             answers.score,
             truth,
             answers.usable,
-            _sweep(answers.score, truth, sample, answers.usable),
+            _sweep(answers.score, truth, sample, answers.usable, scale.sign(answers)),
         )
     if not answers.usable.any():
         problem = f"{answers.model} has no usable answer for any of the {sample.n:,} labelled cases selected."
@@ -188,15 +221,18 @@ def _score(sample: Sample, answers: Answers, scale: Scale) -> Scored:
     usable = ~np.isnan(values)
     if not usable.any():
         problem = f"The stored answers of {answers.model} give no {scale.name} to put a threshold on."
-        raise SelectionError(problem, remedy="Import its probabilities, or choose another signal or model.")
-    return Scored(sample, answers, scale, values, truth, usable, _sweep(values, truth, sample, usable))
+        remedy = "Import its probabilities, or choose another signal or model."
+        raise SelectionError(problem, remedy="They are raw scores: put it on the score." if answers.raw else remedy)
+    return Scored(
+        sample, answers, scale, values, truth, usable, _sweep(values, truth, sample, usable, scale.sign(answers))
+    )
 
 
-def _sweep(values: Floats, truth: Bools, sample: Sample, rows: Bools) -> Sweep:
+def _sweep(values: Floats, truth: Bools, sample: Sample, rows: Bools, sign: int) -> Sweep:
     groups, weights = sample.groups, sample.weights
     if rows.all():
-        return Sweep(values, truth, groups, weights)
-    return Sweep(values[rows], truth[rows], None if groups is None else groups[rows], weights[rows])
+        return Sweep(values, truth, groups, weights, sign)
+    return Sweep(values[rows], truth[rows], None if groups is None else groups[rows], weights[rows], sign)
 
 
 def model_notices(scores: Scored) -> tuple[Notice, ...]:
@@ -212,7 +248,10 @@ def model_notices(scores: Scored) -> tuple[Notice, ...]:
         return tuple(found)
     if sweep.auroc is not None and sweep.auroc < 0.5:
         message = f"{scores.model} ranks positives below negatives (AUROC {sweep.auroc:.2f}, where chance is 0.5)."
-        found.append(Notice("backwards", f"{message} Check what its score means; no threshold can fix this."))
+        advice = "Check what its score means; no threshold can fix this."
+        if scores.answers.raw:
+            advice = f"Check whether it should be imported with {Option('lower_is_positive')}, or without."
+        found.append(Notice("backwards", f"{message} {advice}"))
     if not sweep.positives or not sweep.negatives:
         missing = "negatives" if sweep.positives else "positives"
         found.append(Notice("one_class", f"There are no {missing} among these cases, so some rates are undefined."))

@@ -36,7 +36,9 @@ def traffic_curve(sample: Sample, model: str, scale: Scale) -> TrafficCurve:
         asked = answers.expected
         times = None if traffic.times is None else traffic.times[asked]
         weights = None if weights is None else weights[asked]
-        return TrafficCurve(scale.values(traffic, answers)[asked], weights, per_day(times, weights))
+        return TrafficCurve(
+            scale.values(traffic, answers)[asked], weights, per_day(times, weights), scale.sign(answers)
+        )
 
     traffic = sample.traffic(model)
     return traffic.cached(("traffic curve", model, scale), make)
@@ -68,7 +70,10 @@ def positive_rate(scores: Scored, curve: TrafficCurve, threshold: float | None) 
         return Rate(0, 0, None, None, None, "the labels are not a random sample" if sweep.n else "there are no labels")
     if isinstance(weights, ClassWeights):
         return Rate(sweep.positives, sweep.n, *weights.prevalence)
-    flagged, reached = sweep.score >= or_nan(threshold), int(curve.reaching(np.array([or_nan(threshold)]))[0])
+    flagged, reached = (
+        sweep.score >= sweep.sign * or_nan(threshold),
+        int(curve.reaching(np.array([or_nan(threshold)]))[0]),
+    )
     if not weights and curve.n > sweep.n and 0 < np.count_nonzero(flagged) < sweep.n:
         weights = StratumWeights.drawn_from(flagged.astype(np.int64), [curve.n - reached, reached])
     return rate(sweep.outcome, groups=sweep.groups, weights=weights)

@@ -49,7 +49,7 @@ class WorstCase:
         return None if found is None else stop
 
     def _below(self, stop: int) -> Bools:
-        below: Bools = self.unjudged & ~(self.sweep.score >= self.sweep.thresholds[stop])
+        below: Bools = self.unjudged & ~(self.sweep.score >= self.sweep.levels[stop])
         return below
 
     def _at(self, stop: int, *, seed: int | None = None) -> Sweep:
@@ -60,4 +60,4 @@ class WorstCase:
             order = order[caught[order]]
             caught = np.zeros_like(caught)
             caught[order[np.unique(sweep.groups[order], return_index=True)[1]]] = True
-        return Sweep(sweep.score, caught, sweep.groups)
+        return Sweep(sweep.score, caught, sweep.groups, sign=sweep.sign)

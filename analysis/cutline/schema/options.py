@@ -41,6 +41,7 @@ class Action(Enum):
     LABEL = "start_queue"
     PRICE = "settings.set_price"
     RECOVER = "recover"
+    RENAME = "rename"
     STATUS = "inventory"
     STEPS = "agent_steps"
     TUNE = "tune"

@@ -57,6 +57,8 @@ COLUMNS: dict[str, dict[str, str]] = {
         "variant": "VARCHAR",
         "type": "VARCHAR",
         "p": "DOUBLE",  # p(yes) of a yes/no answer
+        "raw": "DOUBLE",  # in place of `p`: a score in its own units
+        "lower": "BOOLEAN",  # whether a lower raw score means yes; null unless the answers are raw
         "choice": "VARCHAR",  # the served choice or hard label, if there was one
         "options": "VARCHAR[]",  # as served; possibly only the top few
         "probabilities": "DOUBLE[]",  # one per option

@@ -75,7 +75,7 @@ def certify_miss(sweep: Sweep, budget: float, confidence: float, *, searched: in
     rank = certified_rank(len(scores), budget, confidence, searched=searched)
     if rank is None:
         return _too_few(sweep, len(scores), "positive", budget, confidence, searched)
-    best = sweep.stop(float(scores[rank]))
+    best = sweep.stop_of(float(scores[rank]))
     return Certified(np.arange(len(sweep)) >= best, best, sweep.threshold(best), None, True, "", len(scores), sweep)
 
 
@@ -88,7 +88,7 @@ def certify_false_alarm(
     if rank is None:
         return _too_few(sweep, len(scores), "negative", budget, confidence, searched)
     # Strictly above the order statistic: at it, the whole block of tied negatives would be flagged.
-    best = sweep.stop(float(scores[-1 - rank])) - 1
+    best = sweep.stop_of(float(scores[-1 - rank])) - 1
     advice = "" if best else "Too many negatives share the top score, so only flagging nothing is certified."
     return Certified(np.arange(len(sweep)) <= best, best, sweep.threshold(best), None, True, advice, len(scores), sweep)
 
@@ -154,7 +154,7 @@ def _too_few(sweep: Sweep, have: int, kind: str, budget: float, confidence: floa
 
 def _at_or_above(sweep: Sweep, cases: Ints) -> Ints:
     """How many of some of the sweep's cases each of its stops flags."""
-    return np.concatenate(([0], len(cases) - np.searchsorted(np.sort(sweep.score[cases]), sweep.thresholds[1:])))
+    return np.concatenate(([0], len(cases) - np.searchsorted(np.sort(sweep.score[cases]), sweep.levels[1:])))
 
 
 def _cases_estimate(right: Ints, wrong: Ints, budget: float, risk: float) -> int | None:

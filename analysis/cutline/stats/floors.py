@@ -76,6 +76,8 @@ def cross_validate_floors(
     weights: Weights = UNWEIGHTED,
     folds: int = 5,
     repeats: int = 20,
+    default_cutoff: float = DEFAULT_CUTOFF,
+    sign: int = 1,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> FloorValidation:
@@ -90,11 +92,11 @@ def cross_validate_floors(
     cases = cases[np.argsort(-score[cases])]
     ranked, positive = score[cases], outcome[cases]
     # The best F1 lies at a positive's score, so only those are counted at, with the default cut-off and "everything".
-    cuts = np.unique(np.concatenate((ranked[positive], [DEFAULT_CUTOFF, -np.inf])))[::-1]
+    cuts = np.unique(np.concatenate((ranked[positive], [sign * default_cutoff, -np.inf])))[::-1]
     ends, units = np.searchsorted(-ranked, -cuts, side="right"), weights.whole(len(score))[cases]
     positive_ends = _running(positive, ends)
     all_flagged, all_tp = _running(units, ends), _running(units[positive], positive_ends)
-    default = int(np.flatnonzero(cuts == DEFAULT_CUTOFF)[0])
+    default = int(np.flatnonzero(cuts == sign * default_cutoff)[0])
 
     def trial(tuning: Bools) -> tuple[float, bool, list[tuple[int, int, int]]] | None:
         held = units * ~tuning if weights else ~tuning
@@ -104,7 +106,11 @@ def cross_validate_floors(
         chosen = _best(*seen, 0, 0) if within is None else within
         if chosen is None or not flagged[-1]:
             return None
-        return cuts[chosen], within is None, [(tp[cut], flagged[cut], tp[-1]) for cut in (chosen, default, -1)]
+        return (
+            sign * cuts[chosen] + 0.0,
+            within is None,
+            [(tp[cut], flagged[cut], tp[-1]) for cut in (chosen, default, -1)],
+        )
 
     deals = (dealt[cases] for dealt in stratified_folds(outcome, groups, folds=folds, repeats=repeats, seed=seed))
     tuning_sets = (fold != held for fold in deals for held in range(folds))

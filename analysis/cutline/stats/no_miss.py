@@ -40,6 +40,7 @@ def no_miss_trials(
     caught: Bools,
     groups: Ints | None = None,
     *,
+    sign: int = 1,
     splits: int = SPLITS,
     seed: int = 0,
     progress: Progress | None = None,
@@ -67,6 +68,6 @@ def no_miss_trials(
         extra_misses_p95=int(np.quantile(counts, 0.95, method="inverted_cdf")),
         extra_misses_most=int(counts.max()),
         catches=float(np.mean(unseen)),
-        threshold_median=float(np.quantile(thresholds, 0.5, method="inverted_cdf")),
+        threshold_median=sign * float(np.quantile(thresholds, 0.5, method="inverted_cdf")) + 0.0,
         extra_misses=counts,
     )

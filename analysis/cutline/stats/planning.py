@@ -48,7 +48,7 @@ def label_curve(
         return -1 if found is None else found
 
     def stops(indices: Ints) -> Ints:
-        return np.array([sweep.stop(float(score)) for score in scores[np.clip(indices, 0, have - 1)]])
+        return np.array([sweep.stop_of(float(score)) for score in scores[np.clip(indices, 0, have - 1)]])
 
     # Labels pay off only when they raise the rank, so each point is the smallest sample that reaches its rank.
     start = max(have, fewest)

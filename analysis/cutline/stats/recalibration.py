@@ -15,18 +15,21 @@ METHODS = ("platt", "temperature", "isotonic")
 TEMPERATURES = (0.05, 100.0)
 
 
-def fit_platt(values: Floats, happened: Bools, *, floor: float, weights: Weights = UNWEIGHTED) -> Calibrator:
-    """Logistic regression on the logits, with Platt's (1999) softened targets, so separable classes fit too."""
+def fit_platt(
+    values: Floats, happened: Bools, *, floor: float, weights: Weights = UNWEIGHTED, raw: bool = False
+) -> Calibrator:
+    """Logistic regression on the logits, or on `raw` scores. Platt's (1999) softened targets fit separable classes."""
     from scipy.optimize import minimize
 
     sweep = Sweep(values, happened, None, weights)
     table = sweep.weighted
-    x, weight, hits = logit(sweep.thresholds[1:], floor), np.diff(table.flagged) / table.n, np.diff(table.tp) / table.n
+    x = sweep.levels[1:] if raw else logit(sweep.levels[1:], floor)
+    weight, hits = np.diff(table.flagged) / table.n, np.diff(table.tp) / table.n
     positives, negatives = (count * sweep.n / table.n for count in (table.positives, table.negatives))
     target = hits * (positives + 1) / (positives + 2) + (weight - hits) / (negatives + 2)
     level, centre = float(np.log(target.sum() / (1 - target.sum()))), float(weight @ x)
     if x[0] == x[-1]:  # one value says nothing about a slope
-        return Calibrator("platt", slope=1.0, intercept=level - centre, floor=floor)
+        return Calibrator("platt", slope=1.0, intercept=level - centre, floor=floor, raw=raw)
     spread = float(np.sqrt(weight @ (x - centre) ** 2))
     design = np.stack([(x - centre) / spread, np.ones(len(x))])
 
@@ -40,7 +43,9 @@ def fit_platt(values: Floats, happened: Bools, *, floor: float, weights: Weights
         return matrix
 
     slope, intercept = minimize(loss, [0.0, level], jac=True, hess=curvature, method="trust-exact", tol=1e-9).x.tolist()
-    return Calibrator("platt", slope=slope / spread, intercept=intercept - slope * centre / spread, floor=floor)
+    return Calibrator(
+        "platt", slope=slope / spread, intercept=intercept - slope * centre / spread, floor=floor, raw=raw
+    )
 
 
 def fit_isotonic(values: Floats, happened: Bools, weights: Weights = UNWEIGHTED) -> Calibrator:

@@ -39,7 +39,7 @@ def mean_estimate(values: Floats, groups: Ints | None = None, weights: Weights =
 
 def auroc_influence(sweep: Sweep) -> Floats:
     """Each case's share of the error of the AUROC (DeLong et al., 1988). It needs both classes."""
-    stop, table = len(sweep) - 1 - np.searchsorted(sweep.thresholds[:0:-1], sweep.score), sweep.weighted
+    stop, table = len(sweep) - 1 - np.searchsorted(sweep.levels[:0:-1], sweep.score), sweep.weighted
     beats = 1 - (table.fp[stop] + table.fp[stop - 1]) / (2 * table.negatives)
     beaten = (table.tp[stop] + table.tp[stop - 1]) / (2 * table.positives)
     auroc, units = sweep.auroc or 0.0, sweep.weights.whole(sweep.n)

@@ -29,7 +29,7 @@ def calibrate(values: Floats, calibrator: Calibrator) -> Floats:
     """Apply a Platt or isotonic calibrator. A temperature applies to `Distributions`."""
     if calibrator.method == "isotonic":
         return snap(np.where(np.isnan(values), np.nan, np.interp(values, calibrator.x, calibrator.y)))
-    z = calibrator.slope * logit(values, calibrator.floor) + calibrator.intercept
+    z = calibrator.slope * (values if calibrator.raw else logit(values, calibrator.floor)) + calibrator.intercept
     return snap((1 + np.tanh(z / 2)) / 2)
 
 

@@ -18,20 +18,24 @@ class Sweep:
     A *stop* is a row of the table. Stop 0 flags nothing (its threshold is NaN here, None outside); each later stop
     lowers the threshold to the next distinct score, and the last flags everything. For an accept rule, pass confidence
     as the score and correctness as the outcome: `tp` and `fp` are then the right and wrong accepted answers.
+
+    Scores always rise with the outcome. With a `sign` of -1 they are the negatives of the user's own, while every
+    threshold that goes in or comes out is in the user's units. `levels` are the thresholds in the scores' terms.
     """
 
     def __init__(
-        self, score: Floats, outcome: Bools, groups: Ints | None = None, weights: Weights = UNWEIGHTED
+        self, score: Floats, outcome: Bools, groups: Ints | None = None, weights: Weights = UNWEIGHTED, sign: int = 1
     ) -> None:
         self.score, self.outcome, self.groups, self.weights = score, outcome, groups, weights
-        self.n = len(score)
+        self.n, self.sign = len(score), sign
         self.positives = int(np.count_nonzero(outcome))
         self.negatives = self.n - self.positives
         ranked = np.sort(score)
         starts = np.flatnonzero(np.diff(ranked, prepend=-np.inf))
         self._rising = ranked[starts]
         starts, distinct = starts[::-1], self._rising[::-1]
-        self.thresholds: Floats = np.concatenate(([np.nan], distinct))
+        self.levels: Floats = np.concatenate(([np.nan], distinct))
+        self.thresholds: Floats = self.levels if sign > 0 else 0.0 - self.levels
         self.flagged: Ints = np.concatenate(([0], self.n - starts))
         #: From the lowest up.
         self.positive_scores: Floats = np.sort(score[outcome])
@@ -63,12 +67,16 @@ class Sweep:
         return table
 
     def stop(self, threshold: float | None) -> int:
-        """The stop that flags exactly the cases with score >= threshold."""
+        """The stop that flags exactly the cases that reach the threshold."""
         return 0 if threshold is None else int(self.stops(np.array([threshold]))[0])
+
+    def stop_of(self, score: float) -> int:
+        """The stop that just flags a case with this one of the sweep's scores."""
+        return self.stop(self.sign * score)
 
     def stops(self, thresholds: Floats) -> Ints:
         """Likewise for many thresholds, where NaN flags nothing."""
-        return len(self) - 1 - np.searchsorted(self._rising, thresholds)
+        return len(self) - 1 - np.searchsorted(self._rising, self.sign * thresholds)
 
     def threshold(self, stop: int) -> float | None:
         return float(self.thresholds[stop]) if stop else None
@@ -79,7 +87,7 @@ class Sweep:
             return np.arange(len(self))
         steps = np.linspace(0, 1, most // 4)
         picked = [np.searchsorted(counts, steps * counts[-1]) for counts in (self.flagged, self.tp, self.fp)]
-        picked.append(self.stops(np.linspace(self._rising[0], self._rising[-1], most // 4)))
+        picked.append(self.stops(self.sign * np.linspace(self._rising[0], self._rising[-1], most // 4)))
         return np.unique(np.concatenate([*picked, np.array([0, 1, len(self) - 1, *keep])]))
 
     @cached_property
@@ -145,7 +153,7 @@ class Sweep:
         if (same := np.count_nonzero(marked == self.outcome)) in (0, self.n):
             return (self.tp[stops], self.positives) if same else (self.fp[stops], self.negatives)
         scores = np.sort(self.score[marked])
-        return len(scores) - np.searchsorted(scores, self.thresholds[stops]), len(scores)
+        return len(scores) - np.searchsorted(scores, self.levels[stops]), len(scores)
 
     def _steps(self, pair: Pair) -> tuple[Ints, Ints]:
         """In score order: what flagging each case adds, and what it counts for while not flagged."""

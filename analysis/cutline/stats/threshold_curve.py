@@ -21,21 +21,25 @@ class ThresholdCurve:
     """The values that one threshold is compared with; NaN where it has no say, such as on an unscored case."""
 
     def __init__(
-        self, values: Floats, outcome: Bools, groups: Ints | None = None, weights: Weights = UNWEIGHTED
+        self, values: Floats, outcome: Bools, groups: Ints | None = None, weights: Weights = UNWEIGHTED, sign: int = 1
     ) -> None:
-        self.values = values
+        self.values, self.sign = values, sign
         self.live: Bools = ~np.isnan(values)
         #: The cases with a value: what thresholds are tuned and certified on.
         self.scored = Sweep(
-            values[self.live], outcome[self.live], None if groups is None else groups[self.live], weights[self.live]
+            values[self.live],
+            outcome[self.live],
+            None if groups is None else groups[self.live],
+            weights[self.live],
+            sign,
         )
         #: Every case. Those without a value have one outcome, so their place in the order does not matter.
         self.sweep = (
-            self.scored if self.live.all() else Sweep(np.where(self.live, values, 0.0), outcome, groups, weights)
+            self.scored if self.live.all() else Sweep(np.where(self.live, values, 0.0), outcome, groups, weights, sign)
         )
 
     def reached(self, threshold: float | None) -> Bools:
-        return self.values >= (np.inf if threshold is None else threshold)
+        return self.values >= (np.inf if threshold is None else self.sign * threshold)
 
     def at(self, thresholds: ArrayLike, prevalence: float | None = None) -> "OperatingPoints":
         return OperatingPoints(self, thresholds, prevalence)

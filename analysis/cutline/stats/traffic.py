@@ -13,10 +13,15 @@ BUSY_DAY = 10
 
 
 class TrafficCurve:
-    """`values` has one entry per request, NaN where it is unscored. `per_day` is their number a day, if it is known."""
+    """`values` has one entry per request, NaN where it is unscored. `per_day` is their number a day, if it is known.
 
-    def __init__(self, values: Floats, weights: Floats | None = None, per_day: float | None = None) -> None:
-        scored = ~np.isnan(values)
+    `sign` is as for a `Sweep`.
+    """
+
+    def __init__(
+        self, values: Floats, weights: Floats | None = None, per_day: float | None = None, sign: int = 1
+    ) -> None:
+        scored, self.sign = ~np.isnan(values), sign
         self.n, self.per_day = int(np.count_nonzero(scored)), per_day
         self.unscored, self.unscored_share = len(values) - self.n, float(np.average(~scored, weights=weights))
         self.rising: Floats = np.sort(values)[: self.n]
@@ -29,7 +34,7 @@ class TrafficCurve:
 
     def reaching(self, thresholds: Floats) -> Ints:
         """NaN is reached by nothing."""
-        return self.n - np.searchsorted(self.rising, thresholds)
+        return self.n - np.searchsorted(self.rising, self.sign * thresholds)
 
     def share(self, thresholds: Floats) -> Rates:
         """Of the scored cases."""
@@ -49,13 +54,15 @@ class TrafficCurve:
         """The lowest score from which at most `capacity` cases a day are flagged, unscored ones included."""
 
         def fits(place: int) -> bool:
-            return bool(self.daily(self.rising[place : place + 1], with_unscored=True)[0] <= capacity * (1 + 1e-9))
+            return bool(
+                self.daily(self.sign * self.rising[place : place + 1], with_unscored=True)[0] <= capacity * (1 + 1e-9)
+            )
 
         place = bisect_left(range(self.n), True, key=fits)
-        return float(self.rising[place]) if place < self.n else None
+        return float(self.sign * self.rising[place] + 0.0) if place < self.n else None
 
-    def thresholds(self, most: int = 600) -> Floats:
-        """Stops for a slider: spread over the cases, more finely at the top, and evenly over the scale."""
+    def levels(self, most: int = 600) -> Floats:
+        """Rising values for a slider's stops: spread over the cases, more finely at the top, and over the scale."""
         if self.n <= most:
             return np.unique(self.rising)
         top = np.concatenate((np.linspace(1, self.n, most // 3), np.geomspace(1, self.n, most // 3)))

@@ -48,6 +48,7 @@ class CaseIndex(Owner):
 
     def __init__(self, views: Views, scope: Scope, table: pa.Table) -> None:
         self.scope, self.n, self._views = scope, table.num_rows, views
+        self.any_raw = views.ledger.any_raw
         self.track = Coded(table["part"].to_numpy(), scope.tracks)
         self.gold = Coded.from_arrow(table["gold"])
         self.labels = table.select(["part", "id", "gold", "gold_alt", "assigned"])

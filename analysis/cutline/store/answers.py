@@ -45,6 +45,9 @@ class Answers(Owner):
     `usable`: the model answered. `expected`: it was meant to, so `expected & ~usable` are the unscored cases.
     `score`: p(positive); 1 or 0 for a hard label; NaN without a positive class, or where only the top few options
     are stored and the positive one is not among them. `confidence`: the top probability; NaN for a hard label.
+
+    `raw` answers have a score in their own units, and no prediction or confidence. `score` always rises with the
+    positive class, so where a lower raw score is positive it holds the negative, and `sign` is -1.
     """
 
     def __init__(self, index: CaseIndex, model: str, variant: str) -> None:
@@ -56,11 +59,34 @@ class Answers(Owner):
             p = np.where(np.isnan(p), complement(read.floats("p_no")), p)
         self.correct: Bools = index.accepts(self.prediction)
         self.score: Floats = p
+        signs = self._raw_signs()
+        self.raw, self.sign = any(signs), -1 if -1 in signs else 1
+        #: No one threshold fits them: some are raw and some not, or they run both ways. They then have no score.
+        self.mixed = len(signs) > 1
+        if self.raw:
+            self._take_raw()
         for code, part in enumerate(index.scope.parts):
-            if part.type == "noul":
+            if part.type == "noul" and not self.raw:
                 self._settle_yes_no(index.track.codes == code, part)
         if wanted := [value for name, value in index.scope.where if name == "version"]:
             self._keep_versions(wanted)
+
+    def _raw_signs(self) -> set[int]:
+        """For each way in which the model's answers run: 1 or -1 for raw scores, and 0 for any others."""
+
+        def track(_: int, part: TrackScope) -> str:
+            mine = f"{own(part, 'a')} AND model = {literal(self.model)}"
+            sign = f"CASE WHEN raw IS NULL THEN 0 WHEN lower = {part.positive == NO} THEN 1 ELSE -1 END"
+            return f"SELECT DISTINCT {sign} AS sign FROM scored a WHERE {mine}"
+
+        index = self._index
+        return set(index.read(over_tracks(index.scope, track))["sign"].to_pylist()) if index.any_raw else set()
+
+    def _take_raw(self) -> None:
+        read = self._read(lambda _: "raw, NULL::VARCHAR AS prediction")
+        self.score = read.floats("raw") * (np.nan if self.mixed else self.sign) + 0.0
+        self.prediction, self.confidence = read.coded("prediction"), np.full(len(self.score), np.nan)
+        self.correct = np.zeros(len(self.score), dtype=bool)
 
     def _settle_yes_no(self, rows: Bools, part: TrackScope) -> None:
         p = self.score[rows]
@@ -91,7 +117,7 @@ class Answers(Owner):
     @property
     def hard(self) -> Bools:
         """Answers that are a label with no probability."""
-        return self.usable & np.isnan(self.confidence)
+        return self.usable & np.isnan(self.confidence) & (not self.raw)
 
     @property
     def usage(self) -> Usage:

@@ -17,9 +17,9 @@ GRACE_SECONDS = 900
 KEEP_SECONDS = 7 * 86_400
 #: In an import's details: the parts that it no longer lists, and when each left.
 _RETIRED = "retired"
-#: ... the parts that it had when it was undone; the imports that it took back; and for a rename or a removal, how it
-#: found each import that it changed.
-_SHELVED, _REPLACED, _BEFORE = "shelved", "replaced", "before"
+#: ... the parts that it had when it was undone, and when that was; the imports that it took back;
+#: and for a rename or a removal, how it found each import that it changed.
+_SHELVED, _UNDONE_AT, _REPLACED, _BEFORE = "shelved", "undone_at", "replaced", "before"
 
 
 class Content(NamedTuple):
@@ -161,6 +161,11 @@ class Ledger:
         """The tracks whose ids are row numbers, which say nothing about the ids of another file."""
         return {track for record in self.imports if not record.undone for track in record.details.get("numbered", ())}
 
+    @property
+    def any_raw(self) -> bool:
+        """Whether some import has brought raw scores."""
+        return any(file.get("options", {}).get("scale") == "raw" for record in self.imports for file in record.files)
+
     def path(self, part: Part) -> Path:
         return (self.drafts_folder if part.file in self.drafts else self.root / "parts") / part.file
 
@@ -202,7 +207,7 @@ class Ledger:
     def redoing(self, number: int) -> "Ledger":
         """This ledger with an undone import back in its place. Rows that arrived after it still supersede its own."""
         record, ledger = self.imports[number - 1], self
-        if not self.can_redo(record):
+        if record not in self.redoable():
             problem = f"The rows of import {number} ({record.name}) are no longer kept."
             raise WorkspaceError(problem, remedy="Import its files again.")
         for replaced in (self.imports[other - 1] for other in record.details.get(_REPLACED, ())):
@@ -210,8 +215,17 @@ class Ledger:
                 ledger = ledger._shelved(replaced)
         return ledger._unshelved(record)
 
-    def can_redo(self, record: Import) -> bool:
-        return record.undone and _SHELVED in record.details and all(map(self.intact, record.shelved))
+    def redoable(self) -> tuple[Import, ...]:
+        """The undone imports whose rows are still kept, apart from those that another has taken the place of."""
+        live = [record for record in self.imports if not record.undone]
+        taken = {number for record in live for number in record.details.get(_REPLACED, ())}
+        taken |= {record.details.get("redoes") for record in self.imports}
+        digests = {record.digest for record in live if record.digest}
+        kept = (record for record in self.imports if record.undone and _SHELVED in record.details)
+        found = (
+            r for r in kept if r.number not in taken and r.digest not in digests and all(map(self.intact, r.shelved))
+        )
+        return tuple(sorted(found, key=lambda record: record.details[_UNDONE_AT]))
 
     def overlapping(self, parts: Collection[Part]) -> "Ledger":
         """With these parts, and all others about the same things, marked as parts that may repeat older keys."""
@@ -228,11 +242,11 @@ class Ledger:
         return replace(self, imports=tuple(replace(r, parts=tuple(map(marked, r.parts))) for r in self.imports))
 
     def _shelved(self, record: Import) -> "Ledger":
-        details = record.details | {_SHELVED: list(map(asdict, record.parts))}
+        details = {_UNDONE_AT: time.time()} | record.details | {_SHELVED: list(map(asdict, record.parts))}
         return self.holding(replace(record, parts=(), undone=True, details=details))
 
     def _unshelved(self, record: Import) -> "Ledger":
-        details = {name: value for name, value in record.details.items() if name != _SHELVED}
+        details = {name: value for name, value in record.details.items() if name not in (_SHELVED, _UNDONE_AT)}
         return self.holding(replace(record, parts=record.shelved, undone=False, details=details)).overlapping(
             record.shelved
         )

@@ -67,6 +67,11 @@ class QueueFile:
     def plan(self) -> dict[str, Any]:
         return dict(json.loads(self._rows("SELECT document FROM plan")[0][0]))
 
+    def replan(self, plan: dict[str, Any]) -> None:
+        """Only for the names in it: what the queue draws and certifies is fixed when it starts."""
+        with _transaction(self.path) as connection:
+            connection.execute("UPDATE plan SET document = ?", [json.dumps(plan)])
+
     def cases(self) -> list[FrozenCase]:
         """Without their text."""
         rows = self._rows(

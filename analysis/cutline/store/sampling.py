@@ -1,6 +1,6 @@
 """How a selection's labelled cases stand to its traffic: whether they are random, and the weights that they get."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +12,7 @@ from cutline.schema.results import Notice, percent
 from cutline.stats.certify import one_per_group
 from cutline.stats.sampling import LEVEL, prevalence, randomness, ranks_within, strata_cuts, stratum_sizes
 from cutline.stats.weights import UNWEIGHTED, ClassWeights, StratumWeights, Weights
+from cutline.store.provenance import corrected_labels, repeat_notices
 
 if TYPE_CHECKING:
     from cutline.store.sample import Sample
@@ -39,9 +40,13 @@ class Sampling:
     notices: tuple[Notice, ...] = ()
     #: Drawn by class: whether the negatives, too, are one class.
     two_classes: bool = True
+    #: The labels that were corrected only because models disagreed with them.
+    corrected: int = 0
 
     def obstacle(self, *, within: bool | None) -> str:
         """Why a rate cannot be certified, if so. `within` is the class that it is out of; None for a mix of both."""
+        if self.corrected:
+            return f"{_corrected(self.corrected)} Certify on cases that were labelled without seeing the answers."
         sound = self.drawn == RANDOM or (self.drawn == BY_CLASS and within is not None and (within or self.two_classes))
         return "" if sound else _OBSTACLES[self.drawn]
 
@@ -65,7 +70,7 @@ def not_random(evidence: str) -> Sampling:
 
 
 def bias_evidence(
-    values: Floats, labelled: Bools, groups: Ints | None, *, tests: int = 1, batches: Ints | None = None
+    values: Floats, labelled: Bools, groups: Ints | None, *, tests: int = 1, batches: Ints | None = None, sign: int = 1
 ) -> str:
     """How the labelled cases' values differ from those of all, in words; empty if they pass for a random part.
 
@@ -80,7 +85,8 @@ def bias_evidence(
     cuts = np.unique(np.append(strata_cuts(pool), -strata_cuts(-pool[::-1])))
     seen, usual = (1 - np.searchsorted(scores, cuts) / len(scores) for scores in (own, pool))
     at = int(np.argmax(np.abs(np.arcsin(np.sqrt(seen)) - np.arcsin(np.sqrt(usual)))))
-    return f"{percent(seen[at])} of them score {cuts[at]:.3g} or more, against {percent(usual[at])} of all cases"
+    scoring = f"{sign * cuts[at] + 0.0:.3g} or {'more' if sign > 0 else 'less'}"
+    return f"{percent(seen[at])} of them score {scoring}, against {percent(usual[at])} of all cases"
 
 
 def _p_value(values: Floats, labelled: Bools, groups: Ints | None) -> float:
@@ -93,6 +99,19 @@ def _p_value(values: Floats, labelled: Bools, groups: Ints | None) -> float:
 
 def sampling_of(sample: "Sample", whole: "Sample") -> Sampling:
     """`whole` is the same selection with every split."""
+    found, corrected = _drawn(sample, whole), corrected_labels(sample)
+    notices = (Notice("corrected_labels", _corrected(corrected)),) if corrected else ()
+    return replace(found, corrected=corrected, notices=found.notices + notices + repeat_notices(sample))
+
+
+def _corrected(count: int) -> str:
+    return (
+        f"Labels were corrected only where a model disagreed ({count:,} here). That overstates the models, so these "
+        "labels certify nothing."
+    )
+
+
+def _drawn(sample: "Sample", whole: "Sample") -> Sampling:
     if (given := sample.given_weights) is not None and (np.isnan(given).any() or np.ptp(given) or not given[0]):
         return _weighted(sample, given)
     declared = {part.sampling or RANDOM for part in sample.scope.parts}
@@ -125,7 +144,8 @@ def _tested(whole: "Sample") -> Sampling:
     unlabelled = 0
     for model in whole.models_with_traffic:
         values, labelled, groups = _scored_traffic(whole, model)
-        if evidence := bias_evidence(values, labelled, groups, tests=len(whole.models_with_traffic)):
+        sign = whole.answers(model).sign
+        if evidence := bias_evidence(values, labelled, groups, tests=len(whole.models_with_traffic), sign=sign):
             return not_random(f"by {model}, {evidence}" if len(whole.models) > 1 else evidence)
         unlabelled = max(unlabelled, int(np.count_nonzero(~labelled)) if labelled.any() else 0)
     return Sampling(tested_on=unlabelled)

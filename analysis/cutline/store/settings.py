@@ -100,6 +100,15 @@ class Settings:
         """The saved choices: what an export holds."""
         return self._read().rules
 
+    def runners_up(self) -> tuple[Rule, ...]:
+        return self._read().runners_up
+
+    def put_rules(self, rules: Iterable[Rule], runners_up: Iterable[Rule]) -> None:
+        """Replace all the saved rules at once."""
+        with self._editing() as document:
+            document["rules"] = [rule.to_json() for rule in rules]
+            document["runners_up"] = [rule.to_json() for rule in runners_up]
+
     def rule_for(self, kind: str, tracks: tuple[str, ...], question: str | None, model: str) -> Rule | None:
         """The last rule saved for this model here, even if another model's has since replaced it."""
         content, slot = self._read(), (kind, tracks, question)

@@ -137,6 +137,14 @@ class Workspace:
         with locked(self.root / "workspace.lock"):
             ledger = Ledger.read(self.root)
             last = max((record.number for record in ledger.imports if not record.undone), default=1)
-            record = replace(ledger.live(last if number is None else number), parts=(), undone=True)
-            ledger.holding(record).commit()
-        return record
+            number = last if number is None else number
+            (ledger := ledger.undoing(number)).commit()
+        return ledger.imports[number - 1]
+
+    def redoable(self) -> tuple[Import, ...]:
+        """What was undone and can still come back, in the order in which it was undone."""
+        return Ledger.read(self.root).redoable()
+
+    def redo(self, number: int) -> None:
+        with locked(self.root / "workspace.lock"):
+            Ledger.read(self.root).redoing(number).commit()

@@ -35,23 +35,34 @@ class Histogram:
 def curves(kind: SingleRule, *, keep: Iterable[float | None] = ()) -> Curves:
     """`keep` lists thresholds whose stops must be in the table."""
     scores, sweep, kept = kind.first, kind.first.sweep, [threshold for threshold in keep if threshold is not None]
-    usual = scores.cached("stops", lambda: sweep.thresholds[sweep.thinned(1400 if kind.on_traffic else 2000)[1:]])
-    wanted = sweep.thresholds[sweep.stops(np.array(kept))]
+    usual = scores.cached("stops", lambda: sweep.levels[sweep.thinned(1400 if kind.on_traffic else 2000)[1:]])
+    wanted = sweep.levels[sweep.stops(np.array(kept))]
     if kind.on_traffic:  # between two labelled scores, the share flagged still moves
         traffic = kind.traffic_curve()
-        usual = scores.cached("traffic stops", lambda: np.union1d(usual, traffic.thresholds()))
-        wanted = traffic.rising[np.minimum(np.searchsorted(traffic.rising, kept), traffic.n - 1)]
+        usual = scores.cached("traffic stops", lambda: np.union1d(usual, traffic.levels()))
+        wanted = traffic.rising[np.minimum(traffic.n - traffic.reaching(np.array(kept)), traffic.n - 1)]
     extra = np.setdiff1d(wanted[~np.isnan(wanted)], usual)
 
     def make() -> Curves:
-        thresholds = np.append(np.nan, np.union1d(usual, extra)[::-1])
+        thresholds = np.append(np.nan, sweep.sign * np.union1d(usual, extra)[::-1] + 0.0)
         return Curves(sweep.stops(thresholds), thresholds, kind.rates(thresholds))
 
     return scores.cached(("curves", *extra.tolist()), make)
 
 
-def histogram(sweep: Sweep) -> Histogram:
-    edges = np.arange(HISTOGRAM_BINS + 1) / HISTOGRAM_BINS
+def bin_edges(values: Floats, bins: int, *, raw: bool) -> Floats:
+    """Rising edges of even bins: from 0 to 1, or over raw scores, where a few whole grades get a bin each."""
+    if not raw:
+        return np.arange(bins + 1) / bins
+    low, high = float(values.min()), float(values.max())
+    if low == high or (high - low < bins and not (values % 1).any()):
+        return np.arange(high - low + 2) + low - 0.5
+    return np.linspace(low, high, bins + 1)
+
+
+def histogram(sweep: Sweep, *, raw: bool = False) -> Histogram:
+    """The edges are in the thresholds' units, so they fall where lower is positive."""
+    edges = sweep.sign * bin_edges(sweep.levels[1:], HISTOGRAM_BINS, raw=raw)
     stops = [*sweep.stops(edges[:-1]), 0]
     return Histogram(
         edges,
@@ -67,7 +78,7 @@ def _in_bins(from_edge: Ints, total: int) -> Ints:
     return np.rint(-np.diff(from_edge) * (total / max(int(from_edge[0]), 1))).astype(np.int64)
 
 
-def traffic_histogram(traffic: TrafficCurve) -> tuple[Floats, Ints]:
+def traffic_histogram(traffic: TrafficCurve, *, raw: bool = False) -> tuple[Floats, Ints]:
     """The edges of even bins over all the scores, and the cases in each."""
-    edges = np.linspace(min(traffic.rising[0], 0), max(traffic.rising[-1], 1), 2 * HISTOGRAM_BINS + 1)
+    edges = traffic.sign * bin_edges(traffic.rising, 2 * HISTOGRAM_BINS, raw=raw)
     return edges, -np.diff(np.append(traffic.reaching(edges[:-1]), 0))

@@ -1,6 +1,7 @@
 """What each track and model holds, and what did not join."""
 
 import shlex
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -10,13 +11,14 @@ from cutline.importers.importing import counted
 from cutline.importers.options import ImportOptions
 from cutline.rules.status import Status, headline, statuses
 from cutline.schema.results import DETAIL, Notice
+from cutline.schema.wording import plural
 from cutline.store.ledger import Import
 from cutline.store.workspace import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Gap = Literal["without_case", "without_gold", "failures"]
+Gap = Literal["without_case", "without_gold", "unanswered", "failures"]
 
 _CASES = """SELECT track, id FROM cases WHERE declared
             UNION ALL SELECT track, id FROM questions UNION ALL SELECT track, id FROM labels"""
@@ -30,6 +32,15 @@ _MODELS = f"""
            count(DISTINCT version), min(version)
     FROM answers LEFT JOIN (SELECT DISTINCT track, id, true AS known FROM ({_CASES})) USING (track, id)
     GROUP BY 1, 2, 3 ORDER BY 1, 2, variant <> 'base', 3"""
+#: For each model that a labelled case was meant for, the cases that it has neither answered nor failed on.
+_UNANSWERED = """
+    SELECT DISTINCT track, id, question, model
+    FROM labels
+    JOIN (SELECT DISTINCT track, question, model FROM answers WHERE variant = 'base') USING (track, question)
+    ANTI JOIN (FROM answers WHERE variant = 'base') USING (track, id, question, model)
+    ANTI JOIN (FROM failures WHERE variant = 'base' AND question IS NULL) USING (track, id, model)
+    WHERE coalesce(list_contains(assigned, model), true)"""
+_GAPS["unanswered"] = _UNANSWERED
 _TRACKS = """
     SELECT track, count(*), count(*) FILTER (NOT labelled) FROM (
         SELECT track, id, bool_or(labelled) AS labelled FROM (
@@ -59,6 +70,7 @@ class ModelInventory:
     failures: int
     without_case: int
     served: str | None  # the served version, or how many there are
+    unanswered: int = 0  # labelled cases
 
 
 @dataclass(frozen=True)
@@ -93,8 +105,19 @@ def inventory(workspace: Workspace, *, rules: bool = True) -> Inventory:
     with workspace.connect() as connection:
         sizes = {track: (cases, bare) for track, cases, bare in connection.execute(_TRACKS).fetchall()}
         steps = dict(connection.execute("SELECT track, count(*) FROM steps GROUP BY 1").fetchall())
+        silent = f"SELECT track, model, 'base', count(DISTINCT id) FROM ({_UNANSWERED}) GROUP BY ALL"
+        unanswered = {tuple(key): count for *key, count in connection.execute(silent).fetchall()}
         models = tuple(
-            ModelInventory(track, model, variant, usable, failed, alone, f"{n} versions" if n > 1 else version)
+            ModelInventory(
+                track,
+                model,
+                variant,
+                usable,
+                failed,
+                alone,
+                served=f"{n} versions" if n > 1 else version,
+                unanswered=unanswered.get((track, model, variant), 0),
+            )
             for track, model, variant, usable, failed, alone, n, version in connection.execute(_MODELS).fetchall()
         )
         spellings = spelling_notices(connection, catalog, catalog.tracks)
@@ -128,19 +151,22 @@ def gap_rows(workspace: Workspace, gap: Gap, *, most: int = 5000) -> "pd.DataFra
 
 
 def history(workspace: Workspace) -> tuple[PastImport, ...]:
-    """Every import, newest first."""
+    """Every import, rename and removal, newest first."""
     return tuple(map(_past, reversed(workspace.imports())))
 
 
 def _past(record: Import) -> PastImport:
-    files = (file for file in record.details.get("files", ()) if isinstance(file, dict))
-    commands = (["cutline", "import", file["name"], *ImportOptions.of(**file["options"]).flags()] for file in files)
+    commands = [["cutline", "import", f["name"], *ImportOptions.of(**f["options"]).flags()] for f in record.files]
+    if change := record.change:
+        names = [change["what"], change["old"], *filter(None, [change["new"]])]
+        within = ["--track", change["track"]] if change["track"] else []
+        commands = [["cutline", "rename" if change["new"] else "remove", *names, *within]]
     replaced = {table: count for table, count in record.superseded.items() if table not in ("cases", "questions")}
     return PastImport(
         record.number,
         record.at,
         record.name,
-        counted(record.rows),
+        "" if record.change else counted(record.rows),
         counted(replaced) if replaced else "",
         record.undone,
         tuple(map(shlex.join, commands)),
@@ -161,9 +187,14 @@ def _gap_notices(
     if bare := [row for row in tracks if row.without_gold]:
         message = (
             f"{sum(row.without_gold for row in bare):,} cases in {quoted((row.track for row in bare), 4)} "
-            "have no gold label, so no figure uses them."
+            "have no gold label, so they count only as traffic."
         )
         notices.append(Notice("cases_without_gold", message))
+    if silent := [row for row in models if row.unanswered]:
+        each = [f"{row.model} lacks {row.unanswered:,} in {row.track!r}" for row in silent]
+        more = f" and {len(each) - 4:,} more" if len(each) > 4 else ""
+        message = f"Labelled cases with no answer count in none of a model's figures: {', '.join(each[:4])}{more}."
+        notices.append(Notice("unanswered", message))
     return notices + [stray.notice for stray in strays]
 
 
@@ -184,4 +215,10 @@ def _summary(
     if failures := sum(row.failures for row in models):
         summary += f" {failures:,} more failed and {'is' if failures == 1 else 'are'} unscored."
     joined = not (strays or any(row.without_case for row in models) or any(track.without_gold for track in tracks))
-    return summary + (" Everything joined." if joined else " Some rows did not join.")
+    silent: Counter[str] = Counter()
+    for row in models:
+        silent[row.model] += row.unanswered
+    if lacking := (+silent).most_common():
+        others = f", and {plural(len(lacking) - 1, 'other model')} for some" if lacking[1:] else ""
+        summary += f" {lacking[0][0]} has no answer for {plural(lacking[0][1], 'labelled case')}{others}."
+    return summary + (" Some rows did not join." if not joined else "" if lacking else " Everything joined.")

@@ -25,7 +25,7 @@ def mistakes(kind: SingleRule, threshold: float | None, mistake: str, *, most: i
     rows = np.flatnonzero(mistaken(kind, threshold, mistake))
     rows = rows[np.argsort(scores.values[rows] * (-1 if acted else 1), kind="stable")][:most]
     frame = kind.cases.cases(rows)
-    frame.insert(3, kind.scale.name, scores.values[rows])
+    frame.insert(3, kind.scale.name, scores.sign * scores.values[rows] + 0.0)
     if kind.cases.type != "noul" or not kind.scale.on_score:
         frame.insert(3, "answer", scores.answers.prediction[rows].texts())
     return frame

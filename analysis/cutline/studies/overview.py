@@ -138,14 +138,17 @@ def _quality(sample: Sample, model: str) -> tuple[ModelQuality, tuple[Notice, ..
     accuracy = rate(
         answers.correct, answers.usable, groups=sample.groups, weights=sample.weights, reason="no usable answers"
     )
+    n = accuracy.total
+    if answers.raw:
+        accuracy = Rate(0, 0, None, None, None, "raw scores predict nothing without a threshold")
     if accuracy.total and answers.hard[answers.usable].all():
-        return ModelQuality(model, accuracy.total, None, accuracy), ()
+        return ModelQuality(model, n, None, accuracy), ()
     try:
         scores = scored(sample, model)
     except SelectionError as error:
-        return ModelQuality(model, accuracy.total, None, accuracy), (Notice("unusable", error.problem),)
+        return ModelQuality(model, n, None, accuracy), (Notice("unusable", error.problem),)
     auroc = scores.sweep.auroc if scores.scale.on_score else None
-    return ModelQuality(model, accuracy.total, auroc, accuracy), model_notices(scores)
+    return ModelQuality(model, n, auroc, accuracy), model_notices(scores)
 
 
 def _steps_row(workspace: Workspace, track: Track) -> TrackRow:

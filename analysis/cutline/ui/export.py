@@ -85,7 +85,7 @@ def usage(rule: Rule) -> None:
     st.subheader("Use it in your code", anchor=False)
     given = kind_of(rule).given
     if rule.question_type == "noul":
-        given += ", or just its p(yes)"
+        given += ", or just its raw score" if rule.raw else ", or just its p(yes)"
     st.caption("Install Cutline in your service, or unzip the Runtime download beside your code.")
     st.code(
         "from cutline.policy import Policy  # standard library only\n\n"

@@ -8,6 +8,10 @@ _CONTROLS = {
     "call_cost": "Dollars a call",
     "concurrency": "Requests at once",
     "labels": "Label set",
+    "fit": "Recalibrate",
+    "lower_is_positive": "A lower score means yes",
+    "missing_score": "Means no score",
+    "replace": "Replace the earlier import",
     "missing": "Means no label",
     "parameters": "Provider parameters",
     "positive": "Positive label",
@@ -31,10 +35,11 @@ _PLACES = {
     Action.LABEL: "the Label page",
     Action.PRICE: "“Prices and traffic” on the Review cost page",
     Action.RECOVER: "the Restore button",
+    Action.RENAME: "“Rename or remove”, on the Data page",
     Action.STATUS: "the Data page",
     Action.STEPS: "the Agent steps page",
     Action.TUNE: "the Thresholds page",
-    Action.UNDO: "Undo, on the Data page",
+    Action.UNDO: "Undo, under History on the Data page",
 }
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from cutline.figures.theme import NEGATIVE, NEUTRAL, PALETTE, POSITIVE, new_figure
 from cutline.studies.monitoring.report import Curves
 
@@ -13,6 +15,7 @@ _LINES = {
     True: {"miss_rate": "Positives below it", "flag_rate": "Cases at or above it"},
     False: {"error_rate": "Wrong, of those at or above it", "coverage": "Answers at or above it"},
 }
+_LOWER = {"miss_rate": "Positives above it", "flag_rate": "Cases at or below it"}
 
 
 def rule_charts(curves: Curves | None) -> dict[str, Any]:
@@ -24,7 +27,7 @@ def rule_charts(curves: Curves | None) -> dict[str, Any]:
         charts["What another threshold would do"] = _trade_off(curves)
     if curves.threshold is not None:
         for figure in charts.values():
-            side = "top right" if curves.threshold < 0.75 else "top left"
+            side = "top right" if curves.threshold < curves.edges.min() + 0.75 * np.ptp(curves.edges) else "top left"
             line = {"color": NEUTRAL, "dash": "dash"}
             figure.add_vline(curves.threshold, line=line, annotation_text="chosen", annotation_position=side)
     return charts
@@ -41,7 +44,9 @@ def _distribution(curves: Curves) -> Any:
 
 def _trade_off(curves: Curves) -> Any:
     figure = new_figure(f"Threshold on the {curves.signal}", y_percent=True, y_range=(-0.02, 1.02))
-    for (rate, name), colour in zip(_LINES[curves.on_score].items(), (POSITIVE, PALETTE[0]), strict=True):
+    for (rate, name), colour in zip(
+        (_LOWER if curves.lower else _LINES[curves.on_score]).items(), (POSITIVE, PALETTE[0]), strict=True
+    ):
         values, line = curves.rates[rate].value.tolist(), {"color": colour, "shape": "hv"}
         figure.add_scatter(x=curves.thresholds.tolist(), y=values, name=name, mode="lines", line=line)
     return figure.update_layout(hovermode="x unified")

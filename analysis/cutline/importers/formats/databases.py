@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from cutline.importers.files import Source, scratch_file
 from cutline.importers.formats.columnar import load_parquet
-from cutline.importers.grid import Grid, Wanted, check_width, quoted
+from cutline.importers.grid import Grid, TableNeededError, Wanted, check_width, quoted
 from cutline.schema.engine import Connection, connect, identifier, literal
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
@@ -48,7 +48,7 @@ def _select(source: Source, wanted: Wanted, tables: dict[str, str]) -> str:
         raise InputError("The database has no tables.", remedy="Import a file with at least one row.", file=source.name)
     problem = f"There is no table {wanted.table!r}; it has" if wanted.table else "The database has the tables"
     remedy = f"Name one with {Option('table', 'NAME')}, or select rows with {Option('query', 'SQL')}."
-    raise InputError(f"{problem} {quoted(tables, 30)}.", remedy=remedy, file=source.name)
+    raise TableNeededError(f"{problem} {quoted(tables, 30)}.", tuple(tables), remedy=remedy, file=source.name)
 
 
 def _copy_duckdb(source: Source, wanted: Wanted, target: Path) -> None:

@@ -193,7 +193,7 @@ def _try_layout(head: str, delimiter: str, expected: frozenset[str]) -> tuple[tu
 
 def _name_columns(grid: Grid, header: dict[str, str]) -> None:
     """`header` has each cell's title."""
-    unnamed = grid.having({cell: cell for cell, title in header.items() if not title}, "{} IS NOT NULL")
+    unnamed = grid.having({cell: cell for cell, title in header.items() if not title}, "{} IS NOT NULL".format)
     for index, (cell, title) in enumerate(header.items()):
         if title in grid.columns:
             if grid.count(f"{grid.columns[title]} IS DISTINCT FROM {cell}"):

@@ -8,7 +8,7 @@ from typing import Any
 
 from cutline.importers import limits
 from cutline.importers.files import Source
-from cutline.importers.formats.tool import Record, Row, Tool, dig, has, milliseconds
+from cutline.importers.formats.tool import Record, Row, Tool, dig, has, milliseconds, whole
 from cutline.importers.grid import Grid
 from cutline.schema.errors import InputError
 
@@ -58,9 +58,9 @@ def _read(sample: Record) -> Iterator[Row]:
     target, usage = sample.get("target"), dig(sample, "model_usage", sample["eval_model"])
     gold, *others = (target if isinstance(target, list) else [target]) or [None]
     roles = {
-        "id": sample["id"],
+        "id": whole(sample["id"]),
         "model": sample["eval_model"],
-        "variant": f"epoch {sample['epoch']}" if sample["epoch"] > 1 else None,
+        "variant": f"epoch {whole(sample['epoch'])}" if whole(sample["epoch"]) > 1 else None,
         "metrics": metrics or None,
         "gold": gold or None,
         "gold_alt": others or None,

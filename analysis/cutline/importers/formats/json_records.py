@@ -284,7 +284,7 @@ def _array_error(source: Source) -> InputError:
         _check_record(value, source.name, None)
     return InputError(
         f"Cannot read this as one list of records, each under {limits.size_text(limits.LINE_BYTES)}.",
-        remedy="Save it as JSON Lines, one object per line.",
+        remedy="Shorten any record that is longer, and save them in one list or one to a line.",
         file=source.name,
     )
 

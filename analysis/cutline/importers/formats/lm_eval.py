@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from cutline.importers.formats.tool import Record, Row, Tool, has, without
+from cutline.importers.formats.tool import Record, Row, Tool, has, whole, without
 
 _OWN = ("doc_id", "target", "arguments", "resps", "filtered_resps", "metrics", "doc_hash", "prompt_hash", "target_hash")
 
@@ -14,7 +14,7 @@ def _read(record: Record) -> Iterator[Row]:
     """A multiple choice gives the softmax of its options' log-likelihoods, and a generation gives a hard label."""
     given, responses, target = record["arguments"], record["filtered_resps"], record["target"]
     requests = [list(request.values()) for request in given.values()] if isinstance(given, dict) else given
-    roles = {"id": record["doc_id"], "state": requests[0][0]}
+    roles = {"id": whole(record["doc_id"]), "state": requests[0][0]}
     if isinstance(responses[0], list):
         # For mutual information, each option is asked a second time with no context.
         asked = [pair for pair in zip(requests, responses, strict=True) if pair[0][0] or not requests[0][0]]
@@ -35,7 +35,7 @@ def _answers(target: Any, names: list[str]) -> list[str]:
     """A target is an option's index, a list of those, or else, with its leading space, the option itself."""
     if isinstance(target, str) and target.startswith("[") and target not in names:
         target = json.loads(target)
-    texts = map(str, target if isinstance(target, list) else [target])
+    texts = (str(whole(item)) for item in (target if isinstance(target, list) else [target]))
     return [names[int(text)] if text.isdecimal() and int(text) < len(names) else text.strip() for text in texts]
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from cutline.importers.formats.tool import Record, Row, Tool, dig, has, without
+from cutline.importers.formats.tool import Record, Row, Tool, dig, has, whole, without
 from cutline.importers.grid import Grid
 from cutline.importers.values import NO_WORDS, YES_WORDS
 
@@ -29,7 +29,7 @@ def _recognises(record: Any) -> bool:
 
 
 def _read(record: Record) -> Iterator[Row]:
-    body, status = _reply(record), dig(record, "response", "status_code")
+    body, status = _reply(record), whole(dig(record, "response", "status_code"))
     fields = without(record, "response", "custom_id", "error", *(_REPLY if body is record else ()))
     own_id = None if str(record.get("id")).startswith(("batch_req", "chatcmpl", "modr")) else record.get("id")
     roles = {"id": record.get("custom_id", own_id), "version": dig(body, "model")}
@@ -62,7 +62,7 @@ def _chat(choice: Record) -> Record:
     shares: dict[str, float] = defaultdict(float)
     for candidate in first.get("top_logprobs") or [first]:
         if candidate["logprob"] is not None and (label := _label(candidate["token"])):
-            shares[label] += math.exp(candidate["logprob"])
+            shares[label] += math.exp(float(candidate["logprob"]))
     yes, no = (sum(shares.get(word, 0.0) for word in words) for words in (YES_WORDS, NO_WORDS))
     if not first.get("top_logprobs"):  # only the chosen token's is known
         yes, no = yes or (no and 1 - no), no or (yes and 1 - yes)

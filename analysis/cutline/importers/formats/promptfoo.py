@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from cutline.importers.formats.tool import Record, Row, Tool, dig, has, without
+from cutline.importers.formats.tool import Record, Row, Tool, dig, has, whole, without
 from cutline.importers.grid import Grid
 from cutline.schema.engine import literals
 
@@ -20,9 +20,9 @@ _FAILED_ASSERTION = 1
 def _read(record: Record) -> Iterator[Row]:
     provider, usage = record["provider"], record.get("tokenUsage") or dig(record, "response", "tokenUsage")
     variables = record.get("vars") or dig(record, "testCase", "vars")
-    failed = record.get("error") if record.get("failureReason") != _FAILED_ASSERTION else None
+    failed = record.get("error") if whole(record.get("failureReason")) != _FAILED_ASSERTION else None
     roles = {
-        "id": record["testIdx"],
+        "id": whole(record["testIdx"]),
         "model": provider if isinstance(provider, str) else provider.get("label") or provider["id"],
         "metrics": record.get("namedScores") or None,
         "score": None if failed else record.get("score"),
@@ -33,7 +33,11 @@ def _read(record: Record) -> Iterator[Row]:
         "cost": record.get("cost") or None,  # 0 where promptfoo knows no price
         "latency_ms": record.get("latencyMs"),
     }
-    yield Row(without(record, *_OWN) | {"vars": variables, "metadata": dig(record, "testCase", "metadata")}, roles)
+    yield Row(
+        without(record, *_OWN)
+        | {"promptIdx": whole(record["promptIdx"]), "vars": variables, "metadata": dig(record, "testCase", "metadata")},
+        roles,
+    )
 
 
 def _unwrap(document: Record) -> list[Any] | None:

@@ -1,5 +1,6 @@
 """What a reader of another tool's JSON results provides. Its rows then go through the same steps as any table's."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -46,5 +47,10 @@ def dig(record: object, *keys: str | int) -> Any:
     return record
 
 
-def milliseconds(seconds: float | None) -> float | None:
-    return None if seconds is None else round(seconds * 1000, 6)
+def whole(value: Any) -> Any:
+    """A count or a code as a number, though a trip through a data frame has made it 1.0 or "1"."""
+    return int(float(value)) if re.fullmatch(r"(0|[1-9]\d{0,14})(\.0)?", str(value)) else value
+
+
+def milliseconds(seconds: float | str | None) -> float | None:
+    return None if seconds is None else round(float(seconds) * 1000, 6)

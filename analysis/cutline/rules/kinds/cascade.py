@@ -70,6 +70,9 @@ class CascadeRule(OnAnswers):
         if len(models) not in (2, 3) or len(set(models)) < len(models):
             raise InputError("A cascade takes two or three different models.", remedy="Name the cheapest first.")
         super().__init__(sample, models, confidence_scale(signal))
+        if raw := [m for m in self.models if sample.index.any_raw and m in sample.models and sample.answers(m).raw]:
+            problem = f"{raw[0]} gives raw scores, with no answer or confidence for a cascade to use."
+            raise SelectionError(problem, remedy="Use it as the screen of a review, or as a gate.")
         self.per_track = per_track
         self.one_against_rest = not whole_answer and any(
             part.positive and part.type != "noul" for part in sample.scope.parts

@@ -144,7 +144,11 @@ class GateRule(OnAnswers):
         return self.cases.cached(
             self.key,
             lambda: ThresholdCurve(
-                self.first.values[rows], outcome, None if groups is None else groups[rows], self.cases.weights[rows]
+                self.first.values[rows],
+                outcome,
+                None if groups is None else groups[rows],
+                self.cases.weights[rows],
+                self.sign,
             ),
         )
 

@@ -14,7 +14,7 @@ from cutline.rules.axis import Axis
 from cutline.rules.cost import or_nan
 from cutline.rules.kind import Outcomes, RuleKind, Thresholds
 from cutline.rules.metrics import MISSES_PER_REQUEST, OF_CONFIDENCE, OF_SCORE
-from cutline.rules.reading import reading_options
+from cutline.rules.reading import check_units, raw_facts, reading_options
 from cutline.rules.scale import Scale, Scored, scored, truth_of
 from cutline.rules.traffic import traffic_curve
 from cutline.schema.arrays import Bools, Floats, Ints
@@ -47,14 +47,14 @@ class OnAnswers(RuleKind[Sample]):
     @classmethod
     def load(cls, workspace: Workspace, rule: Rule, selection: Selection, *, at: int | None, labelled: bool) -> Self:
         needs_no_label = rule.data.get("cases") == 0 or "queue" in rule.data
-        return cls.saved(
-            workspace, sample_as_of(workspace, selection, at, labelled=labelled, or_traffic=needs_no_label), rule
-        )
+        sample = sample_as_of(workspace, selection, at, labelled=labelled, or_traffic=needs_no_label)
+        check_units(rule, sample)
+        return cls.saved(workspace, sample, rule)
 
     @classmethod
     def load_traffic(cls, workspace: Workspace, rule: Rule, selection: Selection) -> Self:
-        kind = cls.saved(workspace, workspace.sample(selection, or_traffic=True), rule)
-        return kind.all_traffic
+        check_units(rule, sample := workspace.sample(selection, or_traffic=True))
+        return cls.saved(workspace, sample, rule).all_traffic
 
     @classmethod
     @abstractmethod
@@ -96,12 +96,24 @@ class OnAnswers(RuleKind[Sample]):
     def positive(self) -> str | None:
         return self.cases.selection.positive if self.scale.on_score else None
 
+    @property
+    def raw(self) -> bool:
+        return self.scale.is_raw(self.cases.answers(self.models[0]))
+
+    @property
+    def sign(self) -> int:
+        return self.scale.sign(self.cases.answers(self.models[0]))
+
+    def level(self, threshold: float | None) -> float:
+        """What the first model's values are compared with; NaN is never reached."""
+        return self.sign * or_nan(threshold)
+
     def truth(self, answers: Answers) -> Bools:
         return truth_of(self.cases, answers, self.scale)
 
     def reached(self, values: Floats, thresholds: Thresholds) -> Bools:
         """Which of the first model's values the rule acts on."""
-        return values >= or_nan(thresholds[self.main])
+        return values >= self.level(thresholds[self.main])
 
     def outcomes(self, thresholds: Thresholds) -> Outcomes:
         sample, first = self.cases, self.cases.answers(self.models[0])
@@ -109,7 +121,9 @@ class OnAnswers(RuleKind[Sample]):
         acted = self.reached(values, thresholds)
         metrics = (*self.limited, *((*OF_SCORE, MISSES_PER_REQUEST) if self.scale.on_score else OF_CONFIDENCE))
         trials = {metric.limit: metric.trial(acted, truth) for metric in dict.fromkeys(metrics) if metric.limit}
-        return Outcomes(sample, values, acted, truth, sample.labelled, first.expected, self._versions, trials)
+        return Outcomes(
+            sample, values, acted, truth, sample.labelled, first.expected, self._versions, trials, self.sign
+        )
 
     def _versions(self) -> dict[str, tuple[Coded, Ints]]:
         present = [self.cases.answers(model) for model in self.models if model in self.cases.models]
@@ -151,5 +165,5 @@ class OnAnswers(RuleKind[Sample]):
 
     def _words(self, part: TrackScope) -> dict[str, Any]:
         if part.type == "noul":
-            return {"yes": part.yes_label, "no": part.no_label}
+            return {"yes": part.yes_label, "no": part.no_label, "raw": raw_facts(self.cases, self.models, part)}
         return {"two_options": list(two_options(self.cases.index, part))}

@@ -90,8 +90,11 @@ class ReviewRule(OnAnswers):
         judging = self.reviewer is not None and self.reviewer_threshold is not None
         return dict(found) | ({"verdict": self.reviewer_threshold} if judging else {})
 
+    def is_raw(self, threshold: str) -> bool:
+        return self.cases.answers(self.reviewer).raw if threshold == "verdict" else self.raw
+
     def reached(self, values: Floats, thresholds: Thresholds) -> Bools:
-        return super().reached(values, thresholds) | (values >= or_nan(thresholds.get("flag")))
+        return super().reached(values, thresholds) | (values >= self.level(thresholds.get("flag")))
 
     def outcomes(self, thresholds: Thresholds) -> Outcomes:
         """In production the reviewer never sees what the screen drops, so some of its catches are unknown."""
@@ -134,6 +137,7 @@ class ReviewRule(OnAnswers):
                 self.outcome,
                 None if groups is None else groups[rows],
                 self.cases.weights[rows],
+                self.sign,
             ),
         )
 
@@ -162,7 +166,10 @@ class ReviewRule(OnAnswers):
         answers = sample.answers(self.reviewer)
         if self.reviewer_threshold is not None:
             score = Scale("score").values(sample, answers)
-            return np.where(np.isnan(score), np.nan, score >= self.reviewer_threshold)
+            return np.where(np.isnan(score), np.nan, score >= answers.sign * self.reviewer_threshold)
+        if answers.raw:
+            problem = f"{self.reviewer} gives raw scores, which are no verdicts until they have a threshold."
+            raise InputError(problem, remedy=f"Give {Option('reviewer_threshold')}.")
         flags = np.zeros(sample.n, dtype=bool)
         for code, part in enumerate(sample.scope.parts):
             flags |= (sample.track.codes == code) & answers.prediction.equals(str(part.positive))
@@ -254,6 +261,7 @@ class ReviewRule(OnAnswers):
             caught,
             self.cases.groups,
             self.cases.weights,
+            self.sign,
             traffic=self.traffic_curve if self.on_traffic else None,
             quantity="the share of the reviewer's catches that the screen drops",
             unit="caught positive",
@@ -267,7 +275,9 @@ class ReviewRule(OnAnswers):
     def held_out(self, goal: Goal | None, *, splits: int, seed: int, progress: Progress | None = None) -> NoMissTrials:
         """Whatever the goal: how the threshold that drops no catch fares."""
         caught = self.caught & self.first.usable
-        return no_miss_trials(self.first.values, caught, self.cases.groups, splits=splits, seed=seed, progress=progress)
+        return no_miss_trials(
+            self.first.values, caught, self.cases.groups, sign=self.sign, splits=splits, seed=seed, progress=progress
+        )
 
     def measure(self, thresholds: Thresholds) -> Review:
         threshold, flag_threshold = thresholds[self.main], thresholds.get("flag")
@@ -304,7 +314,8 @@ class ReviewRule(OnAnswers):
             latency=Latency(known(row.mean_ms), known(row.p50_ms), known(row.p95_ms)),
             reviewer_only=self.cases.cached(("alone", self.priced_key), self._reviewer_alone),
             assumptions=self.assumptions,
-            warnings=self.notices(threshold, flag_threshold) + _crossed(threshold, flag_threshold),
+            warnings=self.notices(threshold, flag_threshold)
+            + _crossed(self.level(threshold), self.level(flag_threshold)),
             system=self,
         )
         return replace(result, summary=review_summary(result))
@@ -320,7 +331,7 @@ class ReviewRule(OnAnswers):
             found.append(Notice("unscored", f"{message}, and traffic, cost and errors count them so."))
         if (unjudged := self.first.answers.expected & ~self.rows).any():
             values = self.first.values[unjudged]
-            sent = np.isnan(values) | ((values >= or_nan(threshold)) & ~(values >= or_nan(flag_above)))
+            sent = np.isnan(values) | ((values >= self.level(threshold)) & ~(values >= self.level(flag_above)))
             message = (
                 f"{self.reviewer} has no verdict on {len(values):,} labelled cases, which are left out. The policy "
                 f"would send {np.count_nonzero(sent):,} of them to review, pay for that, and flag them if it fails."
@@ -336,7 +347,7 @@ class ReviewRule(OnAnswers):
         """Where verdicts are missing mostly on what the screen drops, as in a log of production."""
         cases = self.first
         positive = cases.truth & cases.usable
-        passed = positive & ~(cases.values >= or_nan(threshold)) & ~(cases.values >= or_nan(flag_above))
+        passed = positive & ~(cases.values >= self.level(threshold)) & ~(cases.values >= self.level(flag_above))
         below, above = (np.count_nonzero(side) for side in (passed, positive & ~passed))
         unseen, others = (np.count_nonzero(side & ~self.rows) for side in (passed, positive & ~passed))
         if not unseen or unseen * above < LOPSIDED * others * below:
@@ -364,8 +375,10 @@ def _count(rates: Rates, exact: bool) -> float:
     return int(rates.count[0]) if exact or not rates.total[0] else float(rates.value[0] * rates.total[0])
 
 
-def _crossed(threshold: float | None, flag_threshold: float | None) -> tuple[Notice, ...]:
-    if threshold is None or flag_threshold is None or flag_threshold > threshold:
+def _crossed(review: float, flag: float) -> tuple[Notice, ...]:
+    if not flag <= review:
         return ()
-    message = "The threshold for flagging is not above the one for review, so the screen decides every case it scores."
+    message = (
+        "The threshold for flagging is no stricter than the one for review, so the screen decides every case it scores."
+    )
     return (Notice("crossed", message),)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cutline.policy import Rule
+from cutline.policy.decision import sign_of
 from cutline.rules.axis import Axis
 from cutline.rules.cost import or_nan
 from cutline.rules.goals import Goal
@@ -92,7 +93,8 @@ class SingleRule(OnAnswers):
         stop, warnings = sweep.stop(threshold), self.notices()
         if tied := heavy_ties(sweep, np.array([stop]))[0]:
             message = f"{tied:,} of {model}'s {sweep.n:,} cases tie at {sweep.threshold(stop)}."
-            warnings += (Notice("ties", f"{message} The smallest rise in the threshold would drop them all."),)
+            step = "rise" if self.sign > 0 else "fall"
+            warnings += (Notice("ties", f"{message} The smallest {step} in the threshold would drop them all."),)
         at = "With no threshold that can be reached" if threshold is None else f"At {threshold}"
         shared: dict[str, Any] = {
             "summary": f"{at}, {model}",
@@ -108,7 +110,8 @@ class SingleRule(OnAnswers):
         if (value := rule.thresholds[cls.main]) is None:
             return f"{cls.name.capitalize()} nothing"
         subject = f"{rule.models[0].name}'s {Scale.of(rule).name}" + (f" for {positive!r}" if positive else "")
-        return f"{cls.name.capitalize()} when {subject} is {value} or more"
+        side = "more" if sign_of(rule, rule.tracks[0]) > 0 else "less"
+        return f"{cls.name.capitalize()} when {subject} is {value} or {side}"
 
 
 def heavy_ties(sweep: Sweep, stops: Ints) -> Ints:

@@ -98,6 +98,7 @@ def doubtful_labels(
     answers = tuple(
         sample.answers(model) for model in (chosen_models(sample, models) if models or sample.models else ())
     )
+    raw, answers = [given.model for given in answers if given.raw], tuple(given for given in answers if not given.raw)
     wrong, surest = _confidently_wrong(sample, answers, min_confidence)
     twins = sample.cached("twins", lambda: sample.read(_TWINS))
     conflicting, texts = twins["row"].to_numpy().astype(np.int64), len(twins["first"].unique())
@@ -105,6 +106,8 @@ def doubtful_labels(
     warnings = [*sample.warnings, *([VOIDS_CERTIFICATES] if wrong.any() else ())]
     if hard := [given.model for given in answers if given.usable.any() and given.hard[given.usable].all()]:
         warnings.append(Notice("hard_labels", f"{listed(hard)} gave hard labels only, which count as confident."))
+    if raw:
+        warnings.append(Notice("raw_scores", f"Left out: {listed(raw)}, whose raw scores state no confidence."))
     has_text = sample.cached("has text", lambda: _has_text(sample))
     return LabelIssues(
         summary=_summary(

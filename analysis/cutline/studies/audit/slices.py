@@ -153,7 +153,9 @@ def _check(sample: Sample, decided: Sequence[Predictions], figure: Figure) -> No
     if figure.needs == "probabilities" and all(
         np.isnan(predictions.answers.confidence).all() for predictions in decided
     ):
-        raise SelectionError("These answers are hard labels only, with no confidence.", remedy="Look at accuracy.")
+        raise SelectionError(
+            "These answers are hard labels or raw scores, with no confidence.", remedy="Look at accuracy."
+        )
 
 
 def _column(sample: Sample, model: str, by: str) -> Coded:

@@ -1,7 +1,7 @@
 """Tests a calibrator on cases that it was not fitted on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -34,7 +34,10 @@ METHOD_NAMES = {"platt": "Platt scaling", "temperature": "Temperature scaling", 
 
 @dataclass(frozen=True, kw_only=True)
 class Fit:
-    """The parameters are fitted on all cases. `after` judges each case by a fit that did not see it."""
+    """The parameters are fitted on all cases. `after` judges each case by a fit that did not see it.
+
+    Raw scores state no probability, so for them `before` is what stating the overall rate would give.
+    """
 
     summary: str
     method: str
@@ -82,22 +85,34 @@ def recalibrate(
     assert calibrator is not None
     raw, fitted, truth = scores.values[rows], unseen[rows], scores.truth[rows]
     groups = None if scores.sample.groups is None else scores.sample.groups[rows]
-    floor, weights = rounding_floor(raw), scores.sample.weights[rows]
+    weights = scores.sample.weights[rows]
+    if scores.raw:
+        raw = np.full(len(truth), np.average(truth, weights=weights.values))
+    floor = rounding_floor(fitted if scores.raw else raw)
     before = reliability(raw, truth, groups, bins=bins, binning=binning, floor=floor, seed=seed, weights=weights)
     after = reliability(fitted, truth, groups, bins=bins, binning=binning, floor=floor, seed=seed, weights=weights)
     change = mean_estimate((fitted - truth) ** 2 - (raw - truth) ** 2, groups, weights)
     helps = change.clear and change.value < 0
     effect = "helps" if helps else "makes it worse" if change.clear else "does not clearly help"
+    summary = (
+        f"{METHOD_NAMES[method]} {effect}: on cases that the fit did not see, ECE goes from {before.ece:.3f} "
+        f"to {after.ece:.3f} and the Brier score from {before.brier:.3f} to {after.brier:.3f}."
+    )
+    if scores.raw:
+        summary = (
+            f"{METHOD_NAMES[method]} turns the raw scores of {scores.model} into probabilities. On cases that the fit "
+            f"did not see, their ECE is {after.ece:.3f} and their Brier score {after.brier:.3f}, against "
+            f"{before.brier:.3f} for always stating the overall rate."
+        )
     return Fit(
-        summary=f"{METHOD_NAMES[method]} {effect}: on cases that the fit did not see, ECE goes from {before.ece:.3f} "
-        f"to {after.ece:.3f} and the Brier score from {before.brier:.3f} to {after.brier:.3f}.",
+        summary=summary,
         method=method,
         signal=scale.signal,
-        slope=calibrator.slope if method == "platt" else None,
+        slope=scores.sign * calibrator.slope if method == "platt" else None,
         intercept=calibrator.intercept if method == "platt" else None,
         temperature=calibrator.temperature if method == "temperature" else None,
         knots=len(calibrator.x) or None,
-        floor=None if method == "isotonic" else calibrator.floor,
+        floor=None if method == "isotonic" or scores.raw else calibrator.floor,
         folds=FOLDS,
         helps=helps,
         verdict="helps" if helps else "hurts" if change.clear else "no clear gain",
@@ -135,13 +150,18 @@ def _fitter(scores: Scored, method: str) -> tuple[Bools, Callable[[Bools], Calib
         raise InputError(f"There is no calibrator {method!r}.", remedy=f"The choices are: {', '.join(METHODS)}.")
     rows, answers, weights = stated_rows(scores), scores.answers, scores.sample.weights
     if method == "isotonic":
-        return rows, lambda some: fit_isotonic(scores.values[some], scores.truth[some], weights[some])
+        return rows, lambda some: replace(
+            fit_isotonic(scores.values[some], scores.truth[some], weights[some]), raw=scores.raw
+        )
     if method == "platt":
-        floor = rounding_floor(scores.values[rows])
-        return rows, lambda some: fit_platt(scores.values[some], scores.truth[some], floor=floor, weights=weights[some])
+        floor = Calibrator.floor if scores.raw else rounding_floor(scores.values[rows])
+        return rows, lambda some: fit_platt(
+            scores.values[some], scores.truth[some], floor=floor, weights=weights[some], raw=scores.raw
+        )
     if method not in offered_methods(scores):
         vendor = scores.scale.signal == "vendor"
         reason = "It leaves the vendor's field alone." if vendor else why_not_offered(scores.sample, answers, "entropy")
+        reason = "Raw scores are no probabilities." if scores.raw else reason
         raise SelectionError(f"A temperature cannot be fitted. {reason}", remedy="Fit Platt or isotonic.")
     listed = answers.distributions
     right, shared = _right_options(scores), temperature_floor(listed)

@@ -62,7 +62,8 @@ class LevelError:
 class Calibration:
     """`ece` is for confidence against correctness, `ece_positive` for the score against the outcome.
 
-    `n`, `brier`, `log_loss` and `auroc` are those of `curve`: the chosen `signal`, before any `fit`.
+    `n`, `brier`, `log_loss` and `auroc` are those of `curve`: the chosen `signal`, before any `fit`. Raw scores
+    have no figures before one, so theirs are those of the fit, on cases that it did not see.
     """
 
     summary: str
@@ -119,12 +120,21 @@ def calibration(
         )
     sample = workspace.sample(selection)
     scores = stated(sample, model, signal)
-    result = sample.cached(("calibration", scores, bins, binning, seed), lambda: _measure(scores, bins, binning, seed))
+    if scores.raw and fit is None:
+        problem = (
+            f"{scores.model} gives raw scores, which have no calibration until a calibrator makes them probabilities."
+        )
+        raise SelectionError(problem, remedy=f"Add {Option('fit', 'platt')}, or isotonic.")
+    fitted = None if fit is None else recalibrate(scores, fit, bins=bins, binning=binning, seed=seed, progress=progress)
+    if scores.raw and fitted:
+        result = _of_raw_scores(scores, fitted.after)
+    else:
+        key = ("calibration", scores, bins, binning, seed)
+        result = sample.cached(key, lambda: _measure(scores, bins, binning, seed))
     if compare_signals:
         result = replace(result, signals=confidence_signals(workspace, selection, model=scores.model))
-    if fit is not None:
-        fitted = recalibrate(scores, fit, bins=bins, binning=binning, seed=seed, progress=progress)
-        summary = f"{result.summary} {fitted.summary}"
+    if fitted is not None:
+        summary = f"{result.summary} {fitted.summary}".strip()
         result = replace(result, summary=summary, fit=fitted, warnings=result.warnings + fitted.warnings)
     if save:
         at = "equivalent" if threshold is None else threshold
@@ -171,6 +181,11 @@ def overall_summary(results: Sequence[Calibration]) -> str:
     """One sentence for several models."""
     if len(results) == 1:
         return results[0].summary
+    if raw := [result for result in results if result.scored.raw]:
+        each = listed(f"{result.model} (ECE {result.curve.ece:.3f})" for result in raw)
+        others = [result for result in results if not result.scored.raw]
+        rest = f" {overall_summary(others)}" if others else ""
+        return f"A calibrator makes probabilities of the raw scores of {each}.{rest}"
     if fits := [(result.model, result.fit) for result in results if result.fit]:
         effects = {"helps": "helps", "no clear gain": "does not clearly help", "hurts": "hurts"}
         parts = [f"{effects[f.verdict]} {model} (ECE {f.before.ece:.3f} to {f.after.ece:.3f})" for model, f in fits]
@@ -226,6 +241,28 @@ def _measure(scores: Scored, bins: int, binning: Binning, seed: int) -> Calibrat
         curve=curve,
         levels=_level_error(sample, answers) if sample.type == "score" else None,
         warnings=_notices(scores, curve) + vendor_notices(answers),
+        scored=scores,
+    )
+
+
+def _of_raw_scores(scores: Scored, curve: Reliability) -> Calibration:
+    undefined = Rate(0, 0, None, None, None, "raw scores state no confidence")
+    return Calibration(
+        summary="",
+        model=scores.model,
+        signal=scores.scale.signal,
+        n=curve.n,
+        unscored=scores.unscored,
+        ece=None,
+        ece_positive=curve.ece,
+        brier=curve.brier,
+        log_loss=curve.log_loss,
+        option_log_loss=None,
+        auroc=curve.auroc,
+        confident=Confident(CONFIDENT, undefined, undefined),
+        curve=curve,
+        levels=None,
+        warnings=_notices(scores, curve),
         scored=scores,
     )
 

@@ -54,6 +54,7 @@ def equivalent(rule: Rule, scores: Scored) -> Equivalent | None:
         return Equivalent(None, 0)
     before = old.values(scores.sample, scores.answers)
     known = scores.usable & ~np.isnan(before)
+    threshold *= old.sign(scores.answers)
     reached, values = before[known] >= threshold, scores.values[known]
     if old.calibrator is None and new.calibrator and new.calibrator.method != "temperature":
         mapped = float(calibrate(np.array([threshold]), new.calibrator)[0])
@@ -62,7 +63,7 @@ def equivalent(rule: Rule, scores: Scored) -> Equivalent | None:
     kept = values[reached] if new.on_score else values[values > values[~reached].max(initial=-1.0)]
     if not len(kept):
         return Equivalent(None, int(reached.sum()))
-    return Equivalent(float(kept.min()), int(np.count_nonzero((values >= kept.min()) != reached)))
+    return Equivalent(scores.sign * float(kept.min()) + 0.0, int(np.count_nonzero((values >= kept.min()) != reached)))
 
 
 def rescaled_choice(workspace: Workspace, kind: SingleRule, threshold: float | None, *, seed: int = 0) -> Choice:

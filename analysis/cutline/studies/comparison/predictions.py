@@ -9,13 +9,14 @@ import numpy as np
 from cutline.policy import Rule
 from cutline.rules.kinds.accept import AcceptRule
 from cutline.rules.kinds.flag import FlagRule
+from cutline.rules.reading import same_units
 from cutline.rules.reopening import kind_of
-from cutline.rules.scale import Scale
+from cutline.rules.scale import Scale, scored
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Action
-from cutline.schema.results import Notice
+from cutline.schema.results import Notice, about
 from cutline.schema.tables import BASE_VARIANT, NO, YES
 from cutline.schema.wording import listed
 from cutline.store.answers import Answers
@@ -52,8 +53,9 @@ class Predictions:
     usable: Bools
     correct: Bools
     flagged: Bools
-    #: The number that was compared with the threshold; NaN without a positive class.
+    #: The score, which rises with the positive class; NaN without one. `stated` has it in the threshold's units.
     values: Floats
+    stated: Floats
     #: The cases under a saved accept rule, and those of them that it accepts.
     gated: Bools
     accepted: Bools
@@ -99,17 +101,23 @@ def verdicts(
     if at not in PLACES:
         raise InputError(f"Cannot judge models at {at!r}.", remedy=f"Use {' or '.join(PLACES)}.")
     rules = [_saved_rule(sample, settings, model, part) if at == "saved" else None for part in sample.scope.parts]
+    raw = sample.answers(model).raw and any(
+        part.positive and not rule for part, rule in zip(sample.scope.parts, rules, strict=True)
+    )
+    default = scored(sample, model, Scale()).usual(DEFAULT_CUT_OFF) if raw else DEFAULT_CUT_OFF
     cuts = [
-        (Scale.of(rule), rule.thresholds[kind_of(rule).main])
-        if rule
-        else (Scale(), DEFAULT_CUT_OFF)
-        if part.positive
-        else None
+        (Scale.of(rule), rule.thresholds[kind_of(rule).main]) if rule else (Scale(), default) if part.positive else None
         for part, rule in zip(sample.scope.parts, rules, strict=True)
     ]
     unsaved = [part.track for part, rule in zip(sample.scope.parts, rules, strict=True) if part.positive and not rule]
     warnings = []
-    if at == "saved" and unsaved:
+    if raw:
+        message = (
+            f"The raw scores of {model} have no cut-off of their own, so it stands at {about(default)}, where it flags "
+            f"about as many cases as are positive. Save a threshold with {Action.TUNE}, and judge at the saved ones."
+        )
+        warnings.append(Notice("raw_cut_off", message))
+    elif at == "saved" and unsaved:
         message = (
             f"{model} has no saved threshold for this positive class in {listed(unsaved)}, so it stands at "
             f"{DEFAULT_CUT_OFF} there. Save one with {Action.TUNE}."
@@ -135,7 +143,8 @@ def _saved_rule(sample: Sample, settings: Settings, model: str, part: TrackScope
             own = rule.options.get("by_track", {}).get(
                 part.track, {"question": rule.question, "positive": rule.positive}
             )
-            if own["question"] == part.question and part.positive in (None, own["positive"]):
+            same = own["question"] == part.question and part.positive in (None, own["positive"])
+            if same and same_units(rule, sample):
                 return rule
     return None
 
@@ -143,16 +152,17 @@ def _saved_rule(sample: Sample, settings: Settings, model: str, part: TrackScope
 def _apply(
     sample: Sample, answers: Answers, cuts: Sequence[tuple[Scale, float | None] | None], warnings: list[Notice]
 ) -> Predictions:
-    values = np.full(sample.n, np.nan)
+    values, stated = np.full((2, sample.n), np.nan)
     flagged, gated, accepted = np.zeros((3, sample.n), dtype=bool)
     signals = {scale: scale.values(sample, answers) for scale in {cut[0] for cut in cuts if cut}}
     for code, cut in enumerate(cuts):
         if cut is None:
             continue
         (scale, threshold), rows = cut, sample.track.codes == code
-        reached = rows & (signals[scale] >= (np.inf if threshold is None else threshold))
+        reached = rows & (signals[scale] >= (np.inf if threshold is None else scale.sign(answers) * threshold))
         if scale.on_score:
             np.copyto(values, signals[scale], where=rows)
+            np.copyto(stated, scale.sign(answers) * signals[scale] + 0.0, where=rows)
             flagged |= reached
         else:
             gated |= rows & ~np.isnan(signals[scale])
@@ -168,7 +178,7 @@ def _apply(
     usable = answers.usable & ~blind
     correct = usable & np.where(kinds.either, flagged == kinds.positive, answers.correct)
     thresholds = {track: cut[1] for track, cut in zip(sample.tracks, cuts, strict=True) if cut}
-    return Predictions(answers, usable, correct, flagged, values, gated, accepted, thresholds, tuple(warnings))
+    return Predictions(answers, usable, correct, flagged, values, stated, gated, accepted, thresholds, tuple(warnings))
 
 
 def differ(sample: Sample, predictions: Predictions, other: Predictions) -> Bools:
@@ -194,14 +204,14 @@ def _other_class(part: TrackScope) -> str:
 
 def case_table(sample: Sample, rows: Ints, decided: Iterable[tuple[str, Predictions]]) -> "pd.DataFrame":
     """The given cases, with a column of verdicts and one of scores (or confidences) under each title."""
-    frame, scored = sample.cases(rows), classes(sample).either[rows]
+    frame, by_score = sample.cases(rows), classes(sample).either[rows]
     text = frame.pop("text")
     for title, predictions in decided:
         frame[f"{title}: answer"] = spoken(sample, predictions, rows)
         frame[f"{title}: right"] = predictions.correct[rows]
         for name, values, where in (
-            ("score", predictions.values, scored),
-            ("confidence", predictions.answers.confidence, ~scored),
+            ("score", predictions.stated, by_score),
+            ("confidence", predictions.answers.confidence, ~by_score),
         ):
             if where.any():
                 frame[f"{title}: {name}"] = np.where(where, values[rows], np.nan)

@@ -244,7 +244,7 @@ def _period(
                 Notice("over_capacity", f"It flags {load:,.0f} a day, against a capacity of {capacity:,.10g}.")
             )
     targets, unfit = _targets(outcomes, rule, answered)
-    quantiles = np.quantile(now.values, QUANTILES).tolist() if len(now.values) else []
+    quantiles = np.quantile(outcomes.sign * now.values + 0.0, QUANTILES).tolist() if len(now.values) else []
     return Period(
         start=start,
         n=len(answered),

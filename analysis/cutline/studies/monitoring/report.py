@@ -18,6 +18,7 @@ from cutline.schema.arrays import Floats
 from cutline.schema.results import DETAIL, percent
 from cutline.stats.wilson import Rates
 from cutline.store.workspace import Workspace
+from cutline.studies.curves import bin_edges
 from cutline.studies.monitoring.changes import Changes, changes, previous
 from cutline.studies.monitoring.check import Check, RuleCheck, check
 
@@ -43,6 +44,8 @@ class Curves:
     shares: dict[bool, Floats]
     thresholds: Floats
     rates: dict[str, Rates]
+    #: A case is acted on at or below the threshold.
+    lower: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,21 +158,22 @@ def _curves(kind: RuleKind[Any], rule: Rule) -> Curves | None:
     if not outcomes.answered.any():
         return None
     sweep, on_score = (
-        Axis.over(outcomes.values, outcomes.truth, kind.cases.groups, kind.cases.weights).sweep,
+        Axis.over(outcomes.values, outcomes.truth, kind.cases.groups, kind.cases.weights, kind.sign).sweep,
         kind.scale.on_score,
     )
     # A chart of other thresholds is true only where the signal alone decides.
     decided_by_signal = outcomes.values[outcomes.acted].min(initial=np.inf) > outcomes.values[
         outcomes.answered & ~outcomes.acted
     ].max(initial=-np.inf)
-    stops, edges = sweep.thinned(400, keep=[sweep.stop(threshold)])[1:], np.arange(41) / 40
+    stops, edges = sweep.thinned(400, keep=[sweep.stop(threshold)])[1:], bin_edges(sweep.levels[1:], 40, raw=kind.raw)
     sides = {side: sweep.score[sweep.outcome == side] for side in (True, False)}
     return Curves(
         on_score=on_score,
         signal=kind.signal,
         threshold=threshold,
-        edges=edges,
+        edges=kind.sign * edges,
         shares={side: np.histogram(values, edges)[0] / len(values) for side, values in sides.items() if len(values)},
         thresholds=sweep.thresholds[stops],
         rates=tabulate(OF_SCORE if on_score else OF_CONFIDENCE, sweep, stops) if decided_by_signal else {},
+        lower=kind.sign < 0,
     )

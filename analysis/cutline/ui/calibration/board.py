@@ -74,7 +74,11 @@ def board(panels: list[ModelPanel], colours: dict[str, str]) -> None:
     first = panels[0].scored
     flag, signal = first.scale.on_score, SIGNAL_NAMES[first.scale.signal]
     curves = {panel.scored.model: panel.curve for panel in panels}
-    before = {panel.scored.model: panel.result.fit.before for panel in panels if panel.result.fit}
+    before = {
+        panel.scored.model: panel.result.fit.before
+        for panel in panels
+        if panel.result.fit and not panel.result.scored.raw
+    }
     reading = "Below the diagonal, a model states more than turns out true. Bars are 95% intervals."
     charts = [
         Chart(

@@ -76,6 +76,10 @@ def _headline_figures(curve: Reliability) -> dict[str, Any]:
 
 def _figures(results: list[Calibration]) -> None:
     st.caption("As the models state them, before any recalibration. Calibration and ranking are separate virtues.")
+    if any(result.scored.raw for result in results):
+        st.caption(
+            "Raw scores state no probability, so their figures are the calibrator's, on cases that it did not see."
+        )
     _show(
         (
             {
@@ -114,7 +118,8 @@ def _fits(results: list[Calibration]) -> None:
     )
     rows: list[dict[str, Any]] = []
     for model, fit in fits:
-        for stage, curve in (("before", fit.before), ("after", fit.after)):
+        before = "overall rate" if fit.scale.calibrator and fit.scale.calibrator.raw else "before"
+        for stage, curve in ((before, fit.before), ("after", fit.after)):
             scores = {"ECE": curve.ece, "ECE if perfect": curve.ece_if_calibrated, "Brier": curve.brier}
             rows.append({"Model": model, "Stage": stage, **scores, "Log loss": curve.log_loss, "AUROC": curve.auroc})
         parameters = {

@@ -53,9 +53,10 @@ def pick_setup(workspace: Workspace, sample: Sample, models: list[str]) -> Setup
     rules = saved_rules(workspace, sample, models)
     signal = url_state.choice("Signal", signals, "signal", default=_signal_of(rules), help=_SIGNAL_HELP, width=270)
     usable = {m for model in models if signal in allowed[model] for m in offered_methods(stated(sample, model, signal))}
-    methods = {name: label for name, label in _METHODS.items() if name == "none" or name in usable}
+    raw = [sample.answers(model).raw for model in models]
+    methods = {name: label for name, label in _METHODS.items() if name in usable or (name == "none" and not all(raw))}
     saved = next((rule.calibrator for rule in rules if rule.signal == signal), None)
-    default = saved.method if saved else None
+    default = saved.method if saved else "platt" if any(raw) else None
     method = url_state.choice("Recalibrate", methods, "fit", default=default, style="buttons", help=_METHOD_HELP)
     with st.popover("Bins", icon=":material/bar_chart:", key="bins"):
         bins = round(url_state.number("Number of bins", "bins", BINS, low=1, high=MOST_BINS, step=1))
@@ -72,8 +73,9 @@ def results_for(
     results, problems = [], []
     for model in models:
         try:
-            results.append(_study(workspace, sample, model, setup, None, None))
-            if setup.method:
+            raw = sample.answers(model).raw  # it has nothing to show until it is fitted
+            results.append(_study(workspace, sample, model, setup, setup.method if raw else None, None))
+            if setup.method and not raw:
                 work = partial(_study, workspace, sample, model, setup, setup.method)
                 results[-1] = (
                     run_in_background(sample, ("fit", model, setup), f"Fitting for {model}", work) or results[-1]

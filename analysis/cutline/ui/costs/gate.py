@@ -47,7 +47,13 @@ def gate_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> None:
         goal, _ = pick_goal(GateRule, "miss", saved_goal(rule), searched=searched)
         price_editor(workspace, sample, [model], ("volume", "prevalence", "call_cost", "retrieve_cost"))
     system = GateRule(workspace, sample, model, on_low=on_low)
-    editor = edit(system, goal, key=f"gate|{sample.selection!r}|{model}", saved=own, defaults={system.main: 0.1})
+    editor = edit(
+        system,
+        goal,
+        key=f"gate|{sample.selection!r}|{model}",
+        saved=own,
+        defaults={system.main: system.first.usual(0.1)},
+    )
     result: Gate = editor.choice.result()
     with row, st.container(horizontal=True, horizontal_alignment="right"):
         save_button(workspace, [editor.choice])
@@ -77,12 +83,14 @@ def _board(editor: RuleEditor[GateRule], result: Gate, colour: str) -> None:
         **{f"mix{i}": mix for i, mix in enumerate(MIXES)},
         **{f"gain{i}": gain for i, gain in enumerate(by_mix)},
     }
+    side = "from" if system.sign > 0 else "up to"
     slider = Slider(
         id="call",
-        label=f"{'Call' if system.skips else 'Call at once'} from this score of {system.model}",
-        help=f"Below the threshold, the gate {_ON_LOW[system.on_low]}.",
+        label=f"{'Call' if system.skips else 'Call at once'} {side} this score of {system.model}",
+        help=f"{'Below' if system.sign > 0 else 'Above'} the threshold, the gate {_ON_LOW[system.on_low]}.",
         colour=colour,
         thresholds=at,
+        sign=system.sign,
         value=result.threshold,
         columns=columns,
         headline=_headline(result),

@@ -14,7 +14,7 @@ from cutline.rules.cost import monthly
 from cutline.rules.default_models import cheap_and_expensive
 from cutline.rules.kinds.review import ReviewRule
 from cutline.rules.kinds.review_results import Review, ReviewCurve
-from cutline.rules.scale import Scale
+from cutline.rules.scale import Scale, scored
 from cutline.schema.results import percent
 from cutline.stats.no_miss import NoMissTrials
 from cutline.store.sample import Sample
@@ -49,7 +49,7 @@ def review_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Non
         searched = looked_at("review", sample, [screen], picked_from=picked_from)
         goal, more = pick_goal(ReviewRule, "dropped", saved_goal(rule), searched=searched)
         with more:
-            flagging, verdict = _pick_options(own, reviewer)
+            flagging, verdict = _pick_options(sample, own, reviewer)
         stated = ("volume", "prevalence", *(() if reviewer else (*_REVIEWER, "reviewer_ms")))
         price_editor(workspace, sample, [screen, reviewer] if reviewer else [screen], stated)
     if reviewer is None and not set(_REVIEWER[1:]) <= set(assumed(workspace, sample).stated):
@@ -57,7 +57,7 @@ def review_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Non
         ask_for_prices(workspace, sample, [], _REVIEWER)
         return
     system = ReviewRule(workspace, sample, screen, reviewer, reviewer_threshold=verdict)
-    defaults = {"review": 0.1, "flag": None} if flagging else {"review": 0.1}
+    defaults = {"review": system.first.usual(0.1), **({"flag": None} if flagging else {})}
     key = f"review|{sample.selection!r}|{screen}"
     editor = edit(system, goal, key=key, saved=own, defaults=defaults, fixed=system.complete({}))
     result: Review = editor.choice.result()
@@ -86,11 +86,19 @@ def _pick_models(workspace: Workspace, sample: Sample, rule: Rule | None) -> tup
     return screen, None if reviewer == _ASSUMED else reviewer
 
 
-def _pick_options(rule: Rule | None, reviewer: str | None) -> tuple[bool, float | None]:
+def _pick_options(sample: Sample, rule: Rule | None, reviewer: str | None) -> tuple[bool, float | None]:
     saved = rule.thresholds if rule else {}
     verdict = saved.get("verdict") if model_names(rule)[1:] == (reviewer,) else None
     help = "Adds a second slider. A case that scores that high is flagged at once, which saves its review."
     flagging = url_state.toggle("Flag sure cases without review", "flagging", default="flag" in saved, help=help)
+    if reviewer and sample.answers(reviewer).raw:  # its scores give no verdict by themselves
+        scores = scored(sample, reviewer, Scale("score"))
+        low, high = sorted(scores.sweep.thresholds[[1, -1]].tolist())
+        label, usual = f"The reviewer flags {'from' if scores.sign > 0 else 'up to'}", scores.usual(0.5)
+        usual, step = usual if verdict is None else verdict, (high - low) / 20 or 1
+        return flagging, url_state.number(
+            label, "verdict", usual, low=min(low, usual), high=max(high, usual), step=step
+        )
     help = "Off: the verdict is the reviewer's own answer, which for yes or no means a score from 0.5."
     if reviewer and url_state.toggle("Set the reviewer's threshold", "judging", default=verdict is not None, help=help):
         usual = 0.5 if verdict is None else verdict
@@ -100,16 +108,17 @@ def _pick_options(rule: Rule | None, reviewer: str | None) -> tuple[bool, float 
 
 def _board(editor: RuleEditor[ReviewRule], result: Review, colour: str, *, flagging: bool) -> None:
     system, at, flag = result.system, result.threshold, result.flag_threshold
-    marks = editor.marks("review")
+    marks, side = editor.marks("review"), "from" if system.sign > 0 else "up to"
     if result.break_even_threshold is not None and result.screen_cost_per_million:
-        help = "Below this, the screen costs more than the reviews that it spares."
+        help = "Left of this, the screen costs more than the reviews that it spares."
         marks.append(Mark("break-even", result.break_even_threshold, help=help))
     curve = _curve(system, "review", [at, *(mark.value for mark in marks)], flag)
     sliders = [
         Slider(
             id="review",
-            label=f"Review from this score of {system.screen}",
-            help="A case goes to the reviewer when the screen's score is at or above the threshold. The rest pass.",
+            label=f"Review {side} this score of {system.screen}",
+            help=f"A case goes to the reviewer when the screen's score is {system.reaching} this. The rest pass.",
+            sign=system.sign,
             colour=colour,
             thresholds=curve.thresholds,
             value=at,
@@ -129,8 +138,9 @@ def _board(editor: RuleEditor[ReviewRule], result: Review, colour: str, *, flagg
         sliders.append(
             Slider(
                 id="flag",
-                label="Flag without review from",
-                help="A case at or above this score is flagged on the screen's word alone.",
+                label=f"Flag without review {side}",
+                sign=system.sign,
+                help=f"A case {system.reaching} this score is flagged on the screen's word alone.",
                 colour=colour,
                 thresholds=second.thresholds,
                 value=flag,

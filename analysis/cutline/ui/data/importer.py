@@ -3,25 +3,29 @@
 import shutil
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from cutline.importers.importing import ImportResult, Upload, import_files, import_uploads
 from cutline.importers.manifests import manifest_text
 from cutline.importers.options import ImportOptions
+from cutline.importers.plans import ImportPlan, offered_names, plan_uploads
 from cutline.importers.previews import Preview, preview
 from cutline.schema.options import Option, mentions
 from cutline.schema.results import Progress
+from cutline.store.cache import CACHE
 from cutline.store.workspace import Workspace
 from cutline.ui import page, url_state
 from cutline.ui.data.import_form import ask_options
 from cutline.ui.tables import HIDE_GRID_DOWNLOAD
 from cutline.ui.text import notices, plain
 
-_FORMATS = "CSV, TSV, Excel, JSON, JSON Lines or Parquet, gzipped or not"
+_FORMATS = "CSV, Excel, JSON, Parquet, NumPy, DuckDB, SQLite, or an eval tool's results"
 #: The inventory repeats these for as long as they hold.
 _SHOWN_BELOW = ("gold_not_an_option", "similar_labels", "gold_never_answered")
 
@@ -44,14 +48,26 @@ def importer(workspace: Workspace) -> bool:
 def _check_and_import(workspace: Workspace, files: list[UploadedFile]) -> None:
     bar = st.container(horizontal=True, vertical_alignment="center")
     outcome = st.container()
-    uploads, refused = [], []
+    uploads, refused, verdicts = [], [], []
     places = st.tabs([plain(file.name) for file in files]) if len(files) > 1 else [st.container()]
     for file, place in zip(files, places, strict=True):
         with place, page.explained():
             refused.append(file.name)
-            upload, seen = _one_file(file)
+            verdict = st.container(gap="xsmall")
+            upload, seen = _one_file(workspace, file, verdict)
             uploads.append(upload)
+            verdicts.append((file, seen, verdict))
             refused = refused if seen.problem else refused[:-1]
+    plan = None if refused else _plan(workspace, uploads)
+    for file, seen, verdict in verdicts:
+        with verdict:
+            _consequences(file, seen, plan)
+    if plan:
+        with outcome:
+            if plan.problem:
+                refused = ["the problem below"]
+                st.error(plain(plan.problem), icon=":material/error:")
+            notices(n for n in plan.warnings if not n.message.startswith(tuple(file.name for file in files)))
     label = f"Import {len(files)} files" if len(files) > 1 else "Import"
     clicked = bar.button(label, type="primary", disabled=bool(refused), icon=":material/download_done:")
     bar.download_button(
@@ -68,21 +84,23 @@ def _check_and_import(workspace: Workspace, files: list[UploadedFile]) -> None:
             _run(lambda progress: import_uploads(workspace, uploads, progress=progress))
 
 
-def _one_file(file: UploadedFile) -> tuple[Upload, Preview]:
+def _one_file(workspace: Workspace, file: UploadedFile, verdict: DeltaGenerator) -> tuple[Upload, Preview]:
     path, key = _saved(file), f"import-{file.file_id}"
 
     def look(**options: Any) -> Preview:
         return _preview(str(path), file.name, ImportOptions.of(**options).stated())
 
-    verdict = st.container()
     form, tables = st.columns([1, 1], gap="medium")
     with form:
-        options = ask_options(look, key)
+        options = ask_options(look, key, offered_names(workspace.catalog(), file.name))
     seen = look(**options.stated())
+    options = replace(options, replace=bool(st.session_state.get(f"{key}-replace")))
     with verdict:
         if seen.problem and Option("positive", "LABEL") in mentions(seen.problem) and not options.positive:
             labels = " or ".join(seen.labels[:5])
             st.info(plain(f"One thing to settle: is the score the probability of {labels}? Pick it as Positive label."))
+        elif seen.tables:
+            st.info(plain(f"{file.name} has several tables. Choose one."))
         elif seen.problem:
             st.error(plain(seen.problem), icon=":material/error:")
         else:
@@ -93,8 +111,28 @@ def _one_file(file: UploadedFile) -> tuple[Upload, Preview]:
             if frame is not None and not frame.empty:
                 st.caption(title)
                 st.dataframe(frame, hide_index=True, row_height=26, placeholder="")
-        notices(seen.warnings)
     return Upload(path, options, file.name), seen
+
+
+def _plan(workspace: Workspace, uploads: list[Upload]) -> ImportPlan:
+    key = ("import plan", workspace.root, workspace.revision, workspace.settings.revision, tuple(uploads))
+    with st.spinner("Comparing with the workspace…"):
+        return CACHE.get(key, lambda: plan_uploads(workspace, uploads))
+
+
+def _consequences(file: UploadedFile, seen: Preview, plan: ImportPlan | None) -> None:
+    """Where the file would go and what it would replace, with the offer to take back its earlier import."""
+    own = [notice for notice in plan.warnings if notice.message.startswith(file.name)] if plan else []
+    for planned in plan.files if plan else ():
+        if planned.name == file.name:
+            st.info(plain(planned.summary), icon=":material/merge:")
+    notices([*seen.warnings, *own] if plan is None or plan.problem else own)
+    key = f"import-{file.file_id}-replace"
+    mentioned = mentions(" ".join([*(notice.message for notice in own), (plan and plan.problem) or ""]))
+    if st.session_state.get(key) or Option("replace") in mentioned:
+        st.checkbox(
+            "Replace the earlier import", key=key, help="Takes it back as this one goes in. Undo reverses both."
+        )
 
 
 @st.cache_data(max_entries=200, show_spinner="Reading the file…")

@@ -5,27 +5,29 @@ from dataclasses import asdict
 import pandas as pd
 import streamlit as st
 
-from cutline.importers.importing import undo_import
 from cutline.store.cache import CACHE
 from cutline.store.workspace import Workspace
 from cutline.studies.inventory import Gap, Inventory, gap_rows, inventory
-from cutline.ui import page, url_state
+from cutline.ui import url_state
+from cutline.ui.data.tidying import outcome, rename_or_remove, undo_or_redo
 from cutline.ui.tables import table
-from cutline.ui.text import answer, notices, plain
+from cutline.ui.text import answer, notices
 
 _GAPS: dict[Gap, str] = {
     "without_case": "Answers without a case",
     "without_gold": "Cases without gold",
+    "unanswered": "Labelled cases that a model has not answered",
     "failures": "Failed answers",
 }
 _HELP = {
     "Track": "One decision point, such as an injection guard.",
-    "Without gold": "Cases that have no gold label for any question. No figure uses them.",
+    "Without gold": "Cases that have no gold label for any question. They count only as traffic.",
     "Questions": "`noul` is yes/no, `choice` picks an option, and `score` picks an ordered level.",
     "Label sets": "Separate sets of gold answers for the same cases.",
     "Variant": "`base`, or a repeat, another wording or another order of options.",
     "Failures": "Failed, refused or empty answers. They count as unscored, never as 0 or 0.5.",
     "Without case": "Answers whose track and id match no imported case or gold label.",
+    "Unanswered": "Labelled cases that the model has neither answered nor failed on.",
     "Served": "The model version that the responses report.",
 }
 
@@ -34,17 +36,20 @@ def show_inventory(workspace: Workspace) -> None:
     key = ("inventory", workspace.root, workspace.revision, workspace.settings.revision)
     with st.spinner("Counting…"):
         held = CACHE.get(key, lambda: inventory(workspace, rules=False))
+    outcome()
     answer(held.summary)
     notices(held.warnings)
     if not held.tracks:
         _first_steps()
     if not held.imports:
         return
-    views = {"tracks": "Tracks", "models": "Models", "gaps": "Did not join", "imports": "Imports"}
-    offered = views if held.tracks else {"imports": "Imports"}
+    views = {"tracks": "Tracks", "models": "Models", "gaps": "Did not join", "tidy": "Rename or remove"}
+    offered = (views if held.tracks else {}) | {"imports": "History"}
     shown = url_state.choice("Show", offered, "holdings", style="buttons", label_visibility="collapsed")
     if shown == "imports":
         _history(workspace, held)
+    elif shown == "tidy":
+        rename_or_remove(workspace)
     elif shown == "gaps":
         _gaps(workspace, held)
     elif rows := getattr(held, shown):
@@ -77,22 +82,14 @@ def _gaps(workspace: Workspace, held: Inventory) -> None:
         st.subheader("Gold that matches no option", anchor=False)
         _table([asdict(row) for row in held.stray_gold], "gold that matches no option")
     elif not any(map(held.count, _GAPS)):
-        st.success("Every answer has its case, every case has gold, and no answer failed.")
+        st.success("Every answer has its case, every case has gold, and every model has answered them all.")
 
 
 def _history(workspace: Workspace, held: Inventory) -> None:
-    if live := {record.number: record for record in held.imports if not record.undone}:
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            number = st.selectbox("Import", list(live), format_func=lambda n: f"{n}: {live[n].name}", width=420)
-            with st.popover("Undo…"):
-                st.write(plain(f"This removes {live[number].added}. Whatever they superseded returns."))
-                if st.button(f"Undo import {number}", type="primary"):
-                    with page.explained():
-                        undo_import(workspace, number)
-                        st.rerun()
-        if live[number].commands:
-            st.code("\n".join(live[number].commands), language=None, wrap_lines=True)
-        notices(live[number].warnings)
+    chosen = undo_or_redo(workspace, held.imports)
+    if chosen.commands:
+        st.code("\n".join(chosen.commands), language=None, wrap_lines=True)
+    notices(() if chosen.undone else chosen.warnings)
     hidden = ("commands", "warnings")
     _table(
         [{key: value for key, value in asdict(record).items() if key not in hidden} for record in held.imports],

@@ -20,6 +20,7 @@ def survey_board(queue: Queue, found: Estimates) -> None:
         label=model,
         colour=colour,
         thresholds=found.thresholds,
+        sign=queue.plan.sign,
         value=float(found.thresholds[abs(found.thresholds - wanted).argmin()]),
         columns=found.rates,
         readouts=[

@@ -38,18 +38,20 @@ def standing(slider: Slider) -> Json:
     """The slider's value, its row among the ascending stops (None if no row holds it), and whether it is certified."""
     thresholds, order = _ascending(slider)
     value = None if slider.value is None or math.isnan(slider.value) else float(slider.value)
-    row = int(np.searchsorted(thresholds, np.nan if value is None else value))
+    level = np.nan if value is None else slider.sign * value
+    row = int(np.searchsorted(thresholds, level))
     if row == len(thresholds):
         return {"value": value, "row": None, "certified": False}
     certified = slider.value_certified
     if certified is None and slider.certified is not None:
-        first = row if value is None or thresholds[row] == value else max(row - 1, 0)
+        first = row if value is None or thresholds[row] == level else max(row - 1, 0)
         certified = np.asarray(slider.certified, dtype=bool)[order][first : row + 1].all().item()
     return {"value": value, "row": row, "certified": bool(certified)}
 
 
 def _ascending(slider: Slider) -> tuple[Floats, Ints]:
-    thresholds = np.asarray(slider.thresholds, dtype=float)
+    """The stops along the rail, times the slider's sign."""
+    thresholds = slider.sign * np.asarray(slider.thresholds, dtype=float)
     if thresholds.ndim != 1 or not len(thresholds) or np.isinf(thresholds).any() or np.isnan(thresholds).sum() > 1:
         raise ValueError(f"Slider {slider.id!r} needs a list of finite thresholds, with at most one NaN.")
     distinct, order = np.unique(thresholds, return_index=True)
@@ -140,6 +142,7 @@ def _slider(slider: Slider, table: _Table, panel: Slider) -> Json:
         "noneLabel": slider.none_label,
         "ends": slider.ends,
         "thresholds": _doubles(table.thresholds),
+        "sign": slider.sign,
         "certified": None if certified is None else table.encode("certified", np.asarray(certified, dtype=bool)),
         "certifiedLabel": slider.certified_label,
         "marks": [{"label": mark.label, "value": _finite(mark.value), "help": mark.help} for mark in slider.marks],

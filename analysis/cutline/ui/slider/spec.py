@@ -97,6 +97,8 @@ class Slider:
     thresholds: ArrayLike | Sequence[float | None]
     value: float | None
     columns: Mapping[str, Column]
+    #: -1 where the rule is `score <= threshold`. The rail then runs from high to low, and all else is mirrored.
+    sign: int = 1
     #: What stands beside the number field.
     value_label: str = "Threshold"
     #: A CSS colour; the theme's primary colour by default.

@@ -77,9 +77,11 @@ def slider(editor: ModelEditor, setup: Setup, held: Band | None, colour: str) ->
         readouts = [readout for readout in readouts if readout.column in (kind.traffic.key, "daily")]
     return Slider(
         id=editor.ids[name],
+        value_label="Threshold" if kind.sign > 0 else "Flag at or below",
         label=kind.model if kind.scale == setup.scale else f"{kind.model}: {kind.scale.name}",
-        help=f"A case is {kind.acted} when its {kind.scale.name} is at or above the threshold.",
+        help=f"A case is {kind.acted} when its {kind.scale.name} is {kind.reaching} the threshold.",
         colour=colour,
+        sign=kind.sign,
         thresholds=thresholds,
         value=value,
         columns=columns,
@@ -88,7 +90,7 @@ def slider(editor: ModelEditor, setup: Setup, held: Band | None, colour: str) ->
         readouts=readouts,
         confusion=None if not sweep.n else Confusion() if kind.scale.on_score else _ACCEPTED,
         notes=[
-            Note("{tied:count} cases tie at this score; the next stop up drops them all.", when="tied", tone="warn")
+            Note("{tied:count} cases tie at this score; the next stop along drops them all.", when="tied", tone="warn")
         ],
         marks=editor.marks(name),
         none_label=f"{name} nothing",
@@ -147,7 +149,9 @@ def _charts(editors: list[ModelEditor], held: dict[str, Band], colours: dict[str
     traffic = [
         Chart(
             traffic_figure(
-                *traffic_histogram(editor.kind.traffic_curve()), editor.kind.scale.name, colours[editor.kind.model]
+                *traffic_histogram(editor.kind.traffic_curve(), raw=editor.kind.raw),
+                editor.kind.scale.name,
+                colours[editor.kind.model],
             ),
             f"All traffic of {editor.kind.model}",
             markers=[Line(slider=editor.ids[editor.kind.main])],
@@ -160,7 +164,9 @@ def _charts(editors: list[ModelEditor], held: dict[str, Band], colours: dict[str
     tables, accept = {editor.kind.model: curves(editor.kind) for editor in editors}, not editors[0].kind.scale.on_score
     histograms = [
         Chart(
-            score_histogram(histogram(editor.kind.first.sweep), editor.kind.first.scale.name, accept=accept),
+            score_histogram(
+                histogram(editor.kind.first.sweep, raw=editor.kind.raw), editor.kind.first.scale.name, accept=accept
+            ),
             f"{'Confidence' if accept else 'Scores'} of {editor.kind.model}",
             help="The further apart the two classes lie, the better any threshold can do.",
             markers=[Line(slider=editor.ids[editor.kind.main])],

@@ -12,7 +12,7 @@ from cutline.rules.goals import Goal
 from cutline.rules.holdout import HalfSplits
 from cutline.rules.kinds.single import SingleRule
 from cutline.rules.traffic import traffic_figures
-from cutline.schema.results import percent
+from cutline.schema.results import about, percent
 from cutline.stats.floors import FloorValidation
 from cutline.studies.mistakes import mistaken, mistakes
 from cutline.ui import url_state
@@ -84,7 +84,10 @@ def _folds(editor: ModelEditor, result: FloorValidation, goal: Goal, colour: str
     rules = {"Tuned": result.with_fallbacks}
     if result.fallbacks:
         rules = {"Tuned, all folds": result.with_fallbacks, "Without fallbacks": result.without_fallbacks}
-    rules |= {"Cut-off 0.5": result.default_cutoff, "Flag everything": result.flag_everything}
+    rules |= {
+        f"Cut-off {about(editor.kind.axis.default_cutoff)}": result.default_cutoff,
+        "Flag everything": result.flag_everything,
+    }
     rows = [
         {"Rule": name, "Precision": percent(means.precision), "Recall": percent(means.recall), "F1": number(means.f1)}
         | ({"Floors held": percent(means.floors_held_share)} if goal.rates else {})

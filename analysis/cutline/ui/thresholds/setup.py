@@ -103,7 +103,7 @@ def model_editors(
                 setup.goal,
                 key=board_key(sample, scale),
                 saved=rule if rule and Scale.of(rule) == scale else None,
-                defaults={kind.main: FlagRule.usual},
+                defaults={kind.main: kind.first.usual(FlagRule.usual)},
                 ids={kind.main: slider_id(model, scale, raw=scale == setup.scale)},
             )
             warnings += (*editor.choice.out_of_range, *leaks, *editor.warnings, *kind.notices())

@@ -111,7 +111,8 @@ class Rail {
     const count = table.scores.length ? Math.max(3, Math.round(width / 75)) : -1;
     let taken = -Infinity;
     for (let at = 0; at <= count; at++) {
-      const value = roundest(...[at - 0.4, at + 0.4].map((edge) => table.scoreAt((edge / count) * table.end)));
+      const edges = [at - 0.4, at + 0.4].map((edge) => table.scoreAt((edge / count) * table.end));
+      const value = roundest(Math.min(...edges), Math.max(...edges));
       const text = value && Math.abs(value) < 1e-4 ? value.toExponential() : String(value);
       const half = text.length * 3;
       const centre = Math.max(table.place(value) * width, half - 12);

@@ -1,4 +1,5 @@
 // A slider's stops in ascending order, the "flag nothing" stop (null) last, and where each lies on the rail.
+// `scores` are the stops times `sign`, so that they rise even where a lower threshold flags less.
 
 function doubles(base64) {
   const text = atob(base64);
@@ -35,6 +36,7 @@ class Table {
   constructor(spec) {
     const thresholds = doubles(spec.thresholds);
     this.length = thresholds.length;
+    this.sign = spec.sign;
     this.hasNone = Number.isNaN(thresholds.at(-1));
     this.scores = this.hasNone ? thresholds.subarray(0, -1) : thresholds;
     this.columns = new Map(Object.entries(spec.columns).map(([name, column]) => [name, decode(column)]));
@@ -50,7 +52,7 @@ class Table {
   }
 
   value(index) {
-    return index < this.scores.length ? this.scores[index] : null;
+    return index < this.scores.length ? this.sign * this.scores[index] + 0 : null;
   }
 
   label(value) {
@@ -59,21 +61,22 @@ class Table {
 
   // The first stop at or above a value.
   above(value) {
-    return value === null ? this.scores.length : firstAtLeast(this.scores, value);
+    return value === null ? this.scores.length : firstAtLeast(this.scores, this.sign * value);
   }
 
   isStop(value) {
-    return value === null ? this.hasNone : this.scores[this.above(value)] === value;
+    return value === null ? this.hasNone : this.value(this.above(value)) === value;
   }
 
   // From 0 to 1 along the rail.
   place(value) {
     if (value === null) return 1;
-    return value > this.scores.at(-1) ? (this.end + 1) / 2 : interpolate(this.scores, this.places, value);
+    const score = this.sign * value;
+    return score > this.scores.at(-1) ? (this.end + 1) / 2 : interpolate(this.scores, this.places, score);
   }
 
   scoreAt(place) {
-    return interpolate(this.places, this.scores, place);
+    return this.sign * interpolate(this.places, this.scores, place);
   }
 
   nearest(place) {
@@ -85,7 +88,8 @@ class Table {
   step(value, stops) {
     const from = this.above(value) - (stops > 0 && !this.isStop(value) ? 1 : 0);
     const next = this.value(clamp(from + stops, 0, this.length - 1));
-    return ((next ?? Infinity) - (value ?? Infinity)) * stops > 0 ? next : value;
+    const along = (stop) => (stop === null ? Infinity : this.sign * stop);
+    return (along(next) - along(value)) * stops > 0 ? next : value;
   }
 
   isCertified(index) {
