@@ -30,6 +30,12 @@ READ = {
     "a failure's sentinel": (FLAGGED + "c,1,-1,503\n", {}, "id, p", [("a", 0.9), ("b", 0.2), ("c", None)]),
     "a flag on mistakes": (FLAGGED + "c,1,0.3,true\n", {}, "id, p", [("a", 0.9), ("b", 0.2), ("c", 0.3)]),
     "a sentinel": ("score\n-1.0\n1.00001\n", {"missing_score": -1}, "id, p", [("1", None), ("2", 1)]),
+    "raw answers in a response": (
+        [{"id": "a", "answers": {"q": {"noul": -3.5}}}, {"id": "b", "answers": {"q": {"noul": 99}}}],
+        {"scale": "raw", "lower_is_positive": True, "missing_score": 99},
+        "id, raw, lower, p, error",
+        [("a", -3.5, True, None, None), ("b", None, True, None, "no answer")],
+    ),
     "graded gold": (
         "gold,score\n1,0.1\n2.0,0.2\n3,0.3\n",
         {"positive": [2, 3]},
@@ -102,6 +108,8 @@ def test_files_without_ids_join_on_what_they_share(bench):
 def test_row_numbers_never_meet_guessed_ids(bench):
     bench.load("m.csv", "doc_id,score\n0,0.9\n1,0.2\n", track="t")
     assert "named by 'doc_id'" in bench.refusal("gold.csv", "gold\n1\n0\n", track="t")
+    bench.load("gold.csv", "gold\n1\n0\n", track="u")
+    assert "count from 0" in bench.refusal("m.csv", "id,score\n0,0.9\n1,0.2\n", track="u")
 
 
 def test_a_shorter_file_leaves_rows_until_it_replaces_the_earlier(bench):

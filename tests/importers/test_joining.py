@@ -4,11 +4,12 @@ import itertools
 
 import pytest
 
-from cutline.importers.importing import import_files, undo_import
+from cutline.importers.importing import import_files
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option, mentions
 from cutline.schema.selection import Selection
 from cutline.studies.inventory import gap_rows, inventory
+from cutline.studies.tidying import undo_import
 from tests.support import cutline
 
 LABELS = "id,gold\na,1\nb,no\n"

@@ -3,6 +3,7 @@ import pytest
 from cutline.importers.importing import import_files
 from cutline.importers.manifests import manifest_text, read_manifest
 from cutline.importers.options import ImportOptions
+from cutline.schema.selection import Selection
 from cutline.studies.inventory import inventory
 from tests.support import ROOT, cutline
 
@@ -56,6 +57,7 @@ def test_the_shipped_manifest_reads_the_published_files(workspace, reference):
     result = cutline(workspace, "import", SYS1_EVAL, "--base", reference / "sys1-eval")
     assert (result["rows"]["labels"], result["rows"]["answers"]) == (4138, 8569)
     assert {warning["code"] for warning in result["warnings"]} == {"absent_files", "no_rows"}
+    assert workspace.sample(Selection("H_groundedness")).selection.positive == "false"
     assert inventory(workspace).summary.endswith("22 more failed and are unscored. Everything joined.")
 
 

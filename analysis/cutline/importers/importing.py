@@ -36,7 +36,7 @@ from cutline.importers.options import ImportOptions
 from cutline.importers.reading import Reading, read_mapped
 from cutline.importers.replacing import files_in_force, note_older_rows, replace_earlier
 from cutline.importers.respelling import respelled
-from cutline.importers.shared_columns import rejoined
+from cutline.importers.shared_columns import check_counting, rejoined
 from cutline.importers.values import yes_no
 from cutline.schema.errors import InputError, WorkspaceError
 from cutline.schema.options import Action, Option
@@ -290,6 +290,8 @@ class Importer:
             neighbours = [file for file in earlier if home in file["tracks"]]
             if mapping := rejoined(batch, reading, options, home, neighbours):
                 reading, track = read_mapped(mapping, batch.scratch, options), home
+            elif neighbours and reading.mapping.kind != "steps":
+                check_counting(batch, reading, options, home)
         joiner = Joiner(batch, reading, numbered=batch.ledger.holding(batch.record).numbered)
         placement, roles = joiner.place(track=track, append=options.append), reading.mapping.roles
         if reading.mapping.kind == "table" and "score" not in roles and (options.question or "question" not in roles):

@@ -77,12 +77,11 @@ def plan_uploads(workspace: Workspace, uploads: Sequence[Upload]) -> ImportPlan:
                 importer.run(fresh, lambda _: None)
         except InputError as error:
             return ImportPlan("These files cannot be imported as they are.", problem=str(error))
-    files = [_planned(file, *importer.matches[file.digest], catalog) for file in importer.files]
+    taken_back = batch.record.details.get("replaced", ())
+    files = [_planned(file, *importer.matches[file.digest], catalog, taken_back) for file in importer.files]
     again = "It was imported before with these options, so nothing would change."
     files += [FilePlan(name=source.upload.title, summary=again, superseded={}) for source in unchanged]
     summary = " ".join(file.summary if len(files) == 1 else f"{file.name}: {file.summary}" for file in files)
-    if replaced := batch.record.details.get("replaced"):
-        summary += f" Import {listed(map(str, replaced))} would be taken back."
     return ImportPlan(summary, tuple(files), warnings=tuple(importer.notices))
 
 
@@ -94,7 +93,7 @@ def offered_names(catalog: Catalog, name: str) -> dict[str, str]:
     return {role: offered for role, offered in found.items() if offered and stem(name) not in known[role]}
 
 
-def _planned(file: ImportedFile, cases: int, matched: int, catalog: Catalog) -> FilePlan:
+def _planned(file: ImportedFile, cases: int, matched: int, catalog: Catalog, taken_back: Sequence[int]) -> FilePlan:
     def named(noun: str, names: Sequence[str], known: Sequence[str]) -> str:
         kinds = {"": [name for name in names if name in known], "new ": [name for name in names if name not in known]}
         return " and ".join(
@@ -106,7 +105,9 @@ def _planned(file: ImportedFile, cases: int, matched: int, catalog: Catalog) -> 
     if matched or set(file.tracks) & catalog.tracks.keys():
         summary += f" {matched:,} of its {plural(cases, 'case')} {'is' if matched == 1 else 'are'} there already."
     replaced = {table: count for table, count in file.superseded.items() if table not in ("cases", "questions")}
-    summary += f" It replaces {counted(replaced) if replaced else 'nothing'}."
+    what = [f"all of import {number}" for number in taken_back if file.options.get("replace")]
+    what += [counted(replaced)] if replaced else []
+    summary += f" It replaces {listed(what or ['nothing'])}."
     return FilePlan(
         name=file.name,
         summary=summary,

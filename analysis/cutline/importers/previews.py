@@ -38,6 +38,7 @@ class Preview:
     labels: tuple[str, ...] = ()  # the first distinct gold and predicted labels
     problem: str | None = None
     tool: str | None = None  # whose results it was recognised as
+    stem: str = ""  # the default track and model
     tables: tuple[str, ...] = ()  # of a database in which one has to be chosen
     warnings: tuple[Notice, ...] = ()
     written: "pd.DataFrame | None" = field(default=None, metadata=DETAIL)
@@ -51,7 +52,12 @@ def preview(path: str | Path, *, name: str | None = None, **options: Any) -> Pre
         try:
             grid = load_grid(connection, Path(folder), Path(path), given, name=result.name)
             result = replace(
-                result, records=grid.count(), columns=tuple(grid.columns), written=_written(grid), tool=grid.tool
+                result,
+                records=grid.count(),
+                columns=tuple(grid.columns),
+                written=_written(grid),
+                tool=grid.tool,
+                stem=grid.stem,
             )
             grid.relation = f"(FROM {grid.relation} WHERE row <= {CHECKED_ROWS})"
             mapping = map_columns(grid, given)

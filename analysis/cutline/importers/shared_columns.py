@@ -45,6 +45,24 @@ def rejoined(
     return None
 
 
+def check_counting(batch: Batch, reading: Reading, options: ImportOptions, track: str) -> None:
+    """Row numbers count from 1, so beside ids that count from 0 each answer would meet its neighbour's gold."""
+    numbered = track in batch.ledger.holding(batch.record).numbered
+    if options.append or reading.numbered == numbered or {"labels", "answers"} <= reading.tables.keys():
+        return
+    if reading.numbered:
+        held = " UNION ALL ".join(f"SELECT track, id FROM {table}" for table in ("labels", "answers"))
+        found = batch.connection.execute(
+            f"FROM ({held}) WHERE track = {literal(track)} AND id = '0' LIMIT 1"
+        ).fetchall()
+        problem = f"Its rows have no ids and are numbered from 1, but the ids in {track!r} count from 0."
+    else:
+        found = reading.grid.fetch("1", f"WHERE {reading.mapping.text('id')} = '0' LIMIT 1")
+        problem = f"Its ids count from 0, but the rows in {track!r} had none and are numbered from 1."
+    if found:
+        raise reading.grid.error(problem, f"Give both files ids, or join them by position with {mapped('id')} on both.")
+
+
 def _shared_columns(batch: Batch, mapping: Mapping, track: str) -> dict[str, str]:
     """For each of the file's columns that the track's cases have too, SQL for it over `cases`."""
     query = f"SELECT DISTINCT unnest(map_keys(slices)) FROM cases WHERE track = {literal(track)}"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from cutline.importers import values
 from cutline.importers.grid import fold
 from cutline.importers.values import NULL, trimmed
+from cutline.policy.served import SLACK
 
 if TYPE_CHECKING:
     from cutline.importers.mapping import Mapping
@@ -31,9 +32,10 @@ def top_label(mapping: "Mapping", score: str, scale: str) -> TopLabel | None:
     named = [name for name in free if fold(name) and _PREDICTION.fullmatch(fold(name))]
     if not named and (gold == NULL or not free):
         return None
-    p = values.probability(values.scaled(grid.columns[score], scale), scale)
-    [(lowest,)] = grid.fetch(f"min({p}) FILTER ({p} > 0)")  # 0 may stand for a failure
-    if lowest is None:
+    number = values.scaled(grid.columns[score], scale)
+    p = values.probability(number, scale)
+    [(lowest, highest)] = grid.fetch(f"min({p}) FILTER ({p} > 0), max({number})")  # 0 may stand for a failure
+    if lowest is None or highest > 1 + SLACK:
         return None
     answers = {word.lower() for word in grid.distinct(gold, most=_MOST_LABELS)} if gold != NULL else set()
     others = [name for name in free if name not in named] if lowest * len(answers) >= 1 else []

@@ -9,7 +9,7 @@ _CONTROLS = {
     "concurrency": "Requests at once",
     "labels": "Label set",
     "fit": "Recalibrate",
-    "lower_is_positive": "A lower score means yes",
+    "lower_is_positive": "Lower means yes",
     "missing_score": "Means no score",
     "replace": "Replace the earlier import",
     "missing": "Means no label",

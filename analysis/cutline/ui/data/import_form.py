@@ -5,7 +5,6 @@ from typing import Any
 
 import streamlit as st
 
-from cutline.importers.files import stem
 from cutline.importers.names import original
 from cutline.importers.options import ANSWER_ROLES, ROLES, WIDE_ROLES, ImportOptions
 from cutline.importers.previews import Preview
@@ -79,7 +78,7 @@ def ask_options(look: Callable[..., Preview], key: str, offered: dict[str, str])
 
 def _names(guess: Preview, key: str, offered: dict[str, str]) -> dict[str, str | None]:
     left, right = st.columns(2)
-    default = stem(guess.name)
+    default = guess.stem
     track = left.text_input(
         "Track",
         offered.get("track", ""),
@@ -108,6 +107,7 @@ def _roles(guess: Preview, labels: dict[str, str], key: str) -> list[tuple[str, 
         shared: dict[str, Any] = {
             "options": list(dict.fromkeys([*start, *guess.columns])),
             "key": f"{key}-{role}-{hash(guess.columns)}",
+            "format_func": lambda column: column.partition(f" ({guess.tool}).")[2] or column,
             "help": plain(ROLES[role]),
             "placeholder": "row number" if role == "id" else "none",
         }
@@ -136,9 +136,7 @@ def _meanings(seen: Preview, key: str) -> dict[str, Any]:
         options["missing_score"] = sentinel.split()
         if options["scale"] == "raw":
             help = "As for a distance: a case is then flagged at or below the threshold."
-            options["lower_is_positive"] = next(cells).checkbox(
-                "A lower score means yes", key=f"{key}-lower", help=help
-            )
+            options["lower_is_positive"] = next(cells).checkbox("Lower means yes", key=f"{key}-lower", help=help)
     if not all(map(is_yes_no, seen.labels)):
         options["positive"] = next(cells).multiselect(
             "Positive label",

@@ -101,6 +101,7 @@ def _aim(number: int | None) -> None:
 
 def _run(action: Callable[[], Changed]) -> None:
     _aim(None)
+    st.session_state.pop("import-result", None)  # it may name what is about to change
     try:
         st.session_state[_OUTCOME] = action()
     except CutlineError as error:
