@@ -1,6 +1,6 @@
 """Scoring speed: a whole job against a case-at-a-time loop, and HTTP scoring against what its concurrency allows.
 
-    python benchmarks/scoring.py [--size 1.0] [--only local|http]
+    python benchmarks/scoring.py [--size 1.0] [--only local|classifier|http]
 
 Prints Markdown tables, and exits 1 if a row misses its target. The local part needs the `local` extra. A job's time
 covers everything: reading and importing the cases, loading the model, the cache and the workspace. The loop is given
@@ -8,6 +8,7 @@ its model already loaded, and stores nothing.
 """
 
 import argparse
+import random
 import subprocess
 import sys
 import tempfile
@@ -27,6 +28,7 @@ from data.recipe.written import risky_actions  # noqa: E402
 
 #: Back end: (cases at size 1, the least speed-up that passes).
 LOCAL = {"embedding": (3000, 2.0), "cross-encoder": (1500, None), "instruct": (200, None)}
+CLASSIFIER, CLASSIFIER_CASES, CLASSIFIER_TARGET = "distilbert/distilbert-base-uncased-finetuned-sst-2-english", 600, 2.0
 HTTP_REQUESTS, HTTP_DELAYS, HTTP_TARGET = 3200, (0.1, 0.3), 0.8
 
 
@@ -72,6 +74,37 @@ def local(size: float) -> bool:
     return passed
 
 
+def classifier(size: float) -> bool:
+    """Against the `transformers` pipeline at its defaults, already loaded, on texts of log-normal length."""
+    from transformers import pipeline
+
+    cases, draw = make_cases(max(2, round(CLASSIFIER_CASES * size))), random.Random(0)
+    for case in cases:
+        case["state"] = " ".join(islice(cycle(case["state"].split()), 3 + min(int(draw.lognormvariate(2.7, 1)), 150)))
+    theirs, texts = pipeline("text-classification", CLASSIFIER, device="cpu"), [case["state"] for case in cases]
+    lengths = sorted(map(len, theirs.tokenizer(texts)["input_ids"]))
+    theirs(texts[:2], truncation=True)
+    started = time.perf_counter(), time.process_time()
+    served = theirs(texts, truncation=True)
+    between = time.perf_counter(), time.process_time()
+    setup = ModelSetup.create(
+        "m", backend="classifier", source=CLASSIFIER, settings={"label": "POSITIVE", "device": "cpu"}
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        score(workspace := Workspace(folder), cases, model=setup)
+        ended = time.perf_counter(), time.process_time()
+        ours = workspace.sql("SELECT p FROM scored ORDER BY id::INT")["p"]
+    expected = [top["score"] if top["label"] == "POSITIVE" else 1 - top["score"] for top in served]
+    gap = max(abs(p - q) for p, q in zip(ours, expected, strict=True))
+    wall, cpu = ((middle - start) / (end - middle) for start, middle, end in zip(started, between, ended, strict=True))
+    print(
+        "| Cases | Tokens: least, median, most | Speed-up | In CPU time | Target | Largest gap |\n" + "|---" * 6 + "|"
+    )
+    tokens = f"{lengths[0]}, {lengths[len(lengths) // 2]}, {lengths[-1]}"
+    print(f"| {len(cases):,} | {tokens} | {wall:.2f}x | {cpu:.2f}x | {CLASSIFIER_TARGET}x | {gap:.1e} |")
+    return wall >= CLASSIFIER_TARGET and gap < 1e-4
+
+
 def http(size: float) -> bool:
     print(
         "| Host's delay | Requests | Lanes | Allowed, a second | Job, a second | Share | Target |\n" + "|---" * 7 + "|"
@@ -96,10 +129,10 @@ def http(size: float) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--size", type=float, default=1.0, help="scales the number of cases")
-    parser.add_argument("--only", choices=["local", "http"])
+    parser.add_argument("--only", choices=["local", "classifier", "http"])
     args = parser.parse_args()
     passed = True
-    for part in (local, http):
+    for part in (local, classifier, http):
         if args.only in (None, part.__name__):
             passed &= part(args.size)
             print()

@@ -4,14 +4,19 @@ from cutline.scoring.models import list_models
 from cutline.ui import page, url_state
 from cutline.ui.score.cases import score_cases
 from cutline.ui.score.jobs import show_jobs
-from cutline.ui.score.models import announce_saved, set_up_model, show_models
+from cutline.ui.score.models import manage_models
+from cutline.ui.score.setup_form import announce_saved, set_up_model
 from cutline.ui.score.trial import try_one_case
 from cutline.ui.text import answer, plain
 
-workspace = page.start("Score", "Run a model over your cases. No request is paid for twice.", own=True)
+workspace = page.start(
+    "Score", "Run a model over your cases. Replies are cached, so a rerun pays only for what is new.", own=True
+)
 st.secrets.load_if_toml_exists()  # which also puts them in the environment that a job inherits
 models = {model.name: model for model in list_models(workspace).models}
-if saved := announce_saved():
+with st.container():  # always there, so that a notice does not move the tabs and reset them
+    saved = announce_saved()
+if saved:
     url_state.remember("scorer", [saved])
 
 work, jobs = st.columns([3, 2], gap="medium")
@@ -29,7 +34,6 @@ with work:
         with single, page.explained():
             try_one_case(workspace, model)
         with setups, page.explained():
-            show_models(workspace, tuple(models.values()))
-            set_up_model(workspace)
+            manage_models(workspace, models)
 with jobs:
     show_jobs(workspace)

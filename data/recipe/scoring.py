@@ -89,6 +89,8 @@ def _score(cache: Path, model: Model, name: str, cases: list[Record], *, variant
     command = ["score", str(write_lines(cache / "cases" / f"{name}.jsonl", cases))]
     command += ["--workspace", str(cache / "workspace"), "--model", model.name]
     command += ["--backend", model.backend, "--source", model.source, "--set", "device=cpu"]
+    if model.backend == "instruct":  # every demo case needs an answer, even where the model would say something else
+        command += ["--set", "min_label_mass=0"]
     try:
         app(command if variant == BASE_VARIANT else [*command, "--variant", variant], prog_name="cutline")
     except SystemExit as ending:

@@ -28,7 +28,7 @@ def type_in(page, label, text):
 def describe_cases(page, file):
     page.locator('input[type="file"]').set_input_files(file)
     type_in(page, "Question", QUESTION)
-    driver.choose(page, "Label that means yes", "refund")
+    driver.choose(page, "Positive label", "refund")
 
 
 def test_a_job_outlives_its_tab_and_leads_to_a_threshold(browser, page, serve, workspace, tmp_path):
@@ -52,7 +52,7 @@ def test_a_job_outlives_its_tab_and_leads_to_a_threshold(browser, page, serve, w
 
         driver.open_page(page, f"{url}/score")
         job = page.locator(".st-key-job-1")
-        expect(job).to_contain_text("left", **PATIENCE)
+        expect(job).to_contain_text("Waiting for the host", **PATIENCE)
         host.released.set()
         expect(job).to_contain_text("80 scored, 0 from the cache, 0 failed, for $0.80", **PATIENCE)
 

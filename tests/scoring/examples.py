@@ -1,7 +1,13 @@
 """Cases and small waits that the scoring tests share."""
 
 import json
+import math
 import time
+
+from cutline.scoring.backends import open_backend
+from cutline.scoring.messages import Request
+from cutline.scoring.queries import fetch
+from cutline.scoring.setups import ModelSetup
 
 URGENT = {"type": "noul", "instructions": "Is this urgent?"}
 QUEUE = {"type": "choice", "instructions": "Which queue?", "criteria": {"sales": "Buying", "bugs": None, "hr": "Staff"}}
@@ -17,14 +23,27 @@ def cases(n, questions=None, *, first=0):
     ]
 
 
+def ask(host, backend, questions, **settings):
+    model = open_backend(ModelSetup.create("m", backend=backend, url=host.url, settings=settings))
+    try:
+        return model.answer([Request("text", questions)])[0]
+    finally:
+        model.close()
+
+
+def chat_reply(**masses):
+    top = [{"token": token.replace("_", " "), "logprob": math.log(mass)} for token, mass in masses.items()]
+    choice = {"message": {}, "logprobs": {"content": [{"top_logprobs": top}]}}
+    return {"model": "c", "choices": [choice], "usage": {"prompt_tokens": 30, "completion_tokens": 1}}
+
+
 def write_cases(path, records):
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     return path
 
 
 def rows(workspace, query):
-    with workspace.connect() as connection:
-        return connection.execute(query).fetchall()
+    return fetch(workspace, (), query)
 
 
 def codes(result):

@@ -7,16 +7,22 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
-import httpx
+import httpx2
+import uvicorn
 
+from cutline.scoring.backends import open_backend
+from cutline.scoring.setups import ModelSetup
 from tests.scoring.examples import eventually
 from tests.support import require
 
 CACHE = Path(os.environ.get("CUTLINE_PEERS") or Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "cutline-peers"))
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 _GGUF_LAYERS = {
     "input_layernorm": "attn_norm",
@@ -36,6 +42,12 @@ def need(*modules):
         require(importlib.util.find_spec(module), f"{module} is not installed; run .ci/peers")
 
 
+def load(backend, source=None, **settings):
+    need("torch", "transformers")
+    settings = {"device": "cpu", **settings}
+    return open_backend(ModelSetup.create("m", backend=backend, source=source and str(source), settings=settings))
+
+
 def llama_server():
     found = shutil.which("llama-server", path=CACHE.expanduser() / "llama" / "bin") or shutil.which("llama-server")
     require(found, "llama-server is not installed; run .ci/peers")
@@ -49,16 +61,16 @@ def free_port():
 
 
 @contextmanager
-def serving(command, port, *, env=None):
+def serving(command, port):
     """Gives the base URL once `/health` answers."""
     url = f"http://127.0.0.1:{port}"
     with tempfile.NamedTemporaryFile() as log:
-        process = subprocess.Popen(command, env=os.environ | (env or {}), stdout=log, stderr=log)
+        process = subprocess.Popen(command, stdout=log, stderr=log)
 
         def healthy():
             assert process.poll() is None, Path(log.name).read_text()
-            with suppress(httpx.TransportError):
-                return httpx.get(f"{url}/health", trust_env=False).is_success
+            with suppress(httpx2.TransportError):
+                return httpx2.get(f"{url}/health", trust_env=False).is_success
 
         try:
             eventually(healthy)
@@ -66,6 +78,20 @@ def serving(command, port, *, env=None):
         finally:
             process.kill()
             process.wait()
+
+
+@contextmanager
+def serving_app(app):
+    """An ASGI app on a thread of this process, which saves importing its libraries again."""
+    server = uvicorn.Server(uvicorn.Config(app, host="127.0.0.1", port=free_port(), log_config=None))
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    try:
+        eventually(lambda: server.started or not thread.is_alive())
+        yield f"http://127.0.0.1:{server.config.port}"
+    finally:
+        server.should_exit = True
+        thread.join()
 
 
 def write_tiny_laya(folder):
@@ -92,6 +118,29 @@ def write_tiny_laya(folder):
     agent = {"encoder": "tiny", "head_layers": 1, "act_costs": {"escalate": 0.5}, "temperature": [1, 1, 1]}
     (folder / "rl_agent_config.json").write_text(json.dumps(agent | {"max_len": 512, "head_max_len": 192}))
     return folder
+
+
+def write_tiny_bert(folder, labels, *, head="AutoModelForSequenceClassification", **options):
+    """BERT's real architecture and vocabulary with seeded random weights. Its answers mean nothing."""
+    need("torch", "transformers")
+    import torch
+    import transformers
+
+    tokenizer = _wordpieces()
+    names = {"id2label": dict(enumerate(labels)), "label2id": {label: index for index, label in enumerate(labels)}}
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.BertConfig(vocab_size=len(tokenizer), initializer_range=0.3, **sizes, **names, **options)
+    torch.manual_seed(0)
+    getattr(transformers, head).from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+@cache
+def _wordpieces():
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
 
 
 def write_smollm_gguf(path):

@@ -5,14 +5,11 @@ import sys
 
 import pytest
 
-from cutline.policy import Model, Rule
 from cutline.schema.errors import InputError
 from cutline.scoring.backends.huggingface import passes
-from cutline.scoring.models import add_model, saved_questions, try_case
+from cutline.scoring.models import add_model, edit_model
 from cutline.scoring.score import plan_scoring, read_cases, score
-from cutline.scoring.setups import ModelSetup
 from tests.scoring.examples import QUEUE, URGENT, cases, codes, rows, write_cases
-from tests.scoring.fake_host import share
 from tests.support import cutline
 
 
@@ -29,12 +26,24 @@ def test_a_table_of_texts_becomes_labelled_cases(workspace, host, tmp_path):
         ("mail", "1", "true"),
         ("mail", "3", "false"),
     ]
-    assert rows(workspace, "SELECT slices FROM cases WHERE id = '3'") == [({"lang": "fr"},)]
+    assert rows(workspace, "SELECT slices FROM cases WHERE id = '3'") == [([("lang", "fr")],)]
     assert rows(workspace, "SELECT DISTINCT model FROM answers") == [("m",)]
 
     file.write_text("text\nAnother text in row one\n")
     assert "row numbers" in cutline(workspace, *command, status=2)["error"]
     assert cutline(workspace, *command, "--track", "second")["scored"] == 1
+
+
+def test_a_table_is_mapped_as_an_import_maps_it(workspace, host, tmp_path):
+    file = tmp_path / "tickets.csv"
+    file.write_text("ticket_id,text,ground_truth,created_at,w\nT-7,Help,yes,2026-03-04,2\nT-9,Thanks,?,2026-03-05,1\n")
+    command = ("score", file, "--model", "m", "--ask", "Is it urgent?", "--missing", "?")
+    cutline(workspace, *command, "--map", "weight=w")
+    query = "SELECT id, gold, time::DATE::VARCHAR, weight FROM scored JOIN cases USING (id) LEFT JOIN labels USING (id)"
+    assert sorted(rows(workspace, query)) == [("T-7", "true", "2026-03-04", 2), ("T-9", None, "2026-03-05", 1)]
+    numbered = cutline(workspace, *command, "--map", "id=", "--dry-run")
+    assert (numbered["cached"], numbered["warnings"][0]["code"]) == (2, "same_text")
+    assert "have no score" in cutline(workspace, *command, "--map", "score=w", status=2)["error"]
 
 
 def test_several_text_columns_and_typed_options(workspace, host, tmp_path):
@@ -78,6 +87,13 @@ def test_a_bad_case_is_refused_with_its_line(tmp_path, line, message):
         (["--model", "x", "--backend", "magic"], "systemone"),
         (["--model", "m", "--set", "colour=red"], "timeout"),
         (["--model", "m", "--set", "timeout=soon"], "a number"),
+        (["--model", "m", "--param", "model=other"], "itself"),
+        (["--model", "m", "--param", "api_key=abc"], "--key-env"),
+        (["--model", "m", "--set", "parameters=[1]"], "JSON object"),
+        (["--model", "x", "--preset", "magic"], "openrouter"),
+        (["--model", "x", "--preset", "azure"], "--url"),
+        (["--model", "x", "--backend", "classifier"], "No model is named"),
+        (["--model", "x", "--backend", "function", "--source", "none.py:f"], "no file"),
         (["--model", "m", "--concurrency", "0"], "out of range"),
         (["--model", "m", "--max-cost", "nan"], "not a spending cap"),
         (["--model", "m", "--limit", "0"], "no cases"),
@@ -117,14 +133,6 @@ def test_planning_imports_no_model_library():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_a_retrained_folder_is_another_model(tmp_path):
-    (tmp_path / "model.safetensors").write_text("old")
-    setup = ModelSetup.create("m", backend="embedding", source=str(tmp_path))
-    before = setup.identity()
-    (tmp_path / "model.safetensors").write_text("newer")
-    assert setup.identity() != before
-
-
 def test_passes_hold_every_row_once_and_keep_to_the_budget():
     lengths = [index * 37 % 300 + 1 for index in range(500)]
     groups = list(passes(lengths, 256))
@@ -140,16 +148,23 @@ def test_a_served_laya_is_warned_of_its_option_budget(workspace, host):
     assert plan_scoring(workspace, cases(2, {"q": QUEUE}), model="laya").warnings == ()
 
 
-def test_one_case_gets_the_saved_rules_decision_and_is_not_stored(workspace, host):
-    score(workspace, cases(4), model="m")
-    p, revision = share("new", URGENT["instructions"]), workspace.revision
-    assert "no_rule" in codes(try_case(workspace, "m", "new", {"urgent": URGENT}, track="t"))
-    rule = {"name": "r", "kind": "flag", "tracks": ("t",), "question": "urgent", "question_type": "noul"}
-    for threshold, action in ((p, "flag"), (p + 0.001, "pass")):
-        workspace.settings.save(
-            Rule(**rule, models=(Model("m", ("v1",)),), positive="true", thresholds={"flag": threshold})
-        )
-        trial = cutline(workspace, "models", "try", "m", "new", "--ask", URGENT["instructions"], "--track", "t")
-        assert (trial["decisions"][0]["action"], trial["probabilities"]["urgent"]["true"]) == (action, p)
-    assert (len(host.bodies), workspace.revision) == (5, revision)
-    assert [saved.instructions for saved in saved_questions(workspace, "m")] == [URGENT["instructions"]]
+def test_a_served_laya_is_warned_of_a_long_question_until_it_is_given_room(workspace, host):
+    add_model(workspace, "laya", backend="systemone", url=host.url, source="english")
+    wordy = cases(1, {"q": URGENT | {"instructions": "word " * 200}})
+    assert codes(plan_scoring(workspace, wordy, model="laya")) == {"instructions_cut"}
+    edit_model(workspace, "laya", parameters={"head_max_len": 400})
+    assert (codes(score(workspace, wordy, model="laya")), host.bodies[0]["head_max_len"]) == (set(), 400)
+
+
+def test_editing_a_model_keeps_the_rest_of_it_but_not_its_key_at_another_host(workspace):
+    add = ("--preset", "vllm", "--url", "http://127.0.0.1:1", "--key-env", "MY_KEY", "--concurrency", 3)
+    [before] = cutline(workspace, "models", "add", "m", *add, "--input", 2, "--output", 0)["models"]
+    [after] = cutline(workspace, "models", "edit", "m", "--param", "seed=1", "--set", "timeout=5", "--per-call", 1)[
+        "models"
+    ]
+    parameters = before["settings"]["parameters"] | {"seed": 1}
+    settings = before["settings"] | {"timeout": 5, "parameters": parameters}
+    assert after == before | {"settings": settings, "price": before["price"] | {"per_call": 1}}
+    moved = edit_model(workspace, "m", url="http://127.0.0.1:2")
+    assert (moved.models[0].key_variable, codes(moved)) == (None, {"key_dropped"})
+    assert "No model is set up" in cutline(workspace, "models", "edit", "nobody", status=2)["error"]

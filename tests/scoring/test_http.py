@@ -3,31 +3,23 @@ import time
 from collections import Counter
 from email.utils import formatdate
 
-import httpx
+import httpx2
 import pytest
 
 from cutline.schema.errors import InputError
-from cutline.scoring.backends import http, open_backend
-from cutline.scoring.messages import Request, ScoringError
+from cutline.scoring.backends import faults, http
+from cutline.scoring.messages import ScoringError
 from cutline.scoring.models import add_model, setup_for
 from cutline.scoring.score import job_status, score
 from cutline.scoring.setups import ModelSetup
-from tests.scoring.examples import EVERY_TYPE, QUEUE, URGENT, cases, codes, rows, write_cases
+from tests.scoring.examples import EVERY_TYPE, URGENT, ask, cases, codes, rows, write_cases
 from tests.scoring.fake_host import FakeHost, system_one
 from tests.support import run
 
 KEY = "made-up-key-0123456789"
 
 
-def ask(host, backend, questions, **settings):
-    model = open_backend(ModelSetup.create("m", backend=backend, url=host.url, settings=settings))
-    try:
-        return model.answer([Request("text", questions)])[0]
-    finally:
-        model.close()
-
-
-@pytest.mark.parametrize("status", [408, 429, 500, 503, 529])
+@pytest.mark.parametrize("status", [408, 409, 429, 500, 503, 529])
 def test_passing_faults_are_retried(workspace, host, status):
     host.respond = lambda body: (status, {"error": "busy"}) if host.states.count(body["state"]) < 3 else None
     assert score(workspace, cases(3), model="m").scored == 3
@@ -52,7 +44,7 @@ def test_waits_double_unless_the_host_names_one(host, monkeypatch):
 
 def test_retry_after_in_each_form():
     def read(**headers):
-        return http.retry_after(httpx.Headers({name.replace("_", "-"): value for name, value in headers.items()}))
+        return faults.retry_after(httpx2.Headers({name.replace("_", "-"): value for name, value in headers.items()}))
 
     assert read(retry_after="2", retry_after_ms="150") == 0.15
     assert read(retry_after=formatdate(time.time() + 1000, usegmt=True)) == pytest.approx(1000, abs=100)
@@ -65,6 +57,8 @@ def test_retry_after_in_each_form():
         ((401, {"error": "no"}), "refused"),
         ((404, {"detail": "no such model"}), "no such model"),
         ((429, {"error": {"code": "insufficient_quota"}}), "credit"),
+        ((429, {"error": {"code": "billing_not_active"}}), "credit"),
+        ((200, {"error": {"code": 402, "message": "Insufficient credits"}}), "credit"),
         ((429, {}, {"Retry-After": 3600}), "60 minutes"),
     ],
 )
@@ -79,7 +73,7 @@ def test_faults_that_no_retry_cures_stop_the_job_at_once(workspace, host, respon
 def test_a_host_that_stays_down_stops_the_job(workspace, host):
     add_model(workspace, "m", backend="systemone", url=host.url, concurrency=2, settings={"retries": 0})
     host.respond = lambda body: (500, {})
-    with pytest.raises(ScoringError, match="in a row"):
+    with pytest.raises(ScoringError, match=r"HTTP 500.*recovered"):
         score(workspace, cases(500), model="m")
     assert len(host.bodies) < 50
 
@@ -97,7 +91,7 @@ def test_each_bad_reply_fails_only_its_case_and_is_asked_again(workspace, host):
         payload["answers"][name] |= fields
         return payload
 
-    faults = [
+    mishaps = [
         lambda body: b"<html>",
         lambda body: [],
         lambda body: {"answers": {}},
@@ -112,13 +106,13 @@ def test_each_bad_reply_fails_only_its_case_and_is_asked_again(workspace, host):
         lambda body: with_answer(body, "queue", probabilities={"hr": 0.9, "bugs": 0.9}),
         lambda body: with_answer(body, "mood", probabilities=None),
     ]
-    by_state = {f"text {index}": fault for index, fault in enumerate(faults)}
+    by_state = {f"text {index}": fault for index, fault in enumerate(mishaps)}
     host.respond = lambda body: by_state.get(body["state"], lambda body: None)(body)
     status = score(workspace, cases(20, EVERY_TYPE), model="m")
-    assert (status.state, status.scored, status.failed) == ("done", 20 - len(faults), len(faults))
-    assert rows(workspace, "SELECT count(*), count(p) FROM failures") == [(len(faults), 0)]
+    assert (status.state, status.scored, status.failed) == ("done", 20 - len(mishaps), len(mishaps))
+    assert rows(workspace, "SELECT count(*), count(p) FROM failures") == [(len(mishaps), 0)]
     by_state.clear()
-    assert score(workspace, cases(20, EVERY_TYPE), model="m").scored == len(faults)
+    assert score(workspace, cases(20, EVERY_TYPE), model="m").scored == len(mishaps)
     assert rows(workspace, "FROM failures") == []
 
 
@@ -138,31 +132,6 @@ def test_a_refusal_leaves_one_answer_unscored_and_is_not_paid_for_again(workspac
     stored = rows(workspace, "SELECT question, p, error FROM answers ORDER BY 1")
     assert stored == [("polite", 0.0, None), ("urgent", None, "refused")]
     assert score(workspace, asked, model="m").cached == 1
-
-
-def chat_reply(**masses):
-    top = [{"token": token.replace("_", " "), "logprob": math.log(mass)} for token, mass in masses.items()]
-    choice = {"message": {}, "logprobs": {"content": [{"top_logprobs": top}]}}
-    return {"model": "c", "choices": [choice], "usage": {"prompt_tokens": 30, "completion_tokens": 1}}
-
-
-def test_chat_labels_add_up_over_case_and_space(host):
-    host.respond = lambda body: chat_reply(Paris=0.3, Yes=0.2, _yes=0.05, YES=0.05, No=0.1, Not=0.1, B=0.15, _a=0.05)
-    reply = ask(host, "chat", {"urgent": URGENT, "queue": QUEUE})
-    assert (reply.answers["urgent"].p, reply.answers["urgent"].confidence) == pytest.approx((0.75, 0.4))
-    assert reply.answers["queue"].probabilities == pytest.approx({"sales": 0.25, "bugs": 0.75, "hr": 0})
-    assert (reply.input_tokens, reply.output_tokens) == (60, 2)
-    assert ask(host, "chat", {"q": URGENT}, min_label_mass=0.5).answers["q"].p is None
-
-
-def test_chat_without_a_label_is_unscored_and_without_logprobs_fails(host):
-    host.respond = lambda body: chat_reply(Paris=0.9)
-    assert "no label" in ask(host, "chat", {"q": URGENT}).answers["q"].error
-    host.respond = lambda body: {"choices": [{"message": {"content": "Yes"}, "logprobs": None}]}
-    assert "no log-probabilities" in ask(host, "chat", {"q": URGENT}).error
-    many = QUEUE | {"criteria": dict.fromkeys(map(str, range(21)))}
-    assert "at most 20" in ask(host, "chat", {"first": URGENT, "q": many}).error
-    assert len(host.bodies) == 2
 
 
 def test_a_key_reaches_its_host_and_nothing_else(workspace, host, monkeypatch, tmp_path):
@@ -218,3 +187,26 @@ def test_a_set_up_that_would_expose_a_key_is_refused_without_quoting_it(mistake)
     with pytest.raises(InputError) as refusal:
         ModelSetup.create("m", backend="systemone", **mistake)
     assert KEY not in str(refusal.value)
+
+
+def test_the_host_has_the_last_word_on_retrying(host):
+    script = iter([(400, {}, {"x-should-retry": "true"}), (500, {"error": "no"}, {"x-should-retry": "false"})])
+    host.respond = lambda body: next(script)
+    assert (ask(host, "systemone", {"q": URGENT}).error, len(host.bodies)) == ("HTTP 500: no", 2)
+
+
+@pytest.mark.parametrize(
+    ("base", "path"),
+    [
+        ("", "/v1/chat/completions"),
+        ("/v1/", "/v1/chat/completions"),
+        ("/api/v1", "/api/v1/chat/completions"),
+        ("/openai/v1/", "/openai/v1/chat/completions"),
+        ("/v1beta/openai/", "/v1beta/openai/chat/completions"),
+        ("/openai/deployments/d?api-version=1", "/openai/deployments/d/chat/completions?api-version=1"),
+        ("/api/v1/chat/completions", "/api/v1/chat/completions"),
+        ("/my/route", "/my/route"),
+    ],
+)
+def test_a_base_url_is_completed(base, path):
+    assert ModelSetup.create("m", backend="chat", url=f"http://127.0.0.1:1{base}").url == f"http://127.0.0.1:1{path}"

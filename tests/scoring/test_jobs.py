@@ -11,13 +11,14 @@ from cutline.schema.errors import InputError, WorkspaceError
 from cutline.schema.prices import Price
 from cutline.scoring import cluster, runner
 from cutline.scoring.backends import open_backend
+from cutline.scoring.health import TRIAL
 from cutline.scoring.jobs import Job
-from cutline.scoring.messages import Request
-from cutline.scoring.models import add_model
+from cutline.scoring.messages import Request, ScoringError
+from cutline.scoring.models import add_model, edit_model, setup_for
 from cutline.scoring.score import cancel_job, job_status, plan_scoring, resume_job, score, start_scoring
 from cutline.scoring.setups import ModelSetup
 from tests.scoring.examples import EVERY_TYPE, QUEUE, URGENT, cases, codes, eventually, rows, write_cases
-from tests.scoring.fake_host import answer, share, system_one
+from tests.scoring.fake_host import FakeHost, answer, share, system_one
 from tests.support import cutline
 
 
@@ -142,8 +143,8 @@ def test_the_cap_holds_although_the_estimate_was_far_too_low_and_covers_resumed_
 def test_concurrency_is_reached_and_never_passed(workspace, host):
     add_model(workspace, "m", backend="systemone", url=host.url)
     together = threading.Barrier(16, timeout=60)
-    host.respond = lambda body: (together.wait(), None)[1]
-    assert score(workspace, cases(64), model="m").scored == 64
+    host.respond = lambda body: None if int(body["state"][5:]) < TRIAL else (together.wait(), None)[1]
+    assert score(workspace, cases(TRIAL + 64), model="m").scored == TRIAL + 64
     assert host.most_busy == 16
 
 
@@ -210,3 +211,63 @@ def test_a_damaged_cache_is_an_error_not_a_second_bill(workspace, host, damage):
     with pytest.raises(WorkspaceError, match="cache"):
         score(workspace, cases(3), model="m")
     assert len(host.bodies) == 3
+
+
+def test_a_rerun_keeps_the_cost_and_says_what_the_cache_saved(workspace, host):
+    workspace.settings.set_price("m", Price(per_call=0.1))
+    host.respond = lambda body: (400, {}) if body["state"] == "text 9" else None
+    assert score(workspace, cases(10), model="m").summary.endswith("1 failed, for $0.90.")
+    host.respond = lambda body: None
+    retried = score(workspace, cases(10), model="m", max_cost=0.15)
+    assert (retried.state, retried.spent, retried.saved) == ("done", pytest.approx(1), pytest.approx(0.9))
+    again = score(workspace, cases(10), model="m")
+    assert again.summary.endswith("It spent nothing this time and $1.00 in all. The cache saved $1.00.")
+
+
+def test_a_hanging_host_is_shown_and_a_cancel_does_not_wait_for_it(workspace, host, monkeypatch):
+    monkeypatch.setattr(runner, "_SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr(runner, "_GRACE_SECONDS", 0.1)
+    host.hold_after(5)
+    seen = []
+
+    def cancel_once_waiting(status):
+        if status.scored == 5 and status.silent_seconds and host.busy == 4:
+            seen.extend([status.summary, cancel_job(workspace, 1, wait=False).summary])
+
+    status = start_scoring(workspace, plan_scoring(workspace, cases(20), model="m"), watch=cancel_once_waiting)
+    assert "Waiting for the host, which has answered nothing for" in seen[0]
+    assert seen[1].startswith("Cancelling")
+    assert (status.state, status.scored, host.busy, codes(status)) == ("cancelled", 5, 4, {"abandoned"})
+    host.released.set()
+    assert resume_job(workspace, 1).state == "done"
+
+
+def test_resuming_uses_a_corrected_url(workspace, host, tmp_path):
+    file = write_cases(tmp_path / "c.jsonl", cases(6))
+    with FakeHost() as wrong:
+        wrong.respond = lambda body: (404, {})
+        edit_model(workspace, "m", url=wrong.url)
+        assert "Check --url" in cutline(workspace, "score", file, "--model", "m", status=2)["error"]
+        cutline(workspace, "models", "edit", "m", "--url", host.url)
+        resumed = resume_job(workspace, 1)
+    assert (resumed.scored, len(host.bodies), codes(resumed)) == (6, 6, {"setup_changed"})
+    assert score(workspace, file, model="m").job == 1
+
+
+def test_resuming_asks_before_an_edit_makes_it_pay_again(workspace, host):
+    workspace.settings.set_price("m", Price(per_call=1))
+    assert score(workspace, cases(6), model="m", max_cost=2).scored == 2
+    edit_model(workspace, "m", source="newer")
+    assert "--setup current" in cutline(workspace, "jobs", "resume", 1, status=2)["error"]
+    assert cutline(workspace, "jobs", "resume", 1, "--setup", "original", "--max-cost", 3)["scored"] == 1
+    assert resume_job(workspace, 1, setup="current", max_cost=20).scored == 6
+    assert [body["model"] for body in host.bodies] == ["m"] * 3 + ["newer"] * 6
+    assert rows(workspace, "SELECT count(*) FROM scored") == [(6,)]
+
+
+def test_a_job_with_a_set_up_of_its_own_keeps_it(workspace, host):
+    host.respond = lambda body: (404, {})
+    with pytest.raises(ScoringError):
+        score(workspace, cases(1), model=setup_for(workspace, "m", source="other"))
+    host.respond = lambda body: None
+    assert (codes(resume_job(workspace, 1)), host.bodies[-1]["model"]) == ({"own_setup"}, "other")

@@ -1,18 +1,70 @@
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from cutline.schema.options import Option
+from cutline.schema.prices import Price
+from cutline.scoring.messages import ScoringError
+from cutline.scoring.models import add_model, edit_model, list_models
+from cutline.scoring.score import score
 from cutline.ui import page
 from cutline.ui.score import cases as score_cases
 from cutline.ui.score import models as score_models
+from cutline.ui.score import setup_form
+from cutline.ui.wording import worded
+from tests.scoring.examples import cases
 from tests.support import ROOT
 
 
+@pytest.fixture
+def show(workspace, monkeypatch):
+    def run(*, loopback=True):
+        monkeypatch.setattr(page, "own_workspace", lambda: workspace)
+        for module in (score_cases, score_models, setup_form):
+            monkeypatch.setattr(module, "on_loopback", lambda: loopback)
+        app = AppTest.from_file(str(ROOT / "pages" / "score.py"), default_timeout=120).run()
+        assert not app.exception
+        return app
+
+    return run
+
+
+def control(app, label):
+    return next(w for w in (*app.text_input, *app.text_area, *app.number_input, *app.button) if w.label == label)
+
+
 @pytest.mark.parametrize("loopback", [True, False])
-def test_paths_and_endpoints_are_offered_on_loopback_only(workspace, host, monkeypatch, loopback):
-    monkeypatch.setattr(page, "own_workspace", lambda: workspace)
-    for module in (score_cases, score_models):
-        monkeypatch.setattr(module, "on_loopback", lambda: loopback)
-    app = AppTest.from_file(str(ROOT / "pages" / "score.py"), default_timeout=120).run()
-    assert not app.exception
-    risky = {"URL", "Variable that holds the key", "Or the path of a file on this machine"}
-    assert {field.label for field in app.text_input} & risky == (risky if loopback else set())
+def test_paths_and_endpoints_are_offered_on_loopback_only(show, host, loopback):
+    risky = {"URL", "Key variable", "Or the path of a file on this machine"}
+    assert {field.label for field in show(loopback=loopback).text_input} & risky == (risky if loopback else set())
+
+
+def test_messages_name_options_as_the_page_labels_its_controls(show, host, tmp_path):
+    (file := tmp_path / "mail.csv").write_text("text,label\nHello,ham\n")
+    app = show().text_input(key="score-path").set_value(str(file)).run()
+    labels = {w.label.partition(":")[0] for w in (*app.text_input, *app.text_area, *app.number_input)}
+    labels |= {w.label for w in (*app.selectbox, *app.multiselect)}
+    names = ("url", "source", "key_variable", "concurrency", "parameters", "ask", "text", "positive", "sheet")
+    mentions = [*map(Option, names), Option("settings", "timeout=SECONDS")]
+    assert {worded(str(option)).strip("“”") for option in mentions} <= labels
+
+
+def test_a_saved_model_is_edited_and_the_rest_of_it_stays(show, workspace, host):
+    price = Price(input=1, output=2, cached_input=0.5)
+    add_model(workspace, "m", preset="llama.cpp", url=host.url, concurrency=3, settings={"retries": 1}, price=price)
+    [before] = list_models(workspace).models
+    app = show().selectbox(key="score-edited").set_value("m").run()
+    control(app, "Model id").set_value("newer")
+    assert not control(app, "Save changes").click().run().exception
+    [after] = list_models(workspace).models
+    assert vars(after) == vars(before) | {"source": "newer"}
+
+
+def test_a_job_in_which_every_case_fails_shows_its_cause_and_then_the_edit(show, workspace, host):
+    host.respond = lambda body: (400, {"error": "Unknown *model*"})
+    with pytest.raises(ScoringError):
+        score(workspace, cases(2), model="m")
+    edit_model(workspace, "m", source="other")
+    app = show()
+    assert any("badge[Failed]" in text.value for text in app.markdown)
+    assert r"Unknown \*model\*. Check “Model id”." in app.error[0].value
+    assert "Resume with the current set-up" in {button.label for button in app.button}

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from cutline.policy.signals import read_answer, unwrap
 from cutline.scoring.backends import open_backend
 from cutline.scoring.messages import Request
 from cutline.scoring.setups import ModelSetup
-from tests.scoring.examples import EVERY_TYPE, MOOD, QUEUE, URGENT
+from tests.scoring.examples import EVERY_TYPE, MOOD, QUEUE, URGENT, chat_reply
 from tests.scoring.peers import need
 
 pytestmark = pytest.mark.peer
@@ -92,6 +93,9 @@ def test_openai_decisions(host, ours):
     understood = (adapter := TypeAdapter(DecisionCreateParams)).validate_python(host.bodies[1])
     assert json.loads(adapter.dump_json(understood, warnings=False)) == host.bodies[1]
     assert reply.answers["urgent"].p == theirs.answers[0].probability
+    for name in ("queue", "mood"):
+        raw = read_answer(unwrap(theirs.model_dump()), name, yes_no=False)
+        assert raw.probabilities == reply.answers[name].probabilities
     assert reply.answers["queue"].probabilities == {
         probability.value: probability.probability for probability in theirs.answers[1].probabilities
     }
@@ -112,3 +116,25 @@ def test_openai_chat(host, ours):
         )
     assert ours("chat", Request("Help", {"q": URGENT})).answers["q"].error == "refused"
     assert_same_requests(host)
+
+
+def test_azure_and_its_cached_tokens(host, monkeypatch):
+    need("openai")
+    from openai import AzureOpenAI
+
+    monkeypatch.setenv("TEST_KEY", "made-up")
+    details = {"prompt_tokens_details": {"cached_tokens": 20, "cache_write_tokens": 5}}
+    host.respond = lambda body: (served := chat_reply(Yes=0.9)) | {"usage": served["usage"] | details}
+    base, messages = host.url.removesuffix("/v1/systemone"), "Help\n\nIs this urgent?\nAnswer yes or no."
+    with AzureOpenAI(api_key="made-up", azure_endpoint=base, api_version="1") as client:
+        terms = {"logprobs": True, "top_logprobs": 5, "max_completion_tokens": 1, "reasoning_effort": "none"}
+        theirs = client.chat.completions.create(
+            model="gpt-6", messages=[{"role": "user", "content": messages}], **terms
+        )
+    url = f"{base}/openai/deployments/gpt-6?api-version=1"
+    setup = ModelSetup.create("gpt-6", preset="azure", url=url, key_variable="TEST_KEY")
+    [reply] = open_backend(setup).answer([Request("Help", {"q": URGENT})])
+    assert_same_requests(host)
+    assert [headers["api-key"] for headers in host.headers] == ["made-up"] * 2
+    counted = theirs.usage.prompt_tokens_details
+    assert (reply.cached_tokens, reply.cache_write_tokens) == (counted.cached_tokens, counted.cache_write_tokens)

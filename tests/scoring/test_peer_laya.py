@@ -1,17 +1,16 @@
 """The real `laya` library and `laya-serve`, on a tiny random checkpoint."""
 
 import json
-import sys
-from pathlib import Path
 
 import pytest
 
 from cutline.scoring.backends.option_budget import tokens_per_option
 from cutline.scoring.messages import ScoringError
-from cutline.scoring.models import add_model
+from cutline.scoring.models import add_model, edit_model
 from cutline.scoring.score import plan_scoring, score
-from tests.scoring.examples import EVERY_TYPE, QUEUE, cases, codes, rows
-from tests.scoring.peers import free_port, need, serving, write_tiny_laya
+from cutline.scoring.stamps import folder_stamp
+from tests.scoring.examples import EVERY_TYPE, QUEUE, URGENT, cases, codes, rows
+from tests.scoring.peers import need, serving_app, write_tiny_laya
 
 pytestmark = pytest.mark.peer
 
@@ -55,7 +54,7 @@ def test_in_process(workspace, checkpoint, agent):
     add_model(workspace, "laya", backend="laya", source=str(checkpoint), settings={"device": "cpu"})
     assert_scored_like(agent, workspace, "laya")
     [(version,)] = rows(workspace, "SELECT DISTINCT version FROM scored")
-    assert version.startswith(f"{checkpoint.name}@")
+    assert version == f"folder@{folder_stamp(str(checkpoint))}"
     status = score(workspace, cases(1, options(200), first=10) + cases(2, options(50), first=11), model="laya")
     assert (status.scored, status.failed) == (2, 1)
 
@@ -71,15 +70,30 @@ def test_the_option_budget_is_foreseen_as_laya_applies_it(workspace, checkpoint,
     add_model(workspace, "laya", backend="laya", source=str(checkpoint))
     plan = plan_scoring(workspace, cases(1, options(count)), model="laya")
     assert ("options_cut" in codes(plan)) == (applied["tokens_per_option"] is not None)
-    assert all(f"keeps {applied['tokens_per_option']} tokens" in notice.message for notice in plan.warnings)
+    cuts = [notice.message for notice in plan.warnings if notice.code == "options_cut"]
+    assert all(f"keeps {applied['tokens_per_option']} tokens" in message for message in cuts)
+
+
+@pytest.mark.parametrize("length", [106, 107])
+def test_a_cut_question_is_foreseen_and_marked_as_laya_cuts_it(workspace, checkpoint, agent, length):
+    from laya.common import build_head
+
+    heads = [build_head(agent.tok, {"t": "noul", "ins": "x" * (length - 1) + end}, 192)[0] for end in "ab"]
+    add_model(workspace, "laya", backend="laya", source=str(checkpoint))
+    status = score(workspace, cases(1, {"q": URGENT | {"instructions": "x" * length}}), model="laya")
+    assert codes(status) == ({"instructions_cut", "truncated"} if heads[0] == heads[1] else set())
 
 
 def test_laya_serve(workspace, checkpoint, agent, monkeypatch):
     need("fastapi", "uvicorn")
-    port, folders = free_port(), dict.fromkeys(("english", "multilingual", "typed-decisions"), str(checkpoint))
-    env = {"LAYA_HOST": "127.0.0.1", "LAYA_PORT": str(port), "LAYA_DEVICE": "cpu", "LAYA_MODELS": "english"}
-    env |= {"LAYA_EXTRA_MODELS": json.dumps(folders), "LAYA_API_KEY": "made-up", "HF_HUB_OFFLINE": "1"}
-    with serving([Path(sys.executable).with_name("laya-serve")], port, env=env) as url:
+    from laya.serve import create_app
+
+    folders = dict.fromkeys(("english", "multilingual", "typed-decisions"), str(checkpoint))
+    env = {"LAYA_DEVICE": "cpu", "LAYA_MODELS": "english"}
+    env |= {"LAYA_EXTRA_MODELS": json.dumps(folders), "LAYA_API_KEY": "made-up"}
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+    with serving_app(create_app()) as url:
         add_model(workspace, "served", backend="systemone", url=url, source="english", key_variable="LAYA_KEY")
         monkeypatch.setenv("LAYA_KEY", "mistyped")
         with pytest.raises(ScoringError, match="HTTP 401"):
@@ -89,3 +103,10 @@ def test_laya_serve(workspace, checkpoint, agent, monkeypatch):
         assert rows(workspace, "SELECT DISTINCT version FROM scored") == [("english",)]
         status = score(workspace, cases(1, options(101), first=10) + cases(1, first=11), model="served")
         assert (status.scored, next(iter(status.failures))[:8]) == (1, "HTTP 413")
+
+        wordy = {"q": URGENT | {"instructions": "x" * 200}}
+        edit_model(workspace, "served", parameters={"head_max_len": 300})
+        score(workspace, cases(1, wordy, first=20), model="served")
+        [(tokens,)] = rows(workspace, "SELECT input_tokens FROM scored WHERE id = 'c20'")
+        assert tokens == agent.predict("text 20", wordy, head_max_len=300)["usage"]["input_tokens"]
+        assert tokens > agent.predict("text 20", wordy)["usage"]["input_tokens"]

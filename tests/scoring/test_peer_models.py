@@ -2,17 +2,17 @@
 
 import os
 import signal
+import zlib
 
 import pytest
 from scipy.special import expit, softmax
 
-from cutline.scoring.backends import open_backend, prompts
+from cutline.scoring.backends import prompts
 from cutline.scoring.messages import Request, ScoringError
 from cutline.scoring.models import add_model
 from cutline.scoring.score import plan_scoring, score, start_scoring
-from cutline.scoring.setups import ModelSetup
 from tests.scoring.examples import cases, rows
-from tests.scoring.peers import SMOLLM, free_port, llama_server, need, serving, write_smollm_gguf
+from tests.scoring.peers import SMOLLM, free_port, llama_server, load, need, serving, write_smollm_gguf
 
 pytestmark = pytest.mark.peer
 
@@ -32,11 +32,6 @@ TEXTS = [
 REQUESTS = [Request(text, QUESTIONS) for text in TEXTS]
 
 
-def load(backend, source=None, **settings):
-    need("torch", "transformers")
-    return open_backend(ModelSetup.create("m", backend=backend, source=source, settings={"device": "cpu", **settings}))
-
-
 @pytest.fixture(scope="module")
 def smollm():
     return load("instruct", SMOLLM)
@@ -49,9 +44,13 @@ def sensible(model):
     return rain
 
 
-def test_embedding():
-    model = load("embedding")
-    answers = sensible(model)
+@pytest.fixture(scope="module")
+def minilm():
+    return load("embedding")
+
+
+def test_embedding(minilm):
+    model, answers = minilm, sensible(minilm)
 
     def vector(text):
         mean = model.model(**model.tokenizer(text, return_tensors="pt")).last_hidden_state[0].mean(0).detach()
@@ -63,6 +62,7 @@ def test_embedding():
     assert list(answers["tool"].probabilities.values()) == pytest.approx(softmax([20 * c for c in cosines]), rel=1e-3)
     short, long = model.answer([Request("rain", QUESTIONS), Request("rain " * 600, QUESTIONS)])
     assert (short.truncated, long.truncated) == (False, True)
+    assert long.input_tokens - short.input_tokens == 256 - len(model.tokenizer("rain")["input_ids"])
     assert long.latency_ms > short.latency_ms > 0
     assert short.version.startswith("sentence-transformers/all-MiniLM-L6-v2@")
 
@@ -130,8 +130,11 @@ def test_llama_cpp_agrees_with_the_same_model_in_process(smollm, workspace, tmp_
     ]
     asked = [case | {"state": text} for case, text in zip(cases(3, QUESTIONS), [*TEXTS, "word " * 900], strict=True)]
     with serving([program, "-m", weights, *options], port) as url:
-        add_model(workspace, "smol", backend="chat", url=url, concurrency=2)
+        add_model(workspace, "smol", preset="llama.cpp", url=url, concurrency=2)
         status = score(workspace, asked, model="smol")
+        add_model(workspace, "wrong", preset="llama.cpp", url=url, parameters={"response_format.type": "odd"})
+        with pytest.raises(ScoringError, match=r"None of the \d+ requests.*HTTP 400.*response_format.*null"):
+            score(workspace, cases(20, first=10), model="wrong")
     weights.unlink()
     assert (status.scored, status.failed, next(iter(status.failures))[:8]) == (2, 1, "HTTP 400")
     served = rows(workspace, "SELECT p, input_tokens, output_tokens FROM scored WHERE question = 'rain' ORDER BY id")
@@ -140,32 +143,53 @@ def test_llama_cpp_agrees_with_the_same_model_in_process(smollm, workspace, tmp_
         assert tokens == [local.input_tokens, 2]
 
 
-def test_a_cluster_gives_the_same_scores_and_survives_a_killed_worker(workspace):
+QUIET = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0", "memory_limit": 0}
+
+
+def test_a_cluster_gives_the_same_scores(workspace, minilm):
+    need("distributed")
+    from distributed import LocalCluster
+
+    asked = cases(140, {"urgent": QUESTIONS["rain"]})
+    add_model(workspace, "mini", backend="embedding", settings={"device": "cpu"})
+    with LocalCluster(n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", **QUIET) as cluster:
+        status = score(workspace, asked, model="mini", scheduler=cluster.scheduler_address)
+    assert (status.scored, status.failed) == (140, 0)
+    stored = dict(rows(workspace, "SELECT id, p FROM scored"))
+    direct = minilm.answer([Request(case["state"], case["questions"]) for case in asked[::19]])
+    assert [stored[case["id"]] for case in asked[::19]] == pytest.approx(
+        [reply.answers["urgent"].p for reply in direct], rel=1e-3
+    )
+    assert plan_scoring(workspace, asked, model="mini").new == 0
+
+
+def test_a_cluster_survives_a_killed_worker(workspace, tmp_path):
     need("distributed")
     from distributed import Client, LocalCluster
 
-    local, asked = load("embedding"), cases(400, {"urgent": QUESTIONS["rain"]})
-    add_model(workspace, "mini", backend="embedding", settings={"device": "cpu"})
-    quiet = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0", "memory_limit": 0}
+    gate, file = tmp_path / "open", tmp_path / "model.py"
+    file.write_text(
+        "import os, time, zlib\n"
+        "def hashed(text):\n"
+        f"    while not os.path.exists({str(gate)!r}):\n"
+        "        time.sleep(0.01)\n"
+        "    return zlib.crc32(text.encode()) / 2**32\n"
+    )
+    add_model(workspace, "f", backend="function", source=f"{file}:hashed")
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **QUIET) as cluster,
         Client(cluster) as client,
     ):
-        workers, killed = client.run(os.getpid), []
+        workers = client.run(os.getpid)
 
         def kill_a_busy_worker(status):
             busy = [address for address, tasks in client.processing().items() if tasks]
-            if busy and not killed:
-                killed.append(workers[busy[0]])
-                os.kill(killed[0], signal.SIGKILL)
+            if busy and not gate.exists():
+                os.kill(workers[busy[0]], signal.SIGKILL)
+                gate.touch()
 
-        plan = plan_scoring(workspace, asked, model="mini", scheduler=cluster.scheduler_address)
+        plan = plan_scoring(workspace, cases(20), model="f", scheduler=cluster.scheduler_address)
         status = start_scoring(workspace, plan, watch=kill_a_busy_worker)
-    assert killed
-    assert (status.scored, status.failed) == (400, 0)
-    stored = dict(rows(workspace, "SELECT id, p FROM scored"))
-    direct = local.answer([Request(case["state"], case["questions"]) for case in asked[::50]])
-    assert [stored[case["id"]] for case in asked[::50]] == pytest.approx(
-        [r.answers["urgent"].p for r in direct], rel=1e-3
-    )
-    assert plan_scoring(workspace, asked, model="mini").new == 0
+    assert (status.scored, status.failed) == (20, 0)
+    expected = {case["id"]: zlib.crc32(case["state"].encode()) / 2**32 for case in cases(20)}
+    assert dict(rows(workspace, "SELECT id, p FROM scored")) == expected

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from cutline.cli.score import Background, MaxCost, watching
-from cutline.scoring.jobs import Status
 from cutline.scoring.score import Jobs, cancel_job, job_status, list_jobs, remove_job, resume_job
+from cutline.scoring.status import Status
 from cutline.store.workspace import Workspace
 
 
@@ -25,14 +25,22 @@ def show(
 
 
 def cancel(workspace: Workspace, number: int) -> Status:
-    """Stop a job once its requests in flight are back."""
+    """Stop a job, and keep what it has been answered."""
     return cancel_job(workspace, number)
 
 
-def resume(workspace: Workspace, number: int, max_cost: MaxCost = None, background: Background = False) -> Status:
+def resume(
+    workspace: Workspace,
+    number: int,
+    max_cost: MaxCost = None,
+    setup: Annotated[
+        str | None, typer.Option(metavar="current|original", help="Which to use, if the model has been edited since.")
+    ] = None,
+    background: Background = False,
+) -> Status:
     """Go on with a job that stopped, and retry what failed."""
     with watching() as watch:
-        return resume_job(workspace, number, max_cost=max_cost, background=background, watch=watch)
+        return resume_job(workspace, number, max_cost=max_cost, setup=setup, background=background, watch=watch)
 
 
 def remove(workspace: Workspace, number: int, json: bool) -> Jobs | dict[str, object]:

@@ -9,11 +9,13 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from cutline.cli import models
+from cutline.cli.wording import worded
 from cutline.schema.selection import split_pair
-from cutline.scoring.jobs import Status
 from cutline.scoring.models import setup_for
 from cutline.scoring.plan import Plan
 from cutline.scoring.score import Watch, plan_scoring, read_cases, start_scoring
+from cutline.scoring.status import Status
+from cutline.scoring.tables import CASE_ROLES
 from cutline.store.workspace import Workspace
 
 Background = Annotated[bool, typer.Option("--background", help="Return at once; `cutline jobs` shows the progress.")]
@@ -28,11 +30,13 @@ def command(
         str, typer.Option(help="A model from `cutline models`, or a name for the one --backend describes.")
     ],
     backend: Annotated[str | None, models.BACKEND] = None,
+    preset: models.Preset = None,
     url: models.Url = None,
     source: models.Source = None,
     key_env: models.KeyEnv = None,
     concurrency: models.Concurrency = None,
     settings: models.Settings = None,
+    param: models.Parameters = None,
     track: Annotated[str | None, typer.Option(help="Default: each case's own, else the file's stem.")] = None,
     limit: Annotated[int | None, typer.Option(help="Score only the first so many cases.")] = None,
     ask: Annotated[str | None, typer.Option(help="The question to ask of each row of a table.")] = None,
@@ -43,6 +47,12 @@ def command(
     text: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="The table's text. Repeatable.")] = None,
     gold: Annotated[str | None, typer.Option(metavar="COLUMN", help="The table's right answers.")] = None,
     positive: Annotated[str | None, typer.Option(metavar="LABEL", help="The right answer that means yes.")] = None,
+    map: Annotated[
+        list[str] | None, typer.Option(metavar="ROLE=COLUMN", help=f"Repeat for each of: {', '.join(CASE_ROLES)}.")
+    ] = None,
+    missing: Annotated[list[str] | None, typer.Option(metavar="VALUE", help="Gold that means no label.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="For text that is not UTF-8, such as cp1250.")] = None,
     question: Annotated[str | None, typer.Option(help="The name of the question asked or reworded.")] = None,
     variant: Annotated[
         list[str] | None,
@@ -60,7 +70,8 @@ def command(
 ) -> Plan | Status:
     """Score cases with a model. Nothing is paid for twice: run it again to resume, or to retry what failed."""
     where = {"url": url, "source": source, "key_variable": key_env, "concurrency": concurrency}
-    setup = setup_for(workspace, model, backend=backend, settings=models.named(settings), **where)
+    terms = {"preset": preset, "settings": models.named(settings), "parameters": models.named(param)}
+    setup = setup_for(workspace, model, backend=backend, **terms, **where)
     found = read_cases(
         cases,
         track=track,
@@ -72,6 +83,10 @@ def command(
         text=text or (),
         gold=gold,
         positive=positive,
+        map=map,
+        missing=missing,
+        sheet=sheet,
+        encoding=encoding,
     )
     plan = plan_scoring(
         workspace,
@@ -86,7 +101,7 @@ def command(
     if dry_run:
         return plan
     for line in (plan.summary, *(f"Warning: {notice.message}" for notice in plan.warnings)):
-        typer.echo("".join(filter(str.isprintable, line)), err=True)
+        typer.echo("".join(filter(str.isprintable, worded(line))), err=True)
     with watching() as watch:
         status = start_scoring(workspace, plan, background=background, watch=watch)
     unseen = tuple(notice for notice in status.warnings if json or notice not in plan.warnings)
@@ -102,5 +117,8 @@ def watching() -> Iterator[Watch]:
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=None)
         yield lambda status: bar.update(
-            task, description=status.summary, completed=status.done, total=status.requests or None
+            task,
+            description="".join(filter(str.isprintable, worded(status.summary))),
+            completed=status.done,
+            total=status.requests or None,
         )

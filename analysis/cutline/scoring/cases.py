@@ -10,15 +10,17 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from cutline.importers.files import Source, file_digest, open_source, stem
+from cutline.importers.options import ImportOptions
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice
-from cutline.scoring.messages import Request
+from cutline.scoring.messages import Request, as_text
 
 Record: TypeAlias = dict[str, Any]
 
 #: Answers saved beside a case belong to whichever model gave them, and are no part of the case.
 _ANSWER_FIELDS = ("answers", "ok", "error", "usage", "model", "variant", "ms")
+_PLAIN = ImportOptions()
 _FORM = (
     'Write one case a line, with "state" and "questions"; '
     f"for a table of texts, give the question with {Option('ask')}."
@@ -35,13 +37,25 @@ class Cases:
     tracks: dict[str, int]
     questions: tuple[str, ...]
     numbered: bool  # some case had no id, and goes by its row number
-    positive: str | None = None  # the gold label that means yes
+    importing: ImportOptions = _PLAIN  # how the copy is imported, such as which gold label means yes
     warnings: tuple[Notice, ...] = ()
     _folder: object = field(default=None, repr=False, compare=False)
 
     @property
     def n(self) -> int:
         return sum(self.tracks.values())
+
+    def first(self, count: int) -> list[dict[str, str]]:
+        """The first cases, as they will be stored and sent."""
+        return [
+            {"id": case["id"], "text": as_text(case["state"])[:300], "gold": _gold(case), "track": case["track"]}
+            for case in islice(read_records(self.path), count)
+        ]
+
+
+def _gold(case: Record) -> str:
+    gold = case.get("gold")
+    return as_text(next(iter(gold.values())) if isinstance(gold, dict) and len(gold) == 1 else gold)
 
 
 def read_records(path: Path) -> Iterator[Record]:
@@ -50,10 +64,15 @@ def read_records(path: Path) -> Iterator[Record]:
 
 
 def cases_from_file(
-    path: Path, *, name: str | None = None, track: str | None = None, limit: int | None = None
+    path: Path,
+    *,
+    name: str | None = None,
+    track: str | None = None,
+    limit: int | None = None,
+    encoding: str | None = None,
 ) -> Cases:
     with tempfile.TemporaryDirectory(prefix="cutline-") as scratch:
-        source = open_source(path, Path(scratch), name=name)
+        source = open_source(path, Path(scratch), name=name, encoding=encoding)
         if source.format != "json":
             raise InputError(
                 "This is a table, so it needs a question.", remedy=f"Give one with {Option('ask')}.", file=source.name
@@ -78,7 +97,7 @@ def collect(
     name: str,
     track: str | None = None,
     limit: int | None = None,
-    positive: str | None = None,
+    importing: ImportOptions = _PLAIN,
     numbered: bool = False,
     warnings: tuple[Notice, ...] = (),
 ) -> Cases:
@@ -105,7 +124,7 @@ def collect(
         raise InputError("There are no cases to score.", remedy=_FORM, file=name)
     tracks = dict(sorted(Counter(track for track, _ in seen).items()))
     return Cases(
-        Path(name).name, path, file_digest(path), tracks, tuple(questions), numbered, positive, warnings, folder
+        Path(name).name, path, file_digest(path), tracks, tuple(questions), numbered, importing, warnings, folder
     )
 
 

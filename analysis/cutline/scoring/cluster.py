@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from cutline.scoring.backends import Backend, open_backend, require_extra
-from cutline.scoring.messages import BadReplyError, Reply, Request, ScoringError
+from cutline.scoring.messages import Reply, Request, ScoringError, StoppedError
 from cutline.scoring.setups import ModelSetup
 
 _CONNECT_SECONDS = 15
@@ -59,10 +59,9 @@ class Cluster(Backend):
 
         try:
             result = self._await(requests)
-        except (KilledWorker, BadReplyError) as error:
-            problem = "this batch kept killing workers" if isinstance(error, KilledWorker) else str(error)
-            return [Reply(error=problem)] * len(requests)
-        except ScoringError:
+        except KilledWorker:
+            return [Reply(error="this batch kept killing workers")] * len(requests)
+        except (ScoringError, StoppedError):
             raise
         except Exception as error:
             remedy = "Check that the cluster is up and that its workers have this version of Cutline, then resume."
@@ -83,7 +82,7 @@ class Cluster(Backend):
             if empty_for > _EMPTY_SECONDS:
                 raise ScoringError("The cluster has no workers.", remedy="Start one with `dask worker`, then resume.")
         future.cancel()
-        raise BadReplyError("the job stopped before this batch was answered")
+        raise StoppedError
 
     def close(self) -> None:
         self._client.close()

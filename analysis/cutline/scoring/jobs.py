@@ -12,28 +12,25 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from filelock import FileLock, Timeout
 
+from cutline.importers.files import file_digest
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action
 from cutline.schema.results import Notice
-from cutline.schema.wording import plural
 from cutline.scoring.messages import ScoringError
 from cutline.scoring.plan import Plan
 from cutline.scoring.setups import ModelSetup
-from cutline.scoring.spending import dollars
+from cutline.scoring.status import Status
 from cutline.scoring.variants import Variant
 from cutline.store.files import locked, read_document, write_document
-
-State = Literal["waiting", "loading", "running", "done", "capped", "cancelled", "failed", "interrupted"]
-ACTIVE: tuple[State, ...] = ("waiting", "loading", "running")
 
 _START_SECONDS = 120
 
@@ -50,68 +47,12 @@ class Order:
     max_cost: float | None
     scheduler: str | None
     receipt: str  # the digest of the import that its answers go into
+    one_off: bool = False  # the set-up was described for this job, in place of the model's saved one
 
-
-@dataclass(frozen=True)
-class Status:
-    """Counts are of requests, in the latest run; `spent` adds up over the runs that resumed one another."""
-
-    summary: str = ""
-    job: int = 0
-    state: State = "interrupted"
-    model: str = ""
-    file: str = ""
-    tracks: tuple[str, ...] = ()
-    started: str | None = None
-    requests: int = 0
-    scored: int = 0
-    cached: int = 0
-    failed: int = 0
-    unanswered: int = 0  # answers, within good replies, that were refused or named no option
-    truncated: int = 0
-    spent: float | None = None
-    max_cost: float | None = None
-    per_second: float | None = None
-    seconds_left: float | None = None
-    import_number: int | None = None
-    error: str | None = None
-    failures: dict[str, int] = field(default_factory=dict)
-    warnings: tuple[Notice, ...] = ()
-
-    @property
-    def active(self) -> bool:
-        return self.state in ACTIVE
-
-    @property
-    def done(self) -> int:
-        return self.scored + self.cached + self.failed
-
-    def described(self) -> "Status":
-        return replace(self, summary=_summary(self))
-
-
-def _summary(status: Status) -> str:
-    so_far = f"{status.done:,} of {plural(status.requests, 'request')}"
-    counts = f"{status.scored:,} scored, {status.cached:,} from the cache, {status.failed:,} failed"
-    spent = f", for {dollars(status.spent)}" if status.spent else ""
-    pace = f", {status.per_second:,.1f} a second" if status.per_second else ""
-    left = "" if status.seconds_left is None else f", about {_duration(status.seconds_left)} left"
-    return {
-        "waiting": f"Waiting for another job of {status.model} to finish.",
-        "loading": f"Starting {status.model}.",
-        "running": f"{status.model} has done {so_far}{pace}{left}.",
-        "done": f"{status.model} finished {status.file}: {counts}{spent}.",
-        "capped": f"Stopped at the cap of {dollars(status.max_cost or 0)} after {so_far}. Resume with a higher cap.",
-        "cancelled": f"Cancelled after {so_far}{spent}. Resuming pays only for the rest.",
-        "failed": f"Stopped after {so_far}. {status.error}",
-        "interrupted": f"Interrupted after about {so_far}. Resuming pays only for the rest.",
-    }[status.state]
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    def with_setup(self, setup: ModelSetup, job: "Job") -> "Order":
+        """Another set-up's answers are a new import."""
+        digest = _digest(file_digest(job.cases), setup, self.variants)
+        return replace(self, setup=setup, digest=digest, receipt=uuid.uuid4().hex, one_off=False)
 
 
 @dataclass(frozen=True)
@@ -136,18 +77,18 @@ class Job:
         return Order(**record)
 
     def amend(self, order: Order) -> None:
-        """After a finished run, further answers are a new import with its own spending."""
+        """After a finished run, further answers are a new import, and a cap starts from nothing."""
         self._refuse_if_running()
         if (status := self.status()).state == "done":
             order = replace(order, receipt=uuid.uuid4().hex)
-            self.report(replace(status, state="interrupted", spent=None))
+            self.report(replace(status, state="interrupted", spent_before=status.spent))
         write_document(self.folder / "order.json", asdict(order))
 
     def status(self) -> Status:
         status = self._reported()
         if status.active and not self._is_running() and (status := self._reported()).active:
-            status = replace(status, state="interrupted", per_second=None, seconds_left=None)
-        return status.described()
+            status = replace(status, state="interrupted", per_second=None, seconds_left=None, silent_seconds=None)
+        return replace(status, cancelling=status.active and self.cancelled).described()
 
     def _reported(self) -> Status:
         record = read_document(self.folder / "status.json")
@@ -189,7 +130,7 @@ class Job:
         return InputError(f"Job {self.number} is doing this now.", remedy="Wait for it, or cancel it.")
 
     def cancel(self) -> None:
-        """Requests in flight finish first, and are kept."""
+        """Requests in flight have a moment to come back, and are kept if they do."""
         if self.status().active:
             (self.folder / "cancel").touch()
 
@@ -237,12 +178,16 @@ def all_jobs(workspace_root: Path) -> list[Job]:
     return [Job(workspace_root, number) for number in sorted(map(int, filter(str.isdecimal, names)), reverse=True)]
 
 
-def job_for(workspace_root: Path, plan: Plan) -> Job:
+def _digest(cases: str, setup: ModelSetup, variants: Sequence[Variant]) -> str:
+    facts = [cases, setup.name, setup.identity(), [asdict(variant) for variant in variants]]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+
+def job_for(workspace_root: Path, plan: Plan, *, one_off: bool) -> Job:
     """Asking for the same cases, model and variants again takes up the earlier job."""
-    facts = [plan.cases.digest, plan.model, plan.setup.identity(), [asdict(variant) for variant in plan.variants]]
-    digest = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+    digest = _digest(plan.cases.digest, plan.setup, plan.variants)
     terms = plan.setup, plan.variants, plan.max_cost, plan.scheduler
-    order = Order(plan.cases.name, digest, tuple(plan.cases.tracks), *terms, receipt=uuid.uuid4().hex)
+    order = Order(plan.cases.name, digest, tuple(plan.cases.tracks), *terms, uuid.uuid4().hex, one_off)
     with locked(workspace_root / "jobs" / "numbering.lock"):
         jobs = all_jobs(workspace_root)
         for job in jobs:

@@ -21,6 +21,10 @@ class BadReplyError(Exception):
     """One request got no usable reply. It fails its own case and is not cached."""
 
 
+class StoppedError(Exception):
+    """The job ended before this request was answered."""
+
+
 def as_text(value: Any) -> str:
     """States, instructions and descriptions may be any JSON. An object reads as one `name: value` line a field."""
     if value is None or isinstance(value, str):
@@ -157,6 +161,14 @@ class Reply:
     latency_ms: float | None = None
     truncated: bool | None = None
     error: str | None = None
+    cached_tokens: float | None = None
+    cache_write_tokens: float | None = None
+
+    @property
+    def problem(self) -> str | None:
+        """Why the reply has no usable answer; None if it has one."""
+        errors = [answer.error for answer in self.answers.values()]
+        return self.error or (errors[0] if errors and all(errors) else None)
 
     def dumps(self) -> str:
         return json.dumps(vars(self) | {"answers": {name: vars(answer) for name, answer in self.answers.items()}})

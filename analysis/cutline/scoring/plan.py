@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from heapq import nsmallest
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -16,9 +17,11 @@ from cutline.schema.wording import plural
 from cutline.scoring.backends import backend_class, require_extra
 from cutline.scoring.cache import Cache
 from cutline.scoring.cases import Cases
+from cutline.scoring.health import SAMPLE
+from cutline.scoring.reuse import ModelCache
 from cutline.scoring.setups import ModelSetup
 from cutline.scoring.spending import actual_cost, dollars, guessed_cost
-from cutline.scoring.variants import REVERSED, Variant, items
+from cutline.scoring.variants import REVERSED, Item, Variant, items
 from cutline.store.workspace import Workspace
 
 T = TypeVar("T")
@@ -38,33 +41,50 @@ class Count:
     new: int
     cost: float | None
     ratio: float | None  # of real to guessed cost among the cached requests; it scales `cost`
+    answered: Item | None  # a cached request with a usable answer
+    sample: list[Item]  # a few new requests from all over the job
 
     @property
     def total(self) -> int:
         return self.by_variant.total()
 
 
-def count_requests(cache: Cache, cases: Path, variants: Sequence[Variant], identity: str, price: Price) -> Count:
-    """A request that comes twice is new only once."""
+def count_requests(
+    cache: ModelCache,
+    cases: Path,
+    variants: Sequence[Variant],
+    price: Price,
+    *,
+    pause: Callable[[], None] = lambda: None,
+) -> Count:
+    """A request that comes twice is new only once. `pause` is called between chunks."""
     by_variant, new = Counter[str](), set[bytes]()
     characters = questions = 0
     guessed = actual = 0.0
-    for chunk in chunks(items(cases, variants, identity)):
-        found = cache.find([item.key for item in chunk])
+    answered: Item | None = None
+    sample: list[Item] = []
+    for chunk in chunks(items(cases, variants, cache.identity)):
+        pause()
+        found = cache.find(chunk)
         by_variant.update(item.variant for item in chunk)
         for item in chunk:
             if item.key not in found and item.key not in new:
                 new.add(item.key)
+                sample.append(item)
                 characters, questions = characters + item.characters, questions + len(item.request.questions)
-        for item in islice((item for item in chunk if item.key in found), 50):
+        sample = nsmallest(SAMPLE, sample, key=lambda item: item.key)  # keys are hashes, so this is a random draw
+        held = [item for item in chunk if item.key in found]
+        answered = answered or next((item for item in held if found[item.key].problem is None), None)
+        for item in held[:50]:
             guess = guessed_cost(price, characters=item.characters, questions=len(item.request.questions))
             if guess and (cost := actual_cost(price, found[item.key])) is not None:
                 guessed, actual = guessed + guess, actual + cost
     if not new:
-        return Count(by_variant, 0, 0.0, None)
+        return Count(by_variant, 0, 0.0, None, answered, [])
     mean = guessed_cost(price, characters=characters / len(new), questions=questions / len(new))
     ratio = actual / guessed if actual else None
-    return Count(by_variant, len(new), None if mean is None else mean * len(new) * (ratio or 1), ratio)
+    cost = None if mean is None else mean * len(new) * (ratio or 1)
+    return Count(by_variant, len(new), cost, ratio, answered, sample)
 
 
 @dataclass(frozen=True)
@@ -93,15 +113,17 @@ def plan_job(
     max_cost: float | None = None,
     scheduler: str | None = None,
 ) -> Plan:
-    price, identity = workspace.settings.price(setup.name), setup.identity()
+    price = workspace.settings.price(setup.name)
     check_limits(setup, price, max_cost=max_cost, scheduler=scheduler)
     with Cache(workspace.root) as cache:
-        count = count_requests(cache, cases.path, variants, identity, price)
+        count = count_requests(ModelCache(cache, setup), cases.path, variants, price)
     warnings = [*cases.warnings, *_left_out(count, variants, cases.n)]
     if count.new and not scheduler:
         require_extra(setup.kind.extra, purpose=f"The {setup.backend} back end")
     if count.new:
         warnings += backend_class(setup).foresee(setup, (item.request for item in items(cases.path, variants[:1], "")))
+    if count.new < count.total:
+        warnings += backend_class(setup).reuse_notices(setup)
     if max_cost is not None and (count.cost or 0) > max_cost:
         message = f"The estimate is over the cap of {dollars(max_cost)}, so the job will probably stop part of the way."
         warnings.append(Notice("over_cap", message))
@@ -116,7 +138,7 @@ def check_limits(setup: ModelSetup, price: Price, *, max_cost: float | None, sch
     if max_cost is not None and guessed_cost(price, characters=1, questions=1) is None:
         raise InputError(
             f"A spending cap needs the price of {setup.name}.",
-            remedy=f"Set both token prices (0 if free), or a price per call, with {Action.PRICE}.",
+            remedy=f"Set both token prices (0 if free), or one per call, with {Action.EDIT_MODEL} or {Action.PRICE}.",
         )
     if scheduler and not setup.is_local:
         raise InputError(

@@ -7,13 +7,18 @@ from typing import Any
 
 import pyarrow as pa
 
+from cutline.schema.engine import literal, literals
+from cutline.schema.options import Action
 from cutline.schema.results import Notice
+from cutline.schema.wording import plural
 from cutline.scoring.messages import Reply
+from cutline.scoring.queries import fetch
 from cutline.scoring.variants import Item
 from cutline.store.workspace import Workspace
 
 _TEXT = ("track", "id", "question", "model", "variant", "type", "choice", "error", "version")
-_NUMBERS = ("p", "confidence", "input_tokens", "output_tokens", "cost", "latency_ms")
+_TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
+_NUMBERS = ("p", "confidence", *_TOKENS, "cost", "latency_ms")
 _SCHEMA = pa.schema(
     [(name, pa.string()) for name in _TEXT]
     + [(name, pa.float64()) for name in _NUMBERS]
@@ -31,20 +36,22 @@ def request_number(item: Item, reply: Reply) -> int:
 class Recorder:
     def __init__(self, workspace: Workspace, *, model: str, tracks: Collection[str], name: str, digest: str) -> None:
         self._workspace, self._model, self._name, self._digest = workspace, model, name, digest
+        self._tracks = tracks
         self._rows: list[dict[str, Any]] = []
+        self._unscored: list[tuple[str, str, str, str]] = []  # each case, variant and question that the model left open
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
         earlier = workspace.imported(digest)
         self.number = earlier.number if earlier else None
-        with workspace.connect(tracks) as connection:
-            query = "SELECT DISTINCT request FROM answers WHERE model = ? AND request IS NOT NULL"
-            self._held = set(connection.execute(query, [model]).fetchnumpy()["request"].tolist())
+        query = f"SELECT DISTINCT request FROM answers WHERE model = {literal(model)} AND request IS NOT NULL"
+        self._held = {number for (number,) in fetch(workspace, tracks, query)}
 
     @property
     def waiting(self) -> int:
         return len(self._rows)
 
     def add(self, item: Item, reply: Reply) -> None:
+        self._unscored += [(*item.place, name) for name, answer in reply.answers.items() if answer.error]
         if (number := request_number(item, reply)) not in self._held:
             self._rows += self._answers(item, reply, number)
 
@@ -75,8 +82,25 @@ class Recorder:
         self._writer.shutdown()
         self._await_write()
         self._write(self._rows)
-        if self.number is not None and self._workspace.imported(self._digest):
+        if self.number is not None and (record := self._workspace.imported(self._digest)) and len(record.parts) > 1:
             self._workspace.compact(self.number)
+
+    def stale_notices(self) -> list[Notice]:
+        """An unscored answer never replaces a score, so one that the model no longer stands by has to be taken back."""
+        if not self._unscored:
+            return []
+        unscored = pa.table(list(zip(*self._unscored, strict=True)), names=["track", "id", "variant", "question"])
+        query = f"""
+            SELECT import, count(*) FROM scored SEMI JOIN unscored USING (track, id, variant, question)
+            WHERE model = {literal(self._model)} GROUP BY import ORDER BY import"""
+        return [
+            Notice(
+                "stale_scores",
+                f"Import {number} still holds an earlier score for {plural(count, 'answer')} that {self._model} now "
+                f"leaves unscored. Take it back with {Action.UNDO}, then run this job again from the cache.",
+            )
+            for number, count in fetch(self._workspace, self._tracks, query, unscored=unscored)
+        ]
 
     def _answers(self, item: Item, reply: Reply, number: int) -> Iterator[dict[str, Any]]:
         shared = vars(reply) | {"track": item.track, "id": item.id, "variant": item.variant}
@@ -91,18 +115,16 @@ class Recorder:
 
 def version_notices(workspace: Workspace, model: str, tracks: Collection[str]) -> list[Notice]:
     """Over all that the workspace holds from this model, so a change between two jobs shows too."""
-    query = """
-        SELECT track, string_agg(format('{} ({:,})', version, n), ', ' ORDER BY first, version)
+    query = f"""
+        SELECT track, string_agg(format('{{}} ({{:,}})', version, n), ', ' ORDER BY first, version)
         FROM (SELECT track, version, count(*) AS n, min(sequence) AS first FROM scored
-              WHERE model = ? AND version IS NOT NULL AND list_contains(?, track) GROUP BY ALL)
+              WHERE model = {literal(model)} AND version IS NOT NULL AND track IN ({literals(tracks)}) GROUP BY ALL)
         GROUP BY track HAVING count(*) > 1 ORDER BY track"""
-    with workspace.connect(tracks) as connection:
-        mixed = connection.execute(query, [model, list(tracks)]).fetchall()
     return [
         Notice(
             "version_changed",
             f"On {track}, the answers of {model} come from more than one version: {versions}. A threshold tuned on "
             "the mixture may fit neither. Set the model up with one fixed version, and score the track again.",
         )
-        for track, versions in mixed
+        for track, versions in fetch(workspace, tracks, query)
     ]

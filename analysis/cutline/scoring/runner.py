@@ -1,36 +1,42 @@
-"""Running a job: look each request up, send the rest through a bounded pool, cache and record what comes back."""
+"""Running a job: look each request up, send the rest through bounded lanes, cache and record what comes back."""
 
 import signal
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from cutline.schema.errors import CutlineError
-from cutline.schema.results import Notice
-from cutline.schema.wording import plural
 from cutline.scoring.backends import Backend, backend_class, open_backend
 from cutline.scoring.cache import Cache
 from cutline.scoring.cluster import Cluster
-from cutline.scoring.jobs import Job, State, Status, now
-from cutline.scoring.messages import Reply
+from cutline.scoring.health import MOST_CALLS, TRIAL, Health
+from cutline.scoring.jobs import Job, now
+from cutline.scoring.lanes import Lanes
+from cutline.scoring.messages import Reply, StoppedError
 from cutline.scoring.plan import chunks, count_requests
 from cutline.scoring.recording import Recorder, version_notices
-from cutline.scoring.setups import MAX_CONCURRENCY
-from cutline.scoring.spending import Budget, actual_cost, guessed_cost
+from cutline.scoring.reuse import ModelCache
+from cutline.scoring.spending import Budget, Savings, actual_cost, guessed_cost
+from cutline.scoring.status import State, Status
+from cutline.scoring.tally import Tally
 from cutline.scoring.variants import Item, items
 from cutline.store.workspace import Workspace
 
 _REPORT_SECONDS = 0.25
 #: Answers reach the workspace this often at first, and less often as the job goes on, to keep its parts few.
 _FIRST_FLUSH_SECONDS, _LAST_FLUSH_SECONDS, _FLUSH_ROWS = 3.0, 300.0, 100_000
-_FAILURE_KINDS = 5
+#: A host that says nothing for this long is shown as being waited for.
+_SILENCE_SECONDS = 3.0
+#: A cancelled job waits this long for the requests in flight.
+_GRACE_SECONDS = 0.75
 
 
 class _CancelledError(Exception):
@@ -47,24 +53,30 @@ class _Run:
     def __init__(self, job: Job, watch: Callable[[Status], None] | None) -> None:
         self.job, self.watch, self.order = job, watch, job.order()
         self.workspace, self.setup = Workspace(job.workspace_root), self.order.setup
-        self.identity, self.price = self.setup.identity(), self.workspace.settings.price(self.setup.name)
-        self.budget = Budget(self.order.max_cost, spent=job.status().spent)
+        self.price, earlier = self.workspace.settings.price(self.setup.name), job.status()
+        self.budget = Budget(self.order.max_cost, spent=earlier.spent, uncapped=earlier.spent_before)
         self.status = Status(job=job.number, model=self.setup.name, file=self.order.file, tracks=self.order.tracks)
-        self.counts, self.failures = Counter[str](), Counter[str]()
+        self.status = replace(self.status, spent_before=earlier.spent_before, max_cost=self.order.max_cost)
+        self.tally, self.health, self.lanes = Tally(self.setup), Health(self.setup), Lanes()
+        self.savings = Savings(self.price)
         self.known: dict[bytes, Reply] = {}  # replies for the chunk in hand
         self.waiting: dict[bytes, list[Item]] = {}  # for each request not yet answered, the items that need it
         self.flights: dict[Future[list[Reply]], list[Item]] = {}
         self.batch: list[Item] = []
+        self.sample: dict[object, Item] = {}  # by place: new requests from all over the job, not yet reached
+        self.taken_early: set[object] = set()
         self.backend: Backend | None = None
         self.recorder: Recorder | None = None
-        self.capped, self.new, self.lanes = False, 0, 1
-        self.began = self.reported = self.flushed = time.monotonic()
+        self.capped, self.new, self.width = False, 0, 1
+        self.began = self.reported = self.flushed = self.heard = time.monotonic()
 
     def finished(self) -> Status:
         try:
-            self._report(state="loading", started=now(), max_cost=self.order.max_cost)
+            self._report(state="loading", started=now())
             with self._models_turn(), ExitStack() as self.resources:
                 self._score_all()
+            if error := self.tally.total_failure():
+                raise error
             return self._end("capped" if self.capped else "done")
         except (_CancelledError, KeyboardInterrupt):
             return self._end("cancelled")
@@ -77,14 +89,13 @@ class _Run:
     @contextmanager
     def _models_turn(self) -> Iterator[None]:
         """One job a model at a time, so that two never pay for one request or double the load on a host."""
-        lock = FileLock(self.job.folder.parent / f"model-{self.identity[:16]}.lock")
+        lock = FileLock(self.job.folder.parent / f"model-{self.setup.identity()[:16]}.lock")
         while not lock.is_locked:
             try:
                 lock.acquire(timeout=_REPORT_SECONDS)
             except Timeout:
                 self._report(state="waiting")
-                if self.job.cancelled:
-                    raise _CancelledError from None
+                self._heed_cancel()
         try:
             yield
         finally:
@@ -92,9 +103,11 @@ class _Run:
 
     def _score_all(self) -> None:
         order = self.order
-        self.cache = self.resources.enter_context(Cache(self.workspace.root))
-        count = count_requests(self.cache, self.job.cases, order.variants, self.identity, self.price)
-        self.new, self.budget.ratio = count.new, count.ratio
+        self.resources.callback(self.lanes.close)
+        self.cache = ModelCache(self.resources.enter_context(Cache(self.workspace.root)), self.setup)
+        count = count_requests(self.cache, self.job.cases, order.variants, self.price, pause=self._heed_cancel)
+        self.new, self.budget.ratio, self.health.answered = count.new, count.ratio, count.answered
+        self.sample = {item.place: item for item in count.sample}
         self._report(state="loading", requests=count.total)
         name = f"{order.file} scored by {self.setup.name}"
         self.recorder = Recorder(
@@ -104,28 +117,68 @@ class _Run:
         if self.new:
             self._open()
         self._report(state="running")
-        for chunk in chunks(items(self.job.cases, order.variants, self.identity)):
-            self.known = self.cache.find([item.key for item in chunk])
+        for chunk in chunks(items(self.job.cases, order.variants, self.cache.identity)):
+            self.known = self.cache.find(chunk)
             for item in chunk:
                 if self.batch and self.batch[0].variant != item.variant:  # a repeat must share no work with its base
                     self._send()
+                self.sample.pop(item.place, None)
+                if item.place in self.taken_early:
+                    continue
+                if not (self.batch or self.capped or item.key in self.known):
+                    self._make_room()
                 self._take(item)
                 if len(self.batch) >= size:
                     self._send()
             self._tick()
-        self._send()
-        while self.flights:
-            self._collect()
+        self._drain()
 
     def _open(self) -> None:
+        """On a lane, so that a slow download can be cancelled."""
         scheduler = self.order.scheduler
-        self.backend = Cluster(self.setup, scheduler) if scheduler else open_backend(self.setup)
+        self.lanes.widen(1)
+        opening = self.lanes.submit(lambda: Cluster(self.setup, scheduler) if scheduler else open_backend(self.setup))
+        while not wait([opening], timeout=_REPORT_SECONDS).done:
+            self._heed_cancel()
+        self.backend = opening.result()
         self.resources.callback(self.backend.close)
-        self.lanes = self.backend.lanes()
-        # A cluster's lanes change with its workers. Elsewhere a full second set waits, so that no lane idles.
-        self.pool = ThreadPoolExecutor(MAX_CONCURRENCY if scheduler else self.lanes)
-        self.resources.callback(self._land)
+        self.resources.push(self._land)
+        self._fit_lanes()
         self.began = time.monotonic()
+
+    def _fit_lanes(self) -> None:
+        """A cluster's lanes change with its workers. Elsewhere a full second set waits, so that no lane idles."""
+        if self.backend:
+            lanes = self.backend.lanes()
+            self.lanes.widen(lanes)
+            self.width = lanes if self.order.scheduler else 2 * lanes
+
+    def _make_room(self) -> None:
+        while self.health.in_doubt or len(self.flights) >= self.health.room(self.width):
+            if self.flights:
+                self._collect()
+            else:
+                self._settle_doubt()
+                if self.capped:
+                    return
+
+    def _settle_doubt(self) -> None:
+        """After a run of failures, find out whether the cases are at fault. If the set-up is, stop the job."""
+        assert self.backend
+        if control := self.health.answered:
+            if self._affords(control):
+                self.batch.append(control)  # nothing waits for it, so it is not recorded again
+                self._drain()
+        else:
+            round_of_calls = self.backend.calls
+            while self.sample and self.health.in_doubt and self.backend.calls + round_of_calls <= MOST_CALLS:
+                for place in list(self.sample)[:TRIAL]:
+                    self.taken_early.add(place)
+                    self._take(self.sample.pop(place))
+                    self._send()
+                self._drain()
+        if self.health.in_doubt and not self.capped:
+            raise self.health.verdict()
 
     def _take(self, item: Item) -> None:
         if item.key in self.known:
@@ -157,125 +210,129 @@ class _Run:
             return
         if self.backend is None:
             self._open()
-        while len(self.flights) >= self.lanes * (1 if self.order.scheduler else 2):
-            self._collect()
+        if not self.flights:
+            self.heard = time.monotonic()
         batch, self.batch = self.batch, []
-        self.flights[self.pool.submit(self._answer, batch)] = batch
+        self.flights[self.lanes.submit(partial(self._answer, batch))] = batch
 
     def _answer(self, batch: list[Item]) -> list[Reply]:
-        """On a pool thread. A reply is cached before its lane takes another request."""
+        """On a lane. A reply is cached before its lane takes another request."""
         assert self.backend
         if self.backend.stopping.is_set():
             return []
         try:
             replies = self.backend.answer([item.request for item in batch])
-            self.cache.keep(zip((item.key for item in batch), replies, strict=True))
+            self.cache.keep(batch, replies)
+        except StoppedError:
+            return []
         except BaseException:
             self.backend.stopping.set()
             raise
         return replies
 
+    def _drain(self) -> None:
+        self._send()
+        while self.flights:
+            self._collect()
+
     def _collect(self) -> None:
         landed, _ = wait(self.flights, timeout=_REPORT_SECONDS, return_when=FIRST_COMPLETED)
-        for flight in landed:
+        for flight in [flight for flight in self.flights if flight in landed]:
+            self.heard = time.monotonic()
             self._settle(self.flights.pop(flight), flight.result())
         if landed and self.budget.cap is not None:
             self._report()  # so that a resumed job knows what was spent
         self._tick()
 
-    def _land(self) -> None:
-        """Start nothing more, and keep what the requests in flight bring back."""
+    def _land(self, stopped_by: type[BaseException] | None, *_: object) -> None:
+        """Start nothing more, and keep what the requests in flight bring back. A cancelled job waits only briefly."""
         assert self.backend
         self.backend.stopping.set()
-        self.pool.shutdown()
-        for flight, batch in self.flights.items():
+        started = [flight for flight in self.flights if not flight.cancel()]
+        with suppress(_CancelledError, KeyboardInterrupt):
+            while stopped_by is not KeyboardInterrupt and wait(started, timeout=0).not_done:
+                self._heed_cancel()
+                wait(started, timeout=_REPORT_SECONDS)
+                self._report()
+        landed, hanging = wait(started, timeout=None if self.backend.finishes_its_pass else _GRACE_SECONDS)
+        self.tally.abandoned = 0 if self.setup.is_local else len(hanging)
+        for flight in landed:
             if flight.exception() is None:
-                self._settle(batch, flight.result())
+                self._settle(self.flights[flight], flight.result())
 
     def _settle(self, batch: list[Item], replies: list[Reply]) -> None:
         assert self.backend
         for item, reply in zip(batch, replies, strict=False):
-            first, *twins = self.waiting.pop(item.key)
+            needing = self.waiting.pop(item.key, [])
             if reply.error and self.backend.stopping.is_set():
                 continue
             billed = not reply.error or not (self.setup.is_local or reply.error.startswith("HTTP "))
             self.budget.settle(self._guess(item), actual_cost(self.price, reply), billed=billed)
-            self.counts["sent"] += 1
-            self._deliver(first, reply, "scored")
-            for twin in twins:
-                self._deliver(twin, reply, "cached")
-            if not reply.error:
+            self.health.note(item, reply)
+            self.tally.sent += bool(needing)
+            for place, twin in enumerate(needing):
+                self._deliver(twin, reply, "cached" if place else "scored")
+            if needing and not reply.error:
                 self.known[item.key] = reply
 
     def _deliver(self, item: Item, reply: Reply, outcome: str) -> None:
         assert self.recorder
         self.recorder.add(item, reply)
-        self.counts["failed" if reply.error else outcome] += 1
-        self.counts["truncated"] += bool(reply.truncated)
-        self.counts["unanswered"] += sum(answer.error is not None for answer in reply.answers.values())
-        if reply.error and (reply.error in self.failures or len(self.failures) < _FAILURE_KINDS):
-            self.failures[reply.error] += 1
+        self.tally.add(reply, outcome)
+        if outcome == "cached" and not reply.error:
+            self.savings.add(reply)
+
+    def _heed_cancel(self) -> None:
+        if self.job.cancelled:
+            raise _CancelledError
 
     def _tick(self) -> None:
         assert self.recorder
         moment = time.monotonic()
         if moment - self.reported < _REPORT_SECONDS and self.budget.cap is None:
             return
-        if self.job.cancelled:
-            raise _CancelledError
+        self._heed_cancel()
         interval = min(max(_FIRST_FLUSH_SECONDS, (moment - self.began) / 10), _LAST_FLUSH_SECONDS)
         if moment - self.flushed > interval or self.recorder.waiting >= _FLUSH_ROWS:
             self.recorder.flush()
             self.flushed = time.monotonic()
-            self.lanes = self.backend.lanes() if self.backend else 1
+            self._fit_lanes()
         if moment - self.reported >= _REPORT_SECONDS:
             self._report()
 
-    def _report(self, **changes: object) -> Status:
+    def _report(self, **changes: Any) -> Status:
         self.reported = time.monotonic()
-        sent = self.counts["sent"]
+        sent, silence = self.tally.sent, self.reported - self.heard
         rate = sent / (self.reported - self.began) if sent else None
-        figures = {name: self.counts[name] for name in ("scored", "cached", "failed", "unanswered", "truncated")} | {
+        kept_waiting = bool(self.flights) and not self.setup.is_local and silence > _SILENCE_SECONDS
+        figures: dict[str, Any] = {
             "spent": self.budget.spent,
+            "saved": self.savings.total(),
             "per_second": rate,
             "seconds_left": max(self.new - sent, 0) / rate if rate else None,
             "import_number": self.recorder.number if self.recorder else None,
-            "failures": dict(self.failures.most_common()),
+            "failures": dict(self.tally.failures.most_common()),
+            "silent_seconds": silence if kept_waiting else None,
+            "trouble": self.backend.trouble if self.backend and kept_waiting else None,
         }
-        self.status = replace(self.status, **figures | changes).described()  # type: ignore[arg-type]
+        figures |= self.tally.counts
+        self.status = replace(self.status, **figures | changes).described()
         self.job.report(self.status)
         if self.watch:
             self.watch(self.status)
         return self.status
 
     def _end(self, state: State, error: str | None = None) -> Status:
-        warnings = list(_notices(self.counts, self.failures))
+        self.flights.clear()
+        warnings = list(self.tally.notices(failed=state == "failed"))
         try:
             if self.recorder:
                 self.recorder.finish()
+                warnings += self.recorder.stale_notices()
                 warnings += version_notices(self.workspace, self.setup.name, self.order.tracks)
         except CutlineError as unsaved:
             state, error = "failed", error or str(unsaved)
         return self._report(state=state, error=error, seconds_left=None, warnings=tuple(warnings))
-
-
-def _notices(counts: Counter[str], failures: Counter[str]) -> Iterator[Notice]:
-    if failures:
-        cause = failures.most_common(1)[0][0]
-        message = (
-            f"{plural(counts['failed'], 'request')} failed (such as: {cause}). Run the job again to retry only those."
-        )
-        yield Notice("failed", message)
-    if counts["unanswered"]:
-        message = (
-            f"The model refused, or named no option, in {plural(counts['unanswered'], 'answer')}; those are unscored."
-        )
-        yield Notice("unanswered", message)
-    if counts["truncated"]:
-        message = (
-            f"In {plural(counts['truncated'], 'request')} the text was too long, and the model saw only part of it."
-        )
-        yield Notice("truncated", message)
 
 
 if __name__ == "__main__":

@@ -1,140 +1,29 @@
 """A model, set up once by name: its back end, where it is, and its settings. Never its key."""
 
 import hashlib
-import ipaddress
 import json
-import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import parse_qsl, urlsplit
 
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
+from cutline.scoring import functions
+from cutline.scoring.addresses import check_key_route, checked_url
+from cutline.scoring.kinds import KINDS, MAX_CONCURRENCY, Kind, checked_setting
+from cutline.scoring.parameters import with_changes
+from cutline.scoring.presets import Preset, preset_named
+from cutline.scoring.stamps import dated_stamp, folder_stamp
 from cutline.store.settings import Settings
 
 DEFAULT_CONCURRENCY = 16
-MAX_CONCURRENCY = 256
-
-
-@dataclass(frozen=True)
-class Setting:
-    """One `--set NAME=VALUE`. Only those that `shape` the answers are part of the model's identity."""
-
-    default: str | int | float
-    help: str
-    shapes: bool = True
-    choices: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Kind:
-    """What is known of a back end without importing it."""
-
-    title: str
-    implementation: str
-    settings: dict[str, Setting]
-    source: str = ""  # the default model id
-    url: str = ""  # the default address; only back ends that speak HTTP have one
-    key_variable: str = ""  # sent to the default address's host, and to no other unless the user says so
-    extra: str = ""
-    recipe: int = 1  # raised when a prompt or formula changes, so that older cached replies are not reused
-
-
-_HTTP = {
-    "timeout": Setting(60.0, "seconds to wait for one reply", shapes=False),
-    "retries": Setting(5, "further tries after throttling, a time-out or a server error", shapes=False),
-}
-_LOCAL = {
-    "revision": Setting("", "a commit, tag or branch on the model hub"),
-    "device": Setting("", "cpu, cuda, cuda:1 or mps; a GPU if there is one when left empty", shapes=False),
-}
-_RELATEDNESS = {
-    "max_tokens": Setting(512, "longer texts are cut"),
-    "compare": Setting("", "two fields of the state, as in query,passage, to compare for a yes/no question"),
-}
-
-KINDS: dict[str, Kind] = {
-    "systemone": Kind(
-        "System One over HTTP (Jev, laya-serve and others)",
-        "systemone:SystemOne",
-        _HTTP,
-        url="https://api.typesafe.ai/v1/systemone",
-        key_variable="TYPESAFE_API_KEY",
-        source="jev-latest",
-    ),
-    "decisions": Kind(
-        "OpenAI Decisions API",
-        "decisions:Decisions",
-        _HTTP,
-        url="https://api.openai.com/v1/decisions",
-        key_variable="OPENAI_API_KEY",
-    ),
-    "chat": Kind(
-        "OpenAI-compatible chat model, read from log-probabilities",
-        "chat:Chat",
-        _HTTP
-        | {
-            "min_label_mass": Setting(0.0, "leave an answer unscored when its labels hold less probability than this"),
-            "limit_field": Setting(
-                "max_completion_tokens",
-                "the name under which the host takes the one-token limit",
-                shapes=False,
-                choices=("max_completion_tokens", "max_tokens"),
-            ),
-        },
-        url="https://api.openai.com/v1/chat/completions",
-        key_variable="OPENAI_API_KEY",
-    ),
-    "laya": Kind(
-        "Laya, in this process",
-        "laya:Laya",
-        _LOCAL
-        | {
-            "subfolder": Setting("", "the checkpoint within a bundle: multilingual or typed-decisions"),
-            "max_len": Setting(0, "tokens for the question and state together; 0 keeps the checkpoint's"),
-            "head_max_len": Setting(0, "tokens for the question and its options; 0 keeps the checkpoint's"),
-        },
-        source="convaiinnovations/laya",
-        extra="laya",
-    ),
-    "embedding": Kind(
-        "Local embedding similarity",
-        "relatedness:Embedding",
-        _LOCAL
-        | _RELATEDNESS
-        | {
-            "scale": Setting(20.0, "logits per unit of cosine"),
-            "midpoint": Setting(0.35, "the cosine at which p(yes) is 0.5"),
-            "pooling": Setting("mean", "how token vectors become one", choices=("mean", "cls")),
-        },
-        source="sentence-transformers/all-MiniLM-L6-v2",
-        extra="local",
-    ),
-    "cross-encoder": Kind(
-        "Local cross-encoder (reranker or entailment model)",
-        "relatedness:CrossEncoder",
-        _LOCAL
-        | _RELATEDNESS
-        | {"first": Setting("state", "which text the model reads as the query", choices=("state", "question"))},
-        source="cross-encoder/ms-marco-MiniLM-L6-v2",
-        extra="local",
-    ),
-    "instruct": Kind(
-        "Local instruction-tuned model, read from option likelihoods",
-        "instruct:Instruct",
-        _LOCAL | {"max_tokens": Setting(1024, "the state is cut to keep the prompt within this")},
-        source="google/flan-t5-base",
-        extra="local",
-    ),
-}
 
 
 @dataclass(frozen=True)
 class ModelSetup:
-    """`source` is the model id sent to a host (by default the name), or a local model's hub name or folder."""
+    """`source` is the model id sent to a host (by default the name), a hub name, a folder, or a function's place."""
 
     name: str
     backend: str
@@ -149,33 +38,44 @@ class ModelSetup:
         cls,
         name: str,
         *,
-        backend: str,
+        backend: str | None = None,
+        preset: str | None = None,
         source: str | None = None,
         url: str | None = None,
         key_variable: str | None = None,
         concurrency: int | None = None,
         settings: Mapping[str, Any] | None = None,
+        parameters: Mapping[str, Any] | None = None,
     ) -> Self:
-        """Check a user's choices and fill in the back end's defaults."""
-        if not name.strip():
+        """Check a user's choices, and fill in the defaults of the preset or else the back end."""
+        if not (name := name.strip()):
             raise InputError("The model has no name.", remedy="Give it a short one; results are stored under it.")
+        host, backend = (preset_named(preset, backend=backend), "chat") if preset else (None, backend)
         if backend not in KINDS:
-            raise InputError(f"There is no back end {backend!r}.", remedy=f"Choose from {', '.join(KINDS)}.")
+            problem = f"There is no back end {backend!r}." if backend else "The model needs a back end or a preset."
+            raise InputError(problem, remedy=f"Choose {Option('backend')} from {', '.join(KINDS)}.")
         kind = KINDS[backend]
-        values = {key: _setting(backend, key, value) for key, value in (settings or {}).items()}
+        values = {key: checked_setting(backend, key, value) for key, value in (settings or {}).items()}
         lanes = checked_concurrency(DEFAULT_CONCURRENCY if concurrency is None else concurrency)
         if not kind.url:
-            if url or key_variable:
-                raise InputError(f"The {backend} back end runs on this machine.", remedy="Leave out the URL and key.")
-            return cls(name.strip(), backend, _local_source(source or kind.source), settings=values)
-        url = _checked_url(url or kind.url, example=kind.url)
-        at_home = origin(url) == origin(kind.url)
-        names_a_version = name.startswith("jev-")
-        source = source or (kind.source if at_home and not names_a_version else "") or name.strip()
-        variable = key_variable or (kind.key_variable if at_home else "")
+            if url or key_variable or parameters:
+                remedy = "Leave out the URL, the key and the provider parameters."
+                raise InputError(f"The {backend} back end runs on this machine.", remedy=remedy)
+            locate = functions.checked_source if backend == "function" else _local_source
+            return cls(name, backend, locate(source or kind.source), settings=values)
+        host = host or Preset(kind.title, kind.url, kind.key_variable)
+        if host.domains and url in (None, "", host.url):
+            remedy = f"Give yours with {Option('url')}, as in {host.url}."
+            raise InputError(f"{host.title} has an address for each resource.", remedy=remedy)
+        url = checked_url(url or host.url, example=host.url)
+        at_home, names_a_version = host.is_home(url), name.startswith("jev-")
+        source = source or (kind.source if at_home and not names_a_version else "") or name
+        variable = key_variable or (host.key_variable if at_home else "")
         if variable:
-            _check_key_route(variable, url)
-        return cls(name.strip(), backend, source, url, variable, lanes, values)
+            check_key_route(variable, url)
+        if sent := with_changes(host.parameters_for(source) | values.pop("parameters", {}), parameters or {}):
+            values["parameters"] = checked_setting(backend, "parameters", sent)
+        return cls(name, backend, source, url, variable, lanes, host.settings | values)
 
     @property
     def kind(self) -> Kind:
@@ -188,12 +88,54 @@ class ModelSetup:
     def setting(self, name: str) -> Any:
         return self.settings.get(name, self.kind.settings[name].default)
 
+    def stamp(self) -> str | None:
+        """A digest of the model's own files or code; None for a name on the hub or at a host."""
+        if self.backend == "function":
+            return functions.function_stamp(self.source)
+        return folder_stamp(self.source) if self.is_local else None
+
     def identity(self) -> str:
-        """A digest of all that decides the answers. The name, key, device and concurrency are not part of it."""
-        shaping = {name: self.setting(name) for name, setting in self.kind.settings.items() if setting.shapes}
-        files = folder_stamp(self.source) if self.is_local else None
-        facts = [self.backend, self.kind.recipe, self.url, self.source, files, shaping]
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+        """A digest of all that decides the answers. The name, key, concurrency and a folder's path are left out."""
+        stamp = self.stamp()
+        return _digest(self.backend, self.kind.recipe, self.url, "" if stamp else self.source, stamp, self._shaping())
+
+    def first_identity(self) -> str | None:
+        """The identity that the first release gave this set-up, where that was another. Its replies may still hold."""
+        shaping = self._shaping()
+        if not self.kind.extra or any(self.kind.settings[name].added for name in shaping):
+            return None
+        if shaping.get("max_tokens") == 0:
+            shaping["max_tokens"] = 512
+        first = _digest(self.backend, 1, self.url, self.source, dated_stamp(self.source), shaping)
+        return None if first == self.identity() else first
+
+    def _shaping(self) -> dict[str, Any]:
+        shaping = {
+            name: self.setting(name)
+            for name, setting in self.kind.settings.items()
+            if setting.shapes and not (setting.added and self.setting(name) == setting.default)
+        }
+        # The first release ran a GPU in half precision under the key of full precision.
+        names_a_gpu = self.settings.get("device", "") not in ("", "cpu")
+        return shaping | ({"dtype": self.setting("dtype")} if names_a_gpu else {})
+
+
+def function_model(
+    function: Callable[..., Any], name: str | None = None, *, version: str = "", threads: int = 1
+) -> ModelSetup:
+    """A function as a model, for jobs in this process.
+
+    It takes a case's text, and the question too if it requires a second argument. It returns p(yes), a probability
+    for each option, or None for no answer. Its replies are cached until its code or the values that it uses change;
+    with a `version`, until its code, its name or that version does.
+    """
+    name = (name or getattr(function, "__name__", "")).strip()
+    if not callable(function) or not name or name == "<lambda>":
+        remedy = "Give it one with function_model(function, name)."
+        raise InputError("The model is not a function with a name.", remedy=remedy)
+    source = functions.hold(function, owner=name if version else None)
+    settings = {"version": str(version), "threads": checked_concurrency(threads)}
+    return ModelSetup(name, "function", source, settings=settings)
 
 
 def saved_setups(settings: Settings) -> dict[str, ModelSetup]:
@@ -212,93 +154,23 @@ def save_setup(settings: Settings, name: str, setup: ModelSetup | None) -> None:
     settings.put("models", name, None if setup is None else asdict(setup))
 
 
-def folder_stamp(source: str) -> str | None:
-    """Changes when a model's folder is written to, as by further training; None for a name on the hub."""
-    folder = Path(source)
-    if not folder.is_absolute() or not folder.is_dir():
-        return None
-    paths = (path for pattern in ("*", "*/*", "*/*/*") for path in folder.glob(pattern) if path.is_file())
-    files = [(path.relative_to(folder).as_posix(), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
-    visible = sorted(file for file in files if not file[0].startswith("."))
-    return hashlib.sha256(json.dumps(visible).encode()).hexdigest()[:12]
-
-
-def origin(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.hostname}:{parts.port or (443 if parts.scheme == 'https' else 80)}"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 def checked_concurrency(lanes: int) -> int:
     if not 1 <= lanes <= MAX_CONCURRENCY:
         raise InputError(f"A concurrency of {lanes} is out of range.", remedy=f"Give 1 to {MAX_CONCURRENCY}.")
     return lanes
 
 
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+
 def _local_source(source: str) -> str:
+    remedy = "Give a model's folder, or its name on the hub, as the source."
+    if not source:
+        raise InputError("No model is named.", remedy=remedy)
     folder = Path(source).expanduser()
     if folder.is_dir():
         return str(folder.resolve())
     if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", source):
-        raise InputError(f"There is no folder {source}.", remedy="Give a model's folder, or its name on the hub.")
+        raise InputError(f"There is no folder {source}.", remedy=remedy)
     return source
-
-
-def _checked_url(url: str, *, example: str) -> str:
-    """The URL is never quoted back: a mistaken one may hold a key."""
-    remedy = f"Give the full address that requests are posted to, such as {example}."
-    try:
-        parts = urlsplit(url.strip())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or re.search(r"\s", url.strip()):
-        raise InputError("The URL is not an http or https address.", remedy=remedy)
-    named_secret = any(re.search("key|token|secret|password|^sig", name, re.I) for name, _ in parse_qsl(parts.query))
-    if parts.username or parts.password or named_secret:
-        raise InputError(
-            "The URL holds a credential, which would be saved in the workspace.",
-            remedy=f"Put it in an environment variable and name that with {Option('key_variable')}.",
-        )
-    if parts.path in ("", "/", "/v1", "/v1/"):
-        parts = parts._replace(path=urlsplit(example).path)
-    return parts._replace(fragment="").geturl()
-
-
-def _check_key_route(variable: str, url: str) -> None:
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}", variable):
-        raise InputError(
-            "That is not the name of an environment variable.",
-            remedy="Give the name in capitals, such as MY_API_KEY, and never the key itself.",
-        )
-    parts = urlsplit(url)
-    if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
-        raise InputError(f"The key would travel to {parts.hostname} unencrypted.", remedy="Use an https address.")
-
-
-def _setting(backend: str, name: str, value: Any) -> Any:
-    known = KINDS[backend].settings
-    if name not in known:
-        raise InputError(f"The {backend} back end has no setting {name!r}.", remedy=f"It has {', '.join(known)}.")
-    setting = known[name]
-    if isinstance(setting.default, str):
-        if setting.choices and value not in setting.choices:
-            raise InputError(f"{name} cannot be {value!r}.", remedy=f"Choose from {', '.join(setting.choices)}.")
-        if name == "compare" and value and len(str(value).split(",")) != 2:
-            raise InputError(f"compare cannot be {value!r}.", remedy="Name two fields, as in compare=query,passage.")
-        return str(value)
-    lowest = {"midpoint": -1, "timeout": 0.01, "scale": 0.01, "max_tokens": 16}.get(name, 0)
-    try:
-        amount = type(setting.default)(value)
-    except ValueError:
-        amount = math.nan
-    if not lowest <= amount < math.inf:
-        form = "a whole number" if isinstance(setting.default, int) else "a number"
-        raise InputError(f"{name} cannot be {value!r}.", remedy=f"Give {form}, at least {lowest}.")
-    return amount

@@ -1,6 +1,7 @@
 """What requests will cost, what they did cost, and the cap."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,25 +17,48 @@ def dollars(amount: float) -> str:
     return f"${amount:,.{decimals}f}"
 
 
-def priced(price: Price, input_tokens: float | None, output_tokens: float | None) -> float | None:
-    cost = float(price.cost(np.array([input_tokens], dtype=float), np.array([output_tokens], dtype=float))[0])
-    return None if math.isnan(cost) else cost
-
-
 def guessed_cost(price: Price, *, characters: float, questions: float) -> float | None:
     """One request's cost from its length alone; None where the price is unknown."""
-    return priced(price, characters / CHARACTERS_PER_TOKEN, questions)
+    return _total(price, [Reply(input_tokens=characters / CHARACTERS_PER_TOKEN, output_tokens=questions)])
 
 
 def actual_cost(price: Price, reply: Reply) -> float | None:
-    return priced(price, reply.input_tokens, reply.output_tokens) if price.known else reply.cost
+    return _total(price, [reply])
+
+
+def _total(price: Price, replies: Sequence[Reply]) -> float | None:
+    """Over the replies whose cost is known; None if there is none."""
+    usage = [(r.input_tokens, r.output_tokens, r.cost, r.cached_tokens, r.cache_write_tokens) for r in replies]
+    tokens_in, tokens_out, recorded, cached, written = np.array(usage, dtype=float).reshape(-1, 5).T
+    costs = price.cost(tokens_in, tokens_out, recorded, cached_tokens=cached, cache_write_tokens=written)
+    known = costs[~np.isnan(costs)]
+    return float(known.sum()) if len(known) else None
+
+
+class Savings:
+    """What the replies taken from the cache would have cost. They are priced many at a time, which is far quicker."""
+
+    def __init__(self, price: Price) -> None:
+        self._price = price
+        self._unpriced: list[Reply] = []
+        self._total: float | None = None
+
+    def add(self, reply: Reply) -> None:
+        self._unpriced.append(reply)
+
+    def total(self) -> float | None:
+        if (more := _total(self._price, self._unpriced)) is not None:
+            self._total = (self._total or 0) + more
+        self._unpriced.clear()
+        return self._total
 
 
 class Budget:
     """Requests under way are reserved at the worst ratio of real to guessed cost seen so far."""
 
-    def __init__(self, cap: float | None, *, spent: float | None) -> None:
-        self.cap, self.spent = cap, spent
+    def __init__(self, cap: float | None, *, spent: float | None, uncapped: float | None) -> None:
+        """`uncapped` is the part of `spent` that the cap does not cover."""
+        self.cap, self.spent, self._uncapped = cap, spent, uncapped or 0
         self._reserved = 0.0
         self.ratio: float | None = None
 
@@ -44,7 +68,7 @@ class Budget:
             return True
         if self.ratio is None and not idle:
             return False
-        committed = (self.spent or 0) + ((0 if idle else self._reserved) + guess) * (self.ratio or 1)
+        committed = (self.spent or 0) - self._uncapped + ((0 if idle else self._reserved) + guess) * (self.ratio or 1)
         return committed <= self.cap * (1 + 1e-9)
 
     def reserve(self, guess: float) -> None:

@@ -1,16 +1,17 @@
-"""Cases from a table of texts and one question that is asked of them all."""
+"""Cases from a table of texts and one question that is asked of them all. The importer says which column is which."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from cutline.importers.grid import Grid, fold, quoted
 from cutline.importers.loading import load_grid
-from cutline.importers.options import ROLES, ImportOptions
+from cutline.importers.mapping import ALIASES, Mapping, map_columns
+from cutline.importers.options import ANSWER_ROLES, ROLES, ImportOptions
 from cutline.importers.values import is_yes_no
 from cutline.schema.engine import connect
 from cutline.schema.errors import InputError
@@ -19,12 +20,18 @@ from cutline.schema.results import Notice
 from cutline.scoring.cases import Cases, Record, collect
 from cutline.scoring.messages import Question
 
-_TEXT_NAMES = ("state", "text", "input", "prompt", "message", "content", "query", "request")
-_GOLD_NAMES = ("gold", "label", "expected", "truth")
-_COLUMNS_SURVEYED, _MOST_LABELS = 60, 50
-_KEPT_ROLES = ("id", "track", "group", "split")
+#: Where the importer finds no such column. With no answers in the table, these names are not ambiguous.
+_FURTHER_NAMES = {
+    "state": ("input", "prompt", "message", "content", "query", "request"),
+    "gold": ("label", "expected", "truth"),
+}
+_COLUMNS_SURVEYED, _MOST_LABELS, SHOWN_ROWS = 60, 50, 6
+#: Roles that become fields of the case, and those that stay under their columns' names until the cases are imported.
+_FIELDS, _IMPORTED = ("id", "track", "group", "split"), ("time", "weight")
+CASE_ROLES = (*_FIELDS, *_IMPORTED, "gold", "state")
+_ANSWERS = (*ANSWER_ROLES, "top", "model", "variant", "ok")
 #: A column with one of these names would be taken for a model's answer, or for a part of the case, on import.
-_RESERVED = {fold(name) for name in (*ROLES, "questions", "answers", "expect", "picks", "usage")}
+_RESERVED = {fold(name) for name in (*ROLES, *ALIASES["gold"], "questions", "answers", "picks", "usage")} - {*_IMPORTED}
 
 
 def typed_question(instructions: str, *, options: Sequence[str] = (), levels: Sequence[str] = ()) -> dict[str, Any]:
@@ -47,16 +54,20 @@ def typed_question(instructions: str, *, options: Sequence[str] = (), levels: Se
 
 
 @contextmanager
-def open_table(path: Path, *, name: str | None = None) -> Iterator[Grid]:
+def _mapped(path: Path, name: str | None, options: ImportOptions) -> Iterator[Mapping]:
+    if other := [role for role, _ in options.map if role not in CASE_ROLES]:
+        raise InputError(f"Cases to score have no {other[0]}.", remedy=f"The roles are {', '.join(CASE_ROLES)}.")
+    options = replace(options, map=(*options.map, *((role, "") for role in _ANSWERS)))
     with tempfile.TemporaryDirectory(prefix="cutline-") as scratch, connect() as connection:
-        yield load_grid(connection, Path(scratch), path, ImportOptions(), name=name)
-
-
-def guess_columns(grid: Grid) -> tuple[str | None, str | None]:
-    """The columns that seem to hold the text and the right answer."""
-    text, gold = (next(filter(None, map(grid.find, names)), None) for names in (_TEXT_NAMES, _GOLD_NAMES))
-    others = [column for column in grid.columns if column != gold and fold(column) not in _KEPT_ROLES]
-    return text or (others[0] if len(others) == 1 else None), gold
+        mapping = map_columns(load_grid(connection, Path(scratch), path, options, name=name), options)
+        for role, names in _FURTHER_NAMES.items():
+            found = next((column for column in map(mapping.grid.find, names) if column in mapping.unused()), None)
+            if found and role not in mapping.roles and not options.mapped(role):
+                mapping.roles[role] = {found: found}
+        taken = {column for role in CASE_ROLES for column in mapping.columns(role)}
+        if "state" not in mapping.roles and len(others := [c for c in mapping.grid.columns if c not in taken]) == 1:
+            mapping.roles["state"] = {others[0]: others[0]}
+        yield mapping
 
 
 @dataclass(frozen=True)
@@ -65,16 +76,19 @@ class Layout:
 
     has_questions: bool
     columns: tuple[str, ...] = ()
-    text: str | None = None
-    gold: str | None = None
+    roles: dict[str, str] = field(default_factory=dict)
+    suggestions: dict[str, str] = field(default_factory=dict)  # likely columns, for the user to confirm
     words: dict[str, list[str]] = field(default_factory=dict)
     first_rows: dict[str, list[str | None]] = field(default_factory=dict)
 
 
-def survey(path: Path, *, name: str | None = None) -> Layout:
-    with open_table(path, name=name) as grid:
+def survey(path: Path, *, name: str | None = None, sheet: str | None = None, encoding: str | None = None) -> Layout:
+    with _mapped(path, name, ImportOptions.of(sheet=sheet, encoding=encoding)) as mapping:
+        grid = mapping.grid
         if "questions" in grid.columns:
             return Layout(has_questions=True)
+        roles = {role: mapping.columns(role)[0] for role in CASE_ROLES if role in mapping.roles}
+        likely = {role: column for role, column in mapping.suggestions().items() if role in ("gold", "state")}
         columns = dict(islice(grid.columns.items(), _COLUMNS_SURVEYED))
         labels = {
             column: grid.distinct(f"nullif(trim({sql}), '')", most=_MOST_LABELS + 1) for column, sql in columns.items()
@@ -82,44 +96,44 @@ def survey(path: Path, *, name: str | None = None) -> Layout:
         words = {
             c: found for c, found in labels.items() if len(found) <= _MOST_LABELS and not all(map(is_yes_no, found))
         }
-        rows = grid.fetch(", ".join(columns.values()), "ORDER BY row LIMIT 5")
+        rows = grid.fetch(
+            ", ".join(f"left({sql}, 300)" for sql in columns.values()), f"ORDER BY row LIMIT {SHOWN_ROWS}"
+        )
         first_rows = {column: [row[index] for row in rows] for index, column in enumerate(columns)}
-        return Layout(False, tuple(grid.columns), *guess_columns(grid), words, first_rows)
+        return Layout(False, tuple(grid.columns), roles, likely, words, first_rows)
 
 
 def cases_from_table(
     path: Path,
     questions: dict[str, Any],
+    options: ImportOptions,
     *,
     name: str | None = None,
     text: Sequence[str] = (),
-    gold: str | None = None,
-    positive: str | None = None,
-    track: str | None = None,
     limit: int | None = None,
 ) -> Cases:
-    """Several `text` columns make a state with one field each. An empty `gold` means that there is no such column."""
-    with open_table(path, name=name) as grid:
-        guessed_text, guessed_gold = guess_columns(grid)
-        texts = [_column(grid, column) for column in text or filter(None, [guessed_text])]
+    """Several `text` columns make a state with one field each."""
+    with _mapped(path, name, options) as mapping:
+        grid = mapping.grid
+        texts = [_column(grid, column) for column in text] or mapping.columns("state")
         if not texts:
             raise grid.error(f"Which of {quoted(grid.columns)} holds the text?", f"Name it with {Option('text')}.")
-        gold = guessed_gold if gold is None else gold and _column(grid, gold)
-        if gold in texts:
-            raise grid.error(f"The column {gold!r} is both the text and the right answer.", "Pick another for one.")
+        if len(golds := mapping.columns("gold")) > 1:
+            raise grid.error(f"The right answer cannot be in each of {quoted(golds)}.", "Pick one.")
+        if golds and golds[0] in texts:
+            raise grid.error(f"The column {golds[0]!r} is both the text and the right answer.", "Pick another for one.")
         blank = " AND ".join(f"coalesce(regexp_matches({grid.columns[c]}, '^\\s*$'), true)" for c in texts)
         warnings = list(grid.notices)
         if skipped := grid.count(blank):
             warnings.append(Notice("no_text", f"{skipped:,} of the rows have no text, and are left out."))
-        records = _records(grid, questions, texts, gold or None, where=f"NOT ({blank})")
-        numbered = grid.find("id") is None
+        stated = [(role, "".join(mapping.columns(role))) for role in _IMPORTED if options.mapped(role)]
         return collect(
-            records,
+            _records(mapping, questions, texts, missing=options.missing, where=f"NOT ({blank})"),
             name=grid.name,
-            track=track,
+            track=options.track,
             limit=limit,
-            positive=positive,
-            numbered=numbered,
+            importing=ImportOptions(positive=options.positive, map=tuple(stated)),
+            numbered="id" not in mapping.roles,
             warnings=tuple(warnings),
         )
 
@@ -131,9 +145,10 @@ def _column(grid: Grid, name: str) -> str:
 
 
 def _records(
-    grid: Grid, questions: dict[str, Any], texts: list[str], gold: str | None, *, where: str
+    mapping: Mapping, questions: dict[str, Any], texts: list[str], *, missing: Sequence[str], where: str
 ) -> Iterator[tuple[None, Record]]:
-    fields = {role: column for role in _KEPT_ROLES if (column := grid.find(role))}
+    grid, gold = mapping.grid, next(iter(mapping.columns("gold")), None)
+    fields = {role: mapping.columns(role)[0] for role in _FIELDS if role in mapping.roles}
     fields |= {c: c for c in grid.columns if c not in (*texts, gold) and fold(c) not in _RESERVED}
     query = f"SELECT row, {', '.join(grid.columns.values())} FROM {grid.relation} WHERE {where} ORDER BY row"
     cursor = grid.connection.execute(query)
@@ -145,6 +160,6 @@ def _records(
                 record["id"] = str(number)
             record["state"] = row[texts[0]] if len(texts) == 1 else {column: row[column] or "" for column in texts}
             record["questions"] = questions
-            if gold and row[gold]:
+            if gold and row[gold] and row[gold].strip() not in missing:
                 record["gold"] = dict.fromkeys(questions, row[gold])
             yield None, record

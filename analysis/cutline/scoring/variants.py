@@ -82,6 +82,16 @@ class Item(NamedTuple):
     request: Request
     key: bytes
     characters: int
+    draw: str
+
+    @classmethod
+    def of(cls, request: Request, identity: str, *, place: tuple[str, str, str], draw: str = "") -> "Item":
+        text = request.text()
+        return cls(*place, request, cache_key(identity, text, draw=draw), len(text), draw)
+
+    @property
+    def place(self) -> tuple[str, str, str]:
+        return self.track, self.id, self.variant
 
 
 def items(cases: Path, variants: Sequence[Variant], identity: str) -> Iterator[Item]:
@@ -90,7 +100,4 @@ def items(cases: Path, variants: Sequence[Variant], identity: str) -> Iterator[I
         draw = variant.name if variant.is_repeat else ""
         for case in read_records(cases):
             if request := variant.request(case):
-                text = request.text()
-                yield Item(
-                    case["track"], case["id"], variant.name, request, cache_key(identity, text, draw=draw), len(text)
-                )
+                yield Item.of(request, identity, place=(case["track"], case["id"], variant.name), draw=draw)

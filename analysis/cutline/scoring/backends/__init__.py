@@ -4,7 +4,7 @@ import importlib
 import importlib.util
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
 from cutline.schema.results import Notice
@@ -19,11 +19,16 @@ class Backend(ABC):
 
     #: Requests handed to one call of `answer`; also the most that an interruption can lose from each lane.
     batch_size: ClassVar[int] = 1
+    #: Whether a cancelled job must wait for the call under way, which a process cannot safely end beside.
+    finishes_its_pass: ClassVar[bool] = False
 
     def __init__(self, setup: ModelSetup) -> None:
         self.setup = setup
         #: Set when the job is ending: stop waiting and retrying.
         self.stopping = threading.Event()
+        #: Calls to a host so far, and why the last one failed if it is being tried again.
+        self.calls = 0
+        self.trouble: str | None = None
 
     @abstractmethod
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
@@ -36,6 +41,21 @@ class Backend(ABC):
     @classmethod
     def foresee(cls, setup: ModelSetup, requests: Iterable[Request]) -> list[Notice]:
         """What can be seen to go wrong before anything is sent, without loading the weights."""
+        return []
+
+    @classmethod
+    def reread(cls, reply: Reply) -> Reply:
+        """A cached reply, as it is to be used today."""
+        return reply
+
+    @classmethod
+    def carry_over(cls, setup: ModelSetup, replies: Mapping[bytes, Reply]) -> dict[bytes, Reply]:
+        """Of the replies cached under `setup.first_identity()`, those that the model would still give."""
+        return {}
+
+    @classmethod
+    def reuse_notices(cls, setup: ModelSetup) -> list[Notice]:
+        """What to know before cached replies are used."""
         return []
 
     def close(self) -> None:  # noqa: B027 - most back ends hold nothing that needs closing

@@ -1,4 +1,4 @@
-"""What the HTTP back ends share: the key, retries, and which errors fail a case or stop the job."""
+"""What the HTTP back ends share: the connection, the key, provider parameters and retries."""
 
 import json
 import random
@@ -7,39 +7,24 @@ import time
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-import httpx2 as httpx
+import httpx2
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from cutline.schema.options import Option
+from cutline.scoring.addresses import is_loopback
 from cutline.scoring.backends import Backend
+from cutline.scoring.backends.faults import TransientError, error_within, fault
 from cutline.scoring.keys import find_key
-from cutline.scoring.messages import BadReplyError, Reply, Request, ScoringError, number
-from cutline.scoring.setups import MAX_CONCURRENCY, ModelSetup, is_loopback
+from cutline.scoring.kinds import MAX_CONCURRENCY
+from cutline.scoring.messages import BadReplyError, Reply, Request, ScoringError, StoppedError, number
+from cutline.scoring.setups import ModelSetup
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 30.0
-#: A host that asks for a longer pause is out of quota for now; the job stops, and can be resumed.
-_LONGEST_RETRY_AFTER = 300.0
-#: This many requests in a row that run out of retries mean that the host is down, not that the cases are at fault.
-_OUTAGE = 40
 #: A shorter key is a placeholder such as "none", and blanking it out would garble replies.
 _SHORTEST_SECRET = 12
-_FATAL_REMEDIES = {
-    401: "Check the key.",
-    402: "Check the account's credit.",
-    403: "Check the key, and that it may use this model.",
-    404: "Check the URL and the model id.",
-    405: "Check the URL.",
-}
-
-
-class _TransientError(BadReplyError):
-    def __init__(self, problem: str, *, wait: float | None = None, unreachable: bool = False) -> None:
-        super().__init__(problem)
-        self.wait, self.unreachable = wait, unreachable
 
 
 class HttpBackend(Backend):
@@ -49,12 +34,13 @@ class HttpBackend(Backend):
         super().__init__(setup)
         self._key = find_key(setup)
         self._host = urlsplit(setup.url).netloc
-        self._paused_until, self._outages = 0.0, 0
-        self._pause_lock = threading.Lock()
-        self._client = httpx.Client(
-            headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
+        self._paused_until, self._lock = 0.0, threading.Lock()
+        header = setup.setting("key_header")
+        prefix = "Bearer " if header == "Authorization" else ""
+        self._client = httpx2.Client(
+            headers={header: prefix + self._key} if self._key else {},
             timeout=setup.setting("timeout"),
-            limits=httpx.Limits(max_connections=MAX_CONCURRENCY, max_keepalive_connections=MAX_CONCURRENCY),
+            limits=httpx2.Limits(max_connections=MAX_CONCURRENCY, max_keepalive_connections=MAX_CONCURRENCY),
             follow_redirects=False,
             trust_env=not is_loopback(urlsplit(setup.url).hostname or ""),
         )
@@ -86,76 +72,54 @@ class HttpBackend(Backend):
         self._client.close()
 
     def post(self, body: dict[str, Any]) -> tuple[dict[str, Any], float]:
-        """The reply's JSON, and the milliseconds that the successful try took."""
+        """The reply's JSON, and the milliseconds that the successful try took. A null parameter is left out."""
+        parameters = self.setup.setting("parameters")
+        body = {name: value for name, value in (body | parameters).items() if value is not None}
         retrying = Retrying(
-            retry=retry_if_exception_type(_TransientError),
+            retry=retry_if_exception_type(TransientError),
             stop=stop_after_attempt(self.setup.setting("retries") + 1),
             wait=_back_off,
+            before_sleep=self._note_trouble,
             sleep=self._sleep,
             reraise=True,
         )
         try:
             served = retrying(self._post_once, body)
-        except _TransientError as error:
+        except TransientError as error:
             if error.unreachable:
-                remedy = "Check the URL and that the server is running."
+                remedy = f"Check {Option('url')}, and that the server is running."
                 raise ScoringError(self._redacted(f"Cannot reach {self._host}: {error}."), remedy=remedy) from None
-            self._outages += 1
-            if self._outages >= _OUTAGE:
-                problem = f"{_OUTAGE} requests in a row to {self._host} ran out of retries, the last with {error}."
-                raise ScoringError(self._redacted(problem), remedy="Resume once the host has recovered.") from None
             raise
-        self._outages = 0
+        self.trouble = None
         return served
+
+    def _note_trouble(self, state: RetryCallState) -> None:
+        error = _failure(state)
+        self.trouble = self._redacted(str(error))
+        if error.throttled and error.wait:
+            with self._lock:
+                self._paused_until = max(self._paused_until, time.monotonic() + error.wait)
 
     def _sleep(self, seconds: float) -> None:
         if self.stopping.wait(max(seconds, 0)):
-            raise BadReplyError("the job stopped before this request was answered")
+            raise StoppedError
 
     def _post_once(self, body: dict[str, Any]) -> tuple[dict[str, Any], float]:
         self._sleep(self._paused_until - time.monotonic())
+        with self._lock:
+            self.calls += 1
         started = time.perf_counter()
         try:
             response = self._client.post(self.setup.url, json=body)
-        except httpx.RequestError as error:
-            unreachable = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-            raise _TransientError(f"{type(error).__name__}: {error}", unreachable=unreachable) from None
+        except httpx2.RequestError as error:
+            unreachable = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
+            raise TransientError(f"{type(error).__name__}: {error}", unreachable=unreachable) from None
         elapsed_ms = round(1000 * (time.perf_counter() - started), 3)
-        if not response.is_success:
-            raise self._refusal(response)
-        try:
-            payload = json.loads(self._hidden(response.text))
-        except (ValueError, RecursionError):
-            payload = None
-        if not isinstance(payload, dict):
-            raise BadReplyError("malformed reply (not a JSON object)")
+        text = self._hidden(response.text)
+        payload = _object(text) if response.is_success else {}
+        if refusal := error_within(payload) if response.is_success else (response.status_code, text):
+            raise fault(*refusal, response.headers, host=self._host, has_key=bool(self._key))
         return payload, elapsed_ms
-
-    def _refusal(self, response: httpx.Response) -> Exception:
-        status = response.status_code
-        problem = f"HTTP {status}: {self._redacted(_message(self._hidden(response.text)) or response.reason_phrase)}"
-        if response.is_redirect:
-            return ScoringError(f"{self._host} redirects elsewhere.", remedy="Set the model up with its final URL.")
-        if status in (401, 403):  # hosts quote parts of a refused key, so their words are left out
-            remedy = (
-                _FATAL_REMEDIES[status]
-                if self._key
-                else f"Name the variable that holds a key with {Option('key_variable')}."
-            )
-            return ScoringError(f"{self._host} refused the request (HTTP {status}).", remedy=remedy)
-        if status in _FATAL_REMEDIES or (status == 429 and "insufficient_quota" in response.text):
-            return ScoringError(
-                f"{self._host} answered {problem}.", remedy=_FATAL_REMEDIES.get(status, _FATAL_REMEDIES[402])
-            )
-        if status not in (408, 429) and status < 500:
-            return BadReplyError(problem)
-        wait = retry_after(response.headers)
-        if wait is not None and wait > _LONGEST_RETRY_AFTER:
-            return ScoringError(f"{self._host} asks for a pause of {wait / 60:.0f} minutes.", remedy="Resume after it.")
-        if wait and status == 429:  # the limit is the account's, so every lane waits
-            with self._pause_lock:
-                self._paused_until = max(self._paused_until, time.monotonic() + wait)
-        return _TransientError(problem, wait=wait)
 
     def _hidden(self, text: str) -> str:
         """A host may echo the key. It goes before any part of the reply is cut short and quoted."""
@@ -165,43 +129,38 @@ class HttpBackend(Backend):
         return self._hidden(text)[:300].encode(errors="replace").decode()
 
 
-def _back_off(state: RetryCallState) -> float:
+def _failure(state: RetryCallState) -> TransientError:
     error = state.outcome.exception() if state.outcome else None
-    if isinstance(error, _TransientError) and error.wait is not None:
-        return error.wait
+    assert isinstance(error, TransientError)
+    return error
+
+
+def _back_off(state: RetryCallState) -> float:
+    if (wait := _failure(state).wait) is not None:
+        return wait
     return min(_FIRST_WAIT * 2.0 ** min(state.attempt_number - 1, 10), _LONGEST_WAIT) * random.uniform(0.75, 1)
 
 
-def retry_after(headers: httpx.Headers) -> float | None:
-    """Seconds, from `retry-after-ms`, or from `Retry-After` as seconds or a date."""
-    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        try:
-            if (seconds := number(float(headers[name]) / per_second)) is not None:
-                return seconds
-        except (KeyError, ValueError):
-            continue
+def _object(text: str) -> dict[str, Any]:
     try:
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    except (KeyError, ValueError):
-        return None
-
-
-def _message(body: str) -> str:
-    try:
-        found = json.loads(body)
+        payload = json.loads(text)
     except (ValueError, RecursionError):
-        return " ".join(body.split())
-    while isinstance(found, dict) and (name := next((n for n in ("error", "message", "detail") if found.get(n)), None)):
-        found = found[name]
-    return found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
+        payload = None
+    if not isinstance(payload, dict):
+        raise BadReplyError("malformed reply (not a JSON object)")
+    return payload
 
 
 def usage_of(payload: dict[str, Any]) -> dict[str, Any]:
     """The `Reply` fields that a `usage` object gives; a count that is missing stays unknown."""
     usage = payload.get("usage")
     usage = usage if isinstance(usage, dict) else {}
+    details = usage.get("input_tokens_details", usage.get("prompt_tokens_details"))
+    details = details if isinstance(details, dict) else {}
     return {
         "input_tokens": number(usage.get("input_tokens", usage.get("prompt_tokens"))),
         "output_tokens": number(usage.get("output_tokens", usage.get("completion_tokens"))),
+        "cached_tokens": number(details.get("cached_tokens")),
+        "cache_write_tokens": number(details.get("cache_write_tokens")),
         "cost": number(usage.get("cost")),
     }

@@ -1,25 +1,43 @@
 """What the local Hugging Face back ends share: loading, length-sorted batches and timing."""
 
+import json
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from cutline.scoring.backends import Backend
-from cutline.scoring.messages import BadReplyError, Reply, Request, ScoringError
-from cutline.scoring.setups import ModelSetup, folder_stamp
+from cutline.scoring.messages import BadReplyError, Reply, Request, ScoringError, StoppedError
+from cutline.scoring.setups import ModelSetup
 
 #: Padded tokens in one forward pass. A CPU gains nothing from more, and loses once they overflow its cache.
 _PASS_TOKENS = {"cpu": 1024, "gpu": 16384}
 #: A pass ends where the next row would pad the shortest one by more than this factor.
 _MAX_PADDING = 1.3
+#: A tokenizer with no limit states a huge one. A model that states none at all gets the usual one.
+_NO_LIMIT, _USUAL_LIMIT = 10**9, 512
 
 
 class LocalBackend(Backend):
     """A model in this process."""
+
+    finishes_its_pass = True
+
+    @classmethod
+    def carry_over(cls, setup: ModelSetup, replies: Mapping[bytes, Reply]) -> dict[bytes, Reply]:
+        """A folder's replies take the version that its contents now give it."""
+        version = version_of(setup, None) if replies and setup.stamp() else None
+        valid = {key: reply for key, reply in replies.items() if cls.still_holds(setup, reply)}
+        return {key: replace(reply, version=version or reply.version) for key, reply in valid.items()}
+
+    @classmethod
+    def still_holds(cls, setup: ModelSetup, reply: Reply) -> bool:
+        """Whether a reply that the first release cached is the one that the model gives today."""
+        return True
 
     @abstractmethod
     def score(self, requests: Sequence[Request]) -> list[Reply]:
@@ -58,10 +76,28 @@ def loading(setup: ModelSetup) -> Iterator[None]:
 
 
 def version_of(setup: ModelSetup, commit: str | None) -> str:
-    stamp = folder_stamp(setup.source)
-    if stamp:
-        return f"{Path(setup.source).name}@{stamp}"
-    return f"{setup.source}@{commit[:12]}" if commit else setup.source
+    """Names the weights, and their precision if it is not full. A folder goes by its contents alone."""
+    stamp, precision = setup.stamp(), setup.setting("dtype")
+    weights = f"folder@{stamp}" if stamp else f"{setup.source}@{commit[:12]}" if commit else setup.source
+    return "/".join(filter(None, (weights, setup.settings.get("subfolder"), precision * (precision != "float32"))))
+
+
+def stated(setup: ModelSetup, name: str) -> dict[str, Any]:
+    """One of the model's JSON files, read without loading the model; empty if it has no such file."""
+    return _read_json(setup.source, setup.setting("revision"), name, setup.stamp())
+
+
+@lru_cache(maxsize=16)
+def _read_json(source: str, revision: str, name: str, stamp: str | None) -> dict[str, Any]:
+    path = Path(source, name)
+    if not stamp:
+        from huggingface_hub import errors, hf_hub_download
+
+        try:
+            path = Path(hf_hub_download(source, name, revision=revision or None))
+        except errors.EntryNotFoundError:
+            return {}
+    return dict(json.loads(path.read_bytes())) if path.is_file() else {}
 
 
 class Transformer(LocalBackend):
@@ -81,11 +117,12 @@ class Transformer(LocalBackend):
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(setup.source, **where)
             model, report = getattr(transformers, self.auto_class(config)).from_pretrained(
                 setup.source,
-                dtype=torch.float32 if self.device.type == "cpu" else "auto",
+                dtype=getattr(torch, setup.setting("dtype")),
                 output_loading_info=True,
                 **where,
             )
             self.model = model.to(self.device).eval()
+            limit = setup.setting("max_tokens") or self.own_limit(setup)
         if untrained := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
             raise ScoringError(
                 f"{setup.source} has no trained weights for {untrained[0]}, so its scores would be random.",
@@ -93,12 +130,26 @@ class Transformer(LocalBackend):
             )
         self.version = version_of(setup, _commit(setup))
         positions = getattr(config, "max_position_embeddings", None)
-        limits = [setup.setting("max_tokens"), *([positions, self.tokenizer.model_max_length] if positions else [])]
-        self.max_tokens: int = min(limits)
+        limits = [limit, positions, self.tokenizer.model_max_length if positions or not limit else None]
+        self.max_tokens: int = min((n for n in limits if n and 0 < n < _NO_LIMIT), default=_USUAL_LIMIT)
+
+    @classmethod
+    def own_limit(cls, setup: ModelSetup) -> int | None:
+        """The length that the model is meant for, where that is less than it can take."""
+        return None
 
     @abstractmethod
     def auto_class(self, config: Any) -> str:
         """The name of the `transformers` class that loads this kind of model."""
+
+    def encode(self, *columns: Sequence[str]) -> tuple[list[dict[str, list[int]]], list[bool]]:
+        """Token rows of texts or of pairs, and whether each was cut."""
+        encoded = self.tokenizer(*map(list, columns), truncation=True, max_length=self.max_tokens)
+        rows = [dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)]
+        cut = [len(row["input_ids"]) == self.max_tokens for row in rows]
+        for index in [index for index, full in enumerate(cut) if full]:
+            cut[index] = len(self.tokenizer(*(column[index] for column in columns))["input_ids"]) > self.max_tokens
+        return rows, cut
 
     def forward(self, rows: Sequence[dict[str, list[int]]], read: Callable[..., Any]) -> list[Any]:
         """`read(inputs, indices)` gives one result per row of a right-padded pass; they come back in order."""
@@ -108,6 +159,8 @@ class Transformer(LocalBackend):
         lengths = [len(row["input_ids"]) for row in rows]
         with torch.inference_mode():
             for indices in passes(lengths, _PASS_TOKENS["cpu" if self.device.type == "cpu" else "gpu"]):
+                if self.stopping.is_set():
+                    raise StoppedError
                 width = lengths[indices[-1]]
                 inputs = {}
                 for name in rows[0]:

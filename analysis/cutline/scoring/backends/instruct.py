@@ -8,7 +8,9 @@ from scipy.special import softmax
 
 from cutline.scoring.backends import prompts
 from cutline.scoring.backends.huggingface import Transformer
+from cutline.scoring.backends.label_mass import too_little
 from cutline.scoring.messages import Answer, BadReplyError, Question, Reply, Request, as_text
+from cutline.scoring.setups import ModelSetup
 
 #: Less room than this for a state that needs more makes the answer meaningless.
 _LEAST_STATE_TOKENS = 16
@@ -21,6 +23,12 @@ class Prompt(NamedTuple):
     names: list[list[int]]  # ... or else its whole name
 
 
+class Likelihoods(NamedTuple):
+    options: list[float]  # logarithms, up to a constant
+    mass: float  # the probability of the first tokens that begin an option
+    top: int  # the likeliest first token
+
+
 class Instruct(Transformer):
     """A causal model answers with a letter. An encoder-decoder answers with the option's name."""
 
@@ -28,6 +36,11 @@ class Instruct(Transformer):
 
     def auto_class(self, config: Any) -> str:
         return "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+
+    @classmethod
+    def still_holds(cls, setup: ModelSetup, reply: Reply) -> bool:
+        """The first release did not look at how much the labels held, so none of its replies can be trusted."""
+        return False
 
     def score(self, requests: Sequence[Request]) -> list[Reply]:
         typed = [request.typed() for request in requests]
@@ -41,13 +54,20 @@ class Instruct(Transformer):
         results = zip(asked, self.forward(rows, lambda inputs, at: read(inputs, [asked[i] for i in at])), strict=True)
         return [self._reply(questions, list(islice(results, len(questions)))) for questions in typed]
 
-    def _reply(self, questions: dict[str, Question], results: list[tuple[Prompt, list[float]]]) -> Reply:
+    def _reply(self, questions: dict[str, Question], results: list[tuple[Prompt, Likelihoods]]) -> Reply:
         answers = {
-            name: Answer.from_shares(question, softmax(likelihoods).tolist())
+            name: self._answer(question, likelihoods)
             for (name, question), (_, likelihoods) in zip(questions.items(), results, strict=True)
         }
         tokens, cut = sum(len(prompt.tokens) for prompt, _ in results), any(prompt.truncated for prompt, _ in results)
         return Reply(answers, self.version, input_tokens=tokens, output_tokens=len(answers), truncated=cut)
+
+    def _answer(self, question: Question, likelihoods: Likelihoods) -> Answer:
+        if likelihoods.mass < (least := self.setup.setting("min_label_mass")):
+            return too_little(
+                question.type, likelihoods.mass, least=least, top=self.tokenizer.decode([likelihoods.top])
+            )
+        return Answer.from_shares(question, softmax(likelihoods.options).tolist())
 
     def _prompt(self, state: str, question: Question) -> Prompt:
         by_name = self.model.config.is_encoder_decoder and question.type != "noul"
@@ -84,24 +104,24 @@ class Instruct(Transformer):
             raise BadReplyError(f"the model has no single token for the label {label!r}")
         return sorted(single)
 
-    def _read_causal(self, inputs: dict[str, Any], asked: list[Prompt]) -> Iterable[list[float]]:
+    def _read_causal(self, inputs: dict[str, Any], asked: list[Prompt]) -> Iterable[Likelihoods]:
         ends = sorted({len(prompt.tokens) - 1 for prompt in asked})
         logits = self.model(**inputs, logits_to_keep=inputs["input_ids"].new_tensor(ends), use_cache=False).logits
         every_position = logits.shape[1] != len(ends)  # some architectures ignore `logits_to_keep`
         for row, prompt in enumerate(asked):
             end = len(prompt.tokens) - 1
-            yield _label_logits(logits[row, end if every_position else ends.index(end)], prompt)
+            yield _likelihoods(logits[row, end if every_position else ends.index(end)], prompt)
 
-    def _read_decoder(self, inputs: dict[str, Any], asked: list[Prompt]) -> Iterable[list[float]]:
+    def _read_decoder(self, inputs: dict[str, Any], asked: list[Prompt]) -> Iterable[Likelihoods]:
         encoded = self.model.get_encoder()(**inputs).last_hidden_state
         start = inputs["input_ids"].new_full((len(asked), 1), self.model.config.decoder_start_token_id)
-        if any(prompt.spellings for prompt in asked):
-            first = self._decode(encoded, start, attention_mask=inputs["attention_mask"])[:, 0]
+        first = self._decode(encoded, start, attention_mask=inputs["attention_mask"])[:, 0]
         for row, prompt in enumerate(asked):
-            if prompt.spellings:
-                yield _label_logits(first[row], prompt)
-            else:
-                yield self._name_likelihoods(encoded[row : row + 1, : len(prompt.tokens)], prompt.names)
+            found = _likelihoods(first[row], prompt)
+            if prompt.names:
+                state = encoded[row : row + 1, : len(prompt.tokens)]
+                found = found._replace(options=self._name_likelihoods(state, prompt.names))
+            yield found
 
     def _decode(self, encoded: Any, tokens: Any, **masks: Any) -> Any:
         return self.model(encoder_outputs=(encoded,), decoder_input_ids=tokens, use_cache=False, **masks).logits.float()
@@ -123,5 +143,9 @@ class Instruct(Transformer):
         return [float(part.sum()) for part in steps.split([len(name) for name in names])]
 
 
-def _label_logits(logits: Any, prompt: Prompt) -> list[float]:
-    return [float(logits[tokens].float().logsumexp(0)) for tokens in prompt.spellings]
+def _likelihoods(logits: Any, prompt: Prompt) -> Likelihoods:
+    """From the logits of the first token."""
+    logs = logits.float().log_softmax(0)
+    beginnings = {token for tokens in prompt.spellings for token in tokens} | {name[0] for name in prompt.names}
+    options = [float(logs[tokens].logsumexp(0)) for tokens in prompt.spellings]
+    return Likelihoods(options, float(logs[sorted(beginnings)].exp().sum()), int(logs.argmax()))

@@ -10,7 +10,12 @@ from typing import Any
 
 from cutline.schema.results import Notice
 from cutline.scoring.backends.huggingface import LocalBackend, loading, version_of
-from cutline.scoring.backends.option_budget import ENGLISH_BUDGET, OTHER_BUDGET, option_budget_notices
+from cutline.scoring.backends.option_budget import (
+    ENGLISH_BUDGET,
+    OTHER_BUDGET,
+    cuts_instructions,
+    option_budget_notices,
+)
 from cutline.scoring.backends.systemone import read_reply
 from cutline.scoring.messages import Reply, Request
 from cutline.scoring.setups import ModelSetup
@@ -22,12 +27,16 @@ class Laya(LocalBackend):
     def __init__(self, setup: ModelSetup) -> None:
         super().__init__(setup)
         import laya
+        import torch
 
         with loading(setup):
             where = {name: setup.setting(name) or None for name in ("device", "subfolder", "revision")}
             self._agent = laya.load(setup.source, **where)
+        self._agent.dtype = getattr(torch, setup.setting("dtype"))  # left alone, a GPU gets half precision
+        self._agent.amp_enabled = self._agent.dtype != torch.float32
+        self._budget = setup.setting("head_max_len") or self._agent.cfg.get("head_max_len", ENGLISH_BUDGET)
         self._limits = {name: setup.setting(name) or None for name in ("max_len", "head_max_len")}
-        self.version = "/".join(filter(None, (version_of(setup, self._agent.revision), setup.setting("subfolder"))))
+        self.version = version_of(setup, self._agent.revision)
 
     def score(self, requests: Sequence[Request]) -> list[Reply]:
         """Laya batches only states that share their questions."""
@@ -38,9 +47,15 @@ class Laya(LocalBackend):
         for indices in groups.values():
             states, questions = [requests[index].state for index in indices], requests[indices[0]].questions
             served = self._agent.predict_batch(states, questions, batch_size=8, sort_by_length=True, **self._limits)
+            typed = requests[indices[0]].typed().values()
+            wordy = any(cuts_instructions(question, self._budget, self._count) for question in typed)
             for index, payload in zip(indices, served, strict=True):
-                replies[index] = replace(read_reply(payload, requests[index]), version=self.version)
+                reply = read_reply(payload, requests[index])
+                replies[index] = replace(reply, version=self.version, truncated=wordy or reply.truncated)
         return [replies[index] for index in range(len(requests))]
+
+    def _count(self, text: str) -> int:
+        return len(self._agent.tok(text, add_special_tokens=False)["input_ids"])
 
     @classmethod
     def foresee(cls, setup: ModelSetup, requests: Iterable[Request]) -> list[Notice]:
@@ -58,7 +73,8 @@ class Laya(LocalBackend):
             def count(text: str) -> int:
                 return len(tokenizer.encode(text, add_special_tokens=False))
 
-        return option_budget_notices(requests, budget=setup.setting("head_max_len") or budget, count_tokens=count)
+        budget = setup.setting("head_max_len") or budget
+        return option_budget_notices(requests, budget=budget, option="settings", count_tokens=count)
 
 
 @lru_cache(maxsize=2)

@@ -5,8 +5,10 @@ from string import ascii_uppercase
 from cutline.schema.tables import NO, YES
 from cutline.scoring.messages import BadReplyError, Question
 
+MOST_LETTERS = len(ascii_uppercase)
 
-def lettered(question: Question, *, most: int = len(ascii_uppercase)) -> tuple[str, list[str]]:
+
+def lettered(question: Question, *, most: int = MOST_LETTERS) -> tuple[str, list[str]]:
     """The text that follows the state, and the one-token label of each option."""
     if question.type == "noul":
         meanings = [

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, softmax
 
+from cutline.importers.grid import quoted
+from cutline.schema.options import Option
 from cutline.schema.tables import YES
-from cutline.scoring.backends.huggingface import Transformer
+from cutline.scoring.backends.huggingface import Transformer, loading, stated
 from cutline.scoring.messages import Answer, BadReplyError, Question, Reply, Request, ScoringError, as_text
 from cutline.scoring.setups import ModelSetup
 
@@ -23,12 +25,33 @@ class Measured(NamedTuple):
     logit: float
     tokens: dict[object, int]  # per input, so that a text used twice in one request counts once
     truncated: bool
+    rank: float | None = None  # what options are compared on, where that is not the logit
 
 
 class Relatedness(Transformer):
     @abstractmethod
     def measure(self, pairs: Sequence[Pair]) -> list[Measured]:
         """The log-odds that each pair belongs together."""
+
+    def describe(self, question: Question) -> list[str]:
+        """The text that the state is compared with, for each option."""
+        return question.option_texts()
+
+    @classmethod
+    def own_limit(cls, setup: ModelSetup) -> int | None:
+        """As sentence-transformers states it."""
+        return stated(setup, "sentence_bert_config.json").get("max_seq_length")
+
+    @classmethod
+    def still_holds(cls, setup: ModelSetup, reply: Reply) -> bool:
+        """The first release cut texts at 512 tokens, whatever the model's own limit."""
+        if setup.setting("max_tokens"):
+            return True
+        with loading(setup):
+            limit = cls.own_limit(setup) or stated(setup, "config.json").get("max_position_embeddings", 512)
+        if limit >= 512:
+            return not reply.truncated or limit <= 514  # RoBERTa counts two positions that it cannot use
+        return (reply.input_tokens or 0) <= limit
 
     def score(self, requests: Sequence[Request]) -> list[Reply]:
         typed = [request.typed() for request in requests]
@@ -44,7 +67,7 @@ class Relatedness(Transformer):
 
     def _pairs(self, state: Any, question: Question) -> list[Pair]:
         if question.type != "noul":
-            return [(as_text(state), option) for option in question.option_texts()]
+            return [(as_text(state), option) for option in self.describe(question)]
         if not self.setup.setting("compare"):
             return [(as_text(state), f"{question.instructions} {question.options[YES]}".strip())]
         first, second = (name.strip() for name in self.setup.setting("compare").split(","))
@@ -55,22 +78,13 @@ class Relatedness(Transformer):
     def _reply(self, questions: dict[str, Question], measured: list[list[Measured]]) -> Reply:
         answers = {}
         for (name, question), results in zip(questions.items(), measured, strict=True):
-            logits = [result.logit for result in results]
-            shares = expit([logits[0], -logits[0]]) if question.type == "noul" else softmax(logits)
+            logit, ranks = results[0].logit, [r.logit if r.rank is None else r.rank for r in results]
+            shares = expit([logit, -logit]) if question.type == "noul" else softmax(ranks)
             answers[name] = Answer.from_shares(question, shares.tolist())
         everything = [result for results in measured for result in results]
         tokens = {text: count for result in everything for text, count in result.tokens.items()}
         cut = any(result.truncated for result in everything)
         return Reply(answers, self.version, input_tokens=sum(tokens.values()), output_tokens=0, truncated=cut)
-
-    def encode(self, *columns: Sequence[str]) -> tuple[list[dict[str, list[int]]], list[bool]]:
-        """Token rows of texts or of pairs, and whether each was cut."""
-        encoded = self.tokenizer(*map(list, columns), truncation=True, max_length=self.max_tokens)
-        rows = [dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)]
-        cut = [len(row["input_ids"]) == self.max_tokens for row in rows]
-        for index in np.flatnonzero(cut).tolist():
-            cut[index] = len(self.tokenizer(*(column[index] for column in columns))["input_ids"]) > self.max_tokens
-        return rows, cut
 
 
 class Embedding(Relatedness):
@@ -105,31 +119,55 @@ class Embedding(Relatedness):
 
 
 class CrossEncoder(Relatedness):
-    """A reranker's own logit; for a classifier, the log-odds of its entailment (or second) label."""
+    """A reranker's own logit, or the log-odds of an entailment label. Options are ranked as in zero-shot pipelines."""
 
     batch_size = 32
 
     def __init__(self, setup: ModelSetup) -> None:
         super().__init__(setup)
-        labels = {index: str(name).lower() for index, name in self.model.config.id2label.items()}
-        entailing = [index for index, name in labels.items() if name.startswith("entail")]
-        if not entailing and len(labels) > 2:
+        labels = [str(name) for _, name in sorted(self.model.config.id2label.items())]
+        named = setup.setting("label").casefold()
+        fitting = [label for label in labels if (label.casefold() == named if named else _is_entailment(label))]
+        if not fitting and (named or len(labels) > 1):
             raise ScoringError(
-                f"{setup.source} has {len(labels)} labels and none of them is entailment.",
-                remedy="Use a reranker or an entailment model.",
+                f"{setup.source} has the labels {quoted(labels)}, so it seems to classify a single text.",
+                remedy="Set it up as a classifier. If it does compare two texts, name the label that means related "
+                f"with {Option('settings', 'label=LABEL')}.",
             )
-        self._positive = entailing[0] if entailing else len(labels) - 1
+        self._positive = labels.index(fitting[0]) if fitting else 0
+        self._entails = _is_entailment(labels[self._positive])
 
     def auto_class(self, config: Any) -> str:
         return "AutoModelForSequenceClassification"
 
+    def describe(self, question: Question) -> list[str]:
+        if not self._entails:
+            return super().describe(question)
+        return [self.setup.setting("template").replace("{}", text or key) for key, text in question.options.items()]
+
+    @classmethod
+    def still_holds(cls, setup: ModelSetup, reply: Reply) -> bool:
+        """The first release had no hypothesis template, and took a plain classifier for a reranker."""
+        with loading(setup):
+            labels = list(stated(setup, "config.json").get("id2label", {}).values())
+        yes_no = all(answer.type == "noul" for answer in reply.answers.values())
+        unchanged = len(labels) == 1 or (yes_no and any(map(_is_entailment, labels)))
+        return unchanged and super().still_holds(setup, reply)
+
     def measure(self, pairs: Sequence[Pair]) -> list[Measured]:
         columns = list(zip(*pairs, strict=True))
         rows, cut = self.encode(*(columns if self.setup.setting("first") == "state" else columns[::-1]))
-        logits = self.forward(rows, self._log_odds)
-        return [Measured(logits[i], {i: len(rows[i]["input_ids"])}, cut[i]) for i in range(len(rows))]
+        return [
+            Measured(log_odds, {index: len(rows[index]["input_ids"])}, cut[index], own if self._entails else None)
+            for index, (log_odds, own) in enumerate(self.forward(rows, self._logits))
+        ]
 
-    def _log_odds(self, inputs: dict[str, Any], _: list[int]) -> Any:
+    def _logits(self, inputs: dict[str, Any], _: list[int]) -> Any:
+        """For each row, the positive label's log-odds and its own logit."""
         logits = self.model(**inputs).logits.float()
-        others = [index for index in range(logits.shape[1]) if index != self._positive]
-        return (logits[:, self._positive] - (logits[:, others].logsumexp(1) if others else 0)).tolist()
+        own, others = logits[:, self._positive], [index for index in range(logits.shape[1]) if index != self._positive]
+        return zip((own - (logits[:, others].logsumexp(1) if others else 0)).tolist(), own.tolist(), strict=True)
+
+
+def _is_entailment(label: object) -> bool:
+    return str(label).lower().startswith("entail")

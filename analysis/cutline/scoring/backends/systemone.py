@@ -23,9 +23,11 @@ class SystemOne(HttpBackend):
 
     @classmethod
     def foresee(cls, setup: ModelSetup, requests: Iterable[Request]) -> list[Notice]:
-        if setup.source not in _LAYA_BUDGETS and "laya" not in f"{setup.name} {setup.source}".lower():
+        stated = setup.setting("parameters").get("head_max_len")
+        if not stated and setup.source not in _LAYA_BUDGETS and "laya" not in f"{setup.name} {setup.source}".lower():
             return []
-        return option_budget_notices(requests, budget=_LAYA_BUDGETS.get(setup.source, ENGLISH_BUDGET))
+        budget = stated if isinstance(stated, int) and stated else _LAYA_BUDGETS.get(setup.source, ENGLISH_BUDGET)
+        return option_budget_notices(requests, budget=budget, option="parameters")
 
 
 def read_reply(payload: dict[str, Any], request: Request) -> Reply:

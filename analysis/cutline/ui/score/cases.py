@@ -12,14 +12,14 @@ from cutline.importers.files import stem
 from cutline.scoring.cases import Cases
 from cutline.scoring.models import ModelInfo
 from cutline.scoring.score import list_jobs, plan_scoring, read_cases, start_scoring
-from cutline.scoring.tables import Layout, survey
+from cutline.scoring.tables import SHOWN_ROWS, survey
 from cutline.store.workspace import Workspace
-from cutline.ui.page import leave_demo, on_loopback
+from cutline.ui.page import explained, leave_demo, on_loopback
+from cutline.ui.score.table_form import describe_table
+from cutline.ui.tables import HIDE_GRID_DOWNLOAD
 from cutline.ui.text import answer, notices
 
 T = TypeVar("T")
-
-_KINDS = {"noul": "Yes or no", "choice": "One of several options", "score": "A level on a scale"}
 
 
 @dataclass(frozen=True)
@@ -34,23 +34,36 @@ def score_cases(workspace: Workspace, model: ModelInfo) -> None:
     file = _pick_file()
     if file is None:
         return
-    layout = _kept("layout", file.stamp, lambda: survey(file.path, name=file.name))
-    reading = {} if layout.has_questions else _describe_table(layout, file)
+    form, row = st.container(), st.container(horizontal=True, vertical_alignment="center")
+    outlook = st.container()
+    columns, more = st.expander("More columns and options"), st.expander("Variants, spending cap and more")
+    cells = zip(("sheet", "encoding"), columns.columns(3), strict=False)
+    opening = {name: cell.text_input(name.capitalize(), key=f"score-{name}").strip() or None for name, cell in cells}
+    with form:
+        layout = _kept("layout", (file.stamp, repr(opening)), lambda: survey(file.path, name=file.name, **opening))
+        reading = {} if layout.has_questions else describe_table(layout, columns)
+    with more:
+        scope = _pick_scope(file)
+    read, written = st.container(), st.container()
+    _preview(written, "As written", layout.first_rows)
     if reading is None:
         return
-    row = st.container(horizontal=True, vertical_alignment="center")
-    outlook = st.container()
-    with (more := st.expander("Variants, spending cap and more")):
-        reading |= _pick_scope(file)
-    cases = _kept("cases", (file.stamp, repr(reading)), lambda: read_cases(file.path, name=file.name, **reading))
-    with more:
-        terms = _pick_terms(model, cases)
+    reading |= opening | scope
+    with outlook, explained():
+        cases = _kept("cases", (file.stamp, repr(reading)), lambda: read_cases(file.path, name=file.name, **reading))
+        _preview(read, "As Cutline reads it", cases.first(SHOWN_ROWS))
+        with more:
+            terms = _pick_terms(model, cases)
+        _offer(workspace, model, cases, terms, row)
+
+
+def _offer(workspace: Workspace, model: ModelInfo, cases: Cases, terms: dict[str, Any], row: Any) -> None:
+    """The plan's warnings here, and in `row` its cost beside the button that starts it."""
     # The cache grows while a job runs, so the plan is worked out afresh whenever one starts or ends.
     jobs = [(job.job, job.started, job.active) for job in list_jobs(workspace, most=20).jobs]
-    state = cases.digest, repr((reading, terms, jobs)), model.name, workspace.settings.revision
+    state = cases.digest, repr((cases.name, cases.importing, terms, jobs)), model.name, workspace.settings.revision
     plan = _kept("plan", state, lambda: plan_scoring(workspace, cases, model=model.name, **terms))
-    with outlook:
-        notices((*plan.warnings, *st.session_state.get("score-imported", {}).get(cases.digest, ())))
+    notices((*plan.warnings, *st.session_state.get("score-imported", {}).get(cases.digest, ())))
     with row:
         label = "Start scoring" if plan.new else "Load from the cache"
         clicked = st.button(
@@ -59,11 +72,18 @@ def score_cases(workspace: Workspace, model: ModelInfo) -> None:
         with st.container():
             answer(plan.summary)
     if clicked:
-        with outlook, st.spinner("Starting the job"):
+        with st.spinner("Starting the job"):
             started = start_scoring(workspace, plan, background=True)
             st.session_state["score-imported"] = {cases.digest: [n for n in started.warnings if n not in plan.warnings]}
         leave_demo()
         st.rerun()
+
+
+def _preview(place: Any, title: str, rows: Any) -> None:
+    if rows:
+        place.html(HIDE_GRID_DOWNLOAD)
+        place.caption(title)
+        place.dataframe(rows, hide_index=True, row_height=26, placeholder="")
 
 
 def _kept(name: str, key: Hashable, work: Callable[[], T]) -> T:
@@ -97,48 +117,6 @@ def _pick_file() -> _File | None:
         return None
     path = Path(typed).expanduser()
     return _File(path, path.name, (typed, path.stat().st_mtime_ns if path.is_file() else None))
-
-
-def question_inputs(
-    key: str, *, kind: str = "noul", instructions: str = "", options: str = ""
-) -> dict[str, Any] | None:
-    """The `ask`, `options` and `levels` of a typed question; None until it is complete."""
-    left, right = st.columns([2, 1])
-    ask = left.text_input("Question", instructions, key=f"{key}-ask", placeholder="Does this message ask for a refund?")
-    kind = right.selectbox("Answer", list(_KINDS), list(_KINDS).index(kind), _KINDS.__getitem__, key=f"{key}-kind")
-    if kind == "noul":
-        return {"ask": ask} if ask.strip() else None
-    label = (
-        "Options, one a line, as name or name = description" if kind == "choice" else "Levels, one a line, lowest first"
-    )
-    lines = [line for line in st.text_area(label, options, key=f"{key}-options").splitlines() if line.strip()]
-    return {"ask": ask, "options" if kind == "choice" else "levels": lines} if ask.strip() and lines else None
-
-
-def _describe_table(layout: Layout, file: _File) -> dict[str, Any] | None:
-    key, columns = f"score-{layout.columns}", list(layout.columns)
-    left, middle, right = st.columns(3)
-    text = left.multiselect("Text", columns, layout.text, key=f"{key}-text", help="The columns that the model reads.")
-    gold = middle.selectbox(
-        "Right answer",
-        ["", *columns],
-        ["", *columns].index(layout.gold or ""),
-        lambda column: column or "(none)",
-        key=f"{key}-gold",
-        help="Choosing a threshold needs the right answers. They can also be imported later, on the Data page.",
-    )
-    asked = question_inputs("score-table")
-    positive = None
-    if gold and layout.words.get(gold) and not (asked and len(asked) > 1):
-        positive = right.selectbox("Label that means yes", layout.words[gold], None, key=f"{key}-{gold}-positive")
-        if asked and positive is None:
-            st.info("Pick the label that means yes.")
-            return None
-    if not text or asked is None:
-        st.info("Type the question to ask about each text." if text else "Pick the column that holds the text.")
-        st.dataframe(layout.first_rows, hide_index=True)
-        return None
-    return asked | {"text": text, "gold": gold, "positive": positive}
 
 
 def _pick_scope(file: _File) -> dict[str, Any]:

@@ -1,12 +1,15 @@
 """The Score page's jobs, which follow their progress on disk and so look the same from any tab."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Literal
 
 import streamlit as st
 
 from cutline.schema.errors import CutlineError
-from cutline.scoring.jobs import Status
+from cutline.scoring.resuming import setup_was_edited
 from cutline.scoring.score import cancel_job, list_jobs, remove_job, resume_job
+from cutline.scoring.status import Status
 from cutline.store.workspace import Workspace
 from cutline.ui.page import explained
 from cutline.ui.text import notices, plain
@@ -16,7 +19,7 @@ _BADGES = {
     "done": ":green-badge[Finished]",
     "capped": ":orange-badge[At its cap]",
     "cancelled": ":gray-badge[Cancelled]",
-    "failed": ":red-badge[Stopped]",
+    "failed": ":red-badge[Failed]",
     "interrupted": ":orange-badge[Interrupted]",
 }
 
@@ -42,28 +45,49 @@ def _cards(workspace: Workspace, active: list[int]) -> None:
 
 
 def _card(workspace: Workspace, job: Status) -> None:
-    st.markdown(f"**Job {job.job}** {_BADGES.get(job.state, ':blue-badge[Running]')} {plain(job.file)}")
-    if job.state != "done":
+    st.markdown(f"**Job {job.job}** {_badge(job)} {plain(job.file)}")
+    if job.state not in ("done", "failed"):
         st.progress(job.done / job.requests if job.requests else 0.0)
-    st.markdown(plain(job.summary))
+    (st.error if job.state == "failed" else st.markdown)(plain(job.summary))
     notices(job.warnings)
     if problem := st.session_state.pop(f"score-problem-{job.job}", None):
         st.error(plain(problem))
+    resumable = not job.active and (job.state != "done" or job.failed > 0)
+    edited, has_answers = resumable and setup_was_edited(workspace, job.job), job.scored + job.cached > job.unanswered
+    if edited:
+        price = " The current one scores every case afresh; the original pays only for the rest." * has_answers
+        st.info(plain(f"The set-up of {job.model} has changed since this job ran.{price}"))
+    elif job.state == "failed":
+        st.caption("You can change the model on the Models tab, and then resume.")
     cap = None
     if job.state == "capped":
         cap = st.number_input(
             "New cap in dollars", 0.0, value=2 * (job.max_cost or 0), format="%g", key=f"cap-{job.job}"
         )
     with st.container(horizontal=True, vertical_alignment="center"):
-        if job.scored or job.cached:
+        if has_answers:
             _links(workspace, job)
         if job.active:
-            _button("Cancel", job, lambda: cancel_job(workspace, job.job, wait=False))
+            _button("Cancel", job, lambda: cancel_job(workspace, job.job, wait=False), disabled=job.cancelling)
             return
-        if job.state != "done" or job.failed:
-            label = "Retry failures" if job.state == "done" else "Resume"
-            _button(label, job, lambda: resume_job(workspace, job.job, max_cost=cap, background=True))
+        resume = partial(resume_job, workspace, job.job, max_cost=cap, background=True)
+        if edited:
+            _button("Resume with the current set-up", job, partial(resume, setup="current"))
+            if has_answers:
+                _button("Resume with the original", job, partial(resume, setup="original"))
+        elif resumable:
+            _button("Retry failures" if job.state == "done" else "Resume", job, resume)
         _button("Dismiss", job, lambda: remove_job(workspace, job.job), help="Its answers stay in the workspace.")
+
+
+def _badge(job: Status) -> str:
+    if job.cancelling:
+        return ":gray-badge[Cancelling]"
+    if job.state == "waiting" or job.silent_seconds is not None:
+        return ":orange-badge[Waiting]"
+    if job.state == "done" and (job.failed or job.unanswered):
+        return ":orange-badge[Finished with gaps]"
+    return _BADGES.get(job.state, ":blue-badge[Running]")
 
 
 def _links(workspace: Workspace, job: Status) -> None:
@@ -79,11 +103,14 @@ def _links(workspace: Workspace, job: Status) -> None:
         st.page_link("pages/data.py", label="Import the right answers", icon=":material/upload_file:")
 
 
-def _button(label: str, job: Status, action: Callable[[], object], *, help: str | None = None) -> None:
+def _button(
+    label: str, job: Status, action: Callable[[], object], *, help: str | None = None, disabled: bool = False
+) -> None:
     def act() -> None:
         try:
             action()
         except CutlineError as error:
             st.session_state[f"score-problem-{job.job}"] = str(error)
 
-    st.button(label, key=f"{label}-{job.job}", on_click=act, help=help, type="tertiary" if help else "secondary")
+    look: Literal["tertiary", "secondary"] = "tertiary" if help else "secondary"
+    st.button(label, key=f"{label}-{job.job}", on_click=act, help=help, type=look, disabled=disabled)

@@ -8,10 +8,12 @@ import pandas as pd
 import streamlit as st
 
 from cutline.schema.tables import DEFAULT_QUESTION, NO, YES
-from cutline.scoring.models import ModelInfo, Trial, saved_questions, try_case
+from cutline.scoring.models import ModelInfo
+from cutline.scoring.questions import saved_questions
 from cutline.scoring.tables import typed_question
+from cutline.scoring.trial import Trial, try_case
 from cutline.store.workspace import Workspace
-from cutline.ui.score.cases import question_inputs
+from cutline.ui.score.table_form import question_inputs
 from cutline.ui.tables import table
 from cutline.ui.text import answer, count, money, ms, notices, plain
 
