@@ -96,6 +96,7 @@ def test_each_bad_reply_fails_only_its_case_and_is_asked_again(workspace, host):
         lambda body: [],
         lambda body: {"answers": {}},
         lambda body: (400, {"detail": {"error_type": "max_tokens_exceeded"}}),
+        lambda body: (422, {"detail": [{"input": 'My log says "code": "insufficient_quota"'}]}),
         lambda body: (500, {}),
         lambda body: with_answer(body, "urgent", noul=1.5),
         lambda body: with_answer(body, "urgent", noul=math.nan),

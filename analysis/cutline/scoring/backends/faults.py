@@ -13,7 +13,10 @@ from cutline.scoring.messages import BadReplyError, ScoringError, number
 
 #: A host that asks for a longer pause is out of quota for now; the job stops, and can be resumed.
 _LONGEST_RETRY_AFTER = 300.0
-_NO_CREDIT = re.compile(r"insufficient_quota|billing_not_active|credit_balance_exhausted|spend_limit_exceeded")
+#: As the error's own code, since a host may echo a case that mentions one.
+_NO_CREDIT = re.compile(
+    r'"(code|type)":\s*"(insufficient_quota|billing_not_active|credit_balance_exhausted|\w+_spend_limit_exceeded)"'
+)
 _FLAGGED = re.compile(r"flagged|moderation|guardrail|content.?(policy|filter|management)", re.I)
 _ABOUT_THE_KEY = re.compile(r"api.?key|credential", re.I)
 _FATAL_REMEDIES = {
@@ -42,7 +45,7 @@ def fault(status: int, body: str, headers: httpx2.Headers, *, host: str, has_key
         remedy = f"Check the key that {variable} names." if has_key else f"Name a key's variable with {variable}."
         return ScoringError(f"{host} refused the request (HTTP 401).", remedy=remedy)
     said = (_message(body) or httpx2.codes.get_reason_phrase(status))[:280].encode(errors="replace").decode()
-    out_of_credit = _NO_CREDIT.search(body) and not _FLAGGED.search(body)
+    out_of_credit = _NO_CREDIT.search(body)
     if status in _FATAL_REMEDIES or out_of_credit:
         remedy = _FATAL_REMEDIES[402 if out_of_credit else status]
         return ScoringError(f"{host} answered HTTP {status}: {said.rstrip('.')}.", remedy=remedy)
