@@ -8,6 +8,7 @@ from heapq import nsmallest
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
+from zlib import crc32
 
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
@@ -72,7 +73,7 @@ def count_requests(
                 new.add(item.key)
                 sample.append(item)
                 characters, questions = characters + item.characters, questions + len(item.request.questions)
-        sample = nsmallest(SAMPLE, sample, key=lambda item: item.key)  # keys are hashes, so this is a random draw
+        sample = nsmallest(SAMPLE, sample, key=lambda item: crc32(item.id.encode()))  # scattered, yet repeatable
         held = [item for item in chunk if item.key in found]
         answered = answered or next((item for item in held if found[item.key].problem is None), None)
         for item in held[:50]:
