@@ -2,6 +2,7 @@
 
     python benchmarks/importing.py responses [--size 1000000]    against json.loads into pandas
     python benchmarks/importing.py scale [--size 10000000]       import and tune, at that many answers and a tenth
+    python benchmarks/importing.py width [--size 4900]            three rows of that many columns, against four columns
 
 The rows are random numbers in the shape of System One files, not any model's output.
 """
@@ -107,12 +108,23 @@ def scale(folder: Path, size: int) -> None:
     print(f"Ten times the answers take {growth:.1f} times as long (target 12), in {peak:,.0f} MB (target 2,000)")
 
 
+def width(folder: Path, size: int) -> None:
+    costs = []
+    for columns in (4, size):
+        rows = [["id", "score", "gold", *(f"field{n}" for n in range(columns - 3))]]
+        rows += [[f"c{row}", "0.5", str(row % 2), *map(str, range(columns - 3))] for row in range(3)]
+        (file := folder / f"{columns}.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+        costs.append(measure(*CUTLINE, "import", file, "--workspace", folder / f"workspace-{columns}"))
+        print(f"{columns:5,} columns {costs[-1]}")
+    print(f"The wide file takes {costs[1].cpu_seconds / costs[0].cpu_seconds:.1f} times the CPU time (target 5)")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("which", nargs="?", choices=("responses", "scale"), help="default: both")
+    parser.add_argument("which", nargs="?", choices=("responses", "scale", "width"), help="default: all")
     parser.add_argument("--size", type=int)
     args = parser.parse_args()
-    for benchmark, size in ((responses, 1_000_000), (scale, 10_000_000)):
+    for benchmark, size in ((responses, 1_000_000), (scale, 10_000_000), (width, 4_900)):
         if args.which in (None, benchmark.__name__):
             with tempfile.TemporaryDirectory() as folder:
                 benchmark(Path(folder), args.size or size)

@@ -1,7 +1,7 @@
 """Tests whether labels are a random part of the traffic, and estimates its share of positives where they are not."""
 
 import numpy as np
-from scipy.special import betaincinv, gammaln
+import scipy  # its `special` loads on first use, which an import of files never comes to
 
 from cutline.schema.arrays import Floats, Ints
 
@@ -28,8 +28,12 @@ def randomness(pool: Floats, labelled: Floats) -> float:
 
 def _smaller_tail(size: int, marked: int, n: int, count: int) -> float:
     counts = np.arange(max(0, n - size + marked), min(n, marked) + 1)
-    ways = -(gammaln(counts + 1) + gammaln(marked - counts + 1) + gammaln(n - counts + 1))
-    ways -= gammaln(size - marked - n + counts + 1)
+    ways = -(
+        scipy.special.gammaln(counts + 1)
+        + scipy.special.gammaln(marked - counts + 1)
+        + scipy.special.gammaln(n - counts + 1)
+    )
+    ways -= scipy.special.gammaln(size - marked - n + counts + 1)
     chances = np.exp(ways - ways.max())
     return float(min(chances[counts <= count].sum(), chances[counts >= count].sum()) / chances.sum())
 
@@ -74,8 +78,8 @@ def rogan_gladen(
     count, total = np.array([traffic, positives, negatives], dtype=float).T
     if not total.all() or (seen := count / total)[1] <= seen[2]:
         return None
-    down = seen - np.where(count > 0, betaincinv(np.maximum(count, 1), total - count + 1, 0.025), 0)
-    up = np.where(count < total, betaincinv(count + 1, np.maximum(total - count, 1), 0.975), 1) - seen
+    down = seen - np.where(count > 0, scipy.special.betaincinv(np.maximum(count, 1), total - count + 1, 0.025), 0)
+    up = np.where(count < total, scipy.special.betaincinv(count + 1, np.maximum(total - count, 1), 0.975), 1) - seen
     share = np.linspace(0, 1, 10001)
     gap = share * seen[1] + (1 - share) * seen[2] - seen[0]
     fits = gap <= np.sqrt((share * down[1]) ** 2 + ((1 - share) * down[2]) ** 2 + up[0] ** 2)

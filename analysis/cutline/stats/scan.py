@@ -8,8 +8,8 @@ import math
 from functools import lru_cache
 
 import numpy as np
+import scipy  # its `special` loads on first use, which an import of files never comes to
 from numpy.typing import ArrayLike
-from scipy.special import betainc, gammaln
 
 from cutline.schema.arrays import Bools, Floats, Ints
 
@@ -21,7 +21,7 @@ _NEGLIGIBLE = 1e-7
 def binomial_cdf(count: ArrayLike, total: ArrayLike, rate: float) -> Floats:
     """P(Binomial(total, rate) <= count), for 0 <= count; continuous in both."""
     rest = np.asarray(total, dtype=float) - np.asarray(count)
-    return np.where(rest > 0, betainc(np.maximum(rest, 1e-300), np.asarray(count) + 1.0, 1 - rate), 1.0)
+    return np.where(rest > 0, scipy.special.betainc(np.maximum(rest, 1e-300), np.asarray(count) + 1.0, 1 - rate), 1.0)
 
 
 def scan(right: Ints, wrong: Ints, *, n: int, budget: float, risk: float) -> Bools:
@@ -96,6 +96,10 @@ def _binomial_steps(sizes: Ints, rate: float) -> list[tuple[int, Floats]]:
     ends = np.cumsum(widths)
     count = np.arange(widths.sum()) + np.repeat(first - ends + widths, widths)
     rest = np.repeat(sizes, widths) - count
-    ways = np.repeat(gammaln(sizes + 1), widths) - gammaln(count + 1) - gammaln(rest + 1)
+    ways = (
+        np.repeat(scipy.special.gammaln(sizes + 1), widths)
+        - scipy.special.gammaln(count + 1)
+        - scipy.special.gammaln(rest + 1)
+    )
     chances = np.exp(ways + count * math.log(rate) + rest * math.log1p(-rate))
     return [(start, chances[end - width : end]) for start, end, width in np.c_[first, ends, widths].tolist()]

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
+import scipy  # its `special` loads on first use, which an import of files never comes to
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv
 
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.stats.wilson import Rates, ratio, wilson
@@ -170,8 +170,10 @@ def _exact(count: Floats, total: Floats | int, design_effect: ArrayLike) -> Rate
     """Clopper-Pearson limits, which keep their coverage near 0 and 1, where Wilson's dip."""
     plain = wilson(np.rint(count), np.rint(total))
     hits, rest = ratio(plain.count, design_effect), ratio(plain.total - plain.count, design_effect)
-    low = np.where(hits > 0, betaincinv(np.maximum(hits, 1e-9), rest + 1, 0.025), 0.0)
-    return replace(plain, low=low, high=np.where(rest > 0, betaincinv(hits + 1, np.maximum(rest, 1e-9), 0.975), 1.0))
+    low = np.where(hits > 0, scipy.special.betaincinv(np.maximum(hits, 1e-9), rest + 1, 0.025), 0.0)
+    return replace(
+        plain, low=low, high=np.where(rest > 0, scipy.special.betaincinv(hits + 1, np.maximum(rest, 1e-9), 0.975), 1.0)
+    )
 
 
 def _times(pair: Pair, values: Floats | Bools) -> Pair:
@@ -209,5 +211,5 @@ def _upper(
         for weight, x, y, n in strata:
             spread = spread - (weight * (x * (1 - share) - y * share)) ** 2 / (n + 2)
         size = share * (1 - share) * total**2 / spread / np.asarray(design_effect)
-        limit = betaincinv(share * size, (1 - share) * size, 0.975)
+        limit = scipy.special.betaincinv(share * size, (1 - share) * size, 0.975)
     return np.where(b <= 1e-12 * total, 1.0, np.where(share == 0, 0.0, limit))
