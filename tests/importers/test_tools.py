@@ -71,6 +71,12 @@ FILES = {
         "question, p",
         [("", 0.5)],
     ),
+    "promptfoo's CSV": (
+        'gold,Status,Score,Named Scores\nyes,PASS,0.97,"{""risk"":0.93,""short"":1}"\n',
+        {},
+        "question, p, gold",
+        [("risk", 0.93, "true"), ("short", 1, "true")],
+    ),
     "Inspect": (
         json.dumps(
             {"eval": {"task": "t", "model": "m"}, "samples": [sample(1, a="C", b={"x": 0.2}), sample(2, a="I")]}

@@ -317,7 +317,8 @@ class Importer:
         if self.count_matches:
             self.matches[source.digest] = count_matches(batch, selects)
         before, first = batch.record, batch.ledger.sequence + 1
-        rows = {table: self._add(table, parts, reading, placement) for table, parts in selects.items()}
+        raw = options.scale == "raw"
+        rows = {table: self._add(table, parts, reading, placement, raw=raw) for table, parts in selects.items()}
         added = batch.record.parts[len(before.parts) :]
         failures, standing = count_failures(batch, added)
         if standing and by_position and ("labels" in selects or "state" in mapping.roles):
@@ -358,12 +359,16 @@ class Importer:
             )
         )
 
-    def _add(self, table: str, parts: list[tuple[str, bool]], reading: Reading, placement: Placement) -> int:
+    def _add(
+        self, table: str, parts: list[tuple[str, bool]], reading: Reading, placement: Placement, *, raw: bool
+    ) -> int:
         batch, rows = self.batch, 0
         for select, loose in parts:
             own = keep_earlier_times(batch, select, reading) if table == "cases" else select
             if table == "answers" and reading.grid.tool == OPENAI.name:
                 own = respelled(batch, own, placement.tracks)
+            if table == "answers" and not raw:
+                own = f"SELECT * EXCLUDE (raw, lower) FROM ({own})"
             rows += batch.add(table, _only_news(table, own, reading), loose=loose)
         return rows
 

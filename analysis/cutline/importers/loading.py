@@ -11,6 +11,7 @@ from cutline.importers.formats.columnar import load_parquet
 from cutline.importers.formats.delimited import load_delimited
 from cutline.importers.formats.json_records import load_eval_log, load_json
 from cutline.importers.formats.partitioned import load_partitioned
+from cutline.importers.formats.promptfoo import recognise_table
 from cutline.importers.grid import Grid, Wanted, fold
 from cutline.importers.mapping import KNOWN_NAMES, row_filter
 from cutline.importers.options import ImportOptions
@@ -60,6 +61,7 @@ def _load(connection: Connection, scratch: Path, source: Source, wanted: Wanted)
         remedy = "Save it again as CSV, JSON Lines or Parquet."
         raise InputError(f"Cannot read the file ({reason}).", remedy=remedy, file=source.name) from None
     grid.notices[:0] = source.notices
+    recognise_table(grid)
     return grid
 
 

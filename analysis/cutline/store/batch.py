@@ -16,6 +16,9 @@ from cutline.store.views import Views, keys, same_key
 #: Distinct combinations of track, question and model in one part. Past this a column is almost surely mis-mapped.
 MOST_CONTENTS = 20_000
 
+#: Few parts have these, and a column of nulls still takes time to write. The views read one that is absent as null.
+_OPTIONAL = ("time", "weight", "raw", "lower", "cached_tokens", "cache_write_tokens")
+
 _CONTENTS = {
     "cases": "track, NULL, NULL, NULL, NULL",
     "questions": "track, question, type, NULL, NULL",
@@ -48,6 +51,7 @@ class Batch:
         columns = ", ".join(
             f"{identifier(column) if column in given else 'NULL'}::{kind} AS {identifier(column)}"
             for column, kind in COLUMNS[table].items()
+            if column in given or column not in _OPTIONAL
         )
         sequence = self.ledger.sequence + 1
         query = f"SELECT {columns}, {self.record.number} AS import, {sequence} AS sequence FROM ({rows})"

@@ -24,7 +24,7 @@ def load_parquet(
         described = connection.execute(f"DESCRIBE SELECT * FROM {read}").fetchall()
         check_width(len(described), source.name)
         packing = Packing(len(described), wanted.places(name for name, *_ in described))
-        cells = packing.select([_as_text(identifier(name), kind) for name, kind, *_ in described])
+        cells = packing.select([as_text(identifier(name), kind) for name, kind, *_ in described])
         select = f"FROM (SELECT {cells} FROM {read}) WHERE {keep_empty_rows or packing.filled}"
         relation = stage(connection, scratch, select, width=len(described))
     except duckdb.Error as error:
@@ -39,7 +39,7 @@ def load_parquet(
     return Grid(connection, source.name, relation, columns)
 
 
-def _as_text(column: str, kind: str) -> str:
+def as_text(column: str, kind: str) -> str:
     if kind.startswith(("STRUCT", "MAP")) or kind.endswith("]"):
         return f"to_json({column})::VARCHAR"
     if kind in ("DOUBLE", "FLOAT"):

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cutline.importers.files import Source, scratch_file
-from cutline.importers.formats.columnar import load_parquet
+from cutline.importers.formats.columnar import as_text, load_parquet
 from cutline.importers.grid import Grid, TableNeededError, Wanted, check_width, quoted
 from cutline.schema.engine import Connection, connect, identifier, literal
 from cutline.schema.errors import InputError
@@ -63,8 +63,11 @@ def _copy_duckdb(source: Source, wanted: Wanted, target: Path) -> None:
         select = _select(source, wanted, tables)
         if [statement.type for statement in database.extract_statements(select)] != [duckdb.StatementType.SELECT]:
             raise InputError("The query is not one SELECT.", remedy=_ONE_SELECT, file=source.name)
-        batches = database.sql(select).to_arrow_reader(_BATCH_ROWS)
-        _check_names(batches.schema.names, source)
+        rows = database.sql(select)
+        _check_names(rows.columns, source)
+        typed = zip(map(identifier, rows.columns), map(str, rows.types), strict=True)
+        texts = ", ".join(f"{as_text(name, kind)} AS {name}" for name, kind in typed)
+        batches = rows.project(texts).to_arrow_reader(_BATCH_ROWS)
         with pq.ParquetWriter(target, batches.schema) as out:
             for batch in batches:
                 out.write_batch(batch)

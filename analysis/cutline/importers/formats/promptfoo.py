@@ -1,4 +1,4 @@
-"""promptfoo's results, as JSON or JSON Lines. Each named metric is a question."""
+"""promptfoo's results, as JSON, JSON Lines or CSV. Each named metric is a question."""
 
 import hashlib
 import json
@@ -15,6 +15,7 @@ _OWN = (
 )
 #: As `failureReason`: an assertion failed, which is an answer. promptfoo sets `error` for these too.
 _FAILED_ASSERTION = 1
+_MEAN = "no assertion names a metric, so the score is the mean of each test's assertions."
 
 
 def _read(record: Record) -> Iterator[Row]:
@@ -56,7 +57,19 @@ def _settle(grid: Grid) -> None:
     if "metrics" in grid.preset:
         grid.drop_preset("score")
     else:
-        grid.note("mean_score", "no assertion names a metric, so the score is the mean of each test's assertions.")
+        grid.note("mean_score", _MEAN)
+
+
+def recognise_table(grid: Grid) -> None:
+    """In promptfoo's CSV, `Score` is the mean of all the assertions, and `Named Scores` has each metric."""
+    if {"Status", "Score", "Named Scores"} <= grid.columns.keys():
+        if grid.count(f"starts_with({grid.columns['Named Scores']}, '{{\"')"):
+            column = f"metrics ({PROMPTFOO.name})"
+            grid.columns[column] = grid.columns["Named Scores"]
+            grid.tool, grid.preset = PROMPTFOO.name, {"metrics": column}
+            grid.hidden |= {"Score", "Named Scores", *(name for name in grid.columns if name.startswith("Metric: "))}
+        else:
+            grid.note("mean_score", _MEAN)
 
 
 PROMPTFOO = Tool("promptfoo", lambda record: has(record, "testIdx", "promptIdx", "provider"), _read, _unwrap, _settle)

@@ -106,6 +106,11 @@ class SingleRule(OnAnswers):
         return shared | {"warnings": warnings} | {metric.key: metric.at(rates[metric.key]) for metric in self.metrics}
 
     @classmethod
+    def in_brief(cls, rule: Rule) -> str:
+        lower = rule.thresholds[cls.main] is not None and sign_of(rule, rule.tracks[0]) < 0
+        return super().in_brief(rule) + " or less" * lower
+
+    @classmethod
     def describe(cls, rule: Rule, positive: str | None = None) -> str:
         if (value := rule.thresholds[cls.main]) is None:
             return f"{cls.name.capitalize()} nothing"
