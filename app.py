@@ -16,6 +16,7 @@ PAGES = {
     "Choose": [
         ("overview", "Overview", "dashboard"),
         ("thresholds", "Thresholds", "tune"),
+        ("combined", "Combined rules", "call_split"),
         ("calibration", "Calibration", "show_chart"),
         ("compare", "Compare", "compare_arrows"),
         ("audit", "Audit", "fact_check"),

@@ -6,7 +6,7 @@ from cutline.policy import Policy
 from cutline.rules.status import headline, statuses
 from cutline.ui import page
 from cutline.ui.export import downloads, loader, rule_card, usage
-from cutline.ui.monitoring import watch_section
+from cutline.ui.monitoring import changes_section, watch_section
 from cutline.ui.text import answer, notices
 
 workspace = page.start("Export", "Your saved thresholds as one JSON file, with the evidence for each.")
@@ -25,6 +25,7 @@ if not found:
 with lead:
     answer(f"The policy has {headline(found)}.")
     notices(workspace.damage())
+    changes_section(workspace, policy)
 with buttons:
     downloads(workspace, policy)
 for rule, status in sorted(zip(policy.rules, found, strict=True), key=lambda pair: pair[1].urgency):

@@ -1,21 +1,30 @@
-"""Every track at a glance."""
+"""The whole policy as a live table."""
 
 import streamlit as st
 
 from cutline.studies.overview import overview
 from cutline.ui import page
-from cutline.ui.overview import track_cards, track_table
+from cutline.ui.overview import policy_table, track_table
 from cutline.ui.text import answer, notices
+from cutline.ui.whole_policy import carry_section, tune_all_section
 
 workspace = page.start("Overview", "A track is one decision in your system. Each needs a model and a threshold.")
 with st.spinner("Reading the tracks"):
     result = overview(workspace)
-answer(f"{result.summary} Open a track to drag its threshold and see what it would miss.")
+
+answer(f"{result.summary} Drag any threshold, or open a track.")
 if page.showing_demo():
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("This is a demo on real outputs of small open models. Your own data is kept apart.", width="content")
         st.page_link("pages/data.py", label="Import your own", icon=":material/upload_file:")
 notices(result.warnings)
-track_cards(workspace, result.tracks)
-with st.expander("As a table"):
+policy_table(workspace, result.tracks)
+for title, section in (
+    ("Tune every track to one goal", tune_all_section),
+    ("Carry the policy over to a new model or version", carry_section),
+):
+    with (folded := st.expander(title, key=section.__name__, on_change="rerun")):
+        if folded.open:
+            section(workspace)
+with st.expander("Every model, and each track's warnings"):
     track_table(result.tracks)

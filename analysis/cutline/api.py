@@ -12,6 +12,7 @@ from cutline.policy import Calibrator, Policy, PolicyError
 from cutline.rules.agent import agent_steps, certify_steps, tune_steps
 from cutline.rules.assumptions import Assumptions, set_assumptions
 from cutline.rules.cascade_search import search_cascades
+from cutline.rules.combined import any_of, band, tune_by
 from cutline.rules.export import export, restore
 from cutline.rules.goals import Goal
 from cutline.rules.pipelines import cascade, gate, review
@@ -20,6 +21,7 @@ from cutline.rules.saving import remove_rule, rename_rule
 from cutline.rules.scale import Scale
 from cutline.rules.status import statuses
 from cutline.rules.tune import choose, evaluate, tune
+from cutline.rules.whole_policy import carry_over, tune_all
 from cutline.schema.errors import CutlineError
 from cutline.schema.prices import Price
 from cutline.schema.results import as_json
@@ -38,6 +40,7 @@ from cutline.studies.calibration.confidence_signals import confidence_signals
 from cutline.studies.calibration.reliability import calibration
 from cutline.studies.comparison.compare import compare
 from cutline.studies.inventory import inventory
+from cutline.studies.monitoring.changes import diff
 from cutline.studies.monitoring.check import check
 from cutline.studies.monitoring.periods import monitor
 from cutline.studies.overview import overview
@@ -59,10 +62,13 @@ __all__ = [
     "add_labels",
     "add_model",
     "agent_steps",
+    "any_of",
     "apply",
     "as_json",
+    "band",
     "calibration",
     "cancel_job",
+    "carry_over",
     "cascade",
     "certify_steps",
     "check",
@@ -71,6 +77,7 @@ __all__ = [
     "confidence_signals",
     "configure_track",
     "demo_workspace",
+    "diff",
     "doubtful_labels",
     "evaluate",
     "export",
@@ -109,6 +116,8 @@ __all__ = [
     "statuses",
     "try_case",
     "tune",
+    "tune_all",
+    "tune_by",
     "tune_steps",
     "undo_import",
     "write_report",

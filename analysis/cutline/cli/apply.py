@@ -18,9 +18,17 @@ def command(
     allow_new_versions: Annotated[
         bool, typer.Option("--allow-new-versions", help="Decide normally for versions not seen in tuning.")
     ] = False,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write each decision, as JSON Lines.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write each decision: .csv, or JSON Lines.")
+    ] = None,
+    map: Annotated[list[str] | None, typer.Option(metavar="ROLE=COLUMN", help="For a table, as in `import`.")] = None,
+    table: Annotated[str | None, typer.Option(help="The table of a DuckDB or SQLite file.")] = None,
+    query: Annotated[str | None, typer.Option(metavar="SQL", help="A SELECT over a DuckDB or SQLite file.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="For text that is not UTF-8.")] = None,
+    missing_score: Annotated[list[str] | None, typer.Option(metavar="X", help="A score that means no answer.")] = None,
 ) -> Applied:
-    """Run a policy over raw responses in JSON Lines, exactly as production would."""
+    """Run a policy over raw responses, as production would, or over any file that `import` reads."""
     return apply(
         Policy.load(policy),
         responses,
@@ -29,4 +37,10 @@ def command(
         rule=rule,
         allow_new_versions=allow_new_versions,
         output=output,
+        map=map,
+        table=table,
+        query=query,
+        sheet=sheet,
+        encoding=encoding,
+        missing_score=missing_score,
     )

@@ -14,6 +14,7 @@ def command(
     workspace: Workspace,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
     schema: Annotated[bool, typer.Option("--schema", help="Give the format's JSON Schema instead.")] = False,
+    slim: Annotated[bool, typer.Option("--slim", help="Only what the runtime needs: no goal or evidence.")] = False,
     load: Annotated[Path | None, typer.Option(help="Instead, take this policy's rules as the saved choices.")] = None,
 ) -> dict[str, object] | None:
     """Write the saved choices as a policy file for `cutline.policy`."""
@@ -26,12 +27,12 @@ def command(
     if schema:
         print(policy_schema(), end="")
         return None
-    policy = export(workspace, output)
+    policy = export(workspace, output, slim=slim)
     warnings, found = export_notices(workspace, policy), statuses(workspace, policy)
     if output:
         summary, status = f"Wrote {output}, with {headline(found)}.", {status.rule: status.status for status in found}
         return {"summary": summary, "file": output, "rules": _names(policy), "status": status, "warnings": warnings}
-    print(policy.dumps(), end="")
+    print(policy.dumps(slim=slim), end="")
     warn(warnings, stderr=True)
     return None
 

@@ -18,6 +18,7 @@ import typer
 from cutline.cli.goal import goal_options
 from cutline.cli.output import complain, show
 from cutline.policy import PolicyError
+from cutline.rules.goals import Goal
 from cutline.schema.errors import CutlineError, InputError, SelectionError
 from cutline.schema.selection import Selection, split_pair
 from cutline.store.workspace import Workspace
@@ -52,18 +53,22 @@ def run(name: str, module_name: str, arguments: list[str]) -> None:
 def _with_shared_options(function: Callable[..., object], arguments: list[str]) -> Callable[..., None]:
     own = inspect.signature(function).parameters
     stating = dict(inspect.signature(goal_options).parameters) if "goal" in own else {}
-    shared = (_SELECTING if "selection" in own else {}) | _EVERYWHERE
+    selecting = {name: kind for name, kind in _SELECTING.items() if name not in own} if "selection" in own else {}
+    shared = selecting | _EVERYWHERE
 
     @functools.wraps(function)
     def wrapped(**values: Any) -> None:
         given = {name: values.pop(name) for name in shared}
         try:
-            if sum(word.partition("=")[0] == "--question" for word in arguments) > 1:
+            takes_several = "question" in own and "selection" in own
+            if not takes_several and sum(word.partition("=")[0] == "--question" for word in arguments) > 1:
                 raise InputError("This takes one question.", remedy="Give --question once, and run it for each.")
             if "workspace" in own:
                 values["workspace"] = Workspace(given["workspace"])
             if stating:
-                values["goal"] = goal_options(**{name: values.pop(name) for name in stating})
+                stated = {name: values.pop(name) for name in stating}
+                unstated = all(stated[name] == parameter.default for name, parameter in stating.items())
+                values["goal"] = None if unstated and own["goal"].annotation != Goal else goal_options(**stated)
             if "folder" in own:
                 values["folder"] = given["workspace"]
             if "selection" in own:
@@ -97,7 +102,7 @@ def _selection(given: dict[str, Any]) -> Selection:
     where = map(split_pair, given["where"] or ())
     return Selection(
         given["track"] or (),
-        question=given["question"],
+        question=given.get("question"),
         labels=given["labels"],
         positive=given["positive"],
         where=where,

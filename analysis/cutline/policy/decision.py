@@ -26,6 +26,7 @@ class Request(NamedTuple):
     track: str | None
     model: str | None
     allow_new_versions: bool
+    slice: object = None
 
 
 class Kind(NamedTuple):

@@ -2,7 +2,9 @@
 
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NoReturn
 
 from .decision import Decision, Request
@@ -39,18 +41,41 @@ class Policy:
         kind: str | None = None,
         model: str | None = None,
         allow_new_versions: bool = False,
-    ) -> Decision:
-        """Apply one rule to a parsed response. Give as much of the rule's description as picks it out.
+        slice: object = None,
+    ) -> Any:
+        """Apply one rule to a parsed response, and give a `Decision`. Give as much of the rule's description as picks it out.
 
-        A response that is missing, failed or malformed, or that states a version not seen in tuning, never raises:
-        it gets the rule's cautious action.
+        A list, array or series of scores gives a list of decisions, as `decide_all` does. A response that is missing,
+        failed or malformed, or that states a version not seen in tuning, never raises: it gets the cautious action.
         """
         chosen = self.rule(rule, track=track, question=question, kind=kind, model=model)
-        runner = KINDS[chosen.kind]
-        try:
-            return runner.decide(chosen, Request(response, track, model, allow_new_versions))
-        except Unusable as cause:
-            return Decision(runner.cautious_action, str(cause), chosen.name, cautious=True)
+        if (scores := _as_scores(response)) is None:
+            return run(chosen, Request(response, track, model, allow_new_versions, slice))
+        return self.decide_all(
+            scores, rule=chosen.name, track=track, model=model, allow_new_versions=allow_new_versions, slice=slice
+        )
+
+    def decide_all(
+        self,
+        responses: Iterable[object],
+        *,
+        rule: str | None = None,
+        track: str | None = None,
+        question: str | None = None,
+        kind: str | None = None,
+        model: str | None = None,
+        allow_new_versions: bool = False,
+        slice: object = None,
+    ) -> list[Decision]:
+        """`decide` for each of some responses or scores. `slice` is one value, or one for each."""
+        chosen, given = self.rule(rule, track=track, question=question, kind=kind, model=model), list(responses)
+        slices = list(slice) if isinstance(slice, Iterable) and not isinstance(slice, str) else [slice] * len(given)
+        if len(slices) != len(given):
+            raise PolicyError(f"There are {len(given)} responses and {len(slices)} slices.")
+        return [
+            run(chosen, Request(response, track, model, allow_new_versions, own))
+            for response, own in zip(given, slices, strict=True)
+        ]
 
     def rule(self, name: str | None = None, **description: str | None) -> Rule:
         """The one rule that `matching` finds."""
@@ -89,7 +114,17 @@ class Policy:
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": self.version, "rules": [rule.to_json() for rule in self.rules]}
 
-    def dumps(self) -> str:
+    def dumps(self, *, slim: bool = False) -> str:
+        """`slim` keeps only what the runtime reads, a line for each field, so that a change is a line of a diff."""
+        if slim:
+            fields = (
+                ",\n".join(
+                    f"    {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in rule.slim().items()
+                )
+                for rule in self.rules
+            )
+            rules = ", ".join(f"{{\n{lines}\n  }}" for lines in fields)
+            return f'{{\n  "format": "{FORMAT}",\n  "version": {self.version},\n  "rules": [{rules}]\n}}\n'
         return json.dumps(self.to_json(), indent=2, allow_nan=False) + "\n"
 
     @classmethod
@@ -119,6 +154,26 @@ class Policy:
             raise PolicyError(f"{path}: {error.strerror}.") from error
         except PolicyError as error:
             raise PolicyError(f"{path}: {error}") from error
+
+
+def run(rule: Rule, request: Request) -> Decision:
+    runner = KINDS[rule.kind]
+    try:
+        return runner.decide(rule, request)
+    except Unusable as cause:
+        return Decision(runner.cautious_action, str(cause), rule.name, cautious=True)
+
+
+def _as_scores(given: Any) -> list[object] | None:
+    """The items of a flat sequence of numbers. Any other list is one malformed response."""
+    if isinstance(given, dict | Real):
+        return None
+    if len(shape := getattr(given, "shape", ())) > 1:
+        raise PolicyError(f"These scores have the shape {shape}. Give one column, the score of yes.")
+    if shape:
+        return list(given)
+    is_flat = isinstance(given, list | tuple) and all(item is None or isinstance(item, Real) for item in given)
+    return list(given) if is_flat and given else None
 
 
 def _not_strict(constant: str) -> NoReturn:

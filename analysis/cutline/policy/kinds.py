@@ -1,5 +1,6 @@
 """The kinds of rule that this version can run."""
 
+from .combined import ANY, BAND, SLICED_ACCEPT, SLICED_FLAG
 from .decision import ACCEPT, FLAG, Kind
 from .pipelines import CASCADE, GATE, REVIEW
 from .steps import STEPS
@@ -11,4 +12,8 @@ KINDS: dict[str, Kind] = {
     "gate": GATE,
     "cascade": CASCADE,
     "steps": STEPS,
+    "sliced_flag": SLICED_FLAG,
+    "sliced_accept": SLICED_ACCEPT,
+    "band": BAND,
+    "any": ANY,
 }

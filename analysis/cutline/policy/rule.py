@@ -64,6 +64,7 @@ class Rule:
         ]
         calibrator, models = self.calibrator and self.calibrator.to_json(), [model.name for model in self.models]
         decisive = [self.kind, self.question, models, self.positive, self.signal, calibrator, *numbers, *self.raw]
+        decisive += [self.options[key] for key in ("by", "parts") if key in self.options]
         return f"{zlib.crc32(json.dumps(decisive, sort_keys=True).encode()):08x}"
 
     @property
@@ -86,6 +87,30 @@ class Rule:
             "thresholds": {name: NEVER if value is None else value for name, value in self.thresholds.items()},
             "certified": self.certified,
         }
+
+    def slim(self) -> dict[str, Any]:
+        """`to_json` without the goal, the evidence and the defaults."""
+        record = self.to_json() | {
+            "options": {
+                key: value
+                for key, value in self.options.items()
+                if key not in ("assumptions", "searched", "scope_from")
+            }
+        }
+        keys = (
+            "name",
+            "kind",
+            "tracks",
+            "question",
+            "question_type",
+            "models",
+            "positive",
+            "signal",
+            "calibrator",
+            "thresholds",
+            "options",
+        )
+        return {key: record[key] for key in keys if record[key] and (key, record[key]) != ("signal", "score")}
 
     @classmethod
     def from_json(cls, value: object) -> "Rule":

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from cutline.rules.goals import Goal
 from cutline.rules.metrics import FLAG_RATE
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.stats.floors import DEFAULT_CUTOFF
@@ -38,6 +39,11 @@ class Axis:
     obstacle: str = ""
     #: If set, a threshold that acts on nothing is no answer, for this reason.
     must_act: str = ""
+    #: Its own part of the goal, where the axes have different ones; and whether a rule is of no use without it.
+    limit: Goal | None = None
+    required: bool = False
+    #: What tells it from the rule's other axes, in a sentence.
+    label: str = ""
     #: The threshold that a tuned one is set against.
     default_cutoff: float = DEFAULT_CUTOFF
 

@@ -6,6 +6,7 @@ from cutline.schema.wording import share
 from cutline.stats.certify import Certified
 from cutline.store.sampling import RANDOM, Sampling
 
+MIX_CHANGES = "The mix of traffic changes, even only the share of positives."
 _ALWAYS = (
     "New cases differ in kind from the labelled ones, or the model, its version or the question's wording changes.",
     "The slice, label set, target or number of labels was chosen after seeing the result.",
@@ -57,7 +58,7 @@ def certificate(
     searching = (
         f"The model or signal was picked from {'several' if searched == 1 else f'more than {searched}'} on these cases."
     )
-    mix = () if survives_mix else ("The mix of traffic changes, even only the share of positives.",)
+    mix = () if survives_mix else (MIX_CHANGES,)
     voided_by = (*_ALWAYS, searching, *mix)
     drawn = sampling.drawn if sampling.drawn != RANDOM else "tested-random" if sampling.tested_on else "assumed-random"
     return Certificate(

@@ -83,6 +83,7 @@ def _check_target(new: Arrivals, limit: Limit, tests: int) -> TargetCheck:
         looks["the cases with new ids"] = fresh
     if new.revised.any():
         looks[_REVISED] = new.seen & ~new.evidence
+    looks |= {name: new.evidence & rows for name, rows in new.now.parts.items()}
     found = [_test(new, limit, tests * len(looks), cases, name) for name, cases in looks.items()]
     if unfit := unfit_labels(
         new.now, new.evidence, new.now.answered & (new.answers | ~new.seen), new.now.arrived, limit

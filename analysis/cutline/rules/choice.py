@@ -12,7 +12,7 @@ from cutline.rules.holdout import HalfSplits, without_target
 from cutline.rules.kind import Result, RuleKind, Thresholds
 from cutline.rules.reading import range_notices, raw_range_notices
 from cutline.rules.saving import rule_name, save_rule, sealed
-from cutline.rules.tuning import aim, best_thresholds, candidates, labels_obstacle
+from cutline.rules.tuning import advice, aim, best_thresholds, candidates, labels_obstacle
 from cutline.schema.errors import InputError
 from cutline.schema.results import Notice, Progress, as_json
 from cutline.stats.splits import SPLITS
@@ -162,10 +162,11 @@ def tuned(kind: RuleKind[Any], goal: Goal, *, splits: int = SPLITS, seed: int = 
 
 
 def out_of_reach(kind: RuleKind[Any], goal: Goal, *, seed: int = 0) -> OutOfReach:
-    first = next(iter(candidates(kind, goal, seed=seed).values()), None)
+    found = candidates(kind, goal, seed=seed)
+    first = next(iter(found.values()), None)
     verb = "keeps" if goal.confidence is None else "can be certified to keep"
     return OutOfReach(
-        summary=f"No threshold {verb} {aim(kind, goal)}. {first.advice if first else ''}".strip(),
+        summary=f"No threshold {verb} {aim(kind, goal)}. {advice(found)}".strip(),
         labels_needed=first.certified.needed if first and first.certified else None,
         warnings=kind.cases.warnings,
     )

@@ -25,8 +25,7 @@ def claim(kind: RuleKind[Any], thresholds: Thresholds, goal: Goal | None, *, see
     if not found or not kind.on_axes(thresholds):
         return _uncertified(goal, words, met=kind.keeps(thresholds, goal))
     placed = [(axis, kind.position(thresholds, name)) for name, axis in found.items()]
-    if goal.form == "error":  # a threshold that accepts nothing cannot err
-        placed = [(axis, at) for axis, at in placed if at is not None]
+    placed = [(axis, at) for axis, at in placed if at is not None or axis.goal.form != "error"]  # it cannot err
     if not placed:
         return Claim("It keeps no answer, so there is nothing to certify.")
     if goal.confidence is not None and all(axis.covers(at) for axis, at in placed):

@@ -18,6 +18,7 @@ from cutline.store.answers import Answers
 F = TypeVar("F", bound=Any)
 
 MILLION = 1e6
+DAYS_A_MONTH = 365.25 / 12
 #: Up to this share of a model's answers may lack tokens or a time, and take the mean of the rest.
 GAPS_FILLED = 0.05
 

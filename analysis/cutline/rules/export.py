@@ -26,11 +26,15 @@ def saved_policy(workspace: Workspace) -> Policy:
     return Policy(rules)
 
 
-def export(workspace: Workspace, path: str | Path | None = None) -> Policy:
-    """The saved choices as a policy, written to `path` if one is given."""
+def as_policy(policy: Policy | str | Path) -> Policy:
+    return policy if isinstance(policy, Policy) else Policy.load(policy)
+
+
+def export(workspace: Workspace, path: str | Path | None = None, *, slim: bool = False) -> Policy:
+    """The saved choices as a policy, written to `path` if one is given; `slim` writes only what the runtime needs."""
     policy = saved_policy(workspace)
     if path is not None:
-        write_file(Path(path), policy.dumps())
+        write_file(Path(path), policy.dumps(slim=slim))
     remember_export(workspace, policy)
     return policy
 
@@ -49,8 +53,9 @@ def export_notices(workspace: Workspace, policy: Policy) -> tuple[Notice, ...]:
     return (*workspace.damage(), *warnings, *caveats, *scale_notices(policy.rules))
 
 
-def restore(workspace: Workspace, policy: Policy) -> tuple[Notice, ...]:
+def restore(workspace: Workspace, policy: Policy | str | Path) -> tuple[Notice, ...]:
     """Save a policy's rules as the workspace's choices. The notices name what it replaces or has no data for."""
+    policy = as_policy(policy)
     found = [edited_notice(rule) for rule in policy.rules if rule.edited]
     found += [notice for rule in policy.rules for notice in replacement_notices(workspace, rule)]
     workspace.settings.save(*policy.rules)

@@ -31,11 +31,16 @@ FORMS = {
     "floors": ("min_precision", "min_recall"),
     "f1": ("best_f1",),
     "costs": ("miss_cost", "false_alarm_cost"),
+    "band": ("max_miss", "min_precision"),
     "capacity": ("max_flagged_per_day",),
     "per_request": ("max_misses_per_request",),
     "scoped_miss": ("max_scoped_miss",),
     "loss": ("max_loss",),
 }
+
+
+#: Only a labelling queue can certify these.
+QUEUE_FORMS = ("per_request", "scoped_miss", "loss")
 
 
 def _error_stop(sweep: Sweep, budget: float) -> int | None:
@@ -144,7 +149,10 @@ class Goal:
             return None
 
     def _forms(self) -> list[str]:
-        return [form for form, names in FORMS.items() if any(getattr(self, name) is not None for name in names)]
+        given = [form for form, names in FORMS.items() if any(getattr(self, name) is not None for name in names)]
+        if given == ["miss", "floors", "band"] and self.min_recall is None:
+            return ["band"]
+        return [form for form in given if form != "band"]
 
     @property
     def form(self) -> str:

@@ -46,6 +46,10 @@ class Outcomes:
     trials: dict[str, Trial]
     #: `values` rise with `acted`. Times this, they are in the thresholds' units.
     sign: int = 1
+    #: Parts of the cases, by their description, in each of which the targets must hold as well.
+    parts: Mapping[str, Bools] = field(default_factory=dict)
+    #: By action, the cases that get another than the kind's usual ones.
+    special: Mapping[str, Bools] = field(default_factory=dict)
 
     @property
     def answered(self) -> Bools:
@@ -110,6 +114,9 @@ class RuleKind(ABC, Generic[C]):
     #: Whether a group is new only if tuning saw no part of it.
     whole_groups: ClassVar[bool] = False
 
+    #: What the runtime calls acting on a case, not acting on it, and its answer where the response is unusable.
+    actions: tuple[str, str, str]
+
     cases: C
     models: tuple[str, ...]
     scale: Scale
@@ -120,6 +127,11 @@ class RuleKind(ABC, Generic[C]):
     @abstractmethod
     def load(cls, workspace: Workspace, rule: Rule, selection: Selection, *, at: int | None, labelled: bool) -> Self:
         """A saved rule, bound to a selection's cases as they stood at the sequence `at`; None is now."""
+
+    @classmethod
+    def bind(cls, workspace: Workspace, rule: Rule, selection: Selection) -> Self:
+        """A rule's set-up on today's labelled cases, to be tuned afresh: its scores may be in other units."""
+        return cls.load(workspace, rule, selection, at=None, labelled=True)
 
     @classmethod
     def load_traffic(cls, workspace: Workspace, rule: Rule, selection: Selection) -> Self:
@@ -199,6 +211,15 @@ class RuleKind(ABC, Generic[C]):
     def search(self, goal: Goal) -> Thresholds | None:
         """For a goal with no axes: the best thresholds on these cases. They cannot be certified."""
         return None
+
+    def decisions(self, thresholds: Thresholds) -> tuple[Coded, Outcomes]:
+        """Each case's action, as its twin in `cutline.policy` gives it for the first model's response."""
+        outcomes = self.outcomes(thresholds)
+        names = tuple(dict.fromkeys((*self.actions, *outcomes.special)))
+        masks = [~outcomes.answered, *outcomes.special.values(), outcomes.acted]
+        actions = [self.actions[2], *outcomes.special, self.actions[0]]
+        codes = np.select(masks, list(map(names.index, actions)), names.index(self.actions[1]))
+        return Coded(codes.astype(np.int32), names), outcomes
 
     def keeps(self, thresholds: Thresholds, goal: Goal) -> bool:
         """Whether thresholds that no axis describes keep a goal on these cases."""

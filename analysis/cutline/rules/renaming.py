@@ -195,22 +195,26 @@ def renamed(rule: Rule, change: Change) -> Rule:
         if before in named:
             named[after] = named.pop(before)
 
+    parts = options.get("parts", [])  # each has a model, a label set and a reading of its own
+    readings = [holder.get("reading", {}) for holder in (options, *parts)]
     if change.what == "track":
         record["tracks"] = [_name(track, old, new) for track in record["tracks"]]
         for test in record["where"]:
             test["value"] = _name(test["value"], old, new) if test["field"] == "track" else test["value"]
-        for by_track in (options.get("by_track", {}), options.get("reading", {})):
+        for by_track in (options.get("by_track", {}), *readings):
             rekey(by_track)
         for thresholds in (record["thresholds"], (record["certificate"] or {}).get("thresholds") or {}):
             rekey(thresholds, track_key(old), track_key(new))
     elif change.what == "model":
         for model in record["models"]:
             model["name"] = _name(model["name"], old, new)
-        for facts in options.get("reading", {}).values():
+        for part in parts:
+            part["model"] = _name(part["model"], old, new)
+        for facts in (facts for reading in readings for facts in reading.values()):
             for by_model in (fact for fact in facts.values() if isinstance(fact, dict)):
                 rekey(by_model)
     else:
-        for holder in (record, *options.get("by_track", {}).values()):
+        for holder in (record, *parts, *options.get("by_track", {}).values()):
             holder["labels"] = _name(holder["labels"], old, new)
     moved = Rule.from_json(record)
     return sealed(moved) if "fingerprint" in rule.data and not rule.edited else moved

@@ -15,10 +15,15 @@ from cutline.store.workspace import Workspace
 
 
 def save_rule(workspace: Workspace, rule: Rule) -> tuple[Notice, ...]:
-    """Put the rule in place of the one of its kind, tracks and question, whose name it takes: code refers to that."""
-    old, warnings = saved_in_slot(workspace, rule.slot), replacement_notices(workspace, rule)
-    workspace.settings.save(replace(rule, name=old.name) if old else rule)
+    warnings = replacement_notices(workspace, rule)
+    save_rules(workspace, [rule])
     return warnings
+
+
+def save_rules(workspace: Workspace, rules: Sequence[Rule]) -> None:
+    """Put each in place of the rule of its kind, tracks and question, whose name it takes: code refers to that."""
+    names = {rule.slot: rule.name for rule in workspace.settings.rules()}
+    workspace.settings.save(*(replace(rule, name=names.get(rule.slot, rule.name)) for rule in rules))
 
 
 def saved_in_slot(workspace: Workspace, slot: tuple[str, tuple[str, ...], str | None]) -> Rule | None:

@@ -246,10 +246,19 @@ def model_notices(scores: Scored) -> tuple[Notice, ...]:
             message = f"{scores.model} is surer of its wrong answers than of its right ones (AUROC {sweep.auroc:.2f})."
             found.append(Notice("backwards", message))
         return tuple(found)
+    found += ranking_notices(scores.model, sweep, raw=scores.answers.raw)
+    if hard := np.count_nonzero(scores.answers.hard):
+        message = f"{hard:,} answers of {scores.model} are labels with no probability, and count as a score of 1 or 0."
+        found.append(Notice("hard_labels", message))
+    return tuple(found)
+
+
+def ranking_notices(model: str, sweep: Sweep, *, raw: bool = False) -> list[Notice]:
+    found = []
     if sweep.auroc is not None and sweep.auroc < 0.5:
-        message = f"{scores.model} ranks positives below negatives (AUROC {sweep.auroc:.2f}, where chance is 0.5)."
+        message = f"{model} ranks positives below negatives (AUROC {sweep.auroc:.2f}, where chance is 0.5)."
         advice = "Check what its score means; no threshold can fix this."
-        if scores.answers.raw:
+        if raw:
             advice = f"Check whether it should be imported with {Option('lower_is_positive')}, or without."
         found.append(Notice("backwards", f"{message} {advice}"))
     if not sweep.positives or not sweep.negatives:
@@ -258,7 +267,4 @@ def model_notices(scores: Scored) -> tuple[Notice, ...]:
     if 0 < sweep.positives < FEW_POSITIVES:
         message = f"Only {sweep.positives} cases are positive, so one miss moves the miss rate by"
         found.append(Notice("few_positives", f"{message} {100 / sweep.positives:.1f} points."))
-    if hard := np.count_nonzero(scores.answers.hard):
-        message = f"{hard:,} answers of {scores.model} are labels with no probability, and count as a score of 1 or 0."
-        found.append(Notice("hard_labels", message))
-    return tuple(found)
+    return found

@@ -1,17 +1,18 @@
 """The one tuner and certifier: which thresholds of a rule meet a goal."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cutline.rules.axis import Axis
-from cutline.rules.goals import Goal
+from cutline.rules.goals import QUEUE_FORMS, Goal
 from cutline.rules.kind import RuleKind
 from cutline.rules.worst_case import WorstCase
 from cutline.schema.errors import InputError
-from cutline.schema.options import Action
+from cutline.schema.options import Action, Option
 from cutline.schema.wording import listed, share
 from cutline.stats.certify import Certified
 from cutline.store.cases import Cases
@@ -81,9 +82,21 @@ def best_thresholds(kind: RuleKind[Any], goal: Goal, *, seed: int = 0) -> dict[s
     if not (found := candidates(kind, goal, seed=seed)):
         searched = kind.search(goal) if goal.confidence is None else None
         return None if searched is None else dict(searched)
-    if all(axis.best is None for axis in found.values()):
+    lacking = [own for own in found.values() if own.best is None]
+    if len(lacking) == len(found) or any(own.axis.required for own in lacking):
         return None
     return kind.complete({name: axis.threshold for name, axis in found.items()})
+
+
+def advice(found: Mapping[str, Candidates]) -> str:
+    """Why the axes that have no threshold have none. Those with the same reason are named together."""
+    labels: dict[str, list[str]] = {}
+    for own in found.values():
+        if own.best is None:
+            labels.setdefault(own.advice, []).append(own.axis.label)
+    return " ".join(
+        f"{listed(names)}: {why}" if all(names) and len(labels) > 1 else why for why, names in labels.items()
+    )
 
 
 def labels_obstacle(kind: RuleKind[Any], goal: Goal) -> str:
@@ -97,11 +110,13 @@ def labels_obstacle(kind: RuleKind[Any], goal: Goal) -> str:
 
 def check_fit(kind: RuleKind[Any], goal: Goal) -> None:
     allowed = {metric.limit for metric in kind.limited}
-    if goal.form in ("per_request", "scoped_miss", "loss"):
+    if goal.form in QUEUE_FORMS:
         raise InputError(f"Only a labelling queue certifies {goal}.", remedy=f"Start one with {Action.LABEL}.")
-    if not (set(goal.rates) <= allowed if goal.rates else goal.form in kind.other_goals):
+    if not (set(goal.rates) <= allowed if goal.rates and goal.form != "band" else goal.form in kind.other_goals):
         remedy = f"It can limit {listed(metric.quantity for metric in kind.limited)}."
-        if goal.form == "error" or allowed == {"max_error"}:
+        if goal.form == "band":
+            remedy = f"Give one target; or for a floor on both, {Option('min_recall')} in place of the miss budget."
+        elif goal.form == "error" or allowed == {"max_error"}:
             remedy += " An error budget goes with a confidence signal, and every other target with the score."
         raise InputError(f"The {kind.scale.name} cannot be tuned for {goal} in this kind of rule.", remedy=remedy)
 
@@ -115,6 +130,7 @@ def aim(kind: RuleKind[Any], goal: Goal) -> str:
 
 
 def _on_axis(axis: Axis, goal: Goal, seed: int) -> Candidates:
+    goal = replace(axis.limit, confidence=goal.confidence, searched=goal.searched) if axis.limit else goal
     sweep, worst = axis.sweep, _worst_case(axis)
     if not sweep.n and axis.traffic:
         advice = f"There are no labels to tune on. Label some with {Action.LABEL}, or aim for a daily capacity."

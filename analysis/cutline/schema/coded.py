@@ -21,6 +21,8 @@ class Coded:
     def from_arrow(cls, column: pa.ChunkedArray) -> "Coded":
         if column.null_count == len(column):
             return cls(np.full(len(column), -1, dtype=np.int32), ())
+        if column.type == pa.bool_():  # far cheaper to read and to code than the words
+            return cls(column.cast(pa.int32()).fill_null(-1).to_numpy(), ("false", "true"))
         encoded = column.dictionary_encode().combine_chunks()
         codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int32, copy=False)
         return cls(codes, tuple(encoded.dictionary.to_pylist()))

@@ -4,6 +4,7 @@ Joining on ids is most of the cost of reading a large track, and most reads retu
 column of one model, and often every model. So the join is done once for each order of ids, and remembered.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,8 @@ class Aligned:
         return spread
 
     def floats(self, column: str) -> Floats:
+        if self.table[column].null_count == len(self.rows):
+            return np.full(self.n, np.nan)
         return self.spread(self.table[column].to_numpy(), np.nan)
 
     def coded(self, column: str) -> Coded:
@@ -52,8 +55,9 @@ class CaseIndex(Owner):
         self.track = Coded(table["part"].to_numpy(), scope.tracks)
         self.gold = Coded.from_arrow(table["gold"])
         self.labels = table.select(["part", "id", "gold", "gold_alt", "assigned"])
-        self._keys = table.select(["part", "id"])
-        self._orders: list[tuple[pa.Table, np.ndarray[Any, Any]]] = [(self._keys, np.arange(self.n, dtype=np.int32))]
+        self.keys = table.select(["part", "id"])
+        self.scans: dict[Hashable, np.ndarray[Any, Any]] = {}
+        self._orders: list[tuple[pa.Table, np.ndarray[Any, Any]]] = [(self.keys, np.arange(self.n, dtype=np.int32))]
 
     def accepts(self, prediction: Coded) -> Bools:
         accepted = prediction.same(self.gold)
@@ -74,17 +78,33 @@ class CaseIndex(Owner):
 
     def align(self, query: str) -> Aligned:
         """`query` gives `part`, `id` and other columns, with at most one row for a case. Other cases are dropped."""
-        table = self._views.read(query)
-        rows, table = self._rows(table.select(["part", "id"])), table.drop_columns(["part", "id"])
+        return self.align_scan(None, query)
+
+    def align_scan(self, scan: Hashable | None, query: str) -> Aligned:
+        """As `align`. Queries that name one `scan` give the same cases in the same order, so only the first reads ids."""
+        if scan not in self.scans:
+            found = self._views.read(query)
+            rows = self.rows_of(found.select(["part", "id"]))
+            if scan is not None:
+                self.scans[scan] = rows
+            return self._aligned(found.drop_columns(["part", "id"]), rows)
+        found, rows = self._views.read(f"SELECT * EXCLUDE (part, id) FROM ({query})"), self.scans[scan]
+        return self._aligned(found, rows[: len(found)])
+
+    def _aligned(self, table: pa.Table, rows: np.ndarray[Any, Any]) -> Aligned:
         if rows.min(initial=0) < 0:
             table, rows = table.filter(rows >= 0), rows[rows >= 0]
-        return Aligned(table, rows, len(self._keys))
+        return Aligned(table, rows, len(self.keys))
 
-    def _rows(self, keys: pa.Table) -> np.ndarray[Any, Any]:
+    def scan_of(self, model: str, variant: str) -> Hashable | None:
+        """A model's answers come in a fixed order where they are one track's, read with no join."""
+        return (model, variant) if len(self.scope.parts) == 1 and self._views.is_plain("answers") else None
+
+    def rows_of(self, keys: pa.Table) -> np.ndarray[Any, Any]:
         for known, rows in self._orders:
             if known.slice(0, len(keys)).equals(keys):
                 return rows[: len(keys)]
-        tables = {"mine": numbered(self._keys, "row"), "theirs": numbered(keys, "position")}
+        tables = {"mine": numbered(self.keys, "row"), "theirs": numbered(keys, "position")}
         pairs = self._views.read("SELECT row, position FROM mine JOIN theirs USING (part, id)", **tables)
         rows = np.full(len(keys), -1, dtype=np.int32)
         rows[pairs["position"].to_numpy()] = pairs["row"].to_numpy()
@@ -100,8 +120,12 @@ def with_labels(keys: pa.Table, labels: pa.Table) -> pa.Table:
         return pc.binary_join_element_wise(table["part"].cast(pa.string()), table["id"], ":") if pooled else table["id"]
 
     pooled = bool(pc.max(keys["part"]).as_py() or pc.max(labels["part"]).as_py())
-    found = labels.drop_columns(["part", "id"]).take(pc.index_in(names(keys, pooled), names(labels, pooled)))
-    return pa.Table.from_arrays([*keys.columns, *found.columns], [*keys.column_names, *found.column_names])
+    rows, rest = pc.index_in(names(keys, pooled), names(labels, pooled)), labels.drop_columns(["part", "id"])
+    found = (
+        pa.nulls(len(keys), column.type) if column.null_count == len(column) else column.take(rows)
+        for column in rest.columns
+    )
+    return pa.Table.from_arrays([*keys.columns, *found], [*keys.column_names, *rest.column_names])
 
 
 def numbered(table: pa.Table, name: str) -> pa.Table:

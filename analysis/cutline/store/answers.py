@@ -16,7 +16,7 @@ from cutline.schema.tables import NO, YES
 from cutline.stats.signals import Distributions, complement
 from cutline.store.alignment import Aligned, CaseIndex
 from cutline.store.cache import Owner
-from cutline.store.queries import over_tracks, own, yes_no
+from cutline.store.queries import alike, over_tracks, own, together, yes_no
 from cutline.store.scope import TrackScope
 
 _TOP_OPTION = "options[list_position(probabilities, list_max(probabilities))]"
@@ -65,9 +65,10 @@ class Answers(Owner):
         self.mixed = len(signs) > 1
         if self.raw:
             self._take_raw()
-        for code, part in enumerate(index.scope.parts):
+        whole = len(index.scope.parts) == 1 or alike(index.scope)
+        for code, part in enumerate(index.scope.parts[: 1 if whole else None]):
             if part.type == "noul" and not self.raw:
-                self._settle_yes_no(index.track.codes == code, part)
+                self._settle_yes_no(slice(None) if whole else index.track.codes == code, part)
         if wanted := [value for name, value in index.scope.where if name == "version"]:
             self._keep_versions(wanted)
 
@@ -88,11 +89,11 @@ class Answers(Owner):
         self.prediction, self.confidence = read.coded("prediction"), np.full(len(self.score), np.nan)
         self.correct = np.zeros(len(self.score), dtype=bool)
 
-    def _settle_yes_no(self, rows: Bools, part: TrackScope) -> None:
+    def _settle_yes_no(self, rows: Bools | slice, part: TrackScope) -> None:
         p = self.score[rows]
         self.confidence[rows] = np.maximum(p, complement(p))
-        labelled = self.prediction[rows]
-        p = np.where(np.isnan(p) & (labelled.codes >= 0), labelled.equals(YES), p)
+        if (hard := np.isnan(p) & (self.prediction.codes[rows] >= 0)).any():
+            p = np.where(hard, self.prediction.equals(YES)[rows], p)
         self.score[rows] = complement(p) if part.positive == NO else p
         self.usable[rows] &= ~np.isnan(p)
 
@@ -162,7 +163,16 @@ class Answers(Owner):
             mine = f"{own(part, 'a')} AND model = {literal(self.model)} AND variant = {literal(self.variant)}"
             return f"SELECT {code} AS part, id, {columns(part)} FROM {_completed(self._index, part)} a WHERE {mine}"
 
-        return self._index.align(over_tracks(self._index.scope, track))
+        index = self._index
+        if alike(index.scope):
+            mine = f"model = {literal(self.model)} AND variant = {literal(self.variant)}"
+            return index.align(
+                (
+                    f"SELECT part, id, {columns(index.scope.parts[0])} FROM {together(index.scope, 'scored')} a "
+                    f"WHERE {mine}"
+                )
+            )
+        return index.align_scan(index.scan_of(self.model, self.variant), over_tracks(index.scope, track))
 
 
 def two_options(index: CaseIndex, part: TrackScope) -> tuple[str, ...]:
@@ -207,8 +217,11 @@ def _side(word: str, part: TrackScope) -> str:
 def _core(part: TrackScope) -> str:
     if part.type == "noul":
         yes, no = f"coalesce(a.p, {_side(YES, part)})", f"CASE WHEN a.p IS NULL THEN {_side(NO, part)} END"
-        likelier = f"coalesce({yes} >= 0.5, {no} <= 0.5)::VARCHAR"
-        prediction = f"coalesce({yes_no('choice', part)}, {likelier})"
+        likelier = f"coalesce({yes} >= 0.5, {no} <= 0.5)"
+        prediction = (
+            f"CASE WHEN choice IS NULL THEN {likelier} ELSE coalesce(({yes_no('choice', part)}) = '{YES}', "
+            f"{likelier}) END"
+        )
         return f"{yes} AS p, {no} AS p_no, NULL::DOUBLE AS top, {prediction} AS prediction"
     positive = f"{literal(part.positive)}::VARCHAR"
     score = f"""CASE WHEN {positive} IS NULL THEN NULL WHEN probabilities IS NULL THEN (choice = {positive})::DOUBLE

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,9 @@ from cutline.store.cache import Owner
 from cutline.store.catalog import one_of
 from cutline.store.sampling import RANDOM, Sampling
 from cutline.store.views import Views
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Cases(Owner, ABC):
@@ -83,6 +86,14 @@ class Cases(Owner, ABC):
     @abstractmethod
     def sources(self, models: Sequence[str]) -> list[tuple[str, str, int]]:
         """Track, model and number of each import that these models' probabilities came from."""
+
+    @abstractmethod
+    def cases(self, rows: Ints) -> "pd.DataFrame":
+        """The given rows, in that order, for showing to a person. It starts with their track and id."""
+
+    def names(self) -> "pd.DataFrame":
+        """The id and track of every case."""
+        return self.cases(np.arange(self.n))[["id", "track"]]
 
     @property
     def title(self) -> str:

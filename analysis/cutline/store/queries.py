@@ -1,6 +1,7 @@
 """The SQL behind a sample. Each track has its own question and label set, so most queries are a union over tracks."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from cutline.policy.signals import NO_WORDS, YES_WORDS
 from cutline.schema.engine import identifier, literal, literals
@@ -16,6 +17,19 @@ DIGEST = """
 
 def over_tracks(scope: Scope, query: Callable[[int, TrackScope], str]) -> str:
     return " UNION ALL ".join(f"({query(code, part)})" for code, part in enumerate(scope.parts))
+
+
+def alike(scope: Scope) -> bool:
+    """Whether its tracks are yes/no ones that differ only in name, so that one query with no union can read them all."""
+    first, *others = scope.parts
+    same = all(replace(part, track=first.track, models=first.models) == first for part in others)
+    return same and len(others) > 1 and first.type == "noul" and not scope.where
+
+
+def together(scope: Scope, view: str) -> str:
+    """For tracks that are `alike`: a view's rows for their question, with each track's number as `part`."""
+    parts = f"SELECT unnest([{literals(scope.tracks)}]) AS track, unnest(range({len(scope.tracks)}))::INTEGER AS part"
+    return f"(FROM {view} JOIN ({parts}) USING (track) WHERE question = {literal(scope.parts[0].question)})"
 
 
 def own(part: TrackScope, alias: str) -> str:
@@ -48,19 +62,28 @@ def selected(scope: Scope, *, labelled: bool) -> str:
                    CASE WHEN ({gold}) IS NULL THEN l.gold END AS stray
             FROM ({rows}) l {join} WHERE {_filters(scope, part)}"""
 
+    if labelled and alike(scope):
+        gold = yes_no("gold", scope.parts[0])
+        return f"""
+            SELECT part, id, {gold} AS gold, gold_alt, assigned, CASE WHEN ({gold}) IS NULL THEN l.gold END AS stray
+            FROM {together(scope, "labels")} l WHERE label_set = {literal(scope.parts[0].labels)} ORDER BY part, id"""
     return f"FROM ({over_tracks(scope, track)}) ORDER BY part, id"
 
 
-def answered(scope: Scope, model: str) -> str:
-    """Part and id of every case that a model was asked, as stored: first those it answered, then its failures."""
+def answered(scope: Scope, model: str) -> tuple[str, str]:
+    """Part and id of the cases that a model answered, as stored; and of those that it failed on."""
 
-    def track(code: int, part: TrackScope) -> str:
-        mine = f"model = {literal(model)} AND variant = {literal(BASE_VARIANT)} AND {_filters(scope, part)}"
-        return f"""SELECT {code} AS part, id FROM scored a WHERE {own(part, "a")} AND {mine}
-            UNION ALL SELECT DISTINCT {code}, id FROM failures a
-            WHERE a.track = {literal(part.track)} AND coalesce({own(part, "a")}, true) AND {mine}"""
+    def mine(part: TrackScope) -> str:
+        return f"model = {literal(model)} AND variant = {literal(BASE_VARIANT)} AND {_filters(scope, part)}"
 
-    return over_tracks(scope, track)
+    def failed(code: int, part: TrackScope) -> str:
+        return f"""SELECT DISTINCT {code} AS part, id FROM failures a
+            WHERE a.track = {literal(part.track)} AND coalesce({own(part, "a")}, true) AND {mine(part)}"""
+
+    scored = over_tracks(
+        scope, lambda code, part: f"SELECT {code} AS part, id FROM scored a WHERE {own(part, 'a')} AND {mine(part)}"
+    )
+    return scored, over_tracks(scope, failed)
 
 
 def models_with_traffic(scope: Scope) -> str:
@@ -71,6 +94,10 @@ def models_with_traffic(scope: Scope) -> str:
         return f"""SELECT DISTINCT model FROM scored a ANTI JOIN ({labelled}) USING (id)
             WHERE {own(part, "a")} AND variant = {literal(BASE_VARIANT)} AND {_filters(scope, part)}"""
 
+    if alike(scope):
+        labelled = f"FROM {together(scope, 'labels')} WHERE label_set = {literal(scope.parts[0].labels)}"
+        return f"""SELECT DISTINCT model FROM {together(scope, "scored")} ANTI JOIN ({labelled}) USING (part, id)
+            WHERE variant = {literal(BASE_VARIANT)}"""
     return over_tracks(scope, track)
 
 

@@ -87,8 +87,13 @@ class Sample(Cases):
         """Every selected case that the model was asked, labelled or not, in no fixed order; these, if that is all."""
 
         def read() -> Sample:
-            table = with_labels(self._views.read(queries.answered(self.scope, model)), self.index.labels)
-            return Sample(self._views, self.scope, labelled=False, table=table)
+            table = with_labels(
+                pa.concat_tables(map(self._views.read, queries.answered(self.scope, model))), self.index.labels
+            )
+            traffic = Sample(self._views, self.scope, labelled=False, table=table)
+            if not self.scope.where and (scan := traffic.index.scan_of(model, BASE_VARIANT)):
+                traffic.index.scans[scan] = np.arange(traffic.n, dtype=np.int32)  # its answers come first, in order
+            return traffic
 
         return self.cached(("traffic", model), read) if model in self.models_with_traffic else self
 
@@ -148,6 +153,8 @@ class Sample(Cases):
     def outcome(self) -> Bools | None:
         """Whether each case is positive; None unless every track has a positive class."""
         outcome = np.zeros(self.n, dtype=bool)
+        if queries.alike(self.scope):
+            return self.gold.equals(str(self.scope.parts[0].positive))
         for code, part in enumerate(self.scope.parts):
             if part.positive is None:
                 return None
@@ -207,6 +214,16 @@ class Sample(Cases):
         frame: pd.DataFrame = self._texts(rows).drop_columns("instructions").to_pandas()
         frame.insert(2, "gold", self.gold[rows].texts())
         return frame
+
+    def names(self) -> "pd.DataFrame":
+        frame: pd.DataFrame = pa.table(
+            {"id": self.ids, "track": pa.array(self.tracks).take(self.track.codes)}
+        ).to_pandas()
+        return frame
+
+    def places(self, other: "Sample") -> Ints:
+        """For each of another sample's cases on the same tracks, its row here; -1 if it has none."""
+        return self.index.rows_of(other.index.keys).astype(np.int64)
 
     def wording(self, rows: Ints) -> tuple[list[str | None], list[str | None]]:
         """The question as it was put, and the text, of the given rows."""

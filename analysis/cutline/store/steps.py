@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,9 @@ from cutline.store.ledger import Ledger
 from cutline.store.sampling import Sampling, bias_evidence, not_random
 from cutline.store.views import Views
 from cutline.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _OWN_FIELDS = ("split", "version", "task", "track")
 _COLUMNS = """track, task, step, action, effect, risk, gold_risky, holds, correct, ms, fallback_correct, fallback_ms,
@@ -186,6 +189,12 @@ class Steps(Cases):
         if not records:
             raise SelectionError(f"There is no task {task!r}.", remedy=f"One is {self.task_names(np.arange(1))[0]!r}.")
         return records
+
+    def cases(self, rows: Ints) -> "pd.DataFrame":
+        """A step's id is its task and its number."""
+        frame: pd.DataFrame = self._table.select(["track", "task", "step", "action"]).take(rows).to_pandas()
+        frame.insert(1, "id", frame.pop("task") + ":" + frame.pop("step").astype(str))
+        return frame
 
     def digest(self, split: str | None = None) -> str:
         """A fingerprint of the steps and their labels, or of those in one split."""

@@ -93,6 +93,10 @@ class Views:
         if needed:
             connection.execute(";".join(reversed(needed)))
 
+    def is_plain(self, table: str) -> bool:
+        """Whether its view is a scan with no join, whose rows DuckDB keeps in the order stored."""
+        return not self._overlapping(table) and not any(part.loose for part in self.of(table))
+
     def of(self, table: str) -> list[Part]:
         return [part for part in self.parts if part.table == table]
 

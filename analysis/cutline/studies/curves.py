@@ -32,14 +32,16 @@ class Histogram:
     negatives: Ints
 
 
-def curves(kind: SingleRule, *, keep: Iterable[float | None] = ()) -> Curves:
+def curves(kind: SingleRule, *, keep: Iterable[float | None] = (), most: int = 2000) -> Curves:
     """`keep` lists thresholds whose stops must be in the table."""
     scores, sweep, kept = kind.first, kind.first.sweep, [threshold for threshold in keep if threshold is not None]
-    usual = scores.cached("stops", lambda: sweep.levels[sweep.thinned(1400 if kind.on_traffic else 2000)[1:]])
+    usual = scores.cached(
+        ("stops", most), lambda: sweep.levels[sweep.thinned(most * 7 // 10 if kind.on_traffic else most)[1:]]
+    )
     wanted = sweep.levels[sweep.stops(np.array(kept))]
     if kind.on_traffic:  # between two labelled scores, the share flagged still moves
         traffic = kind.traffic_curve()
-        usual = scores.cached("traffic stops", lambda: np.union1d(usual, traffic.levels()))
+        usual = scores.cached(("traffic stops", most), lambda: np.union1d(usual, traffic.levels()))
         wanted = traffic.rising[np.minimum(traffic.n - traffic.reaching(np.array(kept)), traffic.n - 1)]
     extra = np.setdiff1d(wanted[~np.isnan(wanted)], usual)
 
@@ -47,7 +49,7 @@ def curves(kind: SingleRule, *, keep: Iterable[float | None] = ()) -> Curves:
         thresholds = np.append(np.nan, sweep.sign * np.union1d(usual, extra)[::-1] + 0.0)
         return Curves(sweep.stops(thresholds), thresholds, kind.rates(thresholds))
 
-    return scores.cached(("curves", *extra.tolist()), make)
+    return scores.cached(("curves", most, *extra.tolist()), make)
 
 
 def bin_edges(values: Floats, bins: int, *, raw: bool) -> Floats:

@@ -1,5 +1,7 @@
 """Summarises every track: its size, its models and its saved rules."""
 
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -7,17 +9,22 @@ import numpy as np
 
 from cutline.policy import Rule
 from cutline.rules.reopening import kind_of, usual_positive
-from cutline.rules.scale import model_notices, scored
+from cutline.rules.scale import model_notices, ranking_notices, scored
 from cutline.rules.status import State, Status, headline, statuses
 from cutline.schema.errors import SelectionError
+from cutline.schema.options import Action
 from cutline.schema.results import DETAIL, Notice, Progress, Rate
 from cutline.schema.selection import Selection
 from cutline.stats.rates import rate
+from cutline.stats.sweep import Sweep
 from cutline.store.catalog import Question, Track
 from cutline.store.sample import Sample
 from cutline.store.scope import usual_labels
 from cutline.store.steps import Steps
 from cutline.store.workspace import Workspace
+
+#: From this many tracks, reading them one by one is slow.
+MANY = 8
 
 
 @dataclass(frozen=True)
@@ -88,9 +95,15 @@ def overview(workspace: Workspace, *, progress: Progress | None = None) -> Overv
         warnings = (*(notice for choice in own for notice in choice.standing.warnings), *row.warnings)
         return replace(row, saved=own, warnings=tuple(dict.fromkeys(warnings)))
 
+    at_once = _many_rows(workspace)
     for done, track in enumerate(tracks.values(), 1):
         questions = [q for q in track.questions.values() if q.label_sets] or list(track.questions.values())[:1]
-        rows += [with_rules(_question_row(workspace, track, question), Sample.unit) for question in questions]
+        rows += [
+            with_rules(
+                at_once.get((track.name, question.name)) or _question_row(workspace, track, question), Sample.unit
+            )
+            for question in questions
+        ]
         if track.step_models:
             rows.append(with_rules(_steps_row(workspace, track), Steps.unit))
         elif not questions:
@@ -104,20 +117,86 @@ def overview(workspace: Workspace, *, progress: Progress | None = None) -> Overv
     return Overview(summary if tracks else "The workspace is empty.", tuple(rows), workspace.damage())
 
 
-def _question_row(workspace: Workspace, track: Track, question: Question) -> TrackRow:
-    settings = workspace.settings.track(track.name)
-    selection = Selection(
-        track.name,
-        question=question.name,
-        labels=usual_labels(question, settings) or next(iter(question.label_sets), None),
-        positive=usual_positive(workspace, track.name, question.name),
+def usual_selection(workspace: Workspace, track: Track, question: Question) -> Selection:
+    labels = usual_labels(question, workspace.settings.track(track.name)) or next(iter(question.label_sets), None)
+    return Selection(
+        track.name, question=question.name, labels=labels, positive=usual_positive(workspace, track.name, question.name)
     )
+
+
+def _many_rows(workspace: Workspace) -> dict[tuple[str, str], TrackRow]:
+    """Many plain yes/no tracks are read in one pass. Any that needs a second look is left to `_question_row`."""
+    kinds: dict[tuple[Selection, tuple[str, ...], str | None, str | None], list[str]] = defaultdict(list)
+    for track in workspace.catalog().tracks.values():
+        own = workspace.settings.track(track.name)
+        for question in (
+            question
+            for question in track.questions.values()
+            if question.type == "noul" and question.label_sets and not own.sampling
+        ):
+            kinds[
+                usual_selection(workspace, track, question).replace(tracks=()),
+                question.models,
+                own.yes_label,
+                own.no_label,
+            ].append(track.name)
+    found: dict[tuple[str, str], TrackRow] = {}
+    for (selection, *_), names in ((key, names) for key, names in kinds.items() if len(names) >= MANY):
+        with suppress(SelectionError):
+            sample = workspace.sample(selection.replace(tracks=names))
+            found |= sample.cached("overview", partial(_rows_of, sample))
+    return found
+
+
+def _rows_of(sample: Sample) -> dict[tuple[str, str], TrackRow]:
+    if (
+        sample.models_with_traffic
+        or sample.index.any_raw
+        or sample.warnings
+        or sample.outcome is None
+        or not sample.models
+    ):
+        return {}
+    starts, answers, found = (
+        np.searchsorted(sample.track.codes, np.arange(len(sample.tracks) + 1)),
+        list(map(sample.answers, sample.models)),
+        {},
+    )
+    plain = np.logical_and.reduce([own.usable & ~own.hard for own in answers])
+    for part, rows in zip(sample.scope.parts, map(slice, starts, starts[1:]), strict=True):
+        if not len(truth := sample.outcome[rows]) or not plain[rows].all():
+            continue
+        groups = None if sample.groups is None else np.unique(sample.groups[rows], return_inverse=True)[1]
+        sweeps = [Sweep(own.score[rows], truth) for own in answers]
+        notices = (
+            notice for own, sweep in zip(answers, sweeps, strict=True) for notice in ranking_notices(own.model, sweep)
+        )
+        found[part.track, part.question] = TrackRow(
+            track=part.track,
+            question=part.question,
+            type=part.type,
+            n=len(truth),
+            positives=sweeps[0].positives,
+            models=tuple(
+                ModelQuality(own.model, len(truth), sweep.auroc, rate(own.correct[rows], groups=groups))
+                for own, sweep in zip(answers, sweeps, strict=True)
+            ),
+            warnings=tuple(dict.fromkeys(notices)),
+        )
+    return found
+
+
+def _question_row(workspace: Workspace, track: Track, question: Question) -> TrackRow:
+    selection = usual_selection(workspace, track, question)
     try:
-        sample = workspace.sample(selection)
+        sample = workspace.sample(selection, or_traffic=True)
         outcome = sample.outcome
     except SelectionError as error:
         warnings = (Notice("unusable", str(error)),)
         return TrackRow(track=track.name, question=question.name, type=question.type, warnings=warnings)
+    if not sample.n:
+        unlabelled = Notice("no_labels", f"Its answers have no labels yet. Label some with {Action.LABEL}.")
+        return TrackRow(track=track.name, question=question.name, type=question.type, warnings=(unlabelled,))
     judged = [sample.cached(("quality", model), partial(_quality, sample, model)) for model in sample.models]
     found = [notice for _, notices in judged for notice in notices]
     if not sample.models:

@@ -31,6 +31,15 @@ def downloads(workspace: Workspace, policy: Policy) -> None:
         on_click=remember_export,
         args=(workspace, policy),
     )
+    help = "Only what the runtime needs, a line for each field: no goal, evidence or certificate."
+    st.download_button(
+        "Slim policy",
+        policy.dumps(slim=True),
+        "policy.json",
+        on_click=remember_export,
+        args=(workspace, policy),
+        help=help,
+    )
     help = "The few files that apply a policy. Unzip them beside your code if you would rather not install Cutline."
     st.download_button("Runtime", runtime_archive, "cutline-runtime.zip", on_click="ignore", help=help)
     help = "For validating a policy file in any language."

@@ -7,7 +7,7 @@ from cutline.figures.report import report_html
 from cutline.policy import Policy
 from cutline.store.cache import CACHE
 from cutline.store.workspace import Workspace
-from cutline.studies.monitoring.changes import changes, previous
+from cutline.studies.monitoring.changes import diff, previous
 from cutline.studies.monitoring.check import VERDICTS, Check, RuleCheck, check
 from cutline.studies.monitoring.report import report
 from cutline.ui import url_state
@@ -36,9 +36,6 @@ def watch_section(workspace: Workspace, policy: Policy) -> None:
         with st.spinner("Checking the newer cases"):
             result = CACHE.get(key, lambda: check(workspace, checked))
         _verdicts(result)
-    with explained():
-        st.subheader("What changed", anchor=False)
-        _changes(before, policy)
     st.subheader("Report", anchor=False)
     st.caption("One HTML file with the choices, charts, guarantees and caveats. It opens offline and quotes no case.")
     st.download_button(
@@ -86,10 +83,16 @@ def _traffic(rules: list[RuleCheck]) -> None:
     table(pd.DataFrame(rows), "traffic", help={"Share before": share, "Share since": share})
 
 
-def _changes(before: Policy | None, policy: Policy) -> None:
-    result = changes(before, policy)
-    st.markdown(plain(result.summary))
-    if result.changes:
+def changes_section(workspace: Workspace, policy: Policy) -> None:
+    """What a download would change for whoever runs the last export."""
+    if (before := previous(workspace, policy)) is None:
+        return
+    result = CACHE.get(
+        ("diff", workspace.root, workspace.revision, repr((before, policy))), lambda: diff(workspace, before, policy)
+    )
+    with st.expander(plain(result.summary), icon=":material/difference:"):
+        for effect in result.effects:
+            st.markdown(f"**{plain(effect.rule)}** {plain(effect.summary)}")
         rows = [
             (change.rule, change.what, change.before or "none", change.after or "none") for change in result.changes
         ]

@@ -1,23 +1,32 @@
-"""The rows of the Overview page."""
+"""The Overview page's table of the policy: a live row for each track."""
 
+import hashlib
 from collections.abc import Sequence
-from html import escape
+from urllib.parse import urlencode
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
-from cutline.schema.results import percent
+from cutline.rules.cost import or_nan
+from cutline.rules.kinds.single import SingleRule
+from cutline.rules.policy_table import TrackRule, cost_per_million, track_rule
+from cutline.rules.status import Status, statuses
+from cutline.schema.errors import SelectionError
 from cutline.store.workspace import Workspace
-from cutline.studies.overview import ModelQuality, TrackRow
-from cutline.ui.page import colours
+from cutline.studies.curves import curves
+from cutline.studies.overview import TrackRow, usual_selection
+from cutline.ui.editor.rule import RuleEditor, edit
+from cutline.ui.editor.saving import save_button
+from cutline.ui.page import colours, showing_demo
+from cutline.ui.slider import Readout, Slider, Total, live_board
 from cutline.ui.status import badge
 from cutline.ui.tables import table
 from cutline.ui.text import plain
 from cutline.ui.wording import worded
 
 #: Past this many, the rest are only in the table.
-CARDS_SHOWN = 40
-
+ROWS_SHOWN = 20
 _TYPES = {
     "noul": "yes/no",
     "choice": "choice",
@@ -25,35 +34,114 @@ _TYPES = {
     "steps": "agent steps",
     "none": "no question",
 }
-_WIDTHS = [3, 3.4, 3]
-_QUALITY_HELP = (
-    "AUROC is the chance that a positive case outscores a negative one: 1 is perfect and 0.5 is chance. "
-    "Without a positive class, or without probabilities, the figure is accuracy with its 95% interval."
+_KEY = "overview"
+_TOTALS = (
+    Total("Misses and accepted errors", "mistakes", "count"),
+    Total("Flagged or held, of all cases", "stopped", "percent", of="cases"),
+    Total("A million requests through every track", "cost", "money"),
 )
+_COST_HELP = "The model's own cost, and a review or gated call for each flagged or held case where you have priced one."
 
 
-def track_cards(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
-    palette = colours(workspace)
-    for index, row in enumerate(rows[:CARDS_SHOWN]):
-        with st.container(border=True, gap="xsmall", key=f"track-{index}"):
-            about, models, saved = st.columns(_WIDTHS)
-            with about.container(gap=None):
-                _link(row)
-                st.caption(plain(_size(row)), help=plain(workspace.settings.track(row.track).note) or None)
-            with models.container(gap=None):
-                measures = dict.fromkeys("accuracy" if model.auroc is None else "AUROC" for model in row.models)
-                st.caption(f"Models, by {' or '.join(measures)}" if measures else "No model yet", help=_QUALITY_HELP)
-                st.html("".join(_bar(model, palette[model.model]) for model in row.models) or "<span></span>")
-            with saved.container(gap=None):
-                st.caption("Saved threshold")
-                for choice in row.saved:
-                    st.markdown(f"{badge(choice.standing)} {plain(choice.text)}")
-                if not row.saved:
-                    st.markdown("None yet")
-            for warning in row.warnings:
-                st.caption(f":orange[:material/warning:] {plain(warning.message)}")
-    if len(rows) > CARDS_SHOWN:
-        st.caption(f"{len(rows) - CARDS_SHOWN} more are in the table below.")
+def policy_table(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
+    """Rules in trouble come first, then the other saved ones."""
+    standing, catalog = {status.rule: status for status in statuses(workspace)}, workspace.catalog()
+    ordered = sorted(rows, key=lambda row: min((choice.standing.urgency for choice in row.saved), default=9))
+    sliders, moved, shown, without = [], [], set(), []
+    for row in ordered[:ROWS_SHOWN]:
+        track = catalog.tracks[row.track]
+        try:
+            if row.question is None:
+                raise SelectionError("It has no question.")
+            own = track_rule(workspace, usual_selection(workspace, track, track.questions[row.question]))
+            editor = _editor(own)
+            status = standing.get(own.saved.name) if own.saved else None
+            sliders.append(_slider(workspace, own, editor, status, several=len(track.questions) > 1))
+        except SelectionError:
+            without.append(row)
+            continue
+        shown |= {own.saved.name} if own.saved else set()
+        moved += [editor.choice] * (own.saved is None or own.saved.thresholds != editor.choice.thresholds)
+    if sliders:
+        live_board(_KEY, sliders, totals=_TOTALS)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if moved:
+            save_button(workspace, moved, "Save")
+        for row in without:
+            target = "agent_steps" if row.type == "steps" else "data"
+            st.page_link(
+                f"pages/{target}.py",
+                label=plain(row.track),
+                icon=":material/arrow_forward:",
+                icon_position="right",
+                query_params={"track": row.track},
+            )
+        if len(rows) > ROWS_SHOWN:
+            st.caption(f"{len(rows) - ROWS_SHOWN:,} more are in the table below.")
+    for choice in {choice.rule: choice for row in ordered[:ROWS_SHOWN] for choice in row.saved}.values():
+        if choice.rule not in shown or choice.standing.urgency < 3:
+            why = choice.standing.summary * (choice.standing.urgency < 2)
+            st.markdown(f"{badge(choice.standing)} **{plain(choice.rule)}** {plain(choice.text)}. {plain(why)}")
+
+
+def _editor(own: TrackRule) -> RuleEditor[SingleRule]:
+    kind, chosen = own.kind, own.kind.cases.selection
+    name = repr((chosen.tracks[0], chosen.question, kind.model, kind.scale, kind.positive))
+    ids = {kind.main: hashlib.sha256(name.encode()).hexdigest()[:10]}
+    return edit(
+        kind, own.goal, key=_KEY, saved=own.saved, defaults={kind.main: kind.first.cutoff}, ids=ids, follow_goal=False
+    )
+
+
+def _slider(
+    workspace: Workspace, own: TrackRule, editor: RuleEditor[SingleRule], status: Status | None, *, several: bool
+) -> Slider:
+    kind, chosen, chief = own.kind, own.kind.cases.selection, own.kind.limited[0]
+    saved = [own.saved.thresholds[kind.main]] if own.saved else []
+    found = curves(kind, keep=[editor.value(kind.main), *saved], most=300)
+    acted, failing, as_saved = (
+        found.rates[kind.traffic.key],
+        found.rates[chief.key],
+        np.zeros(len(found.stops), dtype=bool),
+    )
+    if saved:
+        as_saved = acted.count == kind.rates(np.array([or_nan(saved[0])]))[kind.traffic.key].count[0]
+    words = status.status + ", but see below" * bool(status.caveat) if status else ""
+    tone = "good" if status and status.sound else "bad" if status and status.urgency < 2 else ""
+    columns = {
+        "status": np.where(as_saved, words.capitalize(), "Not saved"),
+        "tone": np.where(as_saved, tone, "warn" if saved else ""),
+        "failing": failing,
+        "acted": acted,
+        "cost": cost_per_million(workspace, kind, acted.value),
+        "mistakes": failing.count if kind.cases.n else np.full(len(as_saved), np.nan),
+        "stopped": acted.count if kind.scale.on_score else acted.total - acted.count,
+        "cases": acted.total,
+    }
+    address = {"track": chosen.tracks[0], "question": chosen.question} | ({"demo": 1} if showing_demo() else {})
+    return Slider(
+        id=editor.ids[kind.main],
+        label=f"{chosen.tracks[0]}: {chosen.question}" if several else chosen.tracks[0],
+        link=f"thresholds?{urlencode(address)}",
+        help=kind.model,
+        colour=colours(workspace)[kind.model],
+        thresholds=found.thresholds,
+        value=editor.value(kind.main),
+        sign=kind.sign,
+        columns=columns,
+        readouts=[
+            Readout(
+                "Status", "status", "text", tone="tone", help=status.summary if status else "No rule is saved for it."
+            ),
+            Readout(
+                chief.label, "failing", help=chief.meaning, undefined=chief.undefined if kind.cases.n else "no labels"
+            ),
+            Readout(kind.traffic.label, "acted", help=kind.traffic.meaning),
+            Readout("Per million", "cost", "money", help=_COST_HELP, undefined="no price"),
+        ],
+        marks=[mark for mark in editor.marks(kind.main) if mark.label == "saved"],
+        none_label=f"{kind.name} nothing",
+    )
 
 
 def track_table(rows: Sequence[TrackRow]) -> None:
@@ -65,32 +153,3 @@ def track_table(rows: Sequence[TrackRow]) -> None:
         for model in row.models or [None]
     ]
     table(pd.DataFrame(records), "overview")
-
-
-def _link(row: TrackRow) -> None:
-    target = "agent_steps" if row.type == "steps" else "thresholds" if row.n and row.models else "data"
-    address = {"track": row.track} | ({"question": row.question} if row.question else {})
-    label, icon = f"**{plain(row.track)}**", ":material/arrow_forward:"
-    st.page_link(f"pages/{target}.py", label=label, icon=icon, icon_position="right", query_params=address)
-
-
-def _size(row: TrackRow) -> str:
-    if row.type == "steps":
-        return f"{row.n:,} agent steps"
-    positives = "" if row.positives is None else f", {row.positives:,} positive"
-    return f"{row.n:,} labelled cases{positives}. Question: {row.question} ({_TYPES[row.type]})"
-
-
-def _bar(quality: ModelQuality, colour: str) -> str:
-    accuracy = quality.accuracy
-    value = accuracy.value if quality.auroc is None else quality.auroc
-    text = percent(value) if quality.auroc is None else f"{quality.auroc:.3f}"
-    if quality.auroc is None and accuracy.low is not None and accuracy.high is not None:
-        text += f' <small style="opacity:.7">{accuracy.low * 100:.0f} to {accuracy.high * 100:.0f}</small>'
-    return f"""
-        <div style="display:grid;grid-template-columns:7.5rem 1fr 6.5rem;gap:.5rem;align-items:center;font-size:.9rem">
-          <span style="overflow:hidden;text-overflow:ellipsis;white-space:nowrap">{escape(quality.model)}</span>
-          <span style="height:6px;border-radius:3px;background:rgba(128,128,128,.2)"><span style="display:block;
-            height:6px;border-radius:3px;width:{(value or 0) * 100:.1f}%;background:{colour}"></span></span>
-          <span style="white-space:nowrap">{text}</span>
-        </div>"""

@@ -32,6 +32,7 @@ class AcceptRule(SingleRule):
     name = main = "accept"
     purpose = "Accepts an answer when the model is sure enough, and holds the rest."
     acted, on_none = "accepted", "accepts nothing"
+    actions = ("accept", "hold", "hold")
     traffic, limited, metrics = COVERAGE, (ERROR_RATE,), OF_CONFIDENCE
     mistakes: ClassVar = {"accepted but wrong": (True, False), "held back but right": (False, True)}
     usual = 0.9

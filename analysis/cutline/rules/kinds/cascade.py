@@ -53,6 +53,7 @@ class CascadeRule(OnAnswers):
     name, main = "cascade", "first"
     purpose = "Keeps a model's answer when it is sure enough, and otherwise asks the next model."
     acted, on_none = "kept by the first model", "keeps no answer of the first model"
+    actions = ("accept", "escalate", "escalate")
     traffic, limited, metrics = LOCAL_SHARE, (LOCAL_ERROR,), (LOCAL_ERROR, LOCAL_SHARE, ANSWER_ACCURACY)
 
     def __init__(
@@ -233,7 +234,12 @@ class CascadeRule(OnAnswers):
         truth = self.truth(first.answers)
         return {
             name: Axis.over(
-                np.where(rows, first.values, np.nan), truth, sample.groups, sample.weights, quantity=quantity
+                np.where(rows, first.values, np.nan),
+                truth,
+                sample.groups,
+                sample.weights,
+                quantity=quantity,
+                label=name.partition(":")[2],
             )
             for name, rows in (own or {self.main: first.usable}).items()
         }

@@ -40,6 +40,7 @@ class FlagRule(SingleRule):
     name = main = "flag"
     purpose = "Flags a case when its score reaches the threshold."
     acted, on_all, on_none = "flagged", "flags everything", "flags nothing"
+    actions = ("flag", "pass", "flag")
     traffic, limited, metrics = FLAG_RATE, (MISS_RATE, FALSE_ALARM_RATE, PRECISION, RECALL), OF_SCORE
     mistakes: ClassVar = {"missed": (False, True), "falsely flagged": (True, False)}
     usual = 0.5

@@ -110,6 +110,7 @@ class GateRule(OnAnswers):
             raise InputError(f"A low score cannot {on_low!r}.", remedy=f"The choices are: {', '.join(ON_LOW)}.")
         super().__init__(sample, [model], Scale("score"))
         self.model, self.on_low, self.skips = self.models[0], on_low, on_low == "skip"
+        self.actions = ("call", on_low, "call" if self.skips else on_low)
         self.assumptions = stated = assumed(workspace, sample, assume)
         self._price = workspace.settings.price(self.model)
         self._at_stake = MILLION * or_nan(stated.call_cost if self.skips else stated.retrieve_cost)

@@ -52,6 +52,10 @@ class OnAnswers(RuleKind[Sample]):
         return cls.saved(workspace, sample, rule)
 
     @classmethod
+    def bind(cls, workspace: Workspace, rule: Rule, selection: Selection) -> Self:
+        return cls.saved(workspace, workspace.sample(selection, or_traffic=True), rule)
+
+    @classmethod
     def load_traffic(cls, workspace: Workspace, rule: Rule, selection: Selection) -> Self:
         check_units(rule, sample := workspace.sample(selection, or_traffic=True))
         return cls.saved(workspace, sample, rule).all_traffic

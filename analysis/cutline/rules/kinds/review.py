@@ -52,6 +52,7 @@ class ReviewRule(OnAnswers):
     name = main = "review"
     purpose = "Sends a case to the reviewer when the screen's score reaches the threshold."
     acted, on_all, on_none = "sent on by the screen", "sends every case on", "reviews nothing"
+    actions = ("review", "pass", "review")
     traffic, limited, metrics = REVIEW_RATE, (DROPPED,), (DROPPED, MISS_RATE, FALSE_ALARM_RATE, REVIEW_RATE)
 
     def __init__(
@@ -99,6 +100,7 @@ class ReviewRule(OnAnswers):
     def outcomes(self, thresholds: Thresholds) -> Outcomes:
         """In production the reviewer never sees what the screen drops, so some of its catches are unknown."""
         found = super().outcomes(thresholds)
+        found = replace(found, special={"flag": found.values >= self.level(thresholds.get("flag"))})
         if self.reviewer is None:
             return found
         says = self._verdicts if self.reviewer in self.cases.models else np.full(self.cases.n, np.nan)

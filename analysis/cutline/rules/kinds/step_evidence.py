@@ -165,7 +165,9 @@ def trace_task(steps: Steps, gate: Thresholds, task: str) -> tuple[TracedStep, .
         decision = policy.decide(step)
         picks = ", ".join(_described(pick) for pick in step["picks"] or () if pick)
         outcome = (step["correct"], step["fallback_correct"], step["state"])
-        traced.append(TracedStep(step["step"], step["action"], step["effect"], picks, *decision[:2], *outcome))
+        traced.append(
+            TracedStep(step["step"], step["action"], step["effect"], picks, decision.action, decision.reason, *outcome)
+        )
     return tuple(traced)
 
 

@@ -116,7 +116,7 @@ class StepsRule(RuleKind[Steps]):
         (STEP_ERROR, TASK_ERROR_RATE),
         (AUTOMATIC_SHARE, STEP_ERROR, TASK_ERROR_RATE),
     )
-    whole_groups = True
+    whole_groups, actions = True, ("run", "hold", "hold")
 
     def __init__(
         self, steps: Steps, *, sides: tuple[Bools, Bools] | None = None, person_seconds: float = PERSON_SECONDS
@@ -233,6 +233,7 @@ class StepsRule(RuleKind[Steps]):
                 STEP_ERROR.limit: STEP_ERROR.trial(automatic, proposals.correct),
                 TASK_ERROR_RATE.limit: TASK_ERROR_RATE.trial(task_failed, ~stands_for_task),
             },
+            special={"approve": automatic & steps.write},
         )
 
     def measured(self, thresholds: Thresholds) -> StepFigures | None:

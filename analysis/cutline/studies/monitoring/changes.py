@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from cutline.policy import Policy, Rule
+from cutline.rules.effects import Effect, effect
+from cutline.rules.export import as_policy
 from cutline.rules.facts import facts
 from cutline.store.workspace import Workspace
 
@@ -36,6 +39,45 @@ def changes(before: Policy | None, after: Policy) -> Changes:
     if lost := [r.name for slot, r in new.items() if slot in old and old[slot].certified and not r.certified]:
         summary += f" No longer certified: {', '.join(lost)}."
     return Changes(summary, found)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    summary: str
+    #: Counts of rules.
+    changed: int
+    unchanged: int
+    added: int
+    removed: int
+    changes: tuple[Change, ...]
+    #: For each changed rule that the workspace has cases for.
+    effects: tuple[Effect, ...]
+
+
+def diff(workspace: Workspace, before: Policy | str | Path, after: Policy | str | Path | None = None) -> Difference:
+    """How two policies differ, in words and on the workspace's cases. The second defaults to the saved rules.
+
+    Where either is slim, only what the runtime reads is compared.
+    """
+    old, new = as_policy(before), Policy(workspace.settings.rules()) if after is None else as_policy(after)
+    shown = (old, new)
+    if any(not rule.data for rule in (*old.rules, *new.rules)):
+        shown = (Policy.loads(old.dumps(slim=True)), Policy.loads(new.dumps(slim=True)))
+    found, earlier = changes(*shown), {rule.slot: rule for rule in old.rules}
+    names = {
+        kind: {change.rule for change in found.changes if change.change == kind}
+        for kind in ("changed", "added", "removed")
+    }
+    each = (effect(workspace, earlier[rule.slot], rule) for rule in new.rules if rule.name in names["changed"])
+    effects = tuple(filter(None, each))
+    moved = f" On the cases here, {sum(own.changed_cases for own in effects):,} decisions change." * bool(effects)
+    return Difference(
+        summary=found.summary + moved,
+        **{kind: len(rules) for kind, rules in names.items()},
+        unchanged=len(new.rules) - len(names["changed"]) - len(names["added"]),
+        changes=found.changes,
+        effects=effects,
+    )
 
 
 def previous(workspace: Workspace, policy: Policy) -> Policy | None:

@@ -32,10 +32,19 @@ _CONTROLS = (
 )
 
 
-def pick_form(saved: Sequence[Goal], *, has_positive: bool, timed: bool = False, labelled: bool = True) -> str:
+def pick_form(
+    saved: Sequence[Goal],
+    *,
+    has_positive: bool,
+    timed: bool = False,
+    labelled: bool = True,
+    limits_only: bool = False,
+    on_score: bool = False,
+) -> str:
     """Which of the goals for one threshold to aim for. It opens on the first saved one that is offered."""
     forms = _CAPTIONS if has_positive else {"error": _CAPTIONS["error"]}
-    forms = {form: caption for form, caption in forms.items() if timed or form != "capacity"}
+    left_out = ["capacity"] * (not timed) + ["f1", "costs"] * limits_only + ["error"] * on_score
+    forms = {form: caption for form, caption in forms.items() if form not in left_out}
     default = next((goal.form for goal in saved if goal.form in forms), None if labelled else "capacity")
     return url_state.choice("Aim for", forms, "goal", default=default, help=_FORM_HELP, width=230)
 
@@ -47,6 +56,7 @@ def pick_goal(
     *,
     searched: int | None,
     certify: bool | None = None,
+    certified_at_first: bool = True,
     names: Mapping[str, str] | None = None,
 ) -> tuple[Goal, Any]:
     """The goal, opening on the saved one, and a popover for the page's own rarer controls.
@@ -73,7 +83,12 @@ def pick_goal(
         )
     if certify is None and limited:
         help = "Recommend a threshold that keeps the target on new cases, not only on these. It is more cautious."
-        certify = url_state.toggle("Certify", "certify", default="confidence" in known or form != "floors", help=help)
+        certify = url_state.toggle(
+            "Certify",
+            "certify",
+            default="confidence" in known or (certified_at_first and form not in ("floors", "band")),
+            help=help,
+        )
     with (more := popover()):
         if certify:
             help = "The share of labelled samples for which the certified threshold really keeps the target."

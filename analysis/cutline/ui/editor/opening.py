@@ -24,9 +24,24 @@ _PAGES: dict[str, tuple[str, dict[str, str]]] = {
     "gate": ("review_cost", {"use": "gate"}),
     "cascade": ("cascade", {}),
     "steps": ("agent_steps", {}),
+    "sliced_flag": ("combined", {"combine": "slices"}),
+    "sliced_accept": ("combined", {"combine": "slices", "goal": "error"}),
+    "band": ("combined", {"combine": "band"}),
+    "any": ("combined", {"combine": "any"}),
 }
 #: Parameters that would hide a saved rule, besides those of the track.
-_SHARED = ("model", "confidence", "way", "agent", "picker", "tasks", "steps_split", *STEP_NAMES.values())
+_SHARED = (
+    "model",
+    "by",
+    "detectors",
+    "confidence",
+    "way",
+    "agent",
+    "picker",
+    "tasks",
+    "steps_split",
+    *STEP_NAMES.values(),
+)
 
 
 def kinds_on(page: str) -> list[str]:

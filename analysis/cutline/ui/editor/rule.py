@@ -101,6 +101,7 @@ def edit(
     defaults: Thresholds,
     fixed: Thresholds | None = None,
     ids: Mapping[str, str] | None = None,
+    follow_goal: bool = True,
 ) -> RuleEditor[K]:
     """`defaults` names the thresholds that get a slider; `fixed` gives the others.
 
@@ -109,7 +110,7 @@ def edit(
     """
     ids = ids or {name: name for name in defaults}
     best = (best_thresholds(kind, goal) or best_thresholds(kind, goal.uncertified) or {}) if goal else {}
-    if _goal_changed((key, kind.models[0]), (goal, kind.split)):
+    if follow_goal and _goal_changed((key, kind.models[0]), (goal, kind.split)):
         for name in defaults.keys() & best.keys():
             move(key, ids[name], best[name])
     start = {**defaults, **(saved.thresholds if saved else best)}

@@ -31,9 +31,15 @@ def save_button(
     else:
         with st.popover(label, type="primary", icon=":material/save:", key="save"):
             st.caption(_HELP)
+            several = len({choice.slot for choice in choices}) > 1
             for choice, own in zip(choices, warnings, strict=True):
-                key, refused = f"save-{choice.kind.models[0]}", bool(choice.out_of_range)
-                if st.button(plain(_label(choice)), key=key, width="stretch", disabled=refused):
+                key, refused = f"save-{choice.slot}-{choice.kind.models[0]}", bool(choice.out_of_range)
+                if st.button(
+                    plain(_label(choice) + f" on {choice.kind.cases.tracks[0]}" * several),
+                    key=key,
+                    width="stretch",
+                    disabled=refused,
+                ):
                     pressed.append(choice)
                 for notice in own:
                     st.caption(f":orange[:material/warning:] {plain(notice.message)}")

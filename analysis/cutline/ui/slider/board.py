@@ -12,6 +12,7 @@ from typing import Any
 import streamlit as st
 from streamlit.components.v1 import declare_component
 
+from cutline.ui.slider import Total
 from cutline.ui.slider.payload import Json, board_payload, standing
 from cutline.ui.slider.positions import move, widget_key, write_url
 from cutline.ui.slider.spec import Chart, Slider
@@ -33,18 +34,28 @@ class _Link:
     sent: Json = field(default_factory=lambda: {"revision": 0, "digest": None, "sliders": {}})
 
 
-def live_board(key: str, sliders: Sequence[Slider], charts: Sequence[Chart] = (), *, joint: bool = False) -> None:
+def live_board(
+    key: str,
+    sliders: Sequence[Slider],
+    charts: Sequence[Chart] = (),
+    *,
+    joint: bool = False,
+    one_rail: bool = False,
+    totals: Sequence[Total] = (),
+) -> None:
     """Show sliders whose figures and chart markers move during the drag. A release reruns the page.
 
     `key` is the one given to `position`. By default the sliders stand side by side, each above its own headline and
     readouts. With `joint`, they drive one shared panel: compute each slider's table with the others at their committed
-    values, under the same column names.
+    values, under the same column names. With `one_rail` too, two sliders with the same stops are handles on one rail.
+    With `totals`, the sliders are the rows of a table, under figures that add them up.
     """
     link: _Link = st.session_state.setdefault("_slider_links", {}).setdefault(key, _Link())
-    board = board_payload(sliders, charts, joint=joint)
+    board = board_payload(sliders, charts, joint=joint, totals=totals)
     data = {
         **board,
         "key": key,
+        "oneRail": one_rail,
         "link": link.id,
         "plotly": _serve_plotly() if charts else None,
         "standing": _standing(link, sliders, board),

@@ -4,6 +4,7 @@ import base64
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import product
 from string import Formatter
 from typing import Any, get_args
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from cutline.schema.arrays import Floats, Ints
 from cutline.stats.wilson import Rates
+from cutline.ui.slider import Total
 from cutline.ui.slider.spec import Chart, Column, Format, Line, Note, Point, Range, Readout, Slider
 
 Json = dict[str, Any]
@@ -18,14 +20,20 @@ Json = dict[str, Any]
 _RATE_PARTS = {"low": "percent", "high": "percent", "count": "count", "total": "count"}
 
 
-def board_payload(sliders: Sequence[Slider], charts: Sequence[Chart], *, joint: bool) -> Json:
+def board_payload(
+    sliders: Sequence[Slider], charts: Sequence[Chart], *, joint: bool, totals: Sequence[Total] = ()
+) -> Json:
     """All that does not depend on where the sliders stand."""
     ids = [slider.id for slider in sliders]
     if not ids or len(set(ids)) < len(ids):
         raise ValueError(f"A board needs at least one slider, each with an id of its own; got {ids}.")
     tables = {slider.id: _Table(slider) for slider in sliders}
+    for table, total in product(tables.values(), totals):
+        for name in filter(table.has, filter(None, (total.column, total.of))):
+            table.use(name)
     return {
         "joint": joint,
+        "totals": list(map(vars, totals)),
         "sliders": [
             _slider(slider, tables[slider.id], sliders[0] if joint and not _has_panel(slider) else slider)
             for slider in sliders
@@ -136,6 +144,7 @@ def _slider(slider: Slider, table: _Table, panel: Slider) -> Json:
     return {
         "id": slider.id,
         "label": slider.label,
+        "link": slider.link,
         "colour": slider.colour,
         "help": slider.help,
         "valueLabel": slider.value_label,

@@ -99,6 +99,8 @@ class Slider:
     columns: Mapping[str, Column]
     #: -1 where the rule is `score <= threshold`. The rail then runs from high to low, and all else is mirrored.
     sign: int = 1
+    #: An address that its label leads to.
+    link: str = ""
     #: What stands beside the number field.
     value_label: str = "Threshold"
     #: A CSS colour; the theme's primary colour by default.
@@ -121,6 +123,16 @@ class Slider:
     value_certified: bool | None = None
     #: The legend of the certified band, such as "at most 5% missed, at 95% confidence".
     certified_label: str = "certified thresholds"
+
+
+@dataclass(frozen=True)
+class Total:
+    """A column summed over all the sliders that have it; with `of`, as a share of another's sum."""
+
+    label: str
+    column: str
+    format: Format
+    of: str | None = None
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ class Board {
     this.sliders = element("div", "sliders");
     this.top = element("div", "top", {}, this.sliders);
     this.charts = element("div", "charts");
-    this.node = element("div", "board", { "data-key": data.key }, this.top, this.charts);
+    this.totals = element("div", "totals");
+    this.node = element("div", "board", { "data-key": data.key }, this.totals, this.top, this.charts);
     parent.append(this.node);
     this.repaint = () => this.paint();
     this.observer = new ResizeObserver(() => {
@@ -48,9 +49,13 @@ class Board {
   }
 
   load() {
-    const { sliders, charts, joint, standing } = this.data;
+    const { sliders, charts, joint, totals, standing } = this.data;
     const { held } = this.link;
     this.node.toggleAttribute("data-joint", joint);
+    this.node.toggleAttribute("data-one-rail", this.data.oneRail);
+    this.node.toggleAttribute("data-rows", totals.length > 0);
+    const cell = ({ label }) => element("div", "total", { "data-total": label }, element("span", "", {}, label), element("b"));
+    this.totals.replaceChildren(...totals.map(cell));
     this.rails = new Map(
       sliders.map((spec) => {
         if (!held.has(spec.id)) held.set(spec.id, { value: standing.sliders[spec.id].value, number: 0, sent: null });
@@ -113,6 +118,7 @@ class Board {
       const row = rows.get(rail);
       rail.paint(row, row && shown.includes(rail) && rail.panel.headline.node.textContent);
     }
+    this.paintTotals([...rows.values()]);
     const follow = (id) => {
       const rail = this.rails.get(id) ?? this.active;
       // While the figures are unknown, a line at the threshold itself can still be drawn.
@@ -124,6 +130,18 @@ class Board {
     // Streamlit fades what a rerun has not reached yet, but the figures under the mouse are live.
     this.node.closest(".stElementContainer")?.style.setProperty("opacity", dragging ? "1" : "");
     this.node.toggleAttribute("data-waiting", waiting);
+  }
+
+  // A row whose figure is unknown is left out, and the total says so.
+  paintTotals(rows) {
+    this.data.totals.forEach(({ column, format, of }, at) => {
+      const known = rows.filter((row) => isDefined(row?.get(column)));
+      const sum = (name) => known.reduce((total, row) => total + row.get(name), 0);
+      const value = of ? sum(column) / sum(of) : sum(column);
+      const part = known.length < rows.length ? ` (${known.length} of ${rows.length} tracks)` : "";
+      const text = known.length && isDefined(value) ? FORMATS[format](value) + part : "unknown";
+      setText(this.totals.children[at].lastChild, rows.includes(null) ? WAITING : text);
+    });
   }
 
   commit({ held, value, table }) {

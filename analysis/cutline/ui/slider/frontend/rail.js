@@ -35,7 +35,8 @@ class Rail {
     this.spec = spec;
     const table = (this.table = new Table(spec));
     setColour(this.node, spec.colour);
-    this.name.replaceChildren(term("title", spec.label, spec.help));
+    const title = spec.link ? element("a", "link", { href: spec.link, target: "_self" }, spec.label) : null;
+    this.name.replaceChildren(...(title ? [title, element("span", "model", {}, spec.help)] : [term("title", spec.label, spec.help)]));
     this.valueLabel.data = spec.valueLabel;
     this.thumb.setAttribute("aria-label", `${spec.label} threshold`);
     this.thumb.setAttribute("aria-valuemax", table.length - 1);

@@ -1,0 +1,389 @@
+"""The rules that give each value of a field its own threshold. Small and unseen slices use the pooled one."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import chdtrc
+
+from cutline.policy import Rule
+from cutline.policy.combined import POOLED, slice_key
+from cutline.rules.axis import Axis
+from cutline.rules.certificates import Certificate
+from cutline.rules.goals import Goal, Limit
+from cutline.rules.kind import Outcomes, Result, Thresholds
+from cutline.rules.kinds.accept import AcceptRule
+from cutline.rules.kinds.flag import FlagRule
+from cutline.rules.kinds.on_answers import OnAnswers
+from cutline.rules.kinds.single import SingleRule
+from cutline.rules.metrics import COVERAGE, FLAG_RATE
+from cutline.rules.scale import Scale
+from cutline.rules.tuning import best_thresholds
+from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.coded import Coded
+from cutline.schema.errors import InputError, SelectionError
+from cutline.schema.options import Option
+from cutline.schema.results import Notice, Progress, Rate, percent
+from cutline.schema.wording import listed, share
+from cutline.stats.certify import labels_needed, one_per_group
+from cutline.stats.rates import rate
+from cutline.stats.splits import half_splits, hold_out
+from cutline.stats.sweep import Sweep
+from cutline.stats.wilson import ratio
+from cutline.store.catalog import one_of
+from cutline.store.sample import Sample
+from cutline.store.workspace import Workspace
+
+#: A slice is tuned alone only with this many of the cases that its goal counts, and only the largest so many are.
+FEWEST, MOST_SLICES = 10, 24
+
+
+@dataclass(frozen=True, kw_only=True)
+class SliceFigures:
+    threshold: float | None
+    #: It has no threshold of its own.
+    fallback: bool
+    n: int
+    #: The rate that the goal limits, under this rule and under the pooled threshold alone.
+    rate: Rate
+    pooled_rate: Rate
+    #: The share flagged or accepted.
+    share: Rate
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlicingTrial:
+    """Medians over half-splits: tuned on one half, and measured on the other."""
+
+    summary: str
+    splits: int
+    helps: bool
+    worst_sliced: float | None = None
+    worst_pooled: float | None = None
+    share_sliced: float | None = None
+    share_pooled: float | None = None
+    #: For "the pooled threshold has the same rate in every slice".
+    p_value: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sliced(Result):
+    model: str
+    by: str
+    #: The key of the rate in `slices`.
+    metric: str
+    #: The pooled one.
+    threshold: float | None
+    n: int
+    rate: Rate
+    share: Rate
+    #: The worst under the pooled threshold comes first.
+    slices: dict[str, SliceFigures]
+
+
+class SlicedRule(OnAnswers):
+    main = POOLED
+    #: The kind with one threshold that it repeats.
+    single: ClassVar[type[SingleRule]]
+
+    def __init__(
+        self,
+        sample: Sample,
+        model: str | None,
+        scale: Scale,
+        by: str,
+        goal: Goal | None,
+        own: Sequence[str] | None = None,
+    ) -> None:
+        """`own` names the slices with a threshold; by default, those with enough labels for the goal."""
+        super().__init__(sample, [model], scale)
+        self.by, self.goal, self._own = one_of("field", by, (*sample.fields, "track"), place=" to slice by"), goal, own
+        if goal is not None and not goal.limits:
+            raise InputError(
+                "A threshold for each slice needs a budget or a floor.", remedy=f"Such as {Option('max_miss')}."
+            )
+        self.metric = goal.limits[0].metric if goal else self.limited[0]
+
+    @classmethod
+    def saved(cls, workspace: Workspace, sample: Sample, rule: Rule) -> Self:
+        own = [name.removeprefix(slice_key("")) for name in rule.thresholds if name != POOLED]
+        return cls(sample, rule.models[0].name, Scale.of(rule), rule.options["by"], Goal.of(rule), own)
+
+    @property
+    def key(self) -> Hashable:
+        return self.name, self.models, self.scale, self.by, self.own, self.goal
+
+    def options(self) -> dict[str, Any]:
+        return super().options() | {"by": self.by}
+
+    @cached_property
+    def pooled(self) -> SingleRule:
+        return self.single(self.cases, self.models[0], self.scale)
+
+    @cached_property
+    def slice(self) -> Coded:
+        return self.cases.field(self.by)
+
+    @cached_property
+    def own(self) -> tuple[str, ...]:
+        """They are picked by their size alone, so that picking them spends no risk."""
+        if self._own is not None:
+            return tuple(sorted(self._own))
+        sizes, limits = np.full(len(self.slice.names), np.inf), self.goal.limits if self.goal else ()
+        for metric in [limit.metric for limit in limits] or [self.metric]:
+            counted = (
+                self.first.usable & (self.slice.codes >= 0) & metric.trial(self.first.usable, self.first.truth).pool
+            )
+            rows = np.flatnonzero(counted)
+            if (groups := self.cases.groups) is not None:
+                rows = rows[np.unique(groups[rows] * len(sizes) + self.slice.codes[rows], return_index=True)[1]]
+            sizes = np.minimum(sizes, np.bincount(self.slice.codes[rows], minlength=len(sizes)))
+        largest = np.argsort(-sizes, kind="stable")[:MOST_SLICES]
+        count = max((k for k in range(1, len(largest) + 1) if sizes[largest[k - 1]] >= self._needed(k)), default=0)
+        if not count:
+            problem = f"No value of {self.by} has enough labels for a threshold of its own."
+            raise SelectionError(
+                problem, remedy=f"It takes {self._needed(1):,} of the cases that {self.metric.quantity} counts."
+            )
+        return tuple(sorted(self.slice.names[code] for code in largest[:count]))
+
+    def _needed(self, slices: int) -> int:
+        goal = self.goal
+        budgets = [limit.budget for limit in goal.limits if limit.budget] if goal else []
+        if goal is None or goal.confidence is None:
+            return max([FEWEST, *(math.ceil(1 / budget) for budget in budgets)])
+        searched = goal.searched * slices * len(goal.limits)
+        return max([FEWEST, *(labels_needed(budget, goal.confidence, searched=searched) for budget in budgets)])
+
+    def axis_of(self, value: str) -> Axis:
+        def make() -> Axis:
+            first, sample = self.first, self.cases
+            values = np.where(self.slice.equals(value), first.values, np.nan)
+            return Axis.over(
+                values,
+                first.truth,
+                sample.groups,
+                sample.weights,
+                self.sign,
+                obstacle=first.obstacle,
+                label=f"{self.by} = {value}",
+            )
+
+        return self.first.cached(("slice", self.by, value), make)
+
+    def axes(self, goal: Goal) -> dict[str, Axis]:
+        return {slice_key(value): self.axis_of(value) for value in self.own}
+
+    def complete(self, found: Thresholds) -> dict[str, float | None]:
+        """A slice on which no threshold meets the goal accepts nothing, or flags as the pooled threshold does."""
+        best = self.goal and (
+            best_thresholds(self.pooled, self.goal) or best_thresholds(self.pooled, self.goal.uncertified)
+        )
+        pooled = best[self.pooled.main] if best else None
+        lacking = pooled if self.scale.on_score and not (self.goal and self.goal.form == "false_alarm") else None
+        return {POOLED: pooled} | {name: lacking if value is None else value for name, value in found.items()}
+
+    def reached(self, values: Floats, thresholds: Thresholds) -> Bools:
+        levels = [self.level(thresholds.get(slice_key(name), thresholds[POOLED])) for name in self.slice.names]
+        reached: Bools = values >= np.array([*levels, self.level(thresholds[POOLED])])[self.slice.codes]
+        return reached
+
+    def outcomes(self, thresholds: Thresholds) -> Outcomes:
+        """Its targets concern the slices with a threshold of their own, each and together."""
+        found = super().outcomes(thresholds)
+        parts = {f"the new cases with {self.by} = {name}": self.slice.equals(name) for name in self.own}
+        covered = np.logical_or.reduce(list(parts.values()))
+        trials = {
+            name: replace(trial, pool=trial.pool & covered, among=trial.among & covered)
+            for name, trial in found.trials.items()
+        }
+        return replace(found, trials=trials, parts=parts if len(parts) > 1 else {})
+
+    def terms(self, certificate: Certificate) -> Certificate:
+        limits = listed(
+            f"{limit.metric.quantity} is {limit.bound}" for limit in (self.goal.limits if self.goal else ())
+        )
+        covers = (
+            f"With {share(certificate.confidence)} confidence, {limits} on new cases, in each of these values "
+            f"of {self.by} "
+            f"at once: {listed(self.own)}. Other values use the pooled threshold and are not covered, nor are answers "
+            f"that failed. {certificate.assumes}"
+        )
+        return replace(certificate, covers=covers)
+
+    def stand_in(self, thresholds: Thresholds) -> None:
+        return None
+
+    @classmethod
+    def chart_threshold(cls, rule: Rule) -> None:
+        return None
+
+    @classmethod
+    def in_brief(cls, rule: Rule) -> str:
+        return (
+            f"{cls.single.name.capitalize()} with {rule.models[0].name}, at a threshold for each of "
+            f"{len(rule.thresholds) - 1} values of {rule.options['by']}"
+        )
+
+    def measure(self, thresholds: Thresholds) -> Sliced:
+        first, sample, metric = self.first, self.cases, self.metric
+        acted, pooled = self.reached(first.values, thresholds), first.values >= self.level(thresholds[POOLED])
+        traffic = self.on_traffic or self
+        everything = traffic.outcomes(thresholds)
+
+        def limited(by: Bools, rows: Bools | bool) -> Rate:
+            return metric.rate(by, first.truth, rows=first.usable & rows, groups=sample.groups, weights=sample.weights)
+
+        def acted_share(rows: Bools | bool) -> Rate:
+            return rate(
+                everything.acted, everything.answered & rows, groups=traffic.cases.groups, weights=traffic.cases.weights
+            )
+
+        def figures(name: str) -> SliceFigures:
+            rows = self.slice.equals(name)
+            return SliceFigures(
+                threshold=thresholds.get(slice_key(name), thresholds[POOLED]),
+                fallback=slice_key(name) not in thresholds,
+                n=int(np.count_nonzero(rows & first.usable)),
+                rate=limited(acted, rows),
+                pooled_rate=limited(pooled, rows),
+                share=acted_share(traffic.slice.equals(name)),
+            )
+
+        sizes = np.bincount(self.slice.codes + 1, minlength=len(self.slice.names) + 1)[1:]
+        names = dict.fromkeys(
+            [*self.own, *(self.slice.names[code] for code in np.argsort(-sizes)[: 2 * MOST_SLICES] if sizes[code])]
+        )
+        badness = -1 if metric.higher_is_better else 1
+        slices = dict(
+            sorted(
+                ((name, figures(name)) for name in names),
+                key=lambda pair: (pair[1].fallback, -badness * (pair[1].pooled_rate.value or 0)),
+            )
+        )
+        (name, worst), overall, acting = next(iter(slices.items())), limited(acted, True), acted_share(True)
+        summary = (
+            f"With one threshold, {metric.quantity} is {percent(worst.pooled_rate.value)} where {self.by} is "
+            f"{name}; with its "
+            f"own it is {percent(worst.rate.value)}. In all it is {percent(overall.value)}, and "
+            f"{percent(acting.value)} of cases are {self.acted}."
+        )
+        small = [name for name, row in slices.items() if row.fallback]
+        notices = (
+            [
+                Notice(
+                    "pooled_slices",
+                    (
+                        "Too small to tune, and so on the pooled threshold: "
+                        f"{listed(small[:8])}{', ...' * (len(small) > 8)}."
+                    ),
+                )
+            ]
+            if small
+            else []
+        )
+        return Sliced(
+            summary=summary,
+            model=self.models[0],
+            by=self.by,
+            metric=metric.key,
+            threshold=thresholds[POOLED],
+            n=first.sweep.n,
+            rate=overall,
+            share=acting,
+            slices=slices,
+            warnings=(*self.pooled.notices(), *notices),
+        )
+
+    def held_out(
+        self, goal: Goal | None, *, splits: int, seed: int, progress: Progress | None = None
+    ) -> SlicingTrial | None:
+        """Plain tuning, pooled and by slice. Slicing helps if the slices truly differ and the worst one gains."""
+        if goal is None:
+            return None
+        plain, limit, first, sample = goal.uncertified, goal.limits[0], self.first, self.cases
+        members, weights = (
+            [np.flatnonzero(self.slice.equals(name) & first.usable) for name in self.own],
+            sample.weights.of(sample.n),
+        )
+
+        def level(rows: Ints) -> float | None:
+            sweep = Sweep(first.values[rows], first.truth[rows], None, sample.weights[rows])
+            return None if (stop := plain.stop(sweep)) is None else float(sweep.levels[stop])
+
+        def judged(rows: Ints, at: float) -> tuple[float, float]:
+            acted, own = first.values[rows] >= at, weights[rows]
+            trial = limit.metric.trial(acted, first.truth[rows])
+            return float(ratio(own @ (trial.failed & trial.among), own @ trial.among)), float(own @ acted)
+
+        def trial(half: Bools) -> list[float] | None:
+            if (pooled := level(np.flatnonzero(half & first.usable))) is None:
+                return None
+            own, unseen, found = (
+                [level(rows[half[rows]]) for rows in members],
+                [rows[~half[rows]] for rows in members],
+                [],
+            )
+            for levels in ([pooled if at is None else at for at in own], [pooled] * len(own)):
+                rates, acted = zip(*map(judged, unseen, levels), strict=True)
+                found += [np.fmax.reduce(rates), float(ratio(sum(acted), sum(weights[rows].sum() for rows in unseen)))]
+            return None if np.isnan(found).any() else found
+
+        trials = hold_out(
+            half_splits(sample.n, sample.groups, splits=splits, seed=seed), trial, count=splits, progress=progress
+        )
+        if not trials or (pooled := level(np.flatnonzero(first.usable))) is None:
+            return SlicingTrial(summary="There are too few cases to try slicing on unseen ones.", splits=0, helps=False)
+        return self._verdict(
+            limit, np.median(trials, axis=0).tolist(), self._differing(limit, pooled, members), len(trials)
+        )
+
+    def _differing(self, limit: Limit, level: float, members: list[Ints]) -> float:
+        """A chi-squared test that one threshold fails equally often in every slice, on one case of each group."""
+        trial = limit.metric.trial(self.first.values >= level, self.first.truth)
+        counted = [rows[trial.among[rows]] for rows in members]
+        if (groups := self.cases.groups) is not None:
+            counted = [rows[one_per_group(groups[rows])] for rows in counted]
+        failed, total = np.array([(trial.failed[rows].sum(), len(rows)) for rows in counted if len(rows)] or [(0, 1)]).T
+        usual = failed.sum() / total.sum()
+        if len(total) < 2 or usual in (0, 1):
+            return 1.0
+        return float(chdtrc(len(total) - 1, np.sum((failed - usual * total) ** 2 / total) / (usual * (1 - usual))))
+
+    def _verdict(self, limit: Limit, medians: list[float], p_value: float, splits: int) -> SlicingTrial:
+        sliced, sliced_share, pooled, pooled_share = medians
+        helps = p_value < 0.05 and sliced < pooled
+        sliced, pooled = (1 - failing if limit.metric.higher_is_better else failing for failing in (sliced, pooled))
+        summary = (
+            f"{'Slicing helps' if helps else 'Slicing shows no clear gain, and may only fit noise'}: on unseen cases "
+            f"{limit.metric.quantity} in the worst slice is typically {percent(sliced)}, against "
+            f"{percent(pooled)} with one "
+            f"threshold. {percent(sliced_share)} of cases are {self.acted}, against {percent(pooled_share)}."
+        )
+        return SlicingTrial(
+            summary=summary,
+            splits=splits,
+            helps=helps,
+            worst_sliced=sliced,
+            worst_pooled=pooled,
+            share_sliced=sliced_share,
+            share_pooled=pooled_share,
+            p_value=p_value,
+        )
+
+
+class SlicedFlagRule(SlicedRule):
+    name, single = "sliced_flag", FlagRule
+    purpose = "Flags a case when its score reaches the threshold of its slice."
+    acted, on_all, on_none, actions = FlagRule.acted, FlagRule.on_all, FlagRule.on_none, FlagRule.actions
+    traffic, limited, metrics = FLAG_RATE, FlagRule.limited, FlagRule.metrics
+
+
+class SlicedAcceptRule(SlicedRule):
+    name, single = "sliced_accept", AcceptRule
+    purpose = "Accepts an answer when the model is sure enough for its slice, and holds the rest."
+    acted, on_none, actions = AcceptRule.acted, AcceptRule.on_none, AcceptRule.actions
+    traffic, limited, metrics = COVERAGE, AcceptRule.limited, AcceptRule.metrics

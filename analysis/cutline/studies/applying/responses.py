@@ -1,0 +1,189 @@
+"""Runs the runtime itself over raw responses in JSON Lines, as production would."""
+
+import gzip
+import json
+import os
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from itertools import islice
+from multiprocessing import get_context
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cutline.policy import Policy, Rule
+from cutline.policy.decision import Decision, Request
+from cutline.policy.document import run
+from cutline.policy.served import Unusable
+from cutline.policy.signals import unwrap
+from cutline.schema.errors import InputError
+from cutline.schema.options import Option
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Lines are decided so many at a time. A file of at least so many bytes is shared among processes.
+CHUNK_LINES, SHARED_BYTES = 10_000, 50_000_000
+COLUMNS = ("line", "id", "track", *Decision._fields)
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)
+    actions: Counter[str] = field(default_factory=Counter)
+    #: Why the safe action was taken.
+    reasons: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: "Tally") -> None:
+        for name, counter in vars(other).items():
+            getattr(self, name).update(counter)
+
+
+@dataclass(frozen=True)
+class Decider:
+    policy: Policy
+    rules: list[Rule]
+    file: str
+    model: str | None
+    track: str | None
+    #: No response names `track`, so it stands for them all.
+    renamed: bool
+    allow_new_versions: bool
+    keep_rows: bool
+
+    def __call__(self, lines: list[tuple[int, bytes]]) -> tuple[Tally, list[tuple[Any, ...]]]:
+        tally, rows, counts = Tally(), [], Counter[tuple[str, ...]]()
+        questions, by_track = (
+            {rule.name: _questions(rule) for rule in self.policy.rules},
+            dict[str | None, tuple[list[Rule], dict[str, str]]](),
+        )
+        for line, response in _parsed(lines, self.file):
+            named = _own_track(response)
+            track = self.track if self.renamed else named or self.track
+            if track not in by_track:
+                rules = _rules_for(self.rules, track, self.file, line) if self.track in (None, track) else []
+                by_track[track] = (
+                    rules,
+                    {name: question for name, own in questions.items() if (question := own.get(track))},
+                )
+            rules, asked = by_track[track]
+            elsewhere, request = (
+                _not_asked(asked, response),
+                Request(response, track, self.model, self.allow_new_versions),
+            )
+            decisions = [run(rule, request) for rule in rules if rule.name not in elsewhere]
+            counts[tuple(decision.action for decision in decisions)] += 1
+            if self.renamed and named is not None:
+                tally.counts["renamed"] += 1
+            if cautious := [decision.reason for decision in decisions if decision.cautious]:
+                tally.counts["cautious"] += 1
+                tally.reasons.update(cautious)
+            if self.keep_rows:
+                rows += [
+                    (line, response.get("id", response.get("case_id")), track, *decision) for decision in decisions
+                ]
+        for actions, count in counts.items():
+            tally.counts.update(
+                {"n" if actions else "skipped": count, "flagged": count * (not STOPPING.isdisjoint(actions))}
+            )
+            for action in actions:
+                tally.actions[action] += count
+        return tally, rows
+
+
+#: The actions that `flagged` counts.
+STOPPING = frozenset({"flag", "block"})
+
+
+def decide_lines(
+    policy: Policy,
+    rules: list[Rule],
+    path: Path,
+    *,
+    model: str | None,
+    track: str | None,
+    allow_new_versions: bool,
+    write: Callable[["pd.DataFrame"], None] | None,
+) -> Tally:
+    piped = None if path.is_file() else list(_lines(path))  # a pipe can be read only once
+    named = track is None or any(
+        _own_track(response) == track for _, response in _parsed(piped or _lines(path), str(path))
+    )
+    decider = Decider(policy, rules, str(path), model, track, not named, allow_new_versions, write is not None)
+    lines, total = iter(_lines(path) if piped is None else piped), Tally()
+    chunks = iter(lambda: list(islice(lines, CHUNK_LINES)), [])
+    shared = piped is None and path.stat().st_size >= SHARED_BYTES
+    for tally, rows in _in_processes(decider, chunks) if shared else map(decider, chunks):
+        total.add(tally)
+        if write:
+            import pandas as pd
+
+            write(pd.DataFrame(rows, columns=COLUMNS, dtype=object))
+    return total
+
+
+def _in_processes(
+    decider: Decider, chunks: Iterable[list[tuple[int, bytes]]]
+) -> Iterator[tuple[Tally, list[tuple[Any, ...]]]]:
+    """In order, with only a few chunks in memory."""
+    workers = min(os.cpu_count() or 1, 8)
+    with ProcessPoolExecutor(workers, mp_context=get_context("spawn")) as pool:
+        waiting = deque[Any]()
+        for chunk in chunks:
+            waiting.append(pool.submit(decider, chunk))
+            if len(waiting) > 2 * workers:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
+
+
+def opened(path: Path) -> Any:
+    return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    with opened(path) as file:
+        yield from enumerate(file, 1)
+
+
+def _parsed(lines: Iterable[tuple[int, bytes]], file: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for line, text in lines:
+        if text.isspace():
+            continue
+        try:
+            response = json.loads(text)
+        except (ValueError, RecursionError):
+            response = None
+        if not isinstance(response, dict):
+            remedy = "Give JSON Lines in UTF-8, one raw response on each line."
+            raise InputError("This is not a JSON object.", remedy=remedy, file=file, line=line)
+        yield line, response
+
+
+def _not_asked(asked: dict[str, str], response: object) -> set[str]:
+    """The rules whose question is absent from a response that answers another rule's."""
+    if len(asked) < 2:
+        return set()
+    try:
+        answers = unwrap(response).get("answers")
+    except Unusable:
+        return set()
+    absent = {name for name, question in asked.items() if not isinstance(answers, dict) or question not in answers}
+    return absent if len(absent) < len(asked) else set()
+
+
+def _own_track(response: dict[str, Any]) -> str | None:
+    return None if response.get("track") is None else str(response["track"]).strip() or None
+
+
+def _questions(rule: Rule) -> dict[str | None, str | None]:
+    """The rule's question on each of its tracks; under None, on a response that names no track."""
+    own = rule.options.get("by_track", {})
+    return {None: rule.question} | {t: own[t]["question"] if t in own else rule.question for t in rule.tracks}
+
+
+def _rules_for(rules: list[Rule], track: str | None, file: str, line: int) -> list[Rule]:
+    if track is None and len({rule.tracks for rule in rules}) > 1:
+        problem = "This response names no track, and the policy has rules for several."
+        raise InputError(problem, remedy=f"Say which with {Option('track')} or {Option('rule')}.", file=file, line=line)
+    return [rule for rule in rules if track is None or track in rule.tracks]

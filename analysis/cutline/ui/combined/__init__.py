@@ -1,0 +1,1 @@
+"""The panels of the Combined rules page, one for each kind."""

@@ -1,0 +1,133 @@
+"""The panel of a rule with a threshold for each slice."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from cutline.figures.theme import NEUTRAL
+from cutline.policy.combined import POOLED, slice_key
+from cutline.rules.choice import held_out_for
+from cutline.rules.combined import sliced_rule
+from cutline.rules.kinds.sliced import Sliced, SlicedAcceptRule, SlicedFlagRule, SlicedRule
+from cutline.rules.metrics import tabulate
+from cutline.rules.scale import Scale
+from cutline.rules.tuning import best_thresholds
+from cutline.schema.errors import SelectionError
+from cutline.stats.sweep import Sweep
+from cutline.store.sample import Sample
+from cutline.store.workspace import Workspace
+from cutline.ui import page, url_state
+from cutline.ui.background import run_in_background
+from cutline.ui.editor.goal import looked_at, pick_form, pick_goal
+from cutline.ui.editor.guarantee import guarantee_section
+from cutline.ui.editor.opening import saved_goal, saved_rule
+from cutline.ui.editor.rule import RuleEditor, edit
+from cutline.ui.editor.saving import save_button
+from cutline.ui.selectors import describe
+from cutline.ui.slider import Readout, Slider, live_board
+from cutline.ui.tables import table
+from cutline.ui.text import answer, notices, plain, threshold
+
+
+def slices_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> None:
+    rules = [rule for kind in (SlicedFlagRule, SlicedAcceptRule) if (rule := saved_rule(workspace, sample, kind))]
+    if not sample.fields:
+        raise SelectionError(
+            "These cases have no field to slice by.", remedy="Import them with a column such as a language."
+        )
+    with top:
+        model = url_state.choice(
+            "Model", sample.models, "model", default=next((rule.models[0].name for rule in rules), None), width=190
+        )
+        fields = sorted(sample.fields, key=lambda name: name in ("group", "split"))
+        by = url_state.choice("By", fields, "by", default=next((rule.options["by"] for rule in rules), None), width=170)
+    with row:
+        form = pick_form(
+            [goal for rule in rules if (goal := saved_goal(rule))],
+            has_positive=sample.outcome is not None,
+            limits_only=True,
+        )
+        kind_type = SlicedAcceptRule if form == "error" else SlicedFlagRule
+        rule = next(
+            (
+                rule
+                for rule in rules
+                if (rule.kind, rule.models[0].name, rule.options["by"]) == (kind_type.name, model, by)
+            ),
+            None,
+        )
+        goal, _ = pick_goal(
+            kind_type,
+            form,
+            saved_goal(rule),
+            searched=looked_at("slices", sample, [f"{model} by {by}"]),
+            certified_at_first=False,
+        )
+    kind = sliced_rule(sample, model, by, goal, Scale.of(rule) if rule else None)
+    start = best_thresholds(kind, goal) or kind.complete(dict.fromkeys(map(slice_key, kind.own)))
+    editor = edit(
+        kind, goal, key=f"slices|{sample.selection!r}|{model}|{by}|{kind.scale!r}", saved=rule, defaults=start
+    )
+    result: Sliced = editor.choice.result()
+    with row, st.container(horizontal=True, horizontal_alignment="right"):
+        save_button(workspace, [editor.choice])
+    describe(workspace, sample)
+    lead = st.container()
+    notices((*result.warnings, *editor.warnings))
+    colour, own = (
+        page.colours(workspace)[model],
+        [name for name, figures in result.slices.items() if not figures.fallback],
+    )
+    sliders = [_slider(editor, slice_key(name), f"{by} = {name}", kind.axis_of(name).sweep, colour) for name in own]
+    live_board(editor.key, [*sliders, _slider(editor, POOLED, "Pooled, on all cases", kind.first.sweep, NEUTRAL)])
+    with lead:
+        trial = run_in_background(
+            sample,
+            ("slicing", kind.key),
+            "Trying it on unseen cases",
+            lambda progress: held_out_for(kind, goal, progress=progress),
+        )
+        answer(trial.summary if trial else result.summary)
+    _table(kind, result)
+    if goal.confidence:
+        guarantee_section([editor], {slice_key(name): f"{by} = {name}" for name in own})
+
+
+def _slider(editor: RuleEditor[SlicedRule], name: str, label: str, sweep: Sweep, colour: str) -> Slider:
+    kind, marks = editor.kind, editor.marks(name) if name != POOLED else []
+    stops = sweep.thinned(600, keep=map(sweep.stop, [editor.value(name), *(mark.value for mark in marks)]))
+    shown = (kind.metric, kind.traffic)
+    return Slider(
+        id=name,
+        label=label,
+        help="It decides the slices with no threshold of their own, and any new one." if name == POOLED else "",
+        colour=colour,
+        thresholds=sweep.thresholds[stops],
+        value=editor.value(name),
+        sign=kind.sign,
+        columns=tabulate(shown, sweep, stops),
+        readouts=[
+            Readout(metric.label, metric.key, help=metric.meaning, undefined=metric.undefined) for metric in shown
+        ],
+        marks=marks,
+        none_label=f"{kind.single.name} nothing",
+        **editor.band(name, np.asarray(sweep.thresholds[stops])),
+    )
+
+
+def _table(kind: SlicedRule, result: Sliced) -> None:
+    st.markdown(plain(result.summary))
+    rows = [
+        {
+            kind.by: name,
+            "Labelled": figures.n,
+            "Threshold": threshold(figures.threshold, none="never") + " (pooled)" * figures.fallback,
+            kind.metric.label: figures.rate,
+            "With one threshold": figures.pooled_rate,
+            kind.traffic.label: figures.share,
+        }
+        for name, figures in result.slices.items()
+    ]
+    table(pd.DataFrame(rows), f"thresholds-by-{kind.by}")
