@@ -1,8 +1,8 @@
 """Rules with several thresholds on one request. They need version 2 of the format.
 
-sliced_flag,    `thresholds`: `pooled`, which `slice:VALUE` overrides for one value of the field `options.by`. They decide
-sliced_accept   as `flag` and `accept` do. The value is `slice=`, else the response's own field or entry in `slices`; with
-                none, or one that has no threshold, the pooled one applies.
+sliced_flag,    `thresholds`: `pooled`, which `slice:VALUE` overrides for one value of the field `options.by`. They
+sliced_accept   decide as `flag` and `accept` do. The value is `slice=`, else the response's own field or entry in
+                `slices`; with none, or one that has no threshold, the pooled one applies.
 band            `thresholds`: `allow`, from which a case is no longer allowed, and `block`.
                 Gives `allow`, `review` (cautious) or `block`. If the two cross, `block` wins.
 any             `options.parts`: a `name`, `question`, `question_type`, `positive` and `model` for each detector, whose

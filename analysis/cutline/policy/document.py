@@ -43,7 +43,7 @@ class Policy:
         allow_new_versions: bool = False,
         slice: object = None,
     ) -> Any:
-        """Apply one rule to a parsed response, and give a `Decision`. Give as much of the rule's description as picks it out.
+        """The `Decision` of one rule on a parsed response. Give as much of the rule's description as picks it out.
 
         A list, array or series of scores gives a list of decisions, as `decide_all` does. A response that is missing,
         failed or malformed, or that states a version not seen in tuning, never raises: it gets the cautious action.

@@ -81,7 +81,7 @@ class CaseIndex(Owner):
         return self.align_scan(None, query)
 
     def align_scan(self, scan: Hashable | None, query: str) -> Aligned:
-        """As `align`. Queries that name one `scan` give the same cases in the same order, so only the first reads ids."""
+        """As `align`. Queries of one `scan` give the same cases in the same order, so only the first reads ids."""
         if scan not in self.scans:
             found = self._views.read(query)
             rows = self.rows_of(found.select(["part", "id"]))

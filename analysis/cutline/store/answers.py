@@ -167,10 +167,8 @@ class Answers(Owner):
         if alike(index.scope):
             mine = f"model = {literal(self.model)} AND variant = {literal(self.variant)}"
             return index.align(
-                (
-                    f"SELECT part, id, {columns(index.scope.parts[0])} FROM {together(index.scope, 'scored')} a "
-                    f"WHERE {mine}"
-                )
+                f"SELECT part, id, {columns(index.scope.parts[0])} FROM {together(index.scope, 'scored')} a "
+                f"WHERE {mine}"
             )
         return index.align_scan(index.scan_of(self.model, self.variant), over_tracks(index.scope, track))
 

@@ -20,7 +20,7 @@ def over_tracks(scope: Scope, query: Callable[[int, TrackScope], str]) -> str:
 
 
 def alike(scope: Scope) -> bool:
-    """Whether its tracks are yes/no ones that differ only in name, so that one query with no union can read them all."""
+    """Whether its tracks are yes/no ones that differ only in name, so that one query can read them all."""
     first, *others = scope.parts
     same = all(replace(part, track=first.track, models=first.models) == first for part in others)
     return same and len(others) > 1 and first.type == "noul" and not scope.where

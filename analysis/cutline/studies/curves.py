@@ -41,7 +41,7 @@ def curves(kind: SingleRule, *, keep: Iterable[float | None] = (), most: int = 2
     wanted = sweep.levels[sweep.stops(np.array(kept))]
     if kind.on_traffic:  # between two labelled scores, the share flagged still moves
         traffic = kind.traffic_curve()
-        usual = scores.cached(("traffic stops", most), lambda: np.union1d(usual, traffic.levels()))
+        usual = scores.cached(("traffic stops", most), lambda: np.union1d(usual, traffic.levels(most * 3 // 10)))
         wanted = traffic.rising[np.minimum(traffic.n - traffic.reaching(np.array(kept)), traffic.n - 1)]
     extra = np.setdiff1d(wanted[~np.isnan(wanted)], usual)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import Any
 from urllib.parse import urlencode
 
 import numpy as np
@@ -89,7 +90,13 @@ def _editor(own: TrackRule) -> RuleEditor[SingleRule]:
     name = repr((chosen.tracks[0], chosen.question, kind.model, kind.scale, kind.positive))
     ids = {kind.main: hashlib.sha256(name.encode()).hexdigest()[:10]}
     return edit(
-        kind, own.goal, key=_KEY, saved=own.saved, defaults={kind.main: kind.first.cutoff}, ids=ids, follow_goal=False
+        kind,
+        own.goal,
+        key=_KEY,
+        saved=own.saved,
+        defaults={kind.main: kind.first.usual(kind.usual)},
+        ids=ids,
+        follow_goal=False,
     )
 
 
@@ -108,7 +115,7 @@ def _slider(
         as_saved = acted.count == kind.rates(np.array([or_nan(saved[0])]))[kind.traffic.key].count[0]
     words = status.status + ", but see below" * bool(status.caveat) if status else ""
     tone = "good" if status and status.sound else "bad" if status and status.urgency < 2 else ""
-    columns = {
+    columns: dict[str, Any] = {
         "status": np.where(as_saved, words.capitalize(), "Not saved"),
         "tone": np.where(as_saved, tone, "warn" if saved else ""),
         "failing": failing,

@@ -293,7 +293,7 @@ class AnyRule(OnAnswers):
         )
 
     def curve(self, name: str, thresholds: Thresholds) -> tuple[Sweep, Pair, Bools]:
-        """As one threshold moves: that detector's sweep, whether a case is flagged on each side of it, and by the rest."""
+        """As one threshold moves: its detector's sweep, what is flagged on each side of it, and by the others."""
         place, rows, sample = list(self.detectors).index(name), self.usable, self.cases
         others = np.asarray(np.delete(self.fired(thresholds), place, axis=0).any(axis=0))[rows]
 

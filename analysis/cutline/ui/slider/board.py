@@ -12,10 +12,9 @@ from typing import Any
 import streamlit as st
 from streamlit.components.v1 import declare_component
 
-from cutline.ui.slider import Total
 from cutline.ui.slider.payload import Json, board_payload, standing
 from cutline.ui.slider.positions import move, widget_key, write_url
-from cutline.ui.slider.spec import Chart, Slider
+from cutline.ui.slider.spec import Chart, Slider, Total
 
 #: Joined into one module, in this order.
 _SCRIPTS = ("format.js", "dom.js", "table.js", "rail.js", "panel.js", "chart.js", "board.js")

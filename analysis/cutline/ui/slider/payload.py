@@ -12,8 +12,7 @@ import numpy as np
 
 from cutline.schema.arrays import Floats, Ints
 from cutline.stats.wilson import Rates
-from cutline.ui.slider import Total
-from cutline.ui.slider.spec import Chart, Column, Format, Line, Note, Point, Range, Readout, Slider
+from cutline.ui.slider.spec import Chart, Column, Format, Line, Note, Point, Range, Readout, Slider, Total
 
 Json = dict[str, Any]
 
