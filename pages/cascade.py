@@ -46,5 +46,5 @@ board(editor, result, goal.limits[0].value, page.colours(workspace))
 
 against_each_model(result)
 where_cases_go(result)
-search_section(workspace, sample, setup.signal)
+search_section(workspace, sample, setup.signal, per_track=setup.per_track)
 guarantee_section([editor], captions(system))

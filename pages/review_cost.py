@@ -6,7 +6,7 @@ from cutline.ui import page, url_state
 from cutline.ui.costs.gate import gate_view
 from cutline.ui.costs.review import review_view
 from cutline.ui.editor.opening import open_on_saved, saved_rule
-from cutline.ui.selectors import controls, pick_cases
+from cutline.ui.selectors import catches, controls, pick_cases
 
 USES = {"review": "Pre-screen", "gate": "Skip gate"}
 
@@ -14,7 +14,7 @@ workspace = page.start("Review cost", "What a cheap model in front of an expensi
 open_on_saved(workspace, list(USES))
 top, row = controls(), controls()
 with top:
-    sample = pick_cases(workspace, kinds=list(USES))
+    sample = pick_cases(workspace, kinds=list(USES), prefer=lambda track: catches(workspace, track))
 if sample.outcome is None:
     raise SelectionError("This page needs an answer to catch.", remedy="Choose a positive class above.")
 with row:

@@ -26,7 +26,7 @@ from cutline.schema.errors import CutlineError
 from cutline.schema.prices import Price
 from cutline.schema.results import as_json
 from cutline.schema.selection import Selection
-from cutline.scoring.models import add_model, try_case
+from cutline.scoring.models import add_model
 from cutline.scoring.score import cancel_job, job_status, list_jobs, plan_scoring, resume_job, score
 from cutline.store.demo import demo_workspace
 from cutline.store.recovery import recover

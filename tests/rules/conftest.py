@@ -21,6 +21,7 @@ def _case(track, number, rng):
     question = {"type": "choice", "criteria": dict.fromkeys(OPTIONS, "")} if choice else {"type": "noul"}
     gold = str(rng.choice(OPTIONS)) if choice else bool(rng.random() < 0.4)
     case = {"id": f"{track}{number}", "track": track, "questions": {"q": question}, "gold": {"q": gold}}
+    case["slices"] = {"language": "xx" if number % 50 == 7 else ("en", "de")[number % 2]}
     return case | ({"group": f"g{number // 3}"} if track == "grouped" else {})
 
 

@@ -12,10 +12,12 @@ import pytest
 from cutline.policy import Policy
 from cutline.policy.kinds import KINDS as TWINS
 from cutline.rules.choice import Choice, out_of_reach, tuned
+from cutline.rules.combined import any_rule, sliced_rule
 from cutline.rules.export import export, policy_schema
 from cutline.rules.goals import Goal
 from cutline.rules.kinds import KINDS
 from cutline.rules.kinds.accept import AcceptRule
+from cutline.rules.kinds.band import BandRule
 from cutline.rules.kinds.cascade import CascadeRule
 from cutline.rules.kinds.flag import FlagRule
 from cutline.rules.kinds.gate import GateRule
@@ -34,6 +36,7 @@ from cutline.ui.editor.opening import _PAGES
 from tests.step_records import random_steps, store
 
 GUARD, SCORE = Selection("guard"), Scale("score")
+MISSES, ERRORS = Goal(max_miss=0.2, confidence=0.9), Goal(max_error=0.1, confidence=0.9)
 STEPS = random_steps(3, tasks=200, awkward=False)
 #: For each kind: how to set it up, the actions that mean it acted, and a budget that its cases can be certified for.
 SETUPS = {
@@ -43,6 +46,10 @@ SETUPS = {
     "gate": (lambda w: GateRule(w, w.sample(GUARD), "small"), {"call"}, 0.2),
     "cascade": (lambda w: CascadeRule(w, w.sample(GUARD), ["medium", "large"]), {"accept"}, 0.1),
     "steps": (lambda w: StepsRule(load_steps(w, Selection("agent"))), {"run", "approve"}, 0.2),
+    "sliced_flag": (lambda w: sliced_rule(w.sample(GUARD), "small", "slices.language", MISSES), {"flag"}, 0.2),
+    "sliced_accept": (lambda w: sliced_rule(w.sample(GUARD), "large", "slices.language", ERRORS), {"accept"}, 0.1),
+    "band": (lambda w: BandRule(w, w.sample(GUARD), "medium"), {"review", "block"}, 0.2),
+    "any": (lambda w: any_rule(w, GUARD, (), ["small", "medium"], MISSES), {"flag"}, 0.2),
 }
 
 
@@ -57,13 +64,22 @@ def setup(request, with_steps, tmp_path):
     workspace = Workspace(shutil.copytree(with_steps.root, tmp_path / "workspace"))
     kind = make(workspace)
     goal = Goal.limiting(kind.limited[-1 if kind.unit == "step" else 0], budget, 0.9)
+    if kind.name == "band":
+        goal = replace(goal, min_precision=0.8)
     return SimpleNamespace(workspace=workspace, kind=kind, actions=actions, goal=goal)
 
 
 def responses(raw, kind):
     if kind.unit == "step":
         return STEPS
-    return [raw.responses[kind.models[0]][id] for id in kind.cases.cases(np.arange(kind.cases.n)).id]
+    ids, slices = kind.cases.cases(np.arange(kind.cases.n)).id, {case["id"]: case["slices"] for case in raw.cases}
+    if kind.name == "any":
+        return [{model: raw.responses[model][id] for model in kind.models} for id in ids]
+    return [(given := raw.responses[kind.models[0]][id]) and given | {"slices": slices[id]} for id in ids]
+
+
+def chief(choice):
+    return choice.kind.main if choice.kind.main in choice.thresholds else next(iter(choice.thresholds))
 
 
 def certified(setup):
@@ -82,12 +98,17 @@ def test_every_kind_has_a_twin_a_page_and_a_place_here():
 @pytest.mark.parametrize("value", [None, 0.0, 0.3, 0.7, 0.905, 1.0])
 def test_its_arrays_agree_with_its_twin_on_every_case(raw, setup, value):
     kind = setup.kind
-    thresholds = kind.complete(dict.fromkeys(kind.axes(setup.goal), value))
+    thresholds = dict.fromkeys(certified(setup).thresholds, value)
+    if value and len(thresholds) > 1 and kind.unit != "step":
+        thresholds[list(thresholds)[-1]] = (1 + value) / 2
     text = Policy((Choice(kind, thresholds, splits=0).rule(),)).dumps()
     jsonschema.validate(json.loads(text), json.loads(policy_schema()))
     decisions, outcomes = list(map(Policy.loads(text).decide, responses(raw, kind))), kind.outcomes(thresholds)
     assert [made.action in setup.actions and not made.cautious for made in decisions] == outcomes.acted.tolist()
     assert [made.cautious for made in decisions] == (~outcomes.answered).tolist()
+    if kind.unit != "step":
+        assert [made.action for made in decisions] == list(kind.decisions(thresholds)[0].texts())
+    assert list(map(Policy.loads(Policy.loads(text).dumps(slim=True)).decide, responses(raw, kind))) == decisions
 
 
 def test_a_tuned_rule_keeps_its_goal_and_a_certified_one_is_no_looser(setup):
@@ -96,7 +117,7 @@ def test_a_tuned_rule_keeps_its_goal_and_a_certified_one_is_no_looser(setup):
         trial = outcomes.trials[limit.metric.limit]
         return trial.failed[trial.among & outcomes.answered].mean()
 
-    [limit], plain = setup.goal.limits, tuned(setup.kind, setup.goal.uncertified)
+    limit, plain = setup.goal.limits[0], tuned(setup.kind, setup.goal.uncertified)
     assert failure_rate(certified(setup)) <= failure_rate(plain) <= limit.value
     assert plain.claim.certificate is None and plain.claim.goal == setup.goal.uncertified
     is_certified = Choice(setup.kind, plain.thresholds, setup.goal).claim.certificate is not None
@@ -122,7 +143,7 @@ def test_its_status_follows_how_it_was_chosen(setup):
 
 def test_an_edit_lapses_its_certificate(setup):
     rule = certified(setup).rule()
-    found = status(setup.workspace, replace(rule, thresholds=rule.thresholds | {setup.kind.main: 0.123}))
+    found = status(setup.workspace, replace(rule, thresholds=rule.thresholds | {chief(certified(setup)): 0.123}))
     assert (found.status, [notice.code for notice in found.warnings]) == ("lapsed", ["edited"])
 
 
@@ -139,7 +160,7 @@ def test_its_tuning_cases_are_no_evidence_in_a_check(setup):
 
 
 def test_a_goal_out_of_reach_is_an_answer_that_cannot_be_saved(setup):
-    goal = Goal.limiting(setup.goal.limits[0].metric, 0.0001, 0.99)
+    goal = replace(setup.goal, confidence=0.99, **{setup.goal.limits[0].metric.limit: 0.0001})
     assert tuned(setup.kind, goal) is None
     with pytest.raises(SelectionError, match="no threshold to save"):
         out_of_reach(setup.kind, goal).rule()
@@ -147,7 +168,7 @@ def test_a_goal_out_of_reach_is_an_answer_that_cannot_be_saved(setup):
 
 @pytest.mark.parametrize("value", [7, 50, -3])
 def test_a_threshold_off_the_scale_is_measured_with_a_warning_and_never_saved(setup, value):
-    choice = Choice(setup.kind, {**certified(setup).thresholds, setup.kind.main: value})
+    choice = Choice(setup.kind, {**certified(setup).thresholds, chief(certified(setup)): value})
     assert choice.figures.warnings[0].code == "threshold_out_of_range"
     with pytest.raises(InputError, match="from 0 to 1"):
         choice.rule()

@@ -20,16 +20,25 @@ from .served import Unusable
 POOLED = "pooled"
 
 
-def slice_key(value: object) -> str:
+def slice_key(value: Any) -> str:
+    """A value is named as the importer names it, whatever type it comes in."""
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     return f"slice:{str(value).lower() if isinstance(value, bool) else value}"
 
 
 def _slice_of(rule: Rule, request: Request) -> object:
-    response, field = request.response, rule.options["by"]
-    if request.slice is not None or not isinstance(response, dict):
+    if request.slice is not None:
         return request.slice
-    slices = response.get("slices")
-    return response.get(field, slices.get(field) if isinstance(slices, dict) else None)
+    field = rule.options["by"]
+    for path in ([field], field.split("."), ["slices", field]):
+        found = request.response
+        for key in path:
+            found = found.get(key) if isinstance(found, dict) else None
+        if found is not None:
+            return found
+    return None
 
 
 def _sliced(reached_action: str, other_action: str, *, cautious_action: str, on_score: bool) -> Kind:

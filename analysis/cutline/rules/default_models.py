@@ -21,9 +21,11 @@ def cheap_and_expensive(workspace: Workspace, sample: Sample, scale: Scale) -> t
 
     def choose() -> tuple[str, str | None]:
         cost, accuracy, merit = {}, {}, {}
+        reach = {model: len(sample.track[sample.answers(model).usable].present()) for model in sample.models}
+        widest = min(sorted(reach.values())[-2:])  # a model that answered few of the pooled tracks would drop the rest
         for model, price in zip(sample.models, prices, strict=True):
             answers = sample.answers(model)
-            if not answers.usable.any() or (answers.raw and not scale.on_score):
+            if reach[model] < max(widest, 1) or (answers.raw and not scale.on_score):
                 continue
             cost[model] = float(spend(answers, price, answers.usable).cost.mean())
             accuracy[model] = float(answers.correct[answers.usable].mean())

@@ -85,6 +85,24 @@ def _slices(workspace: Workspace, sample: Sample, models: Sequence[str], row: De
         chart(figures.slices_figure(result, colours(workspace)), f"By {result.by}, weakest first", caption=caption)
     text.notices(result.warnings)
     _slice_table(result)
+    _slice_cases(result, sample)
+
+
+def _slice_cases(result: Slices, sample: Sample) -> None:
+    names = list(dict.fromkeys(figure.slice for figure in result.slices))
+    with controls():
+        name = url_state.choice("Cases of the slice", names, "slice", width=260)
+        if result.by in sample.fields and len(sample.tracks) == 1:
+            address = {"track": sample.tracks[0], "question": str(sample.selection.question), "by": result.by}
+            st.page_link(
+                "pages/combined.py",
+                label=f"Tune a threshold for each {text.plain(result.by)}",
+                icon=":material/arrow_forward:",
+                icon_position="right",
+                query_params=address | {"combine": "slices", "model": result.slices[0].model},
+            )
+    total = max(figure.n for figure in result.slices if figure.slice == name)
+    case_list(result.cases(name, most=MOST_CASES), "slice-cases", total=total, command="slices")
 
 
 def _slice_table(result: Slices) -> None:

@@ -44,26 +44,30 @@ def pick_cases(
     yes_no_class: bool = True,
     or_traffic: bool = False,
     offer: Callable[[Track], bool] = lambda track: True,
+    prefer: Callable[[Track], int] = lambda track: 0,
     needs: str = "labels and a model's answers",
 ) -> Sample:
     """Track (several if `pooled`), question, positive class, label set and filters.
 
-    Only tracks that pass `offer` are listed; if there is none, the page says that it `needs` one. The
-    controls open as the track's rule of one of these `kinds` was saved. With `or_traffic`, a track needs no label.
+    Only tracks that pass `offer` are listed; if there is none, the page says that it `needs` one. It opens
+    on the first with the highest `prefer`, as that track's rule of one of these `kinds` was saved.
+    With `or_traffic`, a track needs no label.
     """
     catalog = workspace.catalog()
     names = [name for name, track in catalog.tracks.items() if _studied(track, or_traffic) and offer(track)]
     if not names:
         remedy = "The Data page shows what each track holds, and imports more."
         raise SelectionError(f"This page needs a track with {needs}.", remedy=remedy)
+    usual = max(names, key=lambda name: prefer(catalog.tracks[name]))
     help = "A track is one decision point of your system, such as an injection guard."
     if pooled:
         help += " Several are pooled."
-        names = url_state.choices("Tracks", names, "track", default=names[:1], help=help, width=380)
+        width = "stretch" if len(url_state.get("track") or ()) > 2 else 380
+        names = url_state.choices("Tracks", names, "track", default=[usual], help=help, width=width, wrap=True)
         if not names:
             raise SelectionError("Choose at least one track.")
     else:
-        names = [url_state.choice("Track", names, "track", help=help, width=230)]
+        names = [url_state.choice("Track", names, "track", default=usual, help=help, width=230)]
     rules = rules_here(workspace, kinds, names)
     if len(names) > 1:
         questions = [_default_question(workspace, catalog.tracks[name]) for name in names]
@@ -232,3 +236,10 @@ def _sampling(workspace: Workspace, track: str) -> None:
 
 def _tests(sample: Sample) -> dict[str, tuple[str, str]]:
     return {f"{f}={v}": (f, v) for f in (*sample.fields, "version") for v in sample.values(f, most=50)}
+
+
+def catches(workspace: Workspace, track: Track) -> int:
+    """For `prefer`: a track with a positive class comes first, and among those one with a second model."""
+    question = _default_question(workspace, track)
+    has_class = question.type == "noul" or usual_positive(workspace, track.name, question.name)
+    return 2 * bool(has_class) + (len(question.models) > 1)

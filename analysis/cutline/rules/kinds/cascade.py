@@ -25,6 +25,7 @@ from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.results import Notice, percent
+from cutline.schema.wording import listed
 from cutline.stats.paired import paired
 from cutline.stats.rates import rate
 from cutline.stats.threshold_curve import ThresholdCurve, saving
@@ -365,6 +366,9 @@ class CascadeRule(OnAnswers):
                     "and the figures do not."
                 )
             found.append(Notice("no_fallback", message))
+        if absent := sorted(set(self.cases.tracks) - set(self.cases.track[self.rows].present())):
+            message = f"{listed(self.models)} have no answered case in common on {listed(absent)}: left out."
+            found.insert(0, Notice("tracks_left_out", message))
         if (prevalence := self.assumptions.prevalence) is not None:
             message = (
                 f"A cascade is priced on the labelled mix of cases, not the stated {percent(prevalence)} positives."

@@ -71,7 +71,10 @@ class OnAnswers(RuleKind[Sample]):
 
     @cached_property
     def on_traffic(self) -> Self | None:
-        nearly_all = self.cases.n >= NEARLY_ALL * self.cases.traffic(self.models[0]).n
+        if self._twin is None:
+            return None
+        labelled = np.count_nonzero(self.cases.answers(self.models[0]).expected)
+        nearly_all = labelled >= NEARLY_ALL * self._twin.cases.n
         return None if nearly_all and self.cases.sampling.drawn == RANDOM else self._twin
 
     @cached_property

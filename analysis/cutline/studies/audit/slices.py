@@ -1,8 +1,9 @@
 """Breaks a figure down by a field, to find where a model is weakest."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,13 +11,16 @@ from cutline.rules.reopening import sample_at
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.errors import SelectionError
-from cutline.schema.results import Notice, percent
+from cutline.schema.results import DETAIL, Notice, percent
 from cutline.schema.selection import Selection
 from cutline.stats.slices import auroc_interval, rates_by, weighted_auroc
 from cutline.store.catalog import one_of
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.studies.comparison.predictions import Predictions, chosen_models, classes, verdicts
+from cutline.studies.comparison.predictions import Predictions, case_table, chosen_models, classes, verdicts
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 OPTION_COUNT, NO_VALUE, THE_REST = "option_count", "(no value)", "(all other values)"
 #: A field with more values than this keeps its commonest, and pools the rest.
@@ -80,6 +84,19 @@ class Slices:
     figure: str
     slices: tuple[Slice, ...]
     warnings: tuple[Notice, ...]
+    sample: Sample | None = field(default=None, metadata=DETAIL, repr=False, compare=False)
+    verdicts: Sequence[Predictions] = field(default=(), metadata=DETAIL, repr=False, compare=False)
+
+    def cases(self, name: str | None = None, *, most: int | None = None) -> "pd.DataFrame":
+        """One slice's cases, by default the weakest's, with each model's verdict."""
+        assert self.sample is not None
+        name = one_of("slice", name or self.slices[0].slice, {figure.slice for figure in self.slices})
+        inside = np.zeros(self.sample.n, dtype=bool)
+        for own in self.verdicts:
+            rows = _covered(own, self.figure)
+            number, names = _numbered(_column(self.sample, own.model, self.by), rows)
+            inside |= rows & (number == (names.index(name) if name in names else -1))
+        return case_table(self.sample, np.flatnonzero(inside)[:most], ((own.model, own) for own in self.verdicts))
 
     def reading(self, figure: Slice) -> str:
         """A slice's figure with its interval, as text."""
@@ -140,7 +157,13 @@ def slices(
         *_notices(found, by),
     ]
     return Slices(
-        summary=_summary(found, by, figure), by=by, figure=figure, slices=tuple(found), warnings=tuple(warnings)
+        summary=_summary(found, by, figure),
+        by=by,
+        figure=figure,
+        slices=tuple(found),
+        warnings=tuple(warnings),
+        sample=sample,
+        verdicts=decided,
     )
 
 
@@ -192,8 +215,12 @@ def _counted(sample: Sample, predictions: Predictions, figure: str) -> tuple[Boo
     return hits, among & usable
 
 
+def _covered(predictions: Predictions, figure: str) -> Bools:
+    return predictions.answers.expected if figure == "unscored_rate" else predictions.usable
+
+
 def _sliced(sample: Sample, predictions: Predictions, by: str, figure: str) -> Iterator[Slice]:
-    rows = predictions.answers.expected if figure == "unscored_rate" else predictions.usable
+    rows = _covered(predictions, figure)
     number, names = _numbered(_column(sample, predictions.model, by), rows)
     hits, among = _counted(sample, predictions, figure)
     kinds, groups = classes(sample), None if sample.groups is None else sample.groups[among]

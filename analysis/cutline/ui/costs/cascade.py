@@ -1,10 +1,11 @@
 """The Cascade page's controls and live board."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import streamlit as st
 
 from cutline.figures.costs import cascade_error, cascade_frontier, latency
 from cutline.policy import Rule
@@ -48,11 +49,18 @@ def board_key(sample: Sample, models: Sequence[str], signal: str) -> str:
 def pick_ends(workspace: Workspace, sample: Sample, rule: Rule | None) -> tuple[str, str]:
     if len(sample.models) < 2:
         raise SelectionError("A cascade needs two models.", remedy="Import or score another model's answers.")
+    tracks, shown = st.session_state.get("_cascade_ends", ((), ()))
+    pooling = tracks != sample.tracks and set(tracks) & set(sample.tracks) and set(shown) <= set(sample.models)
+    if pooling and not rule:
+        for name, model in zip(("first", "last"), shown, strict=True):
+            url_state.remember(name, [model])
     usual = model_names(rule) or cheap_and_expensive(workspace, sample, Scale("confidence"))
     help = "The cheap model. It sees every case, and its answer stands when it is sure enough."
     first = url_state.choice("First model", sample.models, "first", default=usual[0], help=help, width=190)
     others, help = [model for model in sample.models if model != first], "The fallback. Its answer always stands."
-    return first, url_state.choice("Last model", others, "last", default=usual[-1], help=help, width=190)
+    ends = first, url_state.choice("Last model", others, "last", default=usual[-1], help=help, width=190)
+    st.session_state["_cascade_ends"] = sample.tracks, ends
+    return ends
 
 
 def pick_setup(sample: Sample, ends: tuple[str, str], rule: Rule | None, more: Any) -> Setup:
@@ -76,9 +84,9 @@ def pick_setup(sample: Sample, ends: tuple[str, str], rule: Rule | None, more: A
 
 
 def cascade_editor(
-    workspace: Workspace, sample: Sample, setup: Setup, goal: Goal, rule: Rule | None
+    workspace: Workspace, sample: Sample, setup: Setup, goal: Goal, rule: Rule | None, *, follow_goal: bool = True
 ) -> RuleEditor[CascadeRule]:
-    """The saved rule is used only if its thresholds are on the scales in view."""
+    """The saved rule is used only if its thresholds are on the scales in view. Tracks start at the pooled one."""
     whole = len(sample.tracks) > 1 and rule is not None and not rule.options.get("one_against_rest")
     system = CascadeRule(
         workspace, sample, setup.models, signal=setup.signal, per_track=setup.per_track, whole_answer=whole
@@ -89,7 +97,12 @@ def cascade_editor(
     defaults = dict.fromkeys(candidates(system, goal), shared if setup.per_track else USUAL_THRESHOLD)
     defaults |= {"second": USUAL_THRESHOLD} if len(setup.models) == 3 else {}
     key = board_key(sample, setup.models, setup.signal)
-    return edit(system, goal, key=key, saved=own, defaults=defaults, fixed={system.main: shared})
+    start = None
+    if setup.per_track and not own:
+        pooled = cascade_editor(workspace, sample, replace(setup, per_track=False), goal, rule, follow_goal=False)
+        start = {name: pooled.value(name if name == "second" else system.main) for name in defaults}
+    fixed = {system.main: shared}
+    return edit(system, goal, key=key, saved=own, defaults=defaults, start=start, fixed=fixed, follow_goal=follow_goal)
 
 
 def captions(system: CascadeRule) -> dict[str, str]:

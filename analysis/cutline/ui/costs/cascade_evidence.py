@@ -81,8 +81,10 @@ def where_cases_go(result: Cascade) -> None:
         table(pd.DataFrame(tracks), "cascade-by-track")
 
 
-def search_section(workspace: Workspace, sample: Sample, signal: str) -> None:
+def search_section(workspace: Workspace, sample: Sample, signal: str, *, per_track: bool = False) -> None:
     st.subheader("The cheapest within reach of the best model", anchor=False)
+    if per_track:
+        st.caption("The search tries one threshold for all the tracks. It does not use the per-track ones above.")
     with controls():
         help = "How much accuracy you would give up against the most accurate model."
         points = url_state.number("Within (points)", "within", 1, low=0, high=100, step=0.5, help=help, width=150)

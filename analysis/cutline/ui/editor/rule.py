@@ -99,21 +99,22 @@ def edit(
     key: str,
     saved: Rule | None,
     defaults: Thresholds,
+    start: Thresholds | None = None,
     fixed: Thresholds | None = None,
     ids: Mapping[str, str] | None = None,
     follow_goal: bool = True,
 ) -> RuleEditor[K]:
     """`defaults` names the thresholds that get a slider; `fixed` gives the others.
 
-    Sliders start at the saved rule, else at the recommended thresholds, else at their defaults. They go to the
-    recommended ones whenever the user changes the goal.
+    Sliders start at the saved rule, else at `start`, else at the recommended thresholds, else at their defaults.
+    They go to the recommended ones whenever the user changes the goal.
     """
     ids = ids or {name: name for name in defaults}
     best = (best_thresholds(kind, goal) or best_thresholds(kind, goal.uncertified) or {}) if goal else {}
     if follow_goal and _goal_changed((key, kind.models[0]), (goal, kind.split)):
         for name in defaults.keys() & best.keys():
             move(key, ids[name], best[name])
-    start = {**defaults, **(saved.thresholds if saved else best)}
+    start = {**defaults, **(saved.thresholds if saved else start or best)}
     thresholds = {**(fixed or {}), **{name: position(key, ids[name], start[name]) for name in defaults}}
     return RuleEditor(kind, goal, saved, key, ids, Choice(kind, thresholds, goal))
 
