@@ -28,6 +28,7 @@ from cutline.schema.results import as_json
 from cutline.schema.selection import Selection
 from cutline.scoring.models import add_model
 from cutline.scoring.score import cancel_job, job_status, list_jobs, plan_scoring, resume_job, score
+from cutline.scoring.trial import try_case
 from cutline.store.demo import demo_workspace
 from cutline.store.recovery import recover
 from cutline.store.workspace import Workspace

@@ -41,9 +41,9 @@ def slices_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Non
         model = url_state.choice(
             "Model", sample.models, "model", default=next((rule.models[0].name for rule in rules), None), width=190
         )
+    with row:
         fields = sorted(sample.fields, key=lambda name: name in ("group", "split"))
         by = url_state.choice("By", fields, "by", default=next((rule.options["by"] for rule in rules), None), width=170)
-    with row:
         form = pick_form(
             [goal for rule in rules if (goal := saved_goal(rule))],
             has_positive=sample.outcome is not None,
