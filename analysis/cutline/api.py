@@ -26,8 +26,9 @@ from cutline.schema.errors import CutlineError
 from cutline.schema.prices import Price
 from cutline.schema.results import as_json
 from cutline.schema.selection import Selection
-from cutline.scoring.models import add_model
+from cutline.scoring.models import add_model, edit_model
 from cutline.scoring.score import cancel_job, job_status, list_jobs, plan_scoring, resume_job, score
+from cutline.scoring.setups import function_model
 from cutline.scoring.trial import try_case
 from cutline.store.demo import demo_workspace
 from cutline.store.recovery import recover
@@ -80,8 +81,10 @@ __all__ = [
     "demo_workspace",
     "diff",
     "doubtful_labels",
+    "edit_model",
     "evaluate",
     "export",
+    "function_model",
     "gate",
     "import_files",
     "import_frame",

@@ -2,12 +2,25 @@ import json
 from urllib.parse import urlencode
 
 import numpy as np
+from playwright.sync_api import expect
 
 from cutline.schema.prices import Price
 from tests.browser import driver
 from tests.support import add_scores, cutline
 
-PAGES = ("", "thresholds", "calibration", "compare", "audit", "review-cost", "cascade", "agent-steps", "export", "data")
+PAGES = (
+    "",
+    "thresholds",
+    "combined",
+    "calibration",
+    "compare",
+    "audit",
+    "review-cost",
+    "cascade",
+    "agent-steps",
+    "export",
+    "data",
+)
 MARKUP = "=1+1 **b** <i class=hurt>i</i> $x$ :red[r] ![](/hurt.png) [l](/hurt) {y} 'q\""
 INTERPRETED = '.hurt, [src*="hurt"], [href$="/hurt"], .katex, tspan[style*="italic"]'
 
@@ -33,7 +46,7 @@ def test_users_text_stays_text_on_every_page_and_in_the_report(page, serve, work
     for name in PAGES:
         driver.open_page(page, f"{url}/{name}?{urlencode({'track': track})}")
         assert page.locator(INTERPRETED).count() == 0, name
-        assert "**b** <i class=hurt>" in page.get_by_test_id("stMain").text_content(), name
+        expect(page.get_by_test_id("stMain"), name).to_contain_text("**b** <i class=hurt>", timeout=20_000)
     page.goto((tmp_path / "report.html").as_uri())
     assert page.locator(INTERPRETED).count() == 0
     assert MARKUP in page.locator("body").inner_text()

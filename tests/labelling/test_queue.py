@@ -146,7 +146,7 @@ def test_a_miss_budget_says_what_it_costs_and_a_scope_is_stated(workspace):
     assert (LOG.score[LOG.gold & (LOG.score >= 0.3)] < status.threshold).mean() <= 0.1
     save_queue_rule(workspace)
     [rule] = export(workspace).rules
-    assert "max_miss" not in rule.target and "Those below are not covered" in rule.certificate["covers"]
+    assert "max_miss" not in rule.target and "The others are not covered" in rule.certificate["covers"]
     assert check(workspace, export(workspace)).rules[0].targets[0].target == "max_scoped_miss"
 
 

@@ -88,7 +88,8 @@ anything = st.recursive(
 @given(anything)
 def test_no_response_raises(response):
     assert Policy((FLAG,)).decide({"answers": {"q": response}}).action in ("flag", "pass")
-    assert Policy((ACCEPT,)).decide(response).action in ("accept", "hold")
+    assert Policy((ACCEPT,)).decide_all([response])[0].action in ("accept", "hold")
+    assert Policy((ACCEPT,)).decide(response)
 
 
 def test_versions_matter_only_when_both_sides_state_one():

@@ -173,7 +173,7 @@ def _as_scores(given: Any) -> list[object] | None:
     if shape:
         return list(given)
     is_flat = isinstance(given, list | tuple) and all(item is None or isinstance(item, Real) for item in given)
-    return list(given) if is_flat and given else None
+    return list(given) if is_flat and any(item is not None for item in given) else None
 
 
 def _not_strict(constant: str) -> NoReturn:

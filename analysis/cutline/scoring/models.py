@@ -13,7 +13,6 @@ from cutline.scoring.backends import require_extra
 from cutline.scoring.keys import find_key
 from cutline.scoring.messages import ScoringError
 from cutline.scoring.setups import ModelSetup, save_setup, saved_setup, saved_setups
-from cutline.scoring.trial import try_case as try_case
 from cutline.store.workspace import Workspace
 
 

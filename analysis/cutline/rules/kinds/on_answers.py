@@ -73,8 +73,7 @@ class OnAnswers(RuleKind[Sample]):
     def on_traffic(self) -> Self | None:
         if self._twin is None:
             return None
-        labelled = np.count_nonzero(self.cases.answers(self.models[0]).expected)
-        nearly_all = labelled >= NEARLY_ALL * self._twin.cases.n
+        nearly_all = np.count_nonzero(self._twin.cases.labelled) >= NEARLY_ALL * self._twin.cases.n
         return None if nearly_all and self.cases.sampling.drawn == RANDOM else self._twin
 
     @cached_property
