@@ -16,6 +16,7 @@ from cutline.rules.reopening import reopen
 from cutline.rules.saving import sealed
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.results import Notice
+from cutline.schema.tables import DEFAULT_QUESTION
 from cutline.store.queues import QueueFile, queue_numbers
 from cutline.store.renaming import NOUNS, Change
 from cutline.store.settings import TrackSettings
@@ -127,7 +128,7 @@ class Followers:
         for rule, kind, scores in zip(self.rules, self._tuned_on, self._scores, strict=True):
             if rule not in (among := rules if rule in rules else runners_up):
                 continue
-            after: Rule | None = (moved := self._restamped(renamed(rule, self.change), kind, scores))
+            after: Rule | None = (moved := self._restamped(self._renamed(rule), kind, scores))
             place = among.index(rule)
             others = [other for other in among if other is not among[place] and other.slot == moved.slot]
             if others and (among is rules or any(other.models[0].name == moved.models[0].name for other in others)):
@@ -148,6 +149,19 @@ class Followers:
             noun = NOUNS[self.change.what]
             self.notices.append(Notice("export_again", f"Policies exported before this still use the old {noun} name."))
         return json.loads(json.dumps(edits))  # type: ignore[no-any-return]
+
+    def _renamed(self, rule: Rule) -> Rule:
+        """Rows that named no question take that of the track they join, and so does their rule."""
+        moved, track = renamed(rule, self.change), self.workspace.catalog().tracks.get(str(self.change.new))
+        if (
+            self.change.what != "track"
+            or track is None
+            or rule.question != DEFAULT_QUESTION
+            or len(track.questions) != 1
+        ):
+            return moved
+        asked = replace(moved, question=next(iter(track.questions))) if len(rule.tracks) == 1 else moved
+        return sealed(asked) if "fingerprint" in rule.data and not rule.edited else asked
 
     def _move_queues(self) -> Edits:
         change, edits = self.change, []
