@@ -6,6 +6,7 @@ column of one model, and often every model. So the join is done once for each or
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,13 @@ class Aligned:
     rows: np.ndarray[Any, Any]
     n: int
 
+    @cached_property
+    def _in_order(self) -> bool:
+        return len(self.rows) == self.n and bool((self.rows[1:] > self.rows[:-1]).all())
+
     def spread(self, values: np.ndarray[Any, Any], fill: object) -> np.ndarray[Any, Any]:
+        if self._in_order:
+            return np.require(values, requirements="W")
         spread = np.full(self.n, fill, dtype=values.dtype)
         spread[self.rows] = values
         return spread

@@ -191,14 +191,19 @@ def _history(kind: RuleKind[Any], rule: Rule, status: Status | None, by: str, *,
 def _by_period(times: Floats, asked: Bools, by: str) -> list[tuple[str, Ints]]:
     """The first date and the cases of each period that has any."""
     (days, offset), rows = PERIODS[by], np.flatnonzero(asked & ~np.isnan(times))
-    number = np.floor((times[rows] + offset * DAY) / (days * DAY)).astype(np.int32)
-    order = np.argsort(number, kind="stable")
-    starts = np.flatnonzero(np.diff(number[order], prepend=np.iinfo(np.int32).min // 2))
+    number = times[rows]
+    number += offset * DAY
+    number /= days * DAY
+    number = np.floor(number, out=number).astype(np.int32)
+    if (number[1:] < number[:-1]).any():
+        order = np.argsort(number, kind="stable")
+        number, rows = number[order], rows[order]
+    starts = np.flatnonzero(np.append(len(rows) > 0, number[1:] != number[:-1]))
     dates = (
         datetime.fromtimestamp((int(first) * days - offset) * DAY, UTC).date().isoformat()
-        for first in number[order[starts]]
+        for first in number[starts]
     )
-    return list(zip(dates, np.split(rows[order], starts[1:]), strict=False))
+    return list(zip(dates, np.split(rows, starts[1:]), strict=False))
 
 
 def _baseline(
