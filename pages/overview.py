@@ -23,8 +23,8 @@ for title, section in (
     ("Tune every track to one goal", tune_all_section),
     ("Carry the policy over to a new model or version", carry_section),
 ):
-    with (folded := st.expander(title, key=section.__name__, on_change="rerun")):
-        if folded.open:
+    with page.folded(title, section.__name__.removesuffix("_section")) as shown:
+        if shown:
             section(workspace)
 with st.expander("Every model, and each track's warnings"):
     track_table(result.tracks)

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from cutline.ui import page
+from cutline.ui import page, url_state
 from cutline.ui.editor.guarantee import guarantee_section
 from cutline.ui.editor.opening import kinds_on, rules_here, saved_rules
 from cutline.ui.editor.saving import save_button
@@ -10,8 +10,9 @@ from cutline.ui.plan import plan_section
 from cutline.ui.selectors import controls, describe, pick_cases, pick_models
 from cutline.ui.slider import live_board
 from cutline.ui.text import answer, notices
-from cutline.ui.thresholds.board import bands, charts, slider
+from cutline.ui.thresholds.board import bands, charts, slider, stops_of
 from cutline.ui.thresholds.evidence import held_out_section, mistakes_section, pick_editor, traffic_section
+from cutline.ui.thresholds.panels import open_panel, outlook, panels, pick_seconds
 from cutline.ui.thresholds.setup import lead, model_editors, pick_setup
 
 workspace = page.start("Thresholds", "Drag a threshold and see what it misses, here and on cases it has not seen.")
@@ -36,30 +37,49 @@ with st.container(gap="xsmall"):
     notices(warnings)
 
 board = st.container()
-with st.container():
+with controls():
+    seconds = pick_seconds(workspace, sample, setup.scale)
+    more = bool(sample.n) and url_state.toggle("Score distributions and ROC", "charts")
+with st.container(gap=None):
     held = bands(editors, goal)
+    outlooks = {
+        editor.kind.model: outlook(workspace, editor.kind, stops_of(editor), seconds, held.get(editor.kind.model))
+        for editor in editors
+    }
+by_id = {editor.ids[editor.kind.main]: editor for editor in editors}
 with board:
-    sliders = [slider(editor, setup, held.get(editor.kind.model), colours[editor.kind.model]) for editor in editors]
-    live_board(editors[0].key, sliders, charts(editors, held, colours))
+    sliders = [
+        slider(editor, setup, held.get(model), outlooks[model], colours[model])
+        for editor, model in zip(editors, outlooks, strict=True)
+    ]
+    figures = panels(editors, outlooks, held, goal, colours) + charts(editors, colours, more=more)
+    in_front = (id for id, editor in by_id.items() if editor.kind.model not in vars(seconds).values())
+    if opened := live_board(editors[0].key, sliders, figures, active=next(in_front, None)):
+        open_panel(opened[0], by_id[opened[1]], seconds)
 
 if sample.models_with_traffic:
     traffic_section(editors)
 if not (editors := [editor for editor in editors if editor.kind.first.sweep.n]):
     st.stop()
+with page.folded("The cases behind the counts", "cases") as shown:
+    if shown:
+        mistakes_section(editors)
 if goal.form != "capacity":
-    held_out_section(editors, goal, colours)
+    with page.folded("Would plain tuning hold on new cases?", "splits") as shown:
+        if shown:
+            held_out_section(editors, goal, colours)
 if goal.confidence is not None:
     guarantee_section(editors)
     if goal.max_miss and not sample.sampling.obstacle(within=True):
-        st.subheader("Would more labels pay?", anchor=False)
-        kind = pick_editor(editors, "plan_of").kind
-        plan_section(
-            workspace,
-            kind.cases.selection,
-            kind.model,
-            goal.max_miss,
-            goal.confidence,
-            scale=kind.scale,
-            searched=goal.searched,
-        )
-mistakes_section(editors)
+        with page.folded("Would more labels pay?", "plan") as shown:
+            if shown:
+                kind = pick_editor(editors, "plan_of").kind
+                plan_section(
+                    workspace,
+                    kind.cases.selection,
+                    kind.model,
+                    goal.max_miss,
+                    goal.confidence,
+                    scale=kind.scale,
+                    searched=goal.searched,
+                )

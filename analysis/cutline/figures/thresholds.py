@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.figures.theme import BAD, NEGATIVE, NEUTRAL, POSITIVE, escape, faded, new_figure
+from cutline.figures.theme import BAD, GUIDE, NEGATIVE, NEUTRAL, POSITIVE, escape, faded, new_figure
 from cutline.rules.holdout import HELD_OUT, Band, HalfSplits
 from cutline.rules.metrics import OF_CONFIDENCE, OF_SCORE
 from cutline.schema.arrays import Floats, Ints
@@ -15,7 +15,6 @@ from cutline.stats.wilson import ratio
 from cutline.studies.curves import Curves, Histogram
 
 _UNIT = (-0.02, 1.02)
-_GUIDE = {"color": NEUTRAL, "dash": "dot", "width": 1}
 _TITLES = {metric.key: metric.label for metric in (*OF_SCORE, *OF_CONFIDENCE)}
 
 
@@ -62,7 +61,7 @@ def trade_off(tables: Mapping[str, Curves], colours: Mapping[str, str], x: str, 
     y_range = None if y == "error_rate" else _UNIT
     figure = new_figure(_TITLES[x], _TITLES[y], x_percent=True, y_percent=True, x_range=_UNIT, y_range=y_range)
     if (x, y) == ("false_alarm_rate", "recall"):
-        figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line=_GUIDE, showlegend=False, hoverinfo="skip")
+        figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line=GUIDE, showlegend=False, hoverinfo="skip")
     for model, table in tables.items():
         figure.add_scatter(
             x=table.rates[x].value.astype(np.float32),
@@ -74,11 +73,10 @@ def trade_off(tables: Mapping[str, Curves], colours: Mapping[str, str], x: str, 
     return figure.update_yaxes(rangemode="tozero")
 
 
-def held_out_band(bands: Mapping[str, Band], colours: Mapping[str, str], rate: str) -> Any:
-    figure = new_figure(
-        f"{rate.capitalize()} budget tuned for", f"Held-out {rate} rate", x_percent=True, y_percent=True
-    )
-    figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line=_GUIDE, showlegend=False, hoverinfo="skip")
+def held_out_band(bands: Mapping[str, Band], colours: Mapping[str, str], rate: str, *, reach: float = 1) -> Any:
+    """The axes end at `reach`."""
+    figure = new_figure(f"{rate.capitalize()} budget", f"Held-out {rate}", x_percent=True, y_percent=True)
+    figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line=GUIDE, showlegend=False, hoverinfo="skip")
     for model, band in bands.items():
         known = ~np.isnan(band.median)
         budgets = band.budgets[known]
@@ -93,7 +91,8 @@ def held_out_band(bands: Mapping[str, Band], colours: Mapping[str, str], rate: s
         )
         line = {"color": colours[model], "width": 1.5}
         figure.add_scatter(x=budgets, y=band.median[known], mode="lines", name=escape(model), line=line)
-    return figure.update_xaxes(range=_UNIT).update_yaxes(range=_UNIT)
+    span = (-0.02 * reach, 1.02 * reach)
+    return figure.update_xaxes(range=span).update_yaxes(range=span)
 
 
 def split_distribution(result: HalfSplits, colour: str) -> Any:
@@ -139,7 +138,7 @@ def fold_scatter(result: FloorValidation, colour: str, min_precision: float | No
                 x=result.recalls[rows], y=result.precisions[rows], mode="markers", name=name, marker=style
             )
     if min_recall:
-        figure.add_vline(min_recall, line=_GUIDE)
+        figure.add_vline(min_recall, line=GUIDE)
     if min_precision:
-        figure.add_hline(min_precision, line=_GUIDE)
+        figure.add_hline(min_precision, line=GUIDE)
     return figure.update_layout(showlegend=bool(result.fallbacks))

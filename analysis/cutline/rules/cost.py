@@ -87,6 +87,11 @@ def latencies(points: OperatingPoints, ms: Pair) -> tuple[Floats, Floats, Floats
     return points.mean(ms), median, slow
 
 
+def untimed(points: OperatingPoints) -> tuple[Floats, Floats, Floats]:
+    unknown = np.full(len(points.thresholds), np.nan)
+    return unknown, unknown, unknown
+
+
 def monthly(per_million: Any, volume: float | None) -> Any:
     """A cost, or an array of them, at a monthly volume; NaN without one."""
     return per_million * or_nan(volume) / MILLION

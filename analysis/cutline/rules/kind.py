@@ -19,6 +19,7 @@ from cutline.schema.coded import Coded
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Notice, Progress, about, as_json
 from cutline.schema.selection import Selection
+from cutline.stats.decimals import shortest
 from cutline.stats.rates import rate
 from cutline.store.cases import Cases
 from cutline.store.workspace import Workspace
@@ -220,6 +221,15 @@ class RuleKind(ABC, Generic[C]):
         actions = [self.actions[2], *outcomes.special, self.actions[0]]
         codes = np.select(masks, list(map(names.index, actions)), names.index(self.actions[1]))
         return Coded(codes.astype(np.int32), names), outcomes
+
+    def known_levels(self, name: str) -> Floats | None:
+        """The rising values of all the cases that a threshold is compared with, labelled or not."""
+        return None
+
+    def shown(self, name: str, threshold: float) -> float:
+        """The shortest decimal that treats every known case as the threshold does."""
+        known = self.known_levels(name)
+        return threshold if known is None else float(shortest(np.array([threshold]), known, self.sign)[0])
 
     def keeps(self, thresholds: Thresholds, goal: Goal) -> bool:
         """Whether thresholds that no axis describes keep a goal on these cases."""

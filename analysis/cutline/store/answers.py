@@ -236,6 +236,8 @@ def _listed(part: TrackScope) -> str:
     known = f"CASE WHEN coalesce({yes}, {no}) IS NOT NULL THEN"
     sides = f"[{yes}, CASE WHEN {yes} IS NULL THEN {no} END]"
     return f"{known} ['{YES}', '{NO}'] END AS options, {known} {sides} END AS probabilities"
+
+
 def _blocks(values: Floats) -> list[Floats]:
     """Arithmetic of several steps is about three times as fast on blocks that stay in the processor's cache."""
     return np.array_split(values, len(values) // 32_768 + 1)

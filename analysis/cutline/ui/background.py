@@ -46,7 +46,9 @@ class _Task(Generic[T]):
             raise _Abandoned
 
 
-def run_in_background(sample: Sample | Steps, key: Hashable, label: str, work: Callable[[Progress], T]) -> T | None:
+def run_in_background(
+    sample: Sample | Steps, key: Hashable, label: str | None, work: Callable[[Progress], T]
+) -> T | None:
     """The result of `work(progress)`; or None, and a progress bar here, until the page reruns with it.
 
     `key` must hold all that the result depends on besides the sample, prices included. `work` runs in another thread
@@ -64,8 +66,8 @@ def run_in_background(sample: Sample | Steps, key: Hashable, label: str, work: C
 
 
 @st.fragment(run_every=0.5)
-def _await(task: _Task[T], label: str) -> None:
+def _await(task: _Task[T], label: str | None) -> None:
     task.asked = time.monotonic()
     if task.future.done():
         st.rerun()
-    st.progress(task.share, plain(label))
+    st.progress(task.share, label and plain(label))

@@ -135,6 +135,7 @@ def _slider(
         thresholds=found.thresholds,
         value=editor.value(kind.main),
         sign=kind.sign,
+        known=kind.known_levels(kind.main),
         columns=columns,
         readouts=[
             Readout(

@@ -165,3 +165,11 @@ def _look_again() -> None:
         watch: _Watch = st.session_state["_watch"]
         if time.monotonic() >= watch.not_before and _revisions() != watch.seen:
             st.rerun()
+
+
+@contextmanager
+def folded(title: str, name: str) -> Iterator[bool]:
+    """A section that is a click away, and whether it is open: fill it only then. `open=NAME` in a link unfolds it."""
+    asked = not {name, "all"}.isdisjoint(url_state.get("open") or ())
+    with (section := st.expander(title, expanded=asked, key=f"folded-{name}", on_change="rerun")):
+        yield bool(section.open)

@@ -136,6 +136,9 @@ class AnyRule(OnAnswers):
     def sign(self) -> int:
         return 1
 
+    def known_levels(self, name: str) -> Floats | None:
+        return self.detectors[name].known_levels(name)
+
     def is_raw(self, threshold: str) -> bool:
         return self.detectors[threshold].raw
 

@@ -14,13 +14,14 @@ from cutline.policy import Rule
 from cutline.policy.pipelines import track_key
 from cutline.rules.assumptions import Assumptions, assumed
 from cutline.rules.axis import Axis
-from cutline.rules.cost import MILLION, Latency, Spend, known, latencies, monthly, spend, with_traffic
+from cutline.rules.cost import MILLION, Latency, Spend, known, latencies, monthly, spend, untimed, with_traffic
 from cutline.rules.goals import Goal
 from cutline.rules.kind import Outcomes, Thresholds
 from cutline.rules.kinds.cascade_results import Alone, Cascade, CascadeCurve, OnTrack, Stage, cascade_summary
 from cutline.rules.kinds.on_answers import OnAnswers
 from cutline.rules.metrics import ANSWER_ACCURACY, CASCADE_LOSS, LOCAL_ERROR, LOCAL_SHARE
 from cutline.rules.scale import Scale, scored
+from cutline.rules.traffic import traffic_curve
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.errors import InputError, SelectionError
@@ -113,6 +114,9 @@ class CascadeRule(OnAnswers):
     def reached(self, values: Floats, thresholds: Thresholds) -> Bools:
         return values >= _first_thresholds(self.cases.track, thresholds)
 
+    def known_levels(self, name: str) -> Floats | None:
+        return traffic_curve(self.cases, self.models[name == "second"], self.scale).rising
+
     def complete(self, found: Thresholds) -> dict[str, float | None]:
         return {self.main: None, **found}
 
@@ -186,13 +190,13 @@ class CascadeRule(OnAnswers):
     def routing(self, thresholds: Thresholds) -> Routing:
         return self._route(self._reached(thresholds))
 
-    def curve(self, name: str, at: Floats, thresholds: Thresholds) -> CascadeCurve:
+    def curve(self, name: str, at: Floats, thresholds: Thresholds, *, timed: bool = True) -> CascadeCurve:
         """The figures as the threshold `name` moves, with the others as given."""
-        everything = self._all._curve(name, at, thresholds) if self._all else None
+        everything = self._all._curve(name, at, thresholds, timed) if self._all else None
         label_free = ("local_share", "last_share", "cost", "saving", "mean_ms", "p50_ms", "p95_ms")
-        return with_traffic(self._curve(name, at, thresholds), everything, label_free)
+        return with_traffic(self._curve(name, at, thresholds, timed), everything, label_free)
 
-    def _curve(self, name: str, at: Floats, thresholds: Thresholds) -> CascadeCurve:
+    def _curve(self, name: str, at: Floats, thresholds: Thresholds, timed: bool) -> CascadeCurve:
         signals, reached, stage = self.signals(name), self._reached(thresholds), int(name == "second")
         sides = (reached[stage] | signals.live, reached[stage] & ~signals.live)
         high, low = (self._route([side if i == stage else other for i, other in enumerate(reached)]) for side in sides)
@@ -211,7 +215,7 @@ class CascadeRule(OnAnswers):
             points.rate((escalated[0] & last, escalated[1] & last), escalated),
             cost,
             saving(cost, MILLION * self._mean(self.spends[-1].cost)),
-            *latencies(points, (high.ms, low.ms)),
+            *(latencies(points, (high.ms, low.ms)) if timed else untimed(points)),
         )
 
     def alone(self) -> tuple[Alone, ...]:

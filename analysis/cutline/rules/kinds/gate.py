@@ -257,7 +257,11 @@ class GateRule(OnAnswers):
 
 
 def _summary(result: Gate) -> str:
-    at = "With every score low" if result.threshold is None else f"At {result.threshold}"
+    at = (
+        "With every score low"
+        if result.threshold is None
+        else f"At {result.system.shown(result.system.main, result.threshold)}"
+    )
     if result.call_rate is not None:
         text, against = f"keeps {percent(result.call_rate.value)} of calls", "making every call"
         text += f" and skips {result.misses:,} of the {result.miss_rate.total:,} that were needed."

@@ -95,6 +95,9 @@ class OnAnswers(RuleKind[Sample]):
     def traffic_curve(self) -> TrafficCurve:
         return traffic_curve(self.cases, self.models[0], self.scale)
 
+    def known_levels(self, name: str) -> Floats | None:
+        return self.traffic_curve().rising if self._twin else self.first.sweep.levels[:0:-1]
+
     def first_axis(self, **details: Any) -> Axis:
         return self.first.axis(traffic=self.traffic_curve if self.on_traffic else None, **details)
 

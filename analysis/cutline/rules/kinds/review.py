@@ -10,7 +10,7 @@ import numpy as np
 from cutline.policy import Rule
 from cutline.rules.assumptions import Assumptions, assumed, check_mix
 from cutline.rules.axis import Axis
-from cutline.rules.cost import MILLION, Latency, Spend, known, latencies, monthly, or_nan, spend, with_traffic
+from cutline.rules.cost import MILLION, Latency, Spend, known, latencies, monthly, or_nan, spend, untimed, with_traffic
 from cutline.rules.goals import Goal
 from cutline.rules.kind import Outcomes, Thresholds
 from cutline.rules.kinds.on_answers import OnAnswers
@@ -178,18 +178,23 @@ class ReviewRule(OnAnswers):
         return np.where(answers.usable, flags, np.nan)
 
     def curve(
-        self, thresholds: Floats, *, moving: Literal["review", "flag"] = "review", other: float | None = None
+        self,
+        thresholds: Floats,
+        *,
+        moving: Literal["review", "flag"] = "review",
+        other: float | None = None,
+        timed: bool = True,
     ) -> ReviewCurve:
-        """The figures as one threshold moves, with the `other` one fixed."""
-        everything = self._all._curve(thresholds, moving, other) if self._all else None
-        return with_traffic(self._curve(thresholds, moving, other), everything, _LABEL_FREE)
+        """The figures as one threshold moves, with the `other` one fixed. Latencies take most of the work."""
+        everything = self._all._curve(thresholds, moving, other, timed) if self._all else None
+        return with_traffic(self._curve(thresholds, moving, other, timed), everything, _LABEL_FREE)
 
     @property
     def _all(self) -> Self | None:
         """A stated share of positives describes other traffic than the workspace's."""
         return self.on_traffic if self.assumptions.prevalence is None else None
 
-    def _curve(self, thresholds: Floats, moving: str, other: float | None) -> ReviewCurve:
+    def _curve(self, thresholds: Floats, moving: str, other: float | None, timed: bool) -> ReviewCurve:
         points, live, fixed = self._at(thresholds), self.scores.live, self.scores.reached(other)
         never = np.zeros(len(live), dtype=bool)
         reached, flagged = ((live, never), (fixed, fixed)) if moving == "review" else ((fixed, fixed), (live, never))
@@ -212,7 +217,7 @@ class ReviewRule(OnAnswers):
             screen_cost + reviewer_cost,
             saving(screen_cost + reviewer_cost, alone),
             saving(reviewer_cost, alone),
-            *latencies(points, (self._ms(sent[0]), self._ms(sent[1]))),
+            *(latencies(points, (self._ms(sent[0]), self._ms(sent[1]))) if timed else untimed(points)),
         )
 
     def _reviewer_alone(self) -> ReviewerAlone:

@@ -81,7 +81,11 @@ class Review(Result):
 
 
 def review_summary(result: Review) -> str:
-    at = "With no review" if result.threshold is None else f"At {result.threshold}"
+    at = (
+        "With no review"
+        if result.threshold is None
+        else f"At {result.system.shown(result.system.main, result.threshold)}"
+    )
     text = f"{at}, {result.screen} sends {percent(result.review_rate.value)} of cases to review"
     if result.saving is not None:
         effect = f"saves {percent(result.saving)}" if result.saving >= 0 else f"costs {percent(-result.saving)} more"

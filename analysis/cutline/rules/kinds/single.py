@@ -95,7 +95,7 @@ class SingleRule(OnAnswers):
             message = f"{tied:,} of {model}'s {sweep.n:,} cases tie at {sweep.threshold(stop)}."
             step = "rise" if self.sign > 0 else "fall"
             warnings += (Notice("ties", f"{message} The smallest {step} in the threshold would drop them all."),)
-        at = "With no threshold that can be reached" if threshold is None else f"At {threshold}"
+        at = "With no threshold that can be reached" if threshold is None else f"At {self.shown(self.main, threshold)}"
         shared: dict[str, Any] = {
             "summary": f"{at}, {model}",
             "model": model,

@@ -200,8 +200,7 @@ def _by_period(times: Floats, asked: Bools, by: str) -> list[tuple[str, Ints]]:
         number, rows = number[order], rows[order]
     starts = np.flatnonzero(np.append(len(rows) > 0, number[1:] != number[:-1]))
     dates = (
-        datetime.fromtimestamp((int(first) * days - offset) * DAY, UTC).date().isoformat()
-        for first in number[starts]
+        datetime.fromtimestamp((int(first) * days - offset) * DAY, UTC).date().isoformat() for first in number[starts]
     )
     return list(zip(dates, np.split(rows, starts[1:]), strict=False))
 

@@ -125,6 +125,7 @@ def _slider(panel: ModelPanel, colour: str) -> Slider:
         colour=colour,
         thresholds=sweep.thresholds[stops],
         value=panel.value,
+        known=panel.kind.known_levels(panel.kind.main),
         columns={
             "coverage": rates["coverage"],
             "error": rates["error_rate"],

@@ -26,7 +26,7 @@ from cutline.store.workspace import Workspace
 from cutline.ui import url_state
 from cutline.ui.costs.readouts import INTERVAL, latency_readout
 from cutline.ui.editor.opening import model_names
-from cutline.ui.editor.rule import RuleEditor, edit
+from cutline.ui.editor.rule import RuleEditor, edit, last_dragged
 from cutline.ui.slider import Chart, Note, Point, Readout, Slider, literal, live_board
 from cutline.ui.text import money
 
@@ -55,6 +55,8 @@ def pick_ends(workspace: Workspace, sample: Sample, rule: Rule | None) -> tuple[
         for name, model in zip(("first", "last"), shown, strict=True):
             url_state.remember(name, [model])
     usual = model_names(rule) or cheap_and_expensive(workspace, sample, Scale("confidence"))
+    if not rule and (dragged := last_dragged(sample)) not in (None, usual[-1]):
+        usual = (dragged, usual[-1])
     help = "The cheap model. It sees every case, and its answer stands when it is sure enough."
     first = url_state.choice("First model", sample.models, "first", default=usual[0], help=help, width=190)
     others, help = [model for model in sample.models if model != first], "The fallback. Its answer always stands."

@@ -27,7 +27,7 @@ from cutline.ui.costs.readouts import INTERVAL, in_mix, latency_readout, show_no
 from cutline.ui.editor.goal import looked_at, pick_goal
 from cutline.ui.editor.guarantee import guarantee_section
 from cutline.ui.editor.opening import model_names, saved_goal, saved_rule
-from cutline.ui.editor.rule import RuleEditor, edit
+from cutline.ui.editor.rule import RuleEditor, edit, last_dragged
 from cutline.ui.editor.saving import save_button
 from cutline.ui.selectors import describe
 from cutline.ui.slider import Chart, Mark, Note, Point, Readout, Slider, literal, live_board
@@ -58,8 +58,7 @@ def review_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Non
         return
     system = ReviewRule(workspace, sample, screen, reviewer, reviewer_threshold=verdict)
     defaults = {"review": system.first.usual(0.1), **({"flag": None} if flagging else {})}
-    key = f"review|{sample.selection!r}|{screen}"
-    editor = edit(system, goal, key=key, saved=own, defaults=defaults, fixed=system.complete({}))
+    editor = edit(system, goal, key=board_key(sample, screen), saved=own, defaults=defaults, fixed=system.complete({}))
     result: Review = editor.choice.result()
     with row, st.container(horizontal=True, horizontal_alignment="right"):
         save_button(workspace, [editor.choice])
@@ -74,9 +73,15 @@ def review_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Non
     guarantee_section([editor])
 
 
+def board_key(sample: Sample, screen: str) -> str:
+    return f"review|{sample.selection!r}|{screen}"
+
+
 def _pick_models(workspace: Workspace, sample: Sample, rule: Rule | None) -> tuple[str, str | None]:
     saved = model_names(rule)
     cheap, expensive = (*saved, None)[:2] if saved else cheap_and_expensive(workspace, sample, Scale("score"))
+    if not saved and (dragged := last_dragged(sample)) not in (None, expensive):
+        cheap = dragged
     screen = url_state.choice(
         "Screen", sample.models, "screen", default=cheap, help="The cheap model that sees every case.", width=190
     )

@@ -11,13 +11,19 @@ from cutline.rules.claims import claim
 from cutline.rules.tuning import Candidates, best_thresholds
 from cutline.schema.results import percent
 from cutline.ui.editor.rule import RuleEditor
+from cutline.ui.page import folded
 from cutline.ui.tables import table
 from cutline.ui.text import plain, points, threshold
 
 
 def guarantee_section(editors: Sequence[RuleEditor[Any]], captions: Mapping[str, str] | None = None) -> None:
     """A row for each threshold that the goal is tuned on. `captions` names them, where the model's name will not do."""
-    st.subheader("What the certificate promises", anchor=False)
+    with folded("What the certificate promises", "promise") as shown:
+        if shown:
+            _guarantee(editors, captions)
+
+
+def _guarantee(editors: Sequence[RuleEditor[Any]], captions: Mapping[str, str] | None) -> None:
     if len(editors) == 1:
         st.markdown(plain(f"As it stands: {_lower(editors[0].choice.claim.summary)}"))
     rows, advice, example = [], [], None

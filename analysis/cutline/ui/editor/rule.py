@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import streamlit as st
 
@@ -11,12 +11,16 @@ from cutline.rules.choice import Choice, out_of_reach
 from cutline.rules.claims import claim
 from cutline.rules.goals import Goal, searched_for
 from cutline.rules.kind import RuleKind, Thresholds
+from cutline.rules.kinds.on_answers import OnAnswers
+from cutline.rules.scale import Scale
 from cutline.rules.tuning import Candidates, best_thresholds, candidates
 from cutline.schema.arrays import Floats
 from cutline.schema.results import Notice
 from cutline.schema.wording import share
+from cutline.store.sample import Sample
 from cutline.ui.editor.goal import asked_for
 from cutline.ui.slider import Mark, Note, literal, move, position
+from cutline.ui.slider.positions import dragged_subjects, follow
 
 _MARK_HELP = {
     "certified": "Recommended: it keeps the target on new cases, at the stated confidence.",
@@ -24,6 +28,22 @@ _MARK_HELP = {
     "saved": "The threshold last saved.",
 }
 K = TypeVar("K", bound=RuleKind[Any])
+
+
+class Subject(NamedTuple):
+    """What a threshold is on. Sliders with one subject move together, whatever their page."""
+
+    tracks: tuple[str, ...]
+    question: str | None
+    model: str
+    positive: str | bool | None
+    scale: Scale
+
+
+def last_dragged(sample: Sample) -> str | None:
+    """The model whose threshold the user last moved on these tracks."""
+    subjects = (own for own in dragged_subjects() if isinstance(own, Subject) and own.tracks == sample.tracks)
+    return next((own.model for own in subjects if own.model in sample.models), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +78,12 @@ class RuleEditor(Generic[K]):
         return [Mark(label, value, help=_MARK_HELP[label]) for label, value in self.marked(name).items()]
 
     def band(self, name: str, thresholds: Floats) -> dict[str, Any]:
-        """The arguments that make a slider show its certified stops."""
+        """The arguments that make a slider show short thresholds, and its certified stops."""
+        known = {"known": self.kind.known_levels(name)}
         if (found := self.candidates.get(name)) is None or found.certified is None or self.goal is None:
-            return {}
+            return known
         sweep, value = found.axis.sweep, self.value(name)
-        return {
+        return known | {
             "certified": found.certified.stops[sweep.stops(thresholds)],
             "value_certified": None if sweep.threshold(sweep.stop(value)) == value else found.covers(value),
             "certified_label": f"{self.goal}, at {share(self.goal.confidence or 0)} confidence",
@@ -111,6 +132,18 @@ def edit(
     """
     ids = ids or {name: name for name in defaults}
     best = (best_thresholds(kind, goal) or best_thresholds(kind, goal.uncertified) or {}) if goal else {}
+    if list(defaults) == [kind.main] and isinstance(kind, OnAnswers):
+        follow(
+            key,
+            ids[kind.main],
+            Subject(
+                kind.cases.tracks,
+                kind.cases.selection.question,
+                kind.models[0],
+                kind.scale.on_score and kind.positive,
+                kind.scale,
+            ),
+        )
     if follow_goal and _goal_changed((key, kind.models[0]), (goal, kind.split)):
         for name in defaults.keys() & best.keys():
             move(key, ids[name], best[name])

@@ -13,7 +13,7 @@ import streamlit as st
 from streamlit.components.v1 import declare_component
 
 from cutline.ui.slider.payload import Json, board_payload, standing
-from cutline.ui.slider.positions import move, widget_key, write_url
+from cutline.ui.slider.positions import dragged, widget_key, write_url
 from cutline.ui.slider.spec import Chart, Slider, Total
 
 #: Joined into one module, in this order.
@@ -41,13 +41,17 @@ def live_board(
     joint: bool = False,
     one_rail: bool = False,
     totals: Sequence[Total] = (),
-) -> None:
+    active: str | None = None,
+) -> tuple[str, str] | None:
     """Show sliders whose figures and chart markers move during the drag. A release reruns the page.
 
     `key` is the one given to `position`. By default the sliders stand side by side, each above its own headline and
     readouts. With `joint`, they drive one shared panel: compute each slider's table with the others at their committed
     values, under the same column names. With `one_rail` too, two sliders with the same stops are handles on one rail.
     With `totals`, the sliders are the rows of a table, under figures that add them up.
+
+    The charts' captions start with those of the slider `active`. When a chart's title is pressed, this gives its name
+    and the id of the slider that was last moved.
     """
     link: _Link = st.session_state.setdefault("_slider_links", {}).setdefault(key, _Link())
     board = board_payload(sliders, charts, joint=joint, totals=totals)
@@ -55,6 +59,7 @@ def live_board(
         **board,
         "key": key,
         "oneRail": one_rail,
+        "active": active,
         "link": link.id,
         "plotly": _serve_plotly() if charts else None,
         "standing": _standing(link, sliders, board),
@@ -62,7 +67,9 @@ def live_board(
     write_url(key, {slider.id: slider.value for slider in sliders})
     # Registered on every run, because the registry belongs to the running server and not to this module.
     mount = st.components.v2.component("cutline_live_board", js=_source(*_SCRIPTS), css=_css(), isolate_styles=False)
-    mount(key=widget_key(key), data=data, on_commits_change=partial(_receive, key, link))
+    receive = partial(_receive, key, link)
+    opened = mount(key=widget_key(key), data=data, on_commits_change=receive, on_opened_change=receive).get("opened")
+    return (opened["chart"], opened["slider"]) if opened else None
 
 
 def _receive(key: str, link: _Link) -> None:
@@ -70,7 +77,7 @@ def _receive(key: str, link: _Link) -> None:
     commits: dict[str, Any] = st.session_state[widget_key(key)].get("commits") or {}
     for id, commit in commits.items():
         if commit["number"] > link.commits.get(id, 0):
-            move(key, id, commit["value"])
+            dragged(key, id, commit["value"])
             link.commits[id], link.values[id] = commit["number"], commit["value"]
             link.waiting |= commit["waiting"]
 

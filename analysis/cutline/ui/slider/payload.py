@@ -11,6 +11,7 @@ from typing import Any, get_args
 import numpy as np
 
 from cutline.schema.arrays import Floats, Ints
+from cutline.stats.decimals import shortest
 from cutline.stats.wilson import Rates
 from cutline.ui.slider.spec import Chart, Column, Format, Line, Note, Point, Range, Readout, Slider, Total
 
@@ -150,7 +151,11 @@ def _slider(slider: Slider, table: _Table, panel: Slider) -> Json:
         "noneLabel": slider.none_label,
         "ends": slider.ends,
         "thresholds": _doubles(table.thresholds),
+        "shown": None
+        if slider.known is None
+        else _doubles(shortest(slider.sign * table.thresholds, np.asarray(slider.known), slider.sign)),
         "sign": slider.sign,
+        "captions": {name: table.template(text) for name, text in slider.captions.items()},
         "certified": None if certified is None else table.encode("certified", np.asarray(certified, dtype=bool)),
         "certifiedLabel": slider.certified_label,
         "marks": [{"label": mark.label, "value": _finite(mark.value), "help": mark.help} for mark in slider.marks],
@@ -204,6 +209,9 @@ def _chart(chart: Chart, tables: dict[str, _Table], *, joint: bool) -> Json:
         "help": chart.help,
         "height": chart.height,
         "wide": chart.wide,
+        "small": chart.small,
+        "name": chart.name,
+        "opens": chart.opens,
         "markers": [placed for marker in chart.markers for placed in _markers(marker, tables, joint=joint)],
     }
 

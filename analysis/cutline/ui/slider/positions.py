@@ -7,7 +7,7 @@ the key beside each value, so a link cannot move a threshold onto another scale.
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 import streamlit as st
@@ -22,6 +22,11 @@ class _Positions:
     values: dict[tuple[str, str], float | None] = field(default_factory=dict)
     #: Sliders whose URL entry is spent. The browser's URL lags behind the session, so it is read only once.
     settled: set[tuple[str, str]] = field(default_factory=set)
+    #: What each slider that follows others is a threshold on, and the last drag of that which it has taken up.
+    subjects: dict[tuple[str, str], Hashable] = field(default_factory=dict)
+    seen: dict[tuple[str, str], object] = field(default_factory=dict)
+    #: By subject, the last drag and where it ended; the latest comes last.
+    drags: dict[Hashable, tuple[object, float | None]] = field(default_factory=dict)
 
 
 def position(key: str, id: str, default: float | None) -> float | None:
@@ -43,6 +48,31 @@ def move(key: str, id: str, value: float | None) -> None:
     positions.settled.add(slider)
 
 
+def dragged(key: str, id: str, value: float | None) -> None:
+    """`move`, by the user's own hand: sliders on the same subject follow."""
+    move(key, id, value)
+    positions, slider = _positions(), (_digest(key), id)
+    if (subject := positions.subjects.get(slider)) is not None:
+        positions.seen[slider] = drag = object()
+        positions.drags.pop(subject, None)
+        positions.drags[subject] = drag, value
+
+
+def follow(key: str, id: str, subject: Hashable) -> None:
+    """Take up the last drag of any slider, on any page, that has this `subject`. Call it before `position`."""
+    positions, slider = _positions(), (_digest(key), id)
+    positions.subjects[slider] = subject
+    drag, value = positions.drags.get(subject, (None, None))
+    if drag is not None and positions.seen.get(slider) is not drag:
+        positions.seen[slider] = drag
+        move(key, id, value)
+
+
+def dragged_subjects() -> list[Hashable]:
+    """The latest first."""
+    return list(reversed(_positions().drags))
+
+
 def forget(key: str, id: str) -> None:
     """Let a slider follow its default again."""
     positions, slider = _positions(), (_digest(key), id)
@@ -53,6 +83,7 @@ def forget(key: str, id: str) -> None:
 def forget_all() -> None:
     """Send every slider back to its default, which is the saved threshold where there is one."""
     _positions().values.clear()
+    _positions().drags.clear()
 
 
 def widget_key(key: str) -> str:

@@ -9,7 +9,7 @@ numbers are numbers and strings are text.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -99,6 +99,10 @@ class Slider:
     columns: Mapping[str, Column]
     #: -1 where the rule is `score <= threshold`. The rail then runs from high to low, and all else is mirrored.
     sign: int = 1
+    #: Every known case's rising score, times `sign`. A stop then shows as the shortest decimal that treats them alike.
+    known: ArrayLike | None = None
+    #: By `Chart.name`, a template that is shown under that chart while this slider is the last one moved.
+    captions: Mapping[str, str] = field(default_factory=dict)
     #: An address that its label leads to.
     link: str = ""
     #: What stands beside the number field.
@@ -189,3 +193,8 @@ class Chart:
     height: int = 260
     #: Take a whole row of the grid.
     wide: bool = False
+    #: Stand in a first row of narrow charts.
+    small: bool = False
+    name: str = ""
+    #: Its title is a button, whose press `live_board` returns.
+    opens: bool = False

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.figures.thresholds import held_out_band, score_histogram, trade_off, traffic_figure
+from cutline.figures.thresholds import score_histogram, trade_off, traffic_figure
 from cutline.rules.cost import or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import Band, band, is_drawn
@@ -14,10 +14,11 @@ from cutline.rules.metrics import Metric
 from cutline.rules.scale import Scored
 from cutline.schema.results import Progress
 from cutline.schema.selection import SINCE
-from cutline.studies.curves import curves, histogram, traffic_histogram
+from cutline.studies.curves import Curves, curves, histogram, traffic_histogram
 from cutline.ui.background import run_in_background
-from cutline.ui.slider import Chart, Confusion, Line, Note, Point, Range, Readout, Slider
+from cutline.ui.slider import Chart, Confusion, Line, Note, Point, Readout, Slider
 from cutline.ui.text import number
+from cutline.ui.thresholds.panels import Outlook
 from cutline.ui.thresholds.setup import ModelEditor, Setup
 
 _WILSON = " The range is a 95% interval."
@@ -40,10 +41,15 @@ def _band(kind: SingleRule, also: float | None, progress: Progress | None) -> Ba
     return band(kind.axis, kind.limited[0], also=also, progress=progress)
 
 
-def slider(editor: ModelEditor, setup: Setup, held: Band | None, colour: str) -> Slider:
+def stops_of(editor: ModelEditor) -> Curves:
+    name = editor.kind.main
+    return curves(editor.kind, keep=[editor.value(name), *editor.marked(name).values()])
+
+
+def slider(editor: ModelEditor, setup: Setup, held: Band | None, further: Outlook, colour: str) -> Slider:
     kind, name = editor.kind, editor.kind.main
     value, marked, chief = editor.value(name), editor.marked(name), kind.limited[0]
-    sweep, table = kind.first.sweep, curves(kind, keep=[value, *marked.values()])
+    sweep, table = kind.first.sweep, stops_of(editor)
     thresholds, stops = table.thresholds, table.stops
     columns: dict[str, Any] = {**table.rates, **vars(kind.axis.counts(stops)), "tied": heavy_ties(sweep, stops)}
     readouts = [_readout(chief), _readout(kind.traffic)]
@@ -65,6 +71,7 @@ def slider(editor: ModelEditor, setup: Setup, held: Band | None, colour: str) ->
         readouts.insert(1, _held_out_readout(chief.prefix))
     band = editor.band(name, thresholds)
     if kind.unseen is not None:
+        band["known"] = None  # the measured cases would fall on both sides of a shorter one
         # A typed value flags the same tuning cases as the stop above it, but not the same measured ones.
         thresholds = np.where(stops == sweep.stop(value), or_nan(value), thresholds)
         measured = kind.unseen.rates(thresholds)
@@ -84,7 +91,8 @@ def slider(editor: ModelEditor, setup: Setup, held: Band | None, colour: str) ->
         sign=kind.sign,
         thresholds=thresholds,
         value=value,
-        columns=columns,
+        columns=columns | further.columns,
+        captions=further.captions,
         headline=_headline(kind.first),
         none_headline=None if kind.scale.on_score else "Accepts nothing.",
         readouts=readouts,
@@ -110,11 +118,11 @@ def _readout(metric: Metric) -> Readout:
 
 def _held_out_readout(rate: str) -> Readout:
     help = (
-        f"Tune for this {rate} budget on a random half of the cases, and measure on the other half, 500 times. "
-        "Shown: the range that holds nine splits in ten, and the median. The budget is the tightest that this "
-        "threshold keeps on these cases. Half the data gives a wider range than all of it would."
+        f"Tune for the {rate} rate that this threshold has here, on a random half of the cases, and measure on the "
+        "other half, 500 times. Shown: the range that holds nine splits in ten, and the median. Half the data gives a "
+        "wider range than all of it would."
     )
-    detail = "median {p50:percent}, at a {budget:percent} budget"
+    detail = "median {p50:percent}"
     return Readout(f"Held-out {rate}", "range", "text", help=help, detail=detail, undefined="too few cases")
 
 
@@ -136,17 +144,18 @@ def _headline(scores: Scored) -> str:
     return "Misses {miss_rate:percent} of positives and flags {flag_rate:percent} of cases."
 
 
-def charts(editors: list[ModelEditor], held: dict[str, Band], colours: dict[str, str]) -> list[Chart]:
-    """Cached, since they do not depend on where the sliders stand and take long to build."""
-    key = (
-        "charts",
-        *((editor.kind.first, held.get(editor.kind.model), colours[editor.kind.model]) for editor in editors),
+def charts(editors: list[ModelEditor], colours: dict[str, str], *, more: bool) -> list[Chart]:
+    """Those below the panels. They are cached, since they do not depend on the sliders and take long to build."""
+    key = ("charts", more, *((editor.kind.first, colours[editor.kind.model]) for editor in editors))
+    labelled = [editor for editor in editors if editor.kind.first.sweep.n]
+    unseen = [editor for editor in editors if editor.kind.on_traffic and (more or editor not in labelled)]
+    return editors[0].kind.cases.cached(
+        key, lambda: (_of_labels(labelled, colours) if more and labelled else []) + _of_traffic(unseen, colours)
     )
-    return editors[0].kind.cases.cached(key, lambda: _charts(editors, held, colours))
 
 
-def _charts(editors: list[ModelEditor], held: dict[str, Band], colours: dict[str, str]) -> list[Chart]:
-    traffic = [
+def _of_traffic(editors: list[ModelEditor], colours: dict[str, str]) -> list[Chart]:
+    return [
         Chart(
             traffic_figure(
                 *traffic_histogram(editor.kind.traffic_curve(), raw=editor.kind.raw),
@@ -157,11 +166,11 @@ def _charts(editors: list[ModelEditor], held: dict[str, Band], colours: dict[str
             markers=[Line(slider=editor.ids[editor.kind.main])],
         )
         for editor in editors
-        if editor.kind.on_traffic
     ]
-    if not (editors := [editor for editor in editors if editor.kind.first.sweep.n]):
-        return traffic
-    tables, accept = {editor.kind.model: curves(editor.kind) for editor in editors}, not editors[0].kind.scale.on_score
+
+
+def _of_labels(editors: list[ModelEditor], colours: dict[str, str]) -> list[Chart]:
+    accept = not editors[0].kind.scale.on_score
     histograms = [
         Chart(
             score_histogram(
@@ -173,24 +182,14 @@ def _charts(editors: list[ModelEditor], held: dict[str, Band], colours: dict[str
         )
         for editor in editors
     ]
-
-    def curve(x: str, y: str, title: str, caption: str) -> Chart:
-        return Chart(trade_off(tables, colours, x, y), title, caption=caption, markers=[Point(x, y)])
+    if accept:
+        return histograms
 
     def each(figure: str) -> str:
         return ", ".join(
             f"{editor.kind.model} {number(getattr(editor.kind.first.sweep, figure))}" for editor in editors
         )
 
-    if accept:
-        found = [curve("coverage", "error_rate", "Coverage against error", "Lower and further right is better.")]
-    else:
-        found = [
-            curve("recall", "precision", "Precision and recall", f"Average precision: {each('average_precision')}."),
-            curve("false_alarm_rate", "recall", "ROC curve", f"AUROC (0.5 is chance): {each('auroc')}."),
-        ]
-    if held:
-        figure = held_out_band(held, colours, "error" if accept else "miss")
-        caption = "Median and 5th to 95th percentile over 500 half-splits. Above the dotted line, the budget is broken."
-        found.append(Chart(figure, "On unseen cases", caption=caption, markers=[Range("budget", "p50", "p05", "p95")]))
-    return found + histograms + traffic
+    axes, tables = ("false_alarm_rate", "recall"), {editor.kind.model: curves(editor.kind) for editor in editors}
+    caption = f"AUROC (0.5 is chance): {each('auroc')}. Average precision: {each('average_precision')}."
+    return [*histograms, Chart(trade_off(tables, colours, *axes), "ROC curve", caption=caption, markers=[Point(*axes)])]

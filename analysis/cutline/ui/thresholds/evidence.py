@@ -53,7 +53,6 @@ def traffic_section(editors: list[ModelEditor]) -> None:
 
 def held_out_section(editors: list[ModelEditor], goal: Goal, colours: dict[str, str]) -> None:
     goal = goal.uncertified
-    st.subheader("Would plain tuning hold on new cases?", anchor=False)
     if goal.form in ("f1", "floors"):
         how = "on four fifths of the cases and measured on the rest: 5 folds, 20 times, the same for every model."
     else:
@@ -62,21 +61,17 @@ def held_out_section(editors: list[ModelEditor], goal: Goal, colours: dict[str, 
             how += (
                 " A split that breaks the target stands for a team that tuned, shipped, and did worse than it planned."
             )
-    st.caption(plain(f"The threshold is tuned for {goal} {how}"))
-    for editor, column in zip(editors, _columns(len(editors)), strict=True):
-        with column:
-            st.markdown(f"**{plain(editor.kind.model)}**")
-            if (result := unseen(editor.kind, goal)) is None:
-                continue
-            st.markdown(plain(result.summary))
-            if isinstance(result, FloorValidation) and result.splits:
-                _folds(editor, result, goal, colours[editor.kind.model])
-            elif isinstance(result, HalfSplits) and result.judged:
-                draw = partial(split_distribution, result, colours[editor.kind.model])
-                chart(
-                    editor.kind.cases.cached(("splits", editor.kind.key, goal, colours[editor.kind.model]), draw),
-                    key=f"splits-{editor.kind.model}",
-                )
+    st.caption(plain(f"This is about the plainly tuned threshold, not a certified one. It is tuned for {goal} {how}"))
+    editor = pick_editor(editors, "splits_of")
+    if (result := unseen(editor.kind, goal)) is None:
+        return
+    colour = colours[editor.kind.model]
+    st.markdown(plain(result.summary))
+    if isinstance(result, FloorValidation) and result.splits:
+        _folds(editor, result, goal, colour)
+    elif isinstance(result, HalfSplits) and result.judged:
+        draw = partial(split_distribution, result, colour)
+        chart(editor.kind.cases.cached(("splits", editor.kind.key, goal, colour), draw), key="splits")
 
 
 def _folds(editor: ModelEditor, result: FloorValidation, goal: Goal, colour: str) -> None:
@@ -110,7 +105,6 @@ def pick_editor(editors: list[ModelEditor], name: str) -> ModelEditor:
 
 
 def mistakes_section(editors: list[ModelEditor]) -> None:
-    st.subheader("The cases behind the counts", anchor=False)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         editor = pick_editor(editors, "cases_of")
         value = editor.value(editor.kind.main)
@@ -132,8 +126,3 @@ def mistakes_section(editors: list[ModelEditor]) -> None:
         download=partial(mistakes, editor.kind, value, mistake),
         total=int(counts[mistake]),
     )
-
-
-def _columns(count: int) -> list[st.delta_generator.DeltaGenerator]:
-    across = count if count <= 3 else 2
-    return [column for _ in range(0, count, across) for column in st.columns(across)][:count]

@@ -16,8 +16,9 @@ class Board {
     this.sliders = element("div", "sliders");
     this.top = element("div", "top", {}, this.sliders);
     this.charts = element("div", "charts");
+    this.small = element("div", "charts", { "data-small": "" });
     this.totals = element("div", "totals");
-    this.node = element("div", "board", { "data-key": data.key }, this.totals, this.top, this.charts);
+    this.node = element("div", "board", { "data-key": data.key }, this.totals, this.top, this.small, this.charts);
     parent.append(this.node);
     this.repaint = () => this.paint();
     this.observer = new ResizeObserver(() => {
@@ -27,10 +28,10 @@ class Board {
     this.observer.observe(this.node);
   }
 
-  update(data, send) {
+  update(data, send, trigger) {
     const mounted = !this.data;
     const changed = data.standing.digest !== this.data?.standing.digest;
-    Object.assign(this, { data, send });
+    Object.assign(this, { data, send, trigger });
     if (changed) this.load();
     const news = data.standing.revision !== this.link.revision;
     this.link.revision = data.standing.revision;
@@ -72,11 +73,14 @@ class Board {
     );
     if (!joint) [...this.top.children].slice(1).forEach((panel) => panel.remove());
     arrange(this.sliders, Array.from(this.rails.values(), (rail) => rail.node));
-    this.active = this.rails.get(this.active?.id) ?? this.rails.get(sliders[0].id);
+    this.active = this.rails.get(this.active?.id) ?? this.rails.get(this.data.active) ?? this.rails.get(sliders[0].id);
 
     this.plots.splice(charts.length).forEach((plot) => plot.remove());
-    charts.forEach((spec, at) => (this.plots[at] ??= new Plot()).load(spec));
-    arrange(this.charts, this.plots.map((plot) => plot.node));
+    const open = (chart) => this.trigger("opened", { chart, slider: this.active.id });
+    charts.forEach((spec, at) => (this.plots[at] ??= new Plot(open)).load(spec));
+    const nodes = (small) => this.plots.filter((plot) => plot.spec.small === small).map((plot) => plot.node);
+    arrange(this.small, nodes(true));
+    arrange(this.charts, nodes(false));
   }
 
   // Lay out for the present width: as few rows as fit, evenly filled.
@@ -90,7 +94,8 @@ class Board {
     };
     const card = width / columns(this.sliders, this.rails.size, 225);
     this.node.dataset.cards = card < 300 ? "narrow" : card > 850 ? "wide" : "usual";
-    columns(this.charts, this.plots.filter((plot) => !plot.spec.wide).length, 300);
+    columns(this.small, this.small.children.length, 190);
+    columns(this.charts, this.plots.filter(({ spec }) => !spec.wide && !spec.small).length, 300);
     for (const rail of this.rails.values()) rail.fit();
     for (const plot of this.plots) plot.draw(this.data.plotly, this.repaint);
   }
@@ -166,12 +171,12 @@ class Board {
 }
 
 // Streamlit calls this again whenever the data or the theme changes, and calls what it returns on unmounting.
-export default function ({ parentElement: parent, data, setStateValue }) {
+export default function ({ parentElement: parent, data, setStateValue, setTriggerValue }) {
   const unmount = () => {
     parent.cutlineBoard?.remove();
     parent.cutlineBoard = null;
   };
   if (parent.cutlineBoard?.id !== data.link || !parent.contains(parent.cutlineBoard.node)) unmount();
-  (parent.cutlineBoard ??= new Board(parent, data)).update(data, setStateValue);
+  (parent.cutlineBoard ??= new Board(parent, data)).update(data, setStateValue, setTriggerValue);
   return unmount;
 }

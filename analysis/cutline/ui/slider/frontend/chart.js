@@ -18,7 +18,8 @@ function loadPlotly(path) {
 }
 
 class Plot {
-  constructor() {
+  constructor(open) {
+    this.open = open;
     this.title = element("div", "chart-title");
     this.canvas = element("div", "canvas");
     this.overlay = element("div", "overlay", { "aria-hidden": true });
@@ -34,7 +35,13 @@ class Plot {
     this.node.toggleAttribute("data-wide", spec.wide);
     this.frame.style.height = `${spec.height}px`;
     this.title.replaceChildren(term("label", spec.title, spec.help));
-    setText(this.caption, spec.caption);
+    if (spec.opens) {
+      const button = element("button", "open", { type: "button", "aria-label": `Open ${spec.title}` }, "→");
+      button.onclick = () => this.open(spec.name);
+      this.title.append(button);
+    }
+    this.caption.replaceChildren(spec.caption);
+    this.said = null;
     this.markers = spec.markers.map((marker) => {
       const bar = marker.kind === "point" ? null : element("div", marker.kind, { "data-along": marker.along ?? "y" });
       const dot = marker.kind === "line" ? null : element("div", "point");
@@ -75,6 +82,7 @@ class Plot {
 
   // `follow` gives the slider and the row for a marker's slider id.
   paint(follow) {
+    this.say(follow(null));
     for (const marker of this.markers) {
       const { rail, row } = follow(marker.slider);
       const [x, y] = marker.axes.map((name) => this.canvas._fullLayout?.[`${name[0]}axis${name.slice(1)}`]);
@@ -82,6 +90,17 @@ class Plot {
       setColour(marker.node, marker.colour ?? rail.spec.colour);
       marker.node.hidden = !(x && y && this.node.dataset.drawn === "true" && placeMarker(marker, row, x, y));
     }
+  }
+
+  // The live caption, of the slider that was last moved.
+  say({ rail, row }) {
+    const parts = rail.spec.captions[this.spec.name] ?? null;
+    if (parts !== (this.said?.parts ?? null)) {
+      this.said = parts && { parts, ...sentence("said", parts) };
+      this.caption.replaceChildren(this.said?.node ?? this.spec.caption);
+      setColour(this.caption, rail.spec.colour);
+    }
+    this.said?.paint(row.index === null ? null : row);
   }
 
   remove() {

@@ -42,7 +42,7 @@ function intervalText(row, column) {
 
 function fieldText(row, { column, format }, missing = "undefined") {
   const value = row.get(column);
-  // A threshold is never rounded, whatever the format: rounded, it would flag other cases.
+  // A threshold is never rounded by a format: it would flag other cases.
   if (column === "threshold") return row.label;
   if (!isDefined(value)) return missing;
   if (typeof value === "string") return value;

@@ -41,7 +41,7 @@ class Rail {
     this.thumb.setAttribute("aria-label", `${spec.label} threshold`);
     this.thumb.setAttribute("aria-valuemax", table.length - 1);
     this.field.setAttribute("aria-label", `${spec.label} exact threshold`);
-    this.longest = table.scores.reduce((most, score) => Math.max(most, String(score).length), spec.noneLabel.length);
+    this.longest = (table.shown ?? table.scores).reduce((most, score) => Math.max(most, String(score).length), spec.noneLabel.length);
     this.drawScenery();
     this.marks.replaceChildren(...spec.marks.map((mark) => this.mark(mark)));
     const [low, high] = spec.ends ?? [];

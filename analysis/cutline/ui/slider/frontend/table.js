@@ -41,6 +41,7 @@ class Table {
     this.scores = this.hasNone ? thresholds.subarray(0, -1) : thresholds;
     this.columns = new Map(Object.entries(spec.columns).map(([name, column]) => [name, decode(column)]));
     this.certified = spec.certified && decode(spec.certified);
+    this.shown = spec.shown && doubles(spec.shown);
     this.noneLabel = spec.noneLabel;
     this.end = this.hasNone ? 0.94 : 1;
     // Part by value and part by rank: crowded scores get room, and a wide gap still looks wide.
@@ -56,7 +57,8 @@ class Table {
   }
 
   label(value) {
-    return value === null ? this.noneLabel : String(value);
+    if (value === null) return this.noneLabel;
+    return String(this.shown && this.isStop(value) ? entry(this.shown, this.above(value)) : value);
   }
 
   // The first stop at or above a value.
