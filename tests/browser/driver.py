@@ -201,6 +201,10 @@ def readout(page, label, slider=None, *, part="value"):
     return _panel(page, slider).locator(f"[data-readout={_quoted(label)}] .cl-{part}").text_content()
 
 
+def caption(page, chart):
+    return page.locator(f".cl-chart[data-chart={_quoted(chart)}] .cl-caption").text_content()
+
+
 def confusion(page, slider=None):
     cells = _panel(page, slider).locator(".cl-cell").all()
     return {c.get_attribute("data-cell"): int(c.locator(".cl-count").text_content().replace(",", "")) for c in cells}

@@ -27,7 +27,7 @@ def shipped(tmp_path_factory):
 
 
 def test_the_plan_turns_a_typed_price_into_money(page, serve, shipped):
-    driver.open_page(page, f"{serve(shipped.root)}/thresholds")
+    driver.open_page(page, f"{serve(shipped.root)}/thresholds?open=plan")
     expect(page.get_by_text("This is an estimate.")).to_contain_text("more positives")
     price = page.get_by_role("spinbutton", name="Dollars per flagged case")
     price.fill("0.01")

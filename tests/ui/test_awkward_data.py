@@ -99,7 +99,7 @@ def walk(workspace, monkeypatch, page, **address):
     monkeypatch.setattr("streamlit.page_link", lambda *_, **__: None)  # it needs the navigation
     _open.clear()
     app = AppTest.from_function(script, args=(str(ROOT / "pages" / f"{page}.py"),), default_timeout=120)
-    app.query_params.update(address)
+    app.query_params.update(address | {"open": "all"})
     app.run()
     assert not app.exception
     shown = (*app.info, *app.error, *app.warning, *app.markdown, *app.caption)

@@ -17,9 +17,16 @@ from cutline.schema.results import Notice, Progress, Rate, as_json
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 #: The width to assume when the output is a file or a pipe, so that rows are not wrapped.
 _PIPE_WIDTH = 200
+#: A result with more figures than this prints only its headline ones, unless all are asked for.
+_FEW = 12
+_HEADLINE = (
+    *("model", "threshold", "allow_below", "block_from", "certified", "n", "miss_rate", "false_alarm_rate"),
+    *("precision", "flag_rate", "coverage", "error_rate", "review_rate", "call_rate", "local_share", "local_error"),
+    *("accuracy", "ece", "saving", "cost_per_million", "labels_needed", "labels_used", "labels_to_next", "saved"),
+)
 
 
-def show(result: object, *, json: bool) -> None:
+def show(result: object, *, json: bool, verbose: bool = False) -> None:
     if json:
         print(json_module.dumps(worded_json(as_json(result)), allow_nan=False))
         return
@@ -34,15 +41,31 @@ def show(result: object, *, json: bool) -> None:
             tables.append(_table(name, value))
         elif text := _cell(value, exact="threshold" in name):
             figures[name] = text
+    every = len(figures)
+    if summary and not verbose and every > _FEW:
+        figures = _headline(figures)
     if figures and summary:
         console.print()
     width = max(map(len, figures), default=0) + 2
     for name, text in figures.items():
         console.print(_text(name.ljust(width), "dim") + _text(text.replace("\n", "\n" + " " * width)), soft_wrap=True)
+    if len(figures) < every:
+        console.print(_text(f"--verbose prints all {every} figures.", "dim"))
     for table in tables:
         console.print()
         console.print(table)
     warn(warnings)
+
+
+def _headline(figures: Mapping[str, str]) -> dict[str, str]:
+    """Those of the result itself, and not of its baselines or its parts."""
+    found = {name: text for name, text in figures.items() if name.startswith("thresholds.")}
+    for figure in _HEADLINE:
+        if name := next((name for name in (figure, f"in_sample.{figure}") if name in figures), None):
+            found[figure] = figures[name]
+        if (name := f"measured.{figure}") in figures and figure.endswith("_rate"):
+            found[name] = figures[name]
+    return found
 
 
 def warn(warnings: Iterable[Notice], *, stderr: bool = False) -> None:

@@ -2,7 +2,8 @@
 
 A command's module defines `command`, or a dict `SUBCOMMANDS` of such functions whose first entry is the default.
 A parameter named `workspace`, `selection` or `goal` is filled from the shared options, and `folder` with the path of a
-workspace that is not to be opened. Every command gains `--json`, which a parameter named `json` receives.
+workspace that is not to be opened.
+Every command gains `--verbose`, and `--json`, which a parameter named `json` receives.
 Whatever the function returns is shown, and a result with `passed` false exits 1.
 """
 
@@ -26,6 +27,7 @@ from cutline.store.workspace import Workspace
 _EVERYWHERE = {
     "workspace": Annotated[Path | None, typer.Option(help="Default: CUTLINE_WORKSPACE, else ./.cutline.")],
     "json": Annotated[bool, typer.Option("--json", help="Print one JSON object.")],
+    "verbose": Annotated[bool, typer.Option("--verbose", help="Print every figure.")],
 }
 _FILLED = ("workspace", "folder", "selection", "goal", "json")
 _SELECTING = {
@@ -83,14 +85,14 @@ def _with_shared_options(function: Callable[..., object], arguments: list[str]) 
             complain(f"{error.filename}: {error.strerror}." if error.filename else str(error), json=given["json"])
             raise typer.Exit(2) from None
         if result is not None:
-            show(result, json=given["json"])
+            show(result, json=given["json"], verbose=given["verbose"])
         if getattr(result, "passed", None) is False:
             raise typer.Exit(1)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [p.replace(kind=keyword) for p in (stating | dict(own)).values() if p.name not in _FILLED]
     parameters += [
-        inspect.Parameter(name, keyword, annotation=kind, default=False if name == "json" else None)
+        inspect.Parameter(name, keyword, annotation=kind, default=False if name in ("json", "verbose") else None)
         for name, kind in shared.items()
     ]
     wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -114,6 +114,7 @@ def _slider(editor: RuleEditor[AnyRule], name: str, colour: str) -> Slider:
         thresholds=sweep.thresholds[stops],
         value=editor.value(name),
         sign=sweep.sign,
+        known=kind.known_levels(name),
         columns={metric.key: metric.rates(sweep, stops, acted) for metric in shown} | {"alone": np.asarray(alone)},
         headline="Together they miss {miss_rate} of positives and flag {flag_rate} of the labelled cases.",
         readouts=[

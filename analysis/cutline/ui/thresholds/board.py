@@ -10,7 +10,7 @@ from cutline.rules.cost import or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import Band, band, is_drawn
 from cutline.rules.kinds.single import SingleRule, heavy_ties
-from cutline.rules.metrics import Metric
+from cutline.rules.metrics import RECALL, Metric
 from cutline.rules.scale import Scored
 from cutline.schema.results import Progress
 from cutline.schema.selection import SINCE
@@ -68,7 +68,6 @@ def slider(editor: ModelEditor, setup: Setup, held: Band | None, further: Outloo
             "p95": held.high[rows],
         }
         columns["range"] = np.array(list(map(_range, held.low, held.high)), dtype=object)[rows]
-        readouts.insert(1, _held_out_readout(chief.prefix))
     band = editor.band(name, thresholds)
     if kind.unseen is not None:
         band["known"] = None  # the measured cases would fall on both sides of a shorter one
@@ -79,7 +78,7 @@ def slider(editor: ModelEditor, setup: Setup, held: Band | None, further: Outloo
             columns[column := f"measured_{metric.key}"] = measured[metric.key]
             help = "On the split that was not tuned on." + _WILSON
             readouts.append(Readout(f"{metric.label} on {setup.measure_on}", column, help=help))
-    readouts += [_readout(metric) for metric in kind.limited[1:]]
+    readouts += [_readout(metric) for metric in kind.limited[1:] if metric is not RECALL]
     if not sweep.n:
         readouts = [readout for readout in readouts if readout.column in (kind.traffic.key, "daily")]
     return Slider(
@@ -116,18 +115,8 @@ def _readout(metric: Metric) -> Readout:
     return Readout(metric.label, metric.key, help=metric.meaning + _WILSON, undefined=metric.undefined)
 
 
-def _held_out_readout(rate: str) -> Readout:
-    help = (
-        f"Tune for the {rate} rate that this threshold has here, on a random half of the cases, and measure on the "
-        "other half, 500 times. Shown: the range that holds nine splits in ten, and the median. Half the data gives a "
-        "wider range than all of it would."
-    )
-    detail = "median {p50:percent}"
-    return Readout(f"Held-out {rate}", "range", "text", help=help, detail=detail, undefined="too few cases")
-
-
 def _range(low: float, high: float) -> str | None:
-    """Rounded outwards, to fit a narrow card."""
+    """Rounded outwards, to fit a narrow panel."""
     if np.isnan(low):
         return None
     unit = 10 if high < 0.1 else 1

@@ -77,7 +77,7 @@ def outlook(workspace: Workspace, kind: SingleRule, table: Curves, seconds: Seco
         found.captions[TRADE] = f"{name} accepts {{coverage}}, and {{error_rate}} of those are wrong."
         found.captions[RELIABILITY] = "Of the {near} answers about this sure, {nearby:percent} are right."
     if held is not None:
-        found.captions[UNSEEN] = "Retuned to its own {budget:percent} on half the cases, it gets {range} on the rest."
+        found.captions[UNSEEN] = "Tuned for {budget:percent} on half the cases, it gets {range} on the rest."
     prices = tuple(map(workspace.settings.price, kind.cases.models))
     stated = repr(workspace.settings.track(kind.cases.tracks[0]))
     for panel, second, make in ((REVIEW, seconds.reviewer, _review), (CASCADE, seconds.fallback, _cascade)):
@@ -108,7 +108,7 @@ def _cascade(workspace: Workspace, kind: SingleRule, fallback: str | None, at: F
     columns = {"sure": curve.thresholds, "unsure": 1 - curve.thresholds}
     kept = "under {sure:percent} confidence"
     if kind.scale.on_score and kind.cases.type == "noul":
-        kept = "that score {unsure:percent} to {sure:percent}"
+        kept = "scored {unsure:number} to {sure:number}"
     text = f"{literal(str(fallback))} answers cases {kept}. Accuracy is {{cascade_y:percent}}. {words}"
     return columns | {"cascade_x": curve.last_share.value, "cascade_y": curve.accuracy.value} | saving, text
 
@@ -169,8 +169,8 @@ def panels(
         panel(
             UNSEEN,
             "On unseen cases",
-            "Plain tuning on a random half, measured on the other, 500 times: the median, and nine splits in ten. "
-            "A certified threshold leaves room for this spread.",
+            "Plain tuning for the rate that the slider has now, on a random half of the cases, and measured on the "
+            "other, 500 times: the median, and nine splits in ten. A certified threshold leaves room for this spread.",
             (reach, tuple(held.items())),
             lambda: compact(held_out_band(held, colours, chief.prefix, reach=reach)),
             [Range("budget", "p50", "p05", "p95")] * bool(held),
