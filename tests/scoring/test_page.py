@@ -68,3 +68,16 @@ def test_a_job_in_which_every_case_fails_shows_its_cause_and_then_the_edit(show,
     assert any("badge[Failed]" in text.value for text in app.markdown)
     assert r"Unknown \*model\*. Check “Model id”." in app.error[0].value
     assert "Resume with the current set-up" in {button.label for button in app.button}
+
+
+def test_a_table_is_mapped_with_the_data_pages_controls_and_shown_as_read(show, host, tmp_path):
+    (file := tmp_path / "mail.csv").write_text("ticket_id,text,label\nT-7,Hello,ham\nT-9,Win,spam\nT-12,Pay,scam\n")
+    app = show().text_input(key="score-path").set_value(str(file)).run()
+    boxes = {box.label: box for box in (*app.selectbox, *app.multiselect)}
+    chosen = [boxes[label].value for label in ("Case id", "Text", "Gold (the right answer)")]
+    assert chosen == ["ticket_id", ["text"], ["label"]]
+    boxes["Positive label"].set_value(["spam", "scam"])
+    control(app, "Question").set_value("Is it unwanted?").run()
+    written, read = (table.value for table in app.dataframe[:2])
+    assert list(written["ticket_id"]) == list(read["id"]) == ["T-7", "T-9", "T-12"]
+    assert not app.error and not control(app, "Start scoring").disabled

@@ -51,25 +51,27 @@ def preview(path: str | Path, *, name: str | None = None, **options: Any) -> Pre
     with tempfile.TemporaryDirectory() as folder, connect() as connection:
         try:
             grid = load_grid(connection, Path(folder), Path(path), given, name=result.name)
-            result = replace(
-                result,
-                records=grid.count(),
-                columns=tuple(grid.columns),
-                written=_written(grid),
-                tool=grid.tool,
-                stem=grid.stem,
-            )
+            result = opened(grid, result.name)
             grid.relation = f"(FROM {grid.relation} WHERE row <= {CHECKED_ROWS})"
             mapping = map_columns(grid, given)
-            roles = {role: mapping.columns(role) for role in mapping.roles}
-            result = replace(result, kind=mapping.kind, roles=roles, suggestions=mapping.suggestions())
-            result = replace(result, labels=_labels(mapping))
+            result = with_mapping(result, mapping)
             reading = read_mapped(mapping, Path(folder), given)
         except InputError as error:
             result = replace(result, tables=error.tables) if isinstance(error, TableNeededError) else result
             return replace(result, problem=str(error), summary="This file cannot be imported as it is mapped.")
         summary = _summary(reading, result.records)
         return replace(result, summary=summary, stored=_stored(reading), warnings=tuple(grid.notices))
+
+
+def opened(grid: Grid, name: str) -> Preview:
+    """What is known of a file before its columns have roles."""
+    columns, written = tuple(grid.columns), _written(grid)
+    return Preview(name, records=grid.count(), columns=columns, written=written, tool=grid.tool, stem=grid.stem)
+
+
+def with_mapping(seen: Preview, mapping: Mapping) -> Preview:
+    roles = {role: mapping.columns(role) for role in mapping.roles}
+    return replace(seen, kind=mapping.kind, roles=roles, suggestions=mapping.suggestions(), labels=_labels(mapping))
 
 
 def _written(grid: Grid) -> "pd.DataFrame":

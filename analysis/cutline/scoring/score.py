@@ -41,17 +41,19 @@ def read_cases(
     levels: Sequence[str] = (),
     text: Sequence[str] = (),
     gold: str | None = None,
-    positive: str | None = None,
+    positive: str | Sequence[str] | None = None,
     map: GivenPairs | None = None,
     missing: Sequence[str] | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    table: str | None = None,
+    query: str | None = None,
 ) -> Cases:
     """System One cases from a JSON Lines file or from dicts; or, with `ask`, a table's texts under that question.
 
-    `map`, `missing`, `sheet` and `encoding` are those of `import_files`. An empty `gold` means that there is none.
+    `map` and the options after it are those of `import_files`. An empty `gold` means that there is none.
     """
-    if ask is None and (options or levels or text or gold or positive or map or missing or sheet):
+    if ask is None and (options or levels or text or gold or positive or map or missing or sheet or table or query):
         raise InputError(
             "Options, levels and columns belong to a question typed here.", remedy=f"Give it with {Option('ask')}."
         )
@@ -63,9 +65,8 @@ def read_cases(
         return cases_from_file(Path(source), name=name, track=track, limit=limit, encoding=encoding)
     questions = {question or DEFAULT_QUESTION: typed_question(ask, options=options, levels=levels)}
     columns = [text] if isinstance(text, str) else text
-    given = ImportOptions.of(
-        track=track or None, positive=positive or None, map=map, missing=missing, sheet=sheet, encoding=encoding
-    )
+    opening = {"sheet": sheet, "encoding": encoding, "table": table, "query": query}
+    given = ImportOptions.of(track=track or None, positive=positive or None, map=map, missing=missing, **opening)
     given = given if gold is None else replace(given, map=(*given.map, ("gold", gold)))
     return cases_from_table(Path(source), questions, given, name=name, text=columns, limit=limit)
 

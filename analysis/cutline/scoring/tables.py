@@ -3,16 +3,15 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cutline.importers.grid import Grid, fold, quoted
+from cutline.importers.grid import Grid, TableNeededError, fold, quoted
 from cutline.importers.loading import load_grid
 from cutline.importers.mapping import ALIASES, Mapping, map_columns
 from cutline.importers.options import ANSWER_ROLES, ROLES, ImportOptions
-from cutline.importers.values import is_yes_no
+from cutline.importers.previews import Preview, opened, with_mapping
 from cutline.schema.engine import connect
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
@@ -25,7 +24,6 @@ _FURTHER_NAMES = {
     "state": ("input", "prompt", "message", "content", "query", "request"),
     "gold": ("label", "expected", "truth"),
 }
-_COLUMNS_SURVEYED, _MOST_LABELS, SHOWN_ROWS = 60, 50, 6
 #: Roles that become fields of the case, and those that stay under their columns' names until the cases are imported.
 _FIELDS, _IMPORTED = ("id", "track", "group", "split"), ("time", "weight")
 CASE_ROLES = (*_FIELDS, *_IMPORTED, "gold", "state")
@@ -70,37 +68,14 @@ def _mapped(path: Path, name: str | None, options: ImportOptions) -> Iterator[Ma
         yield mapping
 
 
-@dataclass(frozen=True)
-class Layout:
-    """What a file seems to hold. `words` has, for each column of few labels that are not yes and no, those labels."""
-
-    has_questions: bool
-    columns: tuple[str, ...] = ()
-    roles: dict[str, str] = field(default_factory=dict)
-    suggestions: dict[str, str] = field(default_factory=dict)  # likely columns, for the user to confirm
-    words: dict[str, list[str]] = field(default_factory=dict)
-    first_rows: dict[str, list[str | None]] = field(default_factory=dict)
-
-
-def survey(path: Path, *, name: str | None = None, sheet: str | None = None, encoding: str | None = None) -> Layout:
-    with _mapped(path, name, ImportOptions.of(sheet=sheet, encoding=encoding)) as mapping:
-        grid = mapping.grid
-        if "questions" in grid.columns:
-            return Layout(has_questions=True)
-        roles = {role: mapping.columns(role)[0] for role in CASE_ROLES if role in mapping.roles}
-        likely = {role: column for role, column in mapping.suggestions().items() if role in ("gold", "state")}
-        columns = dict(islice(grid.columns.items(), _COLUMNS_SURVEYED))
-        labels = {
-            column: grid.distinct(f"nullif(trim({sql}), '')", most=_MOST_LABELS + 1) for column, sql in columns.items()
-        }
-        words = {
-            c: found for c, found in labels.items() if len(found) <= _MOST_LABELS and not all(map(is_yes_no, found))
-        }
-        rows = grid.fetch(
-            ", ".join(f"left({sql}, 300)" for sql in columns.values()), f"ORDER BY row LIMIT {SHOWN_ROWS}"
-        )
-        first_rows = {column: [row[index] for row in rows] for index, column in enumerate(columns)}
-        return Layout(False, tuple(grid.columns), roles, likely, words, first_rows)
+def preview_cases(path: Path, *, name: str | None = None, **options: Any) -> Preview:
+    """The importer's preview, with only the roles that cases to score have. `options` are those of `import_files`."""
+    try:
+        with _mapped(path, name, ImportOptions.of(**options)) as mapping:
+            seen = with_mapping(opened(mapping.grid, name or path.name), mapping)
+    except TableNeededError as error:
+        return Preview(name or path.name, problem=str(error), tables=error.tables)
+    return replace(seen, suggestions={role: column for role, column in seen.suggestions.items() if role in CASE_ROLES})
 
 
 def cases_from_table(

@@ -22,7 +22,7 @@ from cutline.store.cache import CACHE
 from cutline.store.workspace import Workspace
 from cutline.ui import page, url_state
 from cutline.ui.data.import_form import ask_options
-from cutline.ui.tables import HIDE_GRID_DOWNLOAD
+from cutline.ui.data.mapping import show_read, show_written
 from cutline.ui.text import notices, plain
 
 _FORMATS = "CSV, Excel, JSON, Parquet, NumPy, DuckDB, SQLite, or an eval tool's results"
@@ -106,11 +106,8 @@ def _one_file(workspace: Workspace, file: UploadedFile, verdict: DeltaGenerator)
         else:
             st.success(plain(f"{file.name}: {seen.summary}"), icon=":material/check_circle:")
     with tables:
-        st.html(HIDE_GRID_DOWNLOAD)
-        for title, frame in (("As written", seen.written), ("As Cutline reads it", seen.stored)):
-            if frame is not None and not frame.empty:
-                st.caption(title)
-                st.dataframe(frame, hide_index=True, row_height=26, placeholder="")
+        show_written(seen.written)
+        show_read(seen.stored)
     return Upload(path, options, file.name), seen
 
 

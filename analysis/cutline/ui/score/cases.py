@@ -3,20 +3,23 @@
 import tempfile
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import pandas as pd
 import streamlit as st
 
 from cutline.importers.files import stem
+from cutline.importers.previews import SHOWN_ROWS, Preview
 from cutline.scoring.cases import Cases
 from cutline.scoring.models import ModelInfo
 from cutline.scoring.score import list_jobs, plan_scoring, read_cases, start_scoring
-from cutline.scoring.tables import SHOWN_ROWS, survey
+from cutline.scoring.tables import preview_cases
 from cutline.store.workspace import Workspace
+from cutline.ui.data.mapping import ask_source, show_read, show_written
 from cutline.ui.page import explained, leave_demo, on_loopback
 from cutline.ui.score.table_form import describe_table
-from cutline.ui.tables import HIDE_GRID_DOWNLOAD
 from cutline.ui.text import answer, notices
 
 T = TypeVar("T")
@@ -34,24 +37,28 @@ def score_cases(workspace: Workspace, model: ModelInfo) -> None:
     file = _pick_file()
     if file is None:
         return
-    form, row = st.container(), st.container(horizontal=True, vertical_alignment="center")
-    outlook = st.container()
-    columns, more = st.expander("More columns and options"), st.expander("Variants, spending cap and more")
-    cells = zip(("sheet", "encoding"), columns.columns(3), strict=False)
-    opening = {name: cell.text_input(name.capitalize(), key=f"score-{name}").strip() or None for name, cell in cells}
-    with form:
-        layout = _kept("layout", (file.stamp, repr(opening)), lambda: survey(file.path, name=file.name, **opening))
-        reading = {} if layout.has_questions else describe_table(layout, columns)
+    form, tables = st.columns([1, 1], gap="medium")
+    row, outlook = st.container(horizontal=True, vertical_alignment="center"), st.container()
+    main, columns = form.container(), form.expander("More columns and options")
+    further, more = columns.container(), st.expander("Variants, spending cap and more")
+    look, key = partial(_preview, file.path, file.name, file.stamp), f"score-{hash(file.stamp)}"
+    with main:
+        opening = ask_source(look, key, table=main, more=columns)
+        if (seen := look(**opening)).tables:
+            st.info("This file has several tables. Choose one.")
+            return
+        with tables:
+            show_written(seen.written)
+        reading = {} if "questions" in seen.columns else describe_table(partial(look, **opening), key, further)
     with more:
         scope = _pick_scope(file)
-    read, written = st.container(), st.container()
-    _preview(written, "As written", layout.first_rows)
     if reading is None:
         return
     reading |= opening | scope
     with outlook, explained():
         cases = _kept("cases", (file.stamp, repr(reading)), lambda: read_cases(file.path, name=file.name, **reading))
-        _preview(read, "As Cutline reads it", cases.first(SHOWN_ROWS))
+        with tables:
+            show_read(pd.DataFrame(cases.first(SHOWN_ROWS)))
         with more:
             terms = _pick_terms(model, cases)
         _offer(workspace, model, cases, terms, row)
@@ -79,11 +86,10 @@ def _offer(workspace: Workspace, model: ModelInfo, cases: Cases, terms: dict[str
         st.rerun()
 
 
-def _preview(place: Any, title: str, rows: Any) -> None:
-    if rows:
-        place.html(HIDE_GRID_DOWNLOAD)
-        place.caption(title)
-        place.dataframe(rows, hide_index=True, row_height=26, placeholder="")
+@st.cache_data(max_entries=50, show_spinner="Reading the file…")
+def _preview(path: Path, name: str, stamp: Hashable, **options: Any) -> Preview:
+    """`stamp` changes with the file, and so keys the cache."""
+    return preview_cases(path, name=name, **options)
 
 
 def _kept(name: str, key: Hashable, work: Callable[[], T]) -> T:

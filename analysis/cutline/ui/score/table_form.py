@@ -1,16 +1,17 @@
-"""The controls that turn a table into cases: its question, and its columns as the Data page names them."""
+"""The controls that turn a table into cases: its question, and the Data page's own for its columns."""
 
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
 
-from cutline.importers.options import ROLES
+from cutline.importers.previews import Preview
 from cutline.importers.values import is_yes_no
-from cutline.scoring.tables import Layout
-from cutline.ui.text import plain
+from cutline.scoring.tables import CASE_ROLES
+from cutline.ui.data.mapping import ask_labels, ask_roles, cells, show_guesses
 
 _KINDS = {"noul": "Yes or no", "choice": "One of several options", "score": "A level on a scale"}
-_FURTHER = {"track": "Track column", "group": "Group", "split": "Split", "time": "Time", "weight": "Weight"}
+_MAIN = ("state", "gold", "id")
 
 
 def question_inputs(
@@ -29,46 +30,26 @@ def question_inputs(
     return {"ask": ask, "options" if kind == "choice" else "levels": lines} if ask.strip() and lines else None
 
 
-def describe_table(layout: Layout, more: Any) -> dict[str, Any] | None:
-    """The options of `read_cases`; None until they are complete. The rarer controls go into the container `more`."""
-    key, start = f"score-{hash(layout.columns)}", layout.suggestions | layout.roles
-    left, middle, right = st.columns(3)
-    help = "The columns that the model reads."
-    text = left.multiselect("Text", layout.columns, start.get("state"), key=f"{key}-text", help=help)
-    help = "Choosing a threshold needs the right answers. They can also be imported later, on the Data page."
-    gold = _column(middle, "Gold (the right answer)", layout, start.get("gold"), key=f"{key}-gold", help=help)
-    roles = {
-        "id": _column(right, "Case id", layout, start.get("id"), key=f"{key}-id", help=ROLES["id"], none="row number")
-    }
-    if guessed := ", ".join(f"{column} as {role}" for role, column in layout.suggestions.items()):
-        st.caption(plain(f"Guessed from the names, so please check: {guessed}."))
-    for (role, label), cell in zip(_FURTHER.items(), [*more.columns(3), *more.columns(3)], strict=False):
-        roles[role] = _column(cell, label, layout, start.get(role), key=f"{key}-{role}", help=ROLES[role])
+def describe_table(look: Callable[..., Preview], key: str, more: Any) -> dict[str, Any] | None:
+    """The options of `read_cases`; None until they are complete.
+
+    `look(**options)` previews the file. The rarer controls go into the container `more`.
+    """
+    guess = look()
+    pairs = ask_roles(guess, _MAIN, key, several=("state", "gold"))
+    show_guesses(guess)
+    with more:
+        pairs += ask_roles(guess, [role for role in CASE_ROLES if role not in _MAIN], key)
+    picked = [column for role, column in pairs if role == "state"] or guess.roles.get("state", [])
+    text, mapped = list(filter(None, picked)), [pair for pair in pairs if pair[0] != "state"]
     asked = question_inputs("score-table")
-    meanings = _meanings(layout.words.get(gold, []), f"{key}-{gold}", yes_no=not (asked and len(asked) > 1))
+    seen, yes_no = look(map=mapped) if mapped else guess, not (asked and len(asked) > 1)
+    meanings = ask_labels(seen, key, cells(), positive=yes_no)
     if not text or asked is None:
         st.info("Type the question to ask about each text." if text else "Pick the column that holds the text.")
         return None
-    if meanings.get("positive", "") is None:
+    unclear = [label for label in seen.labels if not is_yes_no(label) and label not in meanings["missing"]]
+    if yes_no and unclear and not meanings["positive"]:
         st.info("Which gold label means yes? Pick it as Positive label.")
         return None
-    changed = {role: column for role, column in roles.items() if column != layout.roles.get(role, "")}
-    return asked | meanings | {"text": text, "gold": gold, "map": changed}
-
-
-def _column(cell: Any, label: str, layout: Layout, start: str | None, *, none: str = "none", **widget: Any) -> str:
-    choices = ["", *layout.columns]
-    return str(cell.selectbox(label, choices, choices.index(start or ""), lambda column: column or none, **widget))
-
-
-def _meanings(words: list[str], key: str, *, yes_no: bool) -> dict[str, Any]:
-    """What gold labels other than yes and no stand for."""
-    if not words:
-        return {}
-    left, right, _ = st.columns(3)
-    help = "Gold values that stand for a case nobody labelled, such as 0 or `skip`."
-    missing = right.multiselect("Means no label", words, key=f"{key}-missing", placeholder="none", help=help)
-    if not yes_no or all(is_yes_no(word) or word in missing for word in words):
-        return {"missing": missing}
-    help = "The gold label that counts as yes."
-    return {"missing": missing, "positive": left.selectbox("Positive label", words, None, key=f"{key}-yes", help=help)}
+    return asked | meanings | {"text": text, "map": mapped}
