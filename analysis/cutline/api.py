@@ -1,65 +1,129 @@
 """The Python API: the workspace and the studies. `docs/api.md` describes it."""
 
 from cutline.figures.report import write_report
-from cutline.importers.importing import import_files, import_frame
-from cutline.importers.plans import plan_import
-from cutline.importers.previews import preview
+from cutline.importers.importing import ImportResult, import_files, import_frame
+from cutline.importers.plans import ImportPlan, plan_import
+from cutline.importers.previews import Preview, preview
 from cutline.labelling.batches import add_labels, next_cases
 from cutline.labelling.certifying import save_queue_rule
 from cutline.labelling.starting import start_queue
-from cutline.labelling.status import queue_status
-from cutline.policy import Calibrator, Policy, PolicyError
+from cutline.labelling.status import QueueStatus, queue_status
+from cutline.notebook.arrays import Threshold, threshold
+from cutline.policy import Calibrator, Decision, Policy, PolicyError, Rule
 from cutline.rules.agent import agent_steps, certify_steps, tune_steps
 from cutline.rules.assumptions import Assumptions, set_assumptions
-from cutline.rules.cascade_search import search_cascades
+from cutline.rules.cascade_search import CascadeSearch, search_cascades
+from cutline.rules.certificates import Certificate
+from cutline.rules.choice import OutOfReach
 from cutline.rules.combined import any_of, band, tune_by
 from cutline.rules.export import export, restore
 from cutline.rules.goals import Goal
+from cutline.rules.kinds.any_of import AnyFigures
+from cutline.rules.kinds.band import BandFigures
+from cutline.rules.kinds.cascade_results import Cascade
+from cutline.rules.kinds.gate import Gate
+from cutline.rules.kinds.review_results import Review
+from cutline.rules.kinds.single import Evaluation
+from cutline.rules.kinds.sliced import Sliced
+from cutline.rules.kinds.steps import StepGate
 from cutline.rules.pipelines import cascade, gate, review
-from cutline.rules.recommending import recommend
+from cutline.rules.recommending import Recommendation, recommend
 from cutline.rules.saving import remove_rule, rename_rule
 from cutline.rules.scale import Scale
+from cutline.rules.status import Status as RuleStatus
 from cutline.rules.status import statuses
-from cutline.rules.tune import choose, evaluate, tune
-from cutline.rules.whole_policy import carry_over, tune_all
+from cutline.rules.tune import Tuning, choose, evaluate, tune
+from cutline.rules.whole_policy import DraftPolicy, carry_over, tune_all
 from cutline.schema.errors import CutlineError
 from cutline.schema.prices import Price
-from cutline.schema.results import as_json
+from cutline.schema.results import Notice, Rate, as_json
 from cutline.schema.selection import Selection
-from cutline.scoring.models import add_model, edit_model
-from cutline.scoring.score import cancel_job, job_status, list_jobs, plan_scoring, resume_job, score
-from cutline.scoring.setups import function_model
-from cutline.scoring.trial import try_case
+from cutline.scoring.models import Models, add_model, edit_model
+from cutline.scoring.plan import Plan as ScoringPlan
+from cutline.scoring.score import Jobs, cancel_job, job_status, list_jobs, plan_scoring, resume_job, score
+from cutline.scoring.setups import ModelSetup, function_model
+from cutline.scoring.status import Status as JobStatus
+from cutline.scoring.trial import Trial, try_case
 from cutline.store.demo import demo_workspace
-from cutline.store.recovery import recover
+from cutline.store.recovery import Recovery, recover
+from cutline.store.settings import TrackSettings
 from cutline.store.workspace import Workspace
-from cutline.studies.applying import apply
-from cutline.studies.audit.label_issues import doubtful_labels
-from cutline.studies.audit.labels import labels
-from cutline.studies.audit.robustness import robustness
-from cutline.studies.audit.slices import slices
-from cutline.studies.calibration.confidence_signals import confidence_signals
-from cutline.studies.calibration.reliability import calibration
-from cutline.studies.comparison.compare import compare
-from cutline.studies.inventory import inventory
-from cutline.studies.monitoring.changes import diff
-from cutline.studies.monitoring.check import check
-from cutline.studies.monitoring.periods import monitor
-from cutline.studies.overview import overview
-from cutline.studies.plan import plan
-from cutline.studies.tidying import redo_import, remove, rename, undo_import
+from cutline.studies.applying import Applied, apply
+from cutline.studies.audit.label_issues import LabelIssues, doubtful_labels
+from cutline.studies.audit.labels import LabelAgreement, labels
+from cutline.studies.audit.robustness import Robustness, robustness
+from cutline.studies.audit.slices import Slices, slices
+from cutline.studies.calibration.confidence_signals import SignalComparison, confidence_signals
+from cutline.studies.calibration.reliability import Calibration, calibration
+from cutline.studies.comparison.compare import Comparison, compare
+from cutline.studies.inventory import Inventory, inventory
+from cutline.studies.monitoring.changes import Difference, diff
+from cutline.studies.monitoring.check import Check, check
+from cutline.studies.monitoring.periods import Monitoring, monitor
+from cutline.studies.monitoring.report import Report
+from cutline.studies.overview import Overview, overview
+from cutline.studies.plan import Plan, plan
+from cutline.studies.tidying import Changed, redo_import, remove, rename, undo_import
 from cutline.studies.tracks import configure_track
 
 __all__ = [
+    "AnyFigures",
+    "Applied",
     "Assumptions",
+    "BandFigures",
+    "Calibration",
     "Calibrator",
+    "Cascade",
+    "CascadeSearch",
+    "Certificate",
+    "Changed",
+    "Check",
+    "Comparison",
     "CutlineError",
+    "Decision",
+    "Difference",
+    "DraftPolicy",
+    "Evaluation",
+    "Gate",
     "Goal",
+    "ImportPlan",
+    "ImportResult",
+    "Inventory",
+    "JobStatus",
+    "Jobs",
+    "LabelAgreement",
+    "LabelIssues",
+    "ModelSetup",
+    "Models",
+    "Monitoring",
+    "Notice",
+    "OutOfReach",
+    "Overview",
+    "Plan",
     "Policy",
     "PolicyError",
+    "Preview",
     "Price",
+    "QueueStatus",
+    "Rate",
+    "Recommendation",
+    "Recovery",
+    "Report",
+    "Review",
+    "Robustness",
+    "Rule",
+    "RuleStatus",
     "Scale",
+    "ScoringPlan",
     "Selection",
+    "SignalComparison",
+    "Sliced",
+    "Slices",
+    "StepGate",
+    "Threshold",
+    "TrackSettings",
+    "Trial",
+    "Tuning",
     "Workspace",
     "add_labels",
     "add_model",
@@ -118,6 +182,7 @@ __all__ = [
     "slices",
     "start_queue",
     "statuses",
+    "threshold",
     "try_case",
     "tune",
     "tune_all",

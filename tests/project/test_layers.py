@@ -11,6 +11,7 @@ PACKAGE = ROOT / "analysis" / "cutline"
 LAYERS = [
     "cli",
     "ui",
+    "notebook",
     "figures",
     "studies",
     "labelling",

@@ -38,6 +38,7 @@ from cutline.importers.replacing import files_in_force, note_older_rows, replace
 from cutline.importers.respelling import respelled
 from cutline.importers.shared_columns import check_counting, rejoined
 from cutline.importers.values import yes_no
+from cutline.schema.display import Shown
 from cutline.schema.errors import InputError, WorkspaceError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice, Progress
@@ -100,7 +101,7 @@ class ImportedFile:
 
 
 @dataclass(frozen=True)
-class ImportResult:
+class ImportResult(Shown):
     """`number` is what `undo` takes; it is None when nothing changed."""
 
     number: int | None

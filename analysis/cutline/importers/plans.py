@@ -10,6 +10,7 @@ from cutline.importers.files import stem
 from cutline.importers.grid import quoted
 from cutline.importers.importing import ImportedFile, Importer, Upload, counted, gather, listed_paths, sort_out
 from cutline.importers.names import continued, original
+from cutline.schema.display import Shown
 from cutline.schema.engine import connect
 from cutline.schema.errors import InputError
 from cutline.schema.results import Notice
@@ -34,7 +35,7 @@ class FilePlan:
 
 
 @dataclass(frozen=True)
-class ImportPlan:
+class ImportPlan(Shown):
     """`problem` is why the import would be refused."""
 
     summary: str

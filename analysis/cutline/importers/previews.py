@@ -11,6 +11,7 @@ from cutline.importers.mapping import Mapping, map_columns
 from cutline.importers.options import ImportOptions
 from cutline.importers.reading import Reading, read_mapped
 from cutline.importers.values import NULL
+from cutline.schema.display import Shown
 from cutline.schema.engine import connect, identifier
 from cutline.schema.errors import InputError
 from cutline.schema.results import DETAIL, Notice
@@ -25,7 +26,7 @@ SHOWN_COLUMNS = 40
 
 
 @dataclass(frozen=True)
-class Preview:
+class Preview(Shown):
     """`problem` is why the file would be refused with these options; what could be read until then is filled in."""
 
     name: str

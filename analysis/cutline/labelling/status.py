@@ -10,6 +10,7 @@ from cutline.labelling.queue import Queue, open_queue
 from cutline.labelling.survey import Estimates, estimates
 from cutline.rules.goals import Goal
 from cutline.schema.arrays import Ints
+from cutline.schema.display import Shown
 from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Rate, about, percent
 from cutline.schema.wording import share
@@ -34,7 +35,7 @@ class Step:
 
 
 @dataclass(frozen=True, kw_only=True)
-class QueueStatus:
+class QueueStatus(Shown):
     summary: str
     queue: int
     track: str

@@ -31,6 +31,10 @@ class Policy:
                 raise PolicyError(f"Rule {rule.name!r} cannot be run: {problem}.")
             names.add(rule.name)
 
+    def __repr__(self) -> str:
+        names = ", ".join(rule.name for rule in self.rules[:5]) + ", ..." * (len(self.rules) > 5)
+        return f"<Policy: {names or 'no rules'}>"
+
     def decide(
         self,
         response: object,

@@ -16,6 +16,7 @@ from cutline.rules.kinds.cascade import CascadeRule, confidence_scale, right_ans
 from cutline.rules.kinds.cascade_results import Cascade
 from cutline.rules.pipelines import budget, finished_with
 from cutline.schema.arrays import Bools, Ints
+from cutline.schema.display import Shown
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Progress, Rate, percent
@@ -62,7 +63,7 @@ class Unseen:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CascadeSearch:
+class CascadeSearch(Shown):
     summary: str
     within: float
     searched: tuple[str, ...]

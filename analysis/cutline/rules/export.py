@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cutline.policy import Policy
 from cutline.rules.reading import scale_notices
-from cutline.rules.saving import replacement_notices
+from cutline.rules.saving import as_policy, replacement_notices
 from cutline.rules.status import edited_notice, statuses
 from cutline.schema.errors import InputError, SelectionError, WorkspaceError
 from cutline.schema.options import Action, Option
@@ -24,10 +24,6 @@ def saved_policy(workspace: Workspace) -> Policy:
             remedy += f" For the demo's, add {Option('workspace', str(demo))}."
         raise SelectionError("No threshold has been saved yet.", remedy=remedy)
     return Policy(rules)
-
-
-def as_policy(policy: Policy | str | Path) -> Policy:
-    return policy if isinstance(policy, Policy) else Policy.load(policy)
 
 
 def export(workspace: Workspace, path: str | Path | None = None, *, slim: bool = False) -> Policy:

@@ -14,6 +14,7 @@ from cutline.rules.axis import Axis
 from cutline.rules.goals import Goal, Limit
 from cutline.rules.metrics import ERROR_RATE, FALSE_ALARM_RATE, FLAG_RATE, MISS_RATE, PRECISION, RECALL, Metric
 from cutline.schema.arrays import Floats, Ints
+from cutline.schema.display import Shown
 from cutline.schema.results import DETAIL, Progress, as_json, percent
 from cutline.schema.wording import share
 from cutline.stats.budgets import allowed, error_budget_stops
@@ -31,7 +32,7 @@ HELD_OUT = {metric.prefix: metric for metric in (MISS_RATE, FALSE_ALARM_RATE, ER
 
 
 @dataclass(frozen=True, kw_only=True)
-class HalfSplits:
+class HalfSplits(Shown):
     """Percentiles over the splits that could be judged. Those of a rate that the goal does not concern are None."""
 
     summary: str

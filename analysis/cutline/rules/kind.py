@@ -16,6 +16,7 @@ from cutline.rules.metrics import Metric, Trial
 from cutline.rules.scale import Scale
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
+from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Notice, Progress, about, as_json
 from cutline.schema.selection import Selection
@@ -62,7 +63,7 @@ class Outcomes:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Figures:
+class Figures(Shown):
     """What `RuleKind.measure` gives: a kind adds its own figures. They are a saved rule's in-sample evidence."""
 
     summary: str

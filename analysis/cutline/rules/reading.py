@@ -45,7 +45,7 @@ def reading_options(
 
 def raw_facts(sample: Sample, models: Sequence[str], part: TrackScope) -> dict[str, str]:
     """For each of these models that has raw scores, the direction that means yes."""
-    each = (sample.answers(model) for model in models if model in sample.models) if sample.index.any_raw else ()
+    each = (sample.answers(model) for model in models if model in sample.models) if sample.any_raw else ()
     return {
         answers.model: "higher" if (answers.sign > 0) == (part.positive != NO) else "lower"
         for answers in each

@@ -10,6 +10,7 @@ from cutline.rules.metrics import FLAG_RATE, RECALL
 from cutline.rules.scale import Scale
 from cutline.rules.tune import OVER_CAPACITY, single_rule
 from cutline.rules.tuning import Candidates, best_thresholds, candidates
+from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice, about, percent
 from cutline.schema.selection import Selection
@@ -28,7 +29,7 @@ class ModelAtGoal:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recommendation:
+class Recommendation(Shown):
     summary: str
     goal: Goal
     #: None if no model meets the goal.

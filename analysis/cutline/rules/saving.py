@@ -3,8 +3,9 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from cutline.policy import Rule
+from cutline.policy import Policy, Rule
 from cutline.rules.scale import Scale
 from cutline.schema.errors import InputError
 from cutline.schema.results import Notice
@@ -12,6 +13,10 @@ from cutline.schema.selection import filter_words
 from cutline.schema.wording import listed
 from cutline.store.catalog import one_of
 from cutline.store.workspace import Workspace
+
+
+def as_policy(policy: Policy | str | Path) -> Policy:
+    return policy if isinstance(policy, Policy) else Policy.load(policy)
 
 
 def save_rule(workspace: Workspace, rule: Rule) -> tuple[Notice, ...]:

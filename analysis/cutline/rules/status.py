@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -15,7 +16,9 @@ from cutline.rules.goals import limits_of
 from cutline.rules.holdout import floors_mostly_fail
 from cutline.rules.new_data import FLOAT_NOISE, arrivals, is_tuned_on
 from cutline.rules.reopening import kind_of, reopen_choice
+from cutline.rules.saving import as_policy
 from cutline.rules.tuning import labels_obstacle
+from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice
@@ -31,7 +34,7 @@ State: TypeAlias = Literal["broken", "lapsed", "certified", "tuned", "manual"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Status:
+class Status(Shown):
     """The first that applies of `broken`, `lapsed`, `certified`, `tuned` and `manual`."""
 
     rule: str
@@ -55,9 +58,9 @@ class Status:
         return f"{self.status}, but {self.caveat}" if self.caveat else self.status
 
 
-def statuses(workspace: Workspace, policy: Policy | None = None) -> tuple[Status, ...]:
+def statuses(workspace: Workspace, policy: Policy | str | Path | None = None) -> tuple[Status, ...]:
     """The status of each rule of a policy; by default, of the saved rules."""
-    rules = workspace.settings.rules() if policy is None else policy.rules
+    rules = workspace.settings.rules() if policy is None else as_policy(policy).rules
     tests, used = count_tests(rules), {model.name for rule in rules for model in rule.models}
     state: tuple[Hashable, ...] = (
         workspace.root,

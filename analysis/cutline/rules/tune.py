@@ -13,6 +13,7 @@ from cutline.rules.saving import save_rule
 from cutline.rules.scale import Scale, Scored
 from cutline.rules.traffic import TrafficFigures
 from cutline.rules.tuning import candidates
+from cutline.schema.display import Plotted
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Progress, percent
@@ -27,7 +28,7 @@ OVER_CAPACITY = "Its top score and its unscored cases alone come to more."
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tuning(Result):
+class Tuning(Result, Plotted):
     model: str
     #: None if nothing is feasible, or if the rule is to flag nothing.
     threshold: float | None
@@ -111,15 +112,26 @@ def tune(
 
     With `save` and no `scale`, the signal and calibrator of the model's saved rule are kept.
     """
-    usual = Scale("confidence" if goal.form == "error" else "score")
+    usual = usual_scale(goal)
     kind, warnings = on_splits(workspace, selection, model, scale or usual, tune_on, measure_on)
     if save and scale is None and (old := saved_for(workspace, kind)) and Scale.of(old) != usual:
         kind, warnings = on_splits(workspace, selection, model, Scale.of(old), tune_on, measure_on)
         message = f"The threshold is on the {kind.scale.name}, as the saved rule's was."
         warnings += (Notice("saved_scale", f"{message} To drop that, give {Option('signal', usual.signal)}."),)
-    choice = tuned(kind, goal, splits=splits, seed=seed)
-    result = _tuning(choice, progress) if choice else _infeasible(kind, goal, splits, seed, progress)
+    result = tune_rule(kind, goal, splits=splits, seed=seed, progress=progress)
     return finished(workspace, replace(result, warnings=result.warnings + warnings), save=save)
+
+
+def usual_scale(goal: Goal) -> Scale:
+    return Scale("confidence" if goal.form == "error" else "score")
+
+
+def tune_rule(
+    kind: SingleRule, goal: Goal, *, splits: int = SPLITS, seed: int = 0, progress: Progress | None = None
+) -> Tuning:
+    """`tune`, on cases that are already at hand. With no `splits` there are no held-out figures."""
+    choice = tuned(kind, goal, splits=splits, seed=seed)
+    return _tuning(choice, progress) if choice else _infeasible(kind, goal, splits, seed, progress)
 
 
 def choose(

@@ -19,6 +19,7 @@ from cutline.rules.saving import replacement_notices, save_rules, saved_in_slot
 from cutline.rules.scale import Scale
 from cutline.rules.status import State
 from cutline.rules.tune import single_rule
+from cutline.schema.display import Shown
 from cutline.schema.errors import CutlineError, InputError, SelectionError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import DETAIL, Notice, Progress, Rate
@@ -51,7 +52,7 @@ class DraftRule:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DraftPolicy:
+class DraftPolicy(Shown):
     summary: str
     rules: tuple[DraftRule, ...]
     left_out: tuple[DraftRule, ...]

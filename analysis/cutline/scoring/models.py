@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from cutline.schema.display import Shown
 from cutline.schema.options import Action, Option
 from cutline.schema.prices import Price
 from cutline.schema.results import Notice
@@ -30,7 +31,7 @@ class ModelInfo:
 
 
 @dataclass(frozen=True)
-class Models:
+class Models(Shown):
     summary: str
     models: tuple[ModelInfo, ...]
     warnings: tuple[Notice, ...] = ()

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 from zlib import crc32
 
+from cutline.schema.display import Shown
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
 from cutline.schema.prices import Price
@@ -89,7 +90,7 @@ def count_requests(
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Shown):
     summary: str
     model: str
     n: int

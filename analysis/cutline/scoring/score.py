@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cutline.importers.options import GivenPairs, ImportOptions
+from cutline.schema.display import Shown
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice
@@ -119,7 +120,7 @@ def score(
 
 
 @dataclass(frozen=True)
-class Jobs:
+class Jobs(Shown):
     summary: str
     jobs: tuple[Status, ...]
     warnings: tuple[Notice, ...] = ()

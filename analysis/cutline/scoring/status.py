@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from cutline.schema.display import Shown
 from cutline.schema.results import Notice
 from cutline.schema.wording import plural
 from cutline.scoring.spending import dollars
@@ -12,7 +13,7 @@ ACTIVE: tuple[State, ...] = ("waiting", "loading", "running")
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(Shown):
     """Counts and `saved` are of the latest run; `spent` adds up over all the job's runs."""
 
     summary: str = ""

@@ -7,6 +7,7 @@ from threading import Lock
 from typing import Any
 
 from cutline.policy import Policy, Rule
+from cutline.schema.display import Shown
 from cutline.schema.errors import InputError
 from cutline.schema.results import Notice, percent
 from cutline.schema.tables import BASE_VARIANT, NO, YES
@@ -33,7 +34,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Trial(Shown):
     summary: str
     model: str
     version: str | None

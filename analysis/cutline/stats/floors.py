@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.display import Shown
 from cutline.schema.errors import InputError
 from cutline.schema.results import DETAIL, Progress
 from cutline.stats.splits import hold_out, stratified_folds
@@ -37,7 +38,7 @@ class Spread:
 
 
 @dataclass(frozen=True, eq=False)
-class FloorValidation:
+class FloorValidation(Shown):
     folds: int
     repeats: int
     #: The folds that could be judged: those with a usable case, and a positive among the other folds to tune on.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from cutline.schema.display import Shown
 from cutline.schema.results import Notice
 from cutline.schema.wording import listed
 from cutline.store.files import locked
@@ -12,7 +13,7 @@ from cutline.store.workspace import Workspace, workspace_folder
 
 
 @dataclass(frozen=True)
-class Recovery:
+class Recovery(Shown):
     summary: str
     restored: tuple[str, ...]
     warnings: tuple[Notice, ...]

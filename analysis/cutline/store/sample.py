@@ -110,6 +110,11 @@ class Sample(Cases):
         )
         return sampling_of(self, whole)
 
+    @property
+    def any_raw(self) -> bool:
+        """Whether any model here may have scores in their own units."""
+        return self.index.any_raw
+
     @cached_property
     def times(self) -> Floats | None:
         return self._numbers("time", "epoch(time)")

@@ -99,7 +99,7 @@ def _p_value(values: Floats, labelled: Bools, groups: Ints | None) -> float:
 
 def sampling_of(sample: "Sample", whole: "Sample") -> Sampling:
     """`whole` is the same selection with every split."""
-    found, corrected = _drawn(sample, whole), corrected_labels(sample)
+    found, corrected = drawn_as(sample, whole), corrected_labels(sample)
     notices = (Notice("corrected_labels", _corrected(corrected)),) if corrected else ()
     return replace(found, corrected=corrected, notices=found.notices + notices + repeat_notices(sample))
 
@@ -111,7 +111,8 @@ def _corrected(count: int) -> str:
     )
 
 
-def _drawn(sample: "Sample", whole: "Sample") -> Sampling:
+def drawn_as(sample: "Sample", whole: "Sample") -> Sampling:
+    """By the weights, by what the user declares, or by a test against the traffic."""
     if (given := sample.given_weights) is not None and (np.isnan(given).any() or np.ptp(given) or not given[0]):
         return _weighted(sample, given)
     declared = {part.sampling or RANDOM for part in sample.scope.parts}

@@ -10,6 +10,7 @@ from cutline.importers.grid import quoted
 from cutline.importers.importing import counted
 from cutline.importers.options import ImportOptions
 from cutline.rules.status import Status, headline, statuses
+from cutline.schema.display import Shown
 from cutline.schema.results import DETAIL, Notice
 from cutline.schema.wording import plural
 from cutline.store.ledger import Import
@@ -86,7 +87,7 @@ class PastImport:
 
 
 @dataclass(frozen=True)
-class Inventory:
+class Inventory(Shown):
     summary: str
     tracks: tuple[TrackInventory, ...]
     models: tuple[ModelInventory, ...]

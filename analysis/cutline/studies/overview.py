@@ -11,6 +11,7 @@ from cutline.policy import Rule
 from cutline.rules.reopening import kind_of, usual_positive
 from cutline.rules.scale import model_notices, ranking_notices, scored
 from cutline.rules.status import State, Status, headline, statuses
+from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
 from cutline.schema.options import Action
 from cutline.schema.results import DETAIL, Notice, Progress, Rate
@@ -73,7 +74,7 @@ class TrackRow:
 
 
 @dataclass(frozen=True)
-class Overview:
+class Overview(Shown):
     summary: str
     tracks: tuple[TrackRow, ...]
     warnings: tuple[Notice, ...]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from cutline.rules.cost import spend
 from cutline.rules.scale import Scale, Scored, scored
 from cutline.rules.traffic import traffic_curve
+from cutline.schema.display import Plotted
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice, percent
@@ -37,7 +38,7 @@ class PlanPoint:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class Plan(Plotted):
     summary: str
     model: str
     max_miss: float

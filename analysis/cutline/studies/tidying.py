@@ -6,6 +6,7 @@ from typing import Any
 from cutline.importers.import_checks import check_scales, restore_settings
 from cutline.importers.importing import counted
 from cutline.rules.renaming import Edits, Followers, take_back
+from cutline.schema.display import Shown
 from cutline.schema.errors import InputError, WorkspaceError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice
@@ -16,7 +17,7 @@ from cutline.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Changed:
+class Changed(Shown):
     """`number` is what `undo_import` takes."""
 
     number: int

@@ -88,7 +88,8 @@ def changes_section(workspace: Workspace, policy: Policy) -> None:
     if (before := previous(workspace, policy)) is None:
         return
     result = CACHE.get(
-        ("diff", workspace.root, workspace.revision, repr((before, policy))), lambda: diff(workspace, before, policy)
+        ("diff", workspace.root, workspace.revision, repr((before.rules, policy.rules))),
+        lambda: diff(workspace, before, policy),
     )
     with st.expander(plain(result.summary), icon=":material/difference:"):
         for effect in result.effects:

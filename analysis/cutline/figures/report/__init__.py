@@ -10,14 +10,15 @@ from cutline.figures.report.charts import rule_charts
 from cutline.figures.theme import CONFIG
 from cutline.policy import Policy
 from cutline.rules.export import saved_policy, write_file
+from cutline.rules.saving import as_policy
 from cutline.store.workspace import Workspace
 from cutline.studies.monitoring.check import VERDICTS
 from cutline.studies.monitoring.report import Report, report
 
 
-def write_report(workspace: Workspace, path: str | Path, *, policy: Policy | None = None) -> Report:
+def write_report(workspace: Workspace, path: str | Path, *, policy: Policy | str | Path | None = None) -> Report:
     """Write the report of a policy, by default the saved choices. It holds no case's text or id."""
-    result = report(workspace, policy or saved_policy(workspace))
+    result = report(workspace, saved_policy(workspace) if policy is None else as_policy(policy))
     write_file(Path(path), report_html(result))
     return result
 

@@ -7,6 +7,7 @@ from cutline.rules.assumptions import Assumptions
 from cutline.rules.cost import Latency
 from cutline.rules.kind import Result
 from cutline.schema.arrays import Floats
+from cutline.schema.display import Plotted
 from cutline.schema.results import DETAIL, Rate, percent
 from cutline.stats.paired import Paired
 from cutline.stats.wilson import Rates
@@ -69,7 +70,7 @@ class OnTrack:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cascade(Result):
+class Cascade(Result, Plotted):
     models: tuple[str, ...]
     signal: str
     #: The first model's, unless each track has its own; and all of them, named as in the policy.

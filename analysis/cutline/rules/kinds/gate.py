@@ -18,6 +18,7 @@ from cutline.rules.kinds.on_answers import OnAnswers
 from cutline.rules.metrics import ACCURACY, CALL_RATE, FALSE_ALARM_RATE, MISS_RATE
 from cutline.rules.scale import Scale
 from cutline.schema.arrays import Bools, Floats
+from cutline.schema.display import Plotted
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Rate, percent
@@ -56,7 +57,7 @@ class AtMix:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gate(Result):
+class Gate(Result, Plotted):
     model: str
     on_low: str
     threshold: float | None

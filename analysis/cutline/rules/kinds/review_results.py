@@ -7,6 +7,7 @@ from cutline.rules.assumptions import Assumptions
 from cutline.rules.cost import Latency
 from cutline.rules.kind import Result
 from cutline.schema.arrays import Floats
+from cutline.schema.display import Plotted
 from cutline.schema.results import DETAIL, Rate, percent
 from cutline.stats.wilson import Rates
 
@@ -46,7 +47,7 @@ class ReviewerAlone:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Review(Result):
+class Review(Result, Plotted):
     screen: str
     reviewer: str | None
     #: The reviewer's errors are stated and not measured, so `misses` and `false_alarms` are expected values.

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cutline.policy import Policy
-from cutline.rules.export import as_policy
 from cutline.rules.reading import scale_notices
+from cutline.rules.saving import as_policy
+from cutline.schema.display import Shown
 from cutline.schema.errors import InputError
 from cutline.schema.results import Notice
 from cutline.studies.applying.responses import decide_lines, opened
@@ -26,7 +27,7 @@ _RESPONSE_KEYS = (b'"answers"', b'"noul"', b'"probabilities"', b'"picks"', b'"ok
 
 
 @dataclass(frozen=True)
-class Applied:
+class Applied(Shown):
     summary: str
     n: int  # the responses that some rule applies to
     flagged: int  # those that some rule flags

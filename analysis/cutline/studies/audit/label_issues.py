@@ -12,6 +12,7 @@ import pyarrow as pa
 from cutline.importers.importing import DOUBT_COLUMN
 from cutline.rules.reopening import sample_at
 from cutline.schema.arrays import Bools, Ints
+from cutline.schema.display import Shown
 from cutline.schema.errors import InputError
 from cutline.schema.results import DETAIL, Notice
 from cutline.schema.selection import Selection
@@ -50,7 +51,7 @@ _TWINS = """
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelIssues:
+class LabelIssues(Shown):
     summary: str
     labels: str | None
     n: int

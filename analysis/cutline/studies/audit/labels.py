@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from cutline.rules.reopening import sample_at
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.coded import Coded
+from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Notice, Rate, percent
 from cutline.schema.selection import Selection
@@ -46,7 +47,7 @@ class Judged:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelAgreement:
+class LabelAgreement(Plotted):
     summary: str
     a: str
     b: str

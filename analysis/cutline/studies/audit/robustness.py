@@ -8,6 +8,7 @@ import numpy as np
 
 from cutline.rules.reopening import sample_at
 from cutline.schema.arrays import Bools
+from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Rate, percent
@@ -73,7 +74,7 @@ class Lead:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Robustness:
+class Robustness(Plotted):
     """`model` to `flip_rate` repeat the least stable entry of `variants`."""
 
     summary: str

@@ -10,6 +10,7 @@ import numpy as np
 from cutline.rules.reopening import sample_at
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.coded import Coded
+from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Notice, percent
 from cutline.schema.selection import Selection
@@ -76,7 +77,7 @@ class Slice:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Slices:
+class Slices(Plotted):
     """`slices` has the weakest first, and those with no value last."""
 
     summary: str

@@ -6,6 +6,7 @@ import numpy as np
 
 from cutline.rules.scale import Scale
 from cutline.schema.arrays import Bools, Floats
+from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Notice, percent
 from cutline.schema.selection import Selection
@@ -41,7 +42,7 @@ class SignalQuality:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SignalComparison:
+class SignalComparison(Plotted):
     summary: str
     model: str
     n: int

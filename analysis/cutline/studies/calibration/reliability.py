@@ -8,6 +8,7 @@ import numpy as np
 from cutline.rules.scale import Scale, Scored, model_notices, scored
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.coded import Coded
+from cutline.schema.display import Plotted
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import DETAIL, Notice, Progress, Rate, percent
@@ -59,7 +60,7 @@ class LevelError:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Calibration:
+class Calibration(Plotted):
     """`ece` is for confidence against correctness, `ece_positive` for the score against the outcome.
 
     `n`, `brier`, `log_loss` and `auroc` are those of `curve`: the chosen `signal`, before any `fit`. Raw scores

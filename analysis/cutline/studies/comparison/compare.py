@@ -9,6 +9,7 @@ import numpy as np
 from cutline.rules.reopening import sample_at
 from cutline.rules.scale import FEW_POSITIVES
 from cutline.schema.arrays import Bools
+from cutline.schema.display import Plotted
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.results import DETAIL, Notice, Progress, Rate, percent
 from cutline.schema.selection import Selection
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class Comparison(Plotted):
     """`a` to `p_value` are about the first two models; `pairs` has every two."""
 
     summary: str

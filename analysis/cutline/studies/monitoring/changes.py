@@ -7,8 +7,9 @@ from typing import Literal
 
 from cutline.policy import Policy, Rule
 from cutline.rules.effects import Effect, effect
-from cutline.rules.export import as_policy
 from cutline.rules.facts import facts
+from cutline.rules.saving import as_policy
+from cutline.schema.display import Shown
 from cutline.store.workspace import Workspace
 
 
@@ -42,7 +43,7 @@ def changes(before: Policy | None, after: Policy) -> Changes:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Difference:
+class Difference(Shown):
     summary: str
     #: Counts of rules.
     changed: int

@@ -1,6 +1,7 @@
 """Whether a shipped policy still keeps its targets, and whether its traffic has changed."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -17,7 +18,9 @@ from cutline.rules.checking import (
 from cutline.rules.goals import limits_of
 from cutline.rules.metrics import LIMITED
 from cutline.rules.new_data import Arrivals, arrivals
+from cutline.rules.saving import as_policy
 from cutline.rules.status import State, Status, statuses
+from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
 from cutline.stats.monitoring import Verdict
@@ -49,7 +52,7 @@ class RuleCheck:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check:
+class Check(Shown):
     summary: str
     #: Only that no rule is broken. It is not a sign that they hold.
     passed: bool
@@ -57,8 +60,9 @@ class Check:
     warnings: tuple[Notice, ...]
 
 
-def check(workspace: Workspace, policy: Policy) -> Check:
+def check(workspace: Workspace, policy: Policy | str | Path) -> Check:
     """Test each rule on what it was not tuned on. However often it runs, sound rules fail 1 history in 20 at most."""
+    policy = as_policy(policy)
     tests, found = count_tests(policy.rules), zip(policy.rules, statuses(workspace, policy), strict=True)
     rules = tuple(_check_rule(workspace, rule, status, tests) for rule, status in found)
     warnings = tuple(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from cutline.rules.export import saved_policy
 from cutline.rules.goals import limits_of
 from cutline.rules.kind import Outcomes, RuleKind
 from cutline.rules.reopening import kind_of, selection_of
+from cutline.rules.saving import as_policy
 from cutline.rules.status import State, Status, statuses
 from cutline.rules.tune import single_rule
 from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Rate, about, percent
@@ -75,7 +78,7 @@ class RuleHistory:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Monitoring:
+class Monitoring(Plotted):
     summary: str
     by: str
     needs_attention: bool
@@ -92,7 +95,7 @@ def monitor(
     by: str = "week",
     threshold: float | None = None,
     model: str | None = None,
-    policy: Policy | None = None,
+    policy: Policy | str | Path | None = None,
 ) -> Monitoring:
     """The saved rules, or a `policy`'s, on the selected tracks; or one `threshold`. Weeks start on Monday, in UTC."""
     one_of("period", by, PERIODS)
@@ -103,7 +106,7 @@ def monitor(
         found = [_history(kind.all_traffic, choice.outline(), None, by)]
         found[0] = replace(found[0], warnings=choice.out_of_range + found[0].warnings)
     else:
-        policy = policy or saved_policy(workspace)
+        policy = saved_policy(workspace) if policy is None else as_policy(policy)
         rules = policy.matching(question=selection.question, model=model)
         rules = [rule for rule in rules if not selection.tracks or set(selection.tracks) & set(rule.tracks)]
         if not rules:

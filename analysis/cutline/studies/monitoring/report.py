@@ -15,6 +15,7 @@ from cutline.rules.new_data import origin
 from cutline.rules.reopening import kind_of
 from cutline.rules.status import Status, headline, statuses
 from cutline.schema.arrays import Floats
+from cutline.schema.display import Shown
 from cutline.schema.results import DETAIL, percent
 from cutline.stats.wilson import Rates
 from cutline.store.workspace import Workspace
@@ -67,7 +68,7 @@ class RuleReport:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class Report(Shown):
     summary: str
     made: str
     rules: tuple[RuleReport, ...]

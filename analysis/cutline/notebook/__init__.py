@@ -1,0 +1,1 @@
+"""The ways in for arrays: `threshold` and a scikit-learn estimator. They need no workspace."""

@@ -1,0 +1,147 @@
+"""A scikit-learn classifier whose threshold is certified on cases that it was not fitted on."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
+from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from cutline.notebook import columns
+from cutline.notebook.arrays import Threshold, threshold
+
+_BUDGETS = ("max_miss", "max_false_alarm", "min_precision", "min_recall")
+
+
+class NotCertifiedWarning(UserWarning):
+    """The held-out cases could not certify the goal."""
+
+
+class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """Fit a binary classifier on part of the cases, and certify a threshold for it on the rest.
+
+    The goal is one budget, or floors, as in `cutline.threshold`; with none, it is `max_miss=0.05`. `holdout` is the
+    share of the cases, or of the groups, that certifies. A `FrozenEstimator` is not fitted again, so every case
+    certifies it: pass only cases that it has not seen. The classifier is never refitted on all the cases, as that would
+    void the certificate. `pos_label` is the class to catch, by default the greater.
+
+    Where the goal cannot be certified, `fit` raises ValueError. With `uncertified="warn"` it warns, sets `certified_`
+    to False, and uses the plainly tuned threshold; failing that too, the classifier's own decisions.
+
+    Fitting sets `estimator_`, `classes_`, `certified_`, `threshold_`, and `rule_`, which is a `cutline.Threshold`.
+    There is no `predict_proba`, whose likelier class would contradict `predict`; use that of `estimator_`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        max_miss: float | None = None,
+        max_false_alarm: float | None = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        confidence: float = 0.95,
+        pos_label: object = None,
+        holdout: float = 0.3,
+        uncertified: str = "raise",
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.max_miss = max_miss
+        self.max_false_alarm = max_false_alarm
+        self.min_precision = min_precision
+        self.min_recall = min_recall
+        self.confidence = confidence
+        self.pos_label = pos_label
+        self.holdout = holdout
+        self.uncertified = uncertified
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
+        """Cases that share one of `groups` stay on one side of the split, and count once in the certificate."""
+        if self.uncertified not in ("raise", "warn"):
+            raise ValueError(f"uncertified must be 'raise' or 'warn', not {self.uncertified!r}.")
+        if y is None:
+            raise ValueError("This classifier requires y to be passed, but the target y is None.")
+        labels = column_or_1d(y, warn=True)
+        if (target := type_of_target(labels, input_name="y", raise_unknown=True)) != "binary":
+            raise ValueError(f"Only binary classification is supported. The type of the target is {target}.")
+        self.classes_ = np.unique(labels)
+        if len(self.classes_) < 2:
+            raise ValueError(f"A threshold needs two classes, and y has {len(self.classes_)} class.")
+        if self.pos_label is not None and self.pos_label not in self.classes_.tolist():
+            raise ValueError(f"pos_label={self.pos_label!r} is not one of {self.classes_.tolist()}.")
+        self._positive = 1 if self.pos_label is None else self.classes_.tolist().index(self.pos_label)
+        X, labels, grouping = indexable(X, labels, None if groups is None else columns.column("groups", groups))
+        if isinstance(self.estimator, FrozenEstimator):
+            self.estimator_, held = self.estimator, np.arange(len(labels))
+        else:
+            splitter = ShuffleSplit if grouping is None else GroupShuffleSplit
+            fitting, held = next(
+                splitter(1, test_size=self.holdout, random_state=self.random_state).split(X, labels, grouping)
+            )
+            self.estimator_ = clone(self.estimator).fit(_safe_indexing(X, fitting), labels[fitting])
+        if not np.array_equal(self.estimator_.classes_, self.classes_):
+            raise ValueError(f"The classifier was fitted on the classes {self.estimator_.classes_}, not those of y.")
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self.estimator_, name):
+                setattr(self, name, getattr(self.estimator_, name))
+        self.rule_ = self._certify(
+            labels[held] == self.classes_[self._positive],
+            self._scores(_safe_indexing(X, held)),
+            None if grouping is None else grouping[held],
+        )
+        self.certified_ = self.rule_ is not None and self.rule_.certified
+        self.threshold_ = self.rule_ and self.rule_.threshold
+        return self
+
+    def _certify(self, outcome: NDArray[Any], scores: NDArray[Any], groups: ArrayLike | None) -> Threshold | None:
+        goal = {name: value for name in _BUDGETS if (value := getattr(self, name)) is not None} or {"max_miss": 0.05}
+        scale = "probability" if hasattr(self.estimator_, "predict_proba") else "raw"
+        options: dict[str, Any] = goal | {"groups": groups, "scale": scale, "model": type(self.estimator_).__name__}
+        rule, problem = None, "The held-out cases are all of one class, so nothing can be certified."
+        if outcome.any() and not outcome.all():
+            rule = threshold(outcome, scores, confidence=self.confidence, **options)
+            if rule.certified:
+                return rule
+            rule, problem = threshold(outcome, scores, **options), rule.summary
+        if self.uncertified == "raise":
+            raise ValueError(f"{problem} To go on without a certificate, give uncertified='warn'.")
+        warnings.warn(problem, NotCertifiedWarning, stacklevel=3)
+        return rule if rule and rule.feasible else None
+
+    def _scores(self, X: Any) -> NDArray[Any]:
+        if hasattr(self.estimator_, "predict_proba"):
+            # Summing an ensemble's votes can pass 1 by a rounding error.
+            return np.asarray(np.clip(self.estimator_.predict_proba(X)[:, self._positive], 0, 1))
+        return np.asarray(self.estimator_.decision_function(X) * (1 if self._positive else -1))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        check_is_fitted(self, "rule_")
+        if self.rule_ is None:
+            return np.asarray(self.estimator_.predict(X))
+        flagged = self.rule_.predict(self._scores(X))
+        return np.asarray(self.classes_[np.where(flagged, self._positive, 1 - self._positive)])
+
+    def decision_function(self, X: Any) -> NDArray[Any]:
+        """How far each score is past the threshold: above 0 exactly where `predict` gives the second class."""
+        check_is_fitted(self, "rule_")
+        scores = self._scores(X).astype(np.float64)
+        if self.rule_ is None:
+            margin = scores - 0.5 * hasattr(self.estimator_, "predict_proba")
+            return margin if self._positive else -margin
+        level = np.inf if self.threshold_ is None else self.threshold_
+        return np.asarray(scores - np.nextafter(level, -np.inf) if self._positive else level - scores)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.poor_score = True  # it keeps a budget, at some cost in accuracy
+        wrapped = get_tags(self.estimator).input_tags
+        tags.input_tags.sparse, tags.input_tags.allow_nan = wrapped.sparse, wrapped.allow_nan
+        return tags
