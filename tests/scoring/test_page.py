@@ -80,4 +80,5 @@ def test_a_table_is_mapped_with_the_data_pages_controls_and_shown_as_read(show, 
     control(app, "Question").set_value("Is it unwanted?").run()
     written, read = (table.value for table in app.dataframe[:2])
     assert list(written["ticket_id"]) == list(read["id"]) == ["T-7", "T-9", "T-12"]
+    assert list(read["gold"]) == ["false", "true", "true"]
     assert not app.error and not control(app, "Start scoring").disabled

@@ -11,9 +11,11 @@ from typing import Any, TypeAlias
 
 from cutline.importers.files import Source, file_digest, open_source, stem
 from cutline.importers.options import ImportOptions
+from cutline.importers.values import MISSING_WORDS, spellings
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice
+from cutline.schema.tables import NO, YES
 from cutline.scoring.messages import Request, as_text
 
 Record: TypeAlias = dict[str, Any]
@@ -48,14 +50,17 @@ class Cases:
     def first(self, count: int) -> list[dict[str, str]]:
         """The first cases, as they will be stored and sent."""
         return [
-            {"id": case["id"], "text": as_text(case["state"])[:300], "gold": _gold(case), "track": case["track"]}
+            {"id": case["id"], "text": as_text(case["state"])[:300], "gold": self._gold(case), "track": case["track"]}
             for case in islice(read_records(self.path), count)
         ]
 
-
-def _gold(case: Record) -> str:
-    gold = case.get("gold")
-    return as_text(next(iter(gold.values())) if isinstance(gold, dict) and len(gold) == 1 else gold)
+    def _gold(self, case: Record) -> str:
+        gold = case.get("gold")
+        text = as_text(next(iter(gold.values())) if isinstance(gold, dict) and len(gold) == 1 else gold)
+        if not (positives := self.importing.positives) or gold is None:
+            return text
+        word = text.strip().lower()
+        return YES if word in spellings(positives) else "" if word in MISSING_WORDS else NO
 
 
 def read_records(path: Path) -> Iterator[Record]:

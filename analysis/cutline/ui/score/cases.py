@@ -37,9 +37,9 @@ def score_cases(workspace: Workspace, model: ModelInfo) -> None:
     file = _pick_file()
     if file is None:
         return
-    form, tables = st.columns([1, 1], gap="medium")
-    row, outlook = st.container(horizontal=True, vertical_alignment="center"), st.container()
-    main, columns = form.container(), form.expander("More columns and options")
+    main, row = st.container(), st.container(horizontal=True, vertical_alignment="center")
+    outlook, (written, read) = st.container(), st.columns(2)
+    columns = st.expander("More columns and options")
     further, more = columns.container(), st.expander("Variants, spending cap and more")
     look, key = partial(_preview, file.path, file.name, file.stamp), f"score-{hash(file.stamp)}"
     with main:
@@ -47,7 +47,7 @@ def score_cases(workspace: Workspace, model: ModelInfo) -> None:
         if (seen := look(**opening)).tables:
             st.info("This file has several tables. Choose one.")
             return
-        with tables:
+        with written:
             show_written(seen.written)
         reading = {} if "questions" in seen.columns else describe_table(partial(look, **opening), key, further)
     with more:
@@ -57,7 +57,7 @@ def score_cases(workspace: Workspace, model: ModelInfo) -> None:
     reading |= opening | scope
     with outlook, explained():
         cases = _kept("cases", (file.stamp, repr(reading)), lambda: read_cases(file.path, name=file.name, **reading))
-        with tables:
+        with read:
             show_read(pd.DataFrame(cases.first(SHOWN_ROWS)))
         with more:
             terms = _pick_terms(model, cases)
