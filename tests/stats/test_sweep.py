@@ -118,3 +118,13 @@ def test_the_cheapest_stop_is_the_highest_of_least_cost(data, miss, alarm):
     score, gold = data
     costs = [(gold.sum() - tp) * miss + fp * alarm for tp, fp in (counts(*data, t) for t in candidates(score))]
     assert cheapest_stop(Sweep(score, gold), miss / 10, alarm / 10) == costs.index(min(costs))
+
+
+def test_one_grouped_stop_has_the_rates_that_it_has_among_many():
+    rng = np.random.default_rng(0)
+    outcome = rng.random(200) < 0.4
+    sweep = Sweep(rng.integers(0, 8, 200).astype(float), outcome, rng.integers(0, 40, 200), sign=-1)
+    for hits, among in (((outcome, False), (True, False)), ((False, outcome), (outcome, outcome))):
+        together = sweep.rates(np.arange(len(sweep)), hits=hits, among=among)
+        alone = [sweep.rates(np.array([stop]), hits=hits, among=among).at(0) for stop in range(len(sweep))]
+        assert alone == [together.at(stop) for stop in range(len(sweep))]

@@ -126,6 +126,16 @@ class Sweep:
     def _unweighted(self, stops: Ints, hits: Pair, among: Pair) -> Rates:
         if self.groups is None:
             return wilson(self._count(hits, stops), self._count(among, stops))
+        if len(stops) == 1:  # the same sums, without ranking the cases
+            flagged = self.score >= self.levels[stops[0]]
+            hit, size = (
+                np.bincount(self.groups, weights=np.where(flagged, *pair)).astype(np.int64) for pair in (hits, among)
+            )
+            totals = (hit.sum(), size.sum(), hit @ hit, hit @ size, size @ size)
+            return grouped_wilson(*(np.array([total]) for total in totals))
+        return self._grouped(stops, hits, among)
+
+    def _grouped(self, stops: Ints, hits: Pair, among: Pair) -> Rates:
         ends = self.flagged[stops]
         hit_step, hit_start = self._steps(hits)
         size_step, size_start = self._steps(among)
