@@ -1,9 +1,11 @@
 import json
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
 
+from cutline.schema.engine import limit_threads
 from cutline.schema.errors import InputError, SelectionError, WorkspaceError
 from cutline.schema.prices import Price
 from cutline.schema.selection import Selection
@@ -198,3 +200,10 @@ def test_a_version_filter_keeps_only_that_versions_answers(workspace):
 )
 def test_an_unknown_price_or_token_count_is_not_free(price, costs):
     np.testing.assert_allclose(price.cost(np.array([1e6, 1e6, NAN]), np.array([2e6, 0, NAN]), np.full(3, 7.0)), costs)
+
+
+@pytest.mark.parametrize(("memory", "threads"), [("900MB", 7), ("100MB", 1), ("4GB", 16)])
+def test_many_cores_use_no_more_threads_than_the_memory_feeds(memory, threads):
+    with duckdb.connect(config={"threads": 16, "memory_limit": memory}) as connection:
+        limit_threads(connection)
+        assert connection.execute("SELECT current_setting('threads')").fetchall() == [(threads,)]

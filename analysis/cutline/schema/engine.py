@@ -17,6 +17,9 @@ Connection: TypeAlias = duckdb.DuckDBPyConnection
 #: Past this DuckDB spills to disk. `CUTLINE_MEMORY` overrides it.
 MEMORY_LIMIT = "900MB"
 
+#: What each of DuckDB's threads needs. On many cores, all of them together would overrun the limit.
+THREAD_BYTES = 125_000_000
+
 _SHARING = threading.Lock()
 
 
@@ -30,7 +33,19 @@ def connect() -> Connection:
         }
     )
     connection.execute("SET enable_progress_bar = false")
+    limit_threads(connection)
     return connection
+
+
+def limit_threads(connection: Connection) -> None:
+    [(threads, limit)] = connection.execute(
+        "SELECT current_setting('threads'), current_setting('memory_limit')"
+    ).fetchall()
+    number, _, unit = limit.partition(" ")
+    if unit in ("MiB", "GiB"):
+        most = max(1, int(float(number) * 2 ** (20 if unit == "MiB" else 30) / THREAD_BYTES))
+        if threads > most:
+            connection.execute(f"SET threads = {most}")
 
 
 def shared_cursor() -> Connection:
