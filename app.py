@@ -1,8 +1,15 @@
 """The dashboard's navigation. Run it with `cutline` or `streamlit run app.py`."""
 
+import os
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import streamlit as st
+
+if find_spec("cutline") is None:  # a host that installs only requirements.txt; jobs run in processes of their own
+    sys.path.append(source := str(Path(__file__).resolve().parent / "analysis"))
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [source, os.environ.get("PYTHONPATH")]))
 
 from cutline.ui.page import run
 

@@ -8,6 +8,7 @@ import typer
 
 #: Name: (module in this package, what it does).
 COMMANDS = {
+    "open": ("opening", "Import a file and open the dashboard on it."),
     "import": ("importing", "Load cases, labels and saved outputs."),
     "score": ("score", "Score cases with a model, in a cached job."),
     "models": ("models", "Set up the models that can score."),
@@ -55,6 +56,10 @@ def dashboard(
     context: typer.Context,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Port of the dashboard, on 127.0.0.1.")] = None,
     headless: Annotated[bool, typer.Option("--headless", help="Do not open a browser.")] = False,
+    public_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="The host name of a reverse proxy. Turns off path and endpoint inputs."),
+    ] = None,
     workspace: Annotated[Path | None, typer.Option(help="Default: CUTLINE_WORKSPACE, else ./.cutline.")] = None,
 ) -> None:
     """Choose thresholds for decision models. With no command, open the dashboard."""
@@ -63,7 +68,7 @@ def dashboard(
     if context.invoked_subcommand is None:
         from cutline.cli.dashboard import launch
 
-        launch(port=port, headless=headless)
+        launch(port=port, headless=headless, public_hosts=public_host or ())
 
 
 def _hand_over(context: typer.Context) -> None:

@@ -157,6 +157,13 @@ def gather(workspace: Workspace, paths: Iterable[Path], **options: Any) -> Gathe
     return found
 
 
+def tracks_of(workspace: Workspace, paths: str | Path | Iterable[str | Path], **options: Any) -> tuple[str, ...]:
+    """The tracks that these files went into when they were imported with these options, and that are still there."""
+    digests, known = _sources(gather(workspace, listed_paths(paths), **options).uploads), workspace.catalog().tracks
+    files = (file for record in workspace.imports() for file in record.files if file["digest"] in digests)
+    return tuple(dict.fromkeys(track for file in files for track in file["tracks"] if track in known))
+
+
 def import_frame(workspace: Workspace, frame: "pd.DataFrame", *, name: str = "frame", **options: Any) -> ImportResult:
     """Import a pandas frame as if it were a file called `name`."""
     with tempfile.TemporaryDirectory() as folder:

@@ -17,7 +17,7 @@ from cutline.schema.options import Action
 from cutline.store.demo import demo_workspace
 from cutline.store.recovery import recover
 from cutline.store.workspace import Workspace
-from cutline.ui import url_state
+from cutline.ui import access, url_state
 from cutline.ui.text import notices, plain
 
 #: How often an open page looks for changes made by another process.
@@ -54,6 +54,9 @@ class _Watch:
 
 def run(page: Any) -> None:
     """Run the page that the navigation picked."""
+    fresh = "_watch" not in st.session_state and not page.url_path and not st.query_params
+    if fresh and (track := os.environ.get("CUTLINE_TRACK")):
+        st.switch_page("pages/thresholds.py", query_params={"track": track})
     url_state.arrive(page.url_path)
     st.html(_COMPACT)
     with st.container(key="history"):
@@ -122,7 +125,7 @@ def colours(workspace: Workspace) -> dict[str, str]:
 
 def on_loopback() -> bool:
     """Whether only this machine can connect. Otherwise pages offer no path or endpoint inputs."""
-    return st.get_option("server.address") in ("127.0.0.1", "localhost", "::1")
+    return access.is_private(st.get_option) and access.is_direct(st.context.headers)
 
 
 def own_workspace() -> Workspace:
