@@ -7,7 +7,8 @@ from pathlib import Path
 
 import streamlit as st
 
-if find_spec("cutline") is None:  # a host that installs only requirements.txt; jobs run in processes of their own
+# Some hosts install only requirements.txt. Scoring jobs run in processes of their own, and need the path too.
+if not ((spec := find_spec("cutline")) and spec.origin):
     sys.path.append(source := str(Path(__file__).resolve().parent / "analysis"))
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [source, os.environ.get("PYTHONPATH")]))
 

@@ -35,6 +35,8 @@ def test_results_are_short_escaped_and_plotted(workspace):
         cutline.tune(workspace, cases, goal, model=MARKUP),
         cutline.calibration(workspace, cases, model=MARKUP),
         cutline.compare(workspace, cases, models=list(scores)),
+        cutline.review(workspace, cases, screen=MARKUP, reviewer="large", threshold=0.2),
+        cutline.gate(workspace, cases, model=MARKUP, max_miss=0.1),
     ):
         view = result._repr_html_()
         assert len(repr(result)) < 500 and result.summary[:40] in repr(result)

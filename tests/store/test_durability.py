@@ -5,6 +5,8 @@ import os
 import resource
 import signal
 from itertools import count
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +15,7 @@ import pytest
 from cutline.schema.errors import WorkspaceError
 from cutline.schema.prices import Price
 from cutline.schema.selection import Selection
+from cutline.store.files import write_whole
 from cutline.store.workspace import Workspace
 from tests.support import add_scores, cutline
 
@@ -135,3 +138,17 @@ def test_a_damaged_part_is_named_and_importing_again_fixes_it(workspace, tmp_pat
     cutline(workspace, "import", tmp_path / "b.csv", "--track", "t")
     assert workspace.damage() == ()
     assert workspace.sample(Selection("t")).answers("b").score.tolist() == [0.9, 0.2]
+
+
+def test_on_windows_a_write_waits_for_a_reader(tmp_path, monkeypatch):
+    refusals, replace = [PermissionError(), PermissionError()], Path.replace
+
+    def when_free(draft, target):
+        if refusals:
+            raise refusals.pop()
+        return replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", when_free)
+    monkeypatch.setattr("cutline.store.files.sys", SimpleNamespace(platform="win32"))
+    write_whole(path := tmp_path / "policy.json", "{}")
+    assert (path.read_text(), refusals) == ("{}", [])

@@ -1,6 +1,8 @@
 """The `cutline` command. A command's module is imported only when it runs, which keeps `--help` quick."""
 
+import io
 import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -84,4 +86,7 @@ for _name, (_, _summary) in COMMANDS.items():
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if sys.platform == "win32" and isinstance(stream, io.TextIOWrapper):  # its pipes default to a code page
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     app(prog_name="cutline")

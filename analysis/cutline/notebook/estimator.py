@@ -97,7 +97,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             None if grouping is None else grouping[held],
         )
         self.certified_ = self.rule_ is not None and self.rule_.certified
-        self.threshold_ = self.rule_ and self.rule_.threshold
+        self.threshold_ = None if self.rule_ is None else self.rule_.threshold
         return self
 
     def _certify(self, outcome: NDArray[Any], scores: NDArray[Any], groups: ArrayLike | None) -> Threshold | None:

@@ -4,6 +4,7 @@ import glob
 import json
 import os
 import shutil
+import sys
 import time
 import uuid
 import zlib
@@ -66,10 +67,21 @@ def write_whole(path: Path, text: str, *, exclusive: bool = False) -> None:
     try:
         draft.write_text(text, encoding="utf-8")
         sync(draft)
-        draft.replace(path)
+        _replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
     sync(path.parent)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows refuses for as long as a reader has the file open."""
+    if sys.platform == "win32":
+        from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
+
+        busy = retry_if_exception_type(PermissionError)
+        Retrying(retry=busy, stop=stop_after_delay(5), wait=wait_fixed(0.02), reraise=True)(draft.replace, path)
+    else:
+        draft.replace(path)
 
 
 def write_document(path: Path, content: dict[str, Any]) -> None:
