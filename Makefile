@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+# The tests that need more than this checkout.
+HEAVY := browser or peer or reference
+
+.PHONY: run test test-all lint
 
 run: .venv/installed
 	$(BIN)/cutline $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not ($(HEAVY))" $(ARGS)
+
+test-all: test
+	$(BIN)/pytest -n 2 --dist loadfile -m "$(HEAVY)" $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -67,11 +67,11 @@ class Cost:
         return f"{self.seconds:7.2f} s {self.cpu_seconds:7.2f} s of CPU {self.megabytes:6.0f} MB"
 
 
-def measure(*command: object) -> Cost:
+def measure(*command: object, passing: tuple[int, ...] = (0,)) -> Cost:
     start = time.perf_counter()
     child = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in passing:
         sys.exit(f"This failed: {command[3:]}")
     peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak)

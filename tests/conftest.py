@@ -12,6 +12,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "reference" in item.fixturenames:
+            item.add_marker(pytest.mark.reference)
+
+
 @pytest.fixture(autouse=True)
 def _keep_main(monkeypatch):
     """AppTest leaves its script as `__main__`, and any process started later would run it."""

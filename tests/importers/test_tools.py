@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from cutline import CutlineError, import_files
-from tests.support import REFERENCE, require
 
 
 def scored(**scores):
@@ -151,8 +150,8 @@ def test_a_tools_file_is_recognised_by_its_content(bench, name):
     assert bench.read("out.txt", content, columns, **options) == expected
 
 
-def test_a_real_eval_log_reads_like_its_json(bench):
-    require((tools := REFERENCE / "tools").is_dir(), "no reference data")
+def test_a_real_eval_log_reads_like_its_json(bench, reference):
+    tools = reference / "tools"
     columns = "id, question, model, p, gold, input_tokens"
     packed, plain = (
         bench.read(name, (tools / name).read_bytes(), columns) for name in ("inspect.eval", "inspect.json")
