@@ -56,6 +56,7 @@ def chromium_path():
 @contextmanager
 def chromium():
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"]
+    quiet += ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium_path(), args=quiet)
         try:
@@ -109,11 +110,12 @@ def watched_page(browser, *, dark=False):
     context.add_init_script(f"{{{_WATCH_SOCKET}}}")
     problems = []
 
-    def refuse(route):
-        problems.append(f"outside request: {route.request.url}")
-        route.abort()
+    def note(request):
+        if re.match(r"https?://(?!(127\.0\.0\.1|localhost)[:/])", request.url):
+            problems.append(f"outside request: {request.url}")
 
-    context.route(re.compile(r"^https?://(?!(127\.0\.0\.1|localhost)[:/])"), refuse)
+    # The browser resolves no other host. A route would refuse them too, but it turns the browser's cache off.
+    context.on("request", note)
     page = context.new_page()
     page.on("pageerror", lambda error: problems.append(f"script error: {error.stack or error}"))
     try:

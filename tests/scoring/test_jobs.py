@@ -3,6 +3,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -176,8 +177,10 @@ def test_a_background_job_is_cancelled_then_resumed_without_its_file(workspace, 
     assert running.per_second > 0
     assert running.seconds_left == pytest.approx(190 / running.per_second)
     cancel_job(workspace, 1, wait=False)
+    host.respond = lambda body: time.sleep(0.3)  # or the job could finish before it next looks for a cancellation
     host.released.set()
     cancelled = job_status(workspace, 1, wait=True)
+    host.respond = lambda body: None
     assert (cancelled.state, cancelled.scored) == ("cancelled", len(host.bodies))
     assert rows(workspace, "SELECT count(*) FROM scored") == [(cancelled.scored,)]
     assert cutline(workspace, "jobs", "resume", 1)["state"] == "done"

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import numpy as np
 import pandas as pd
@@ -63,8 +63,9 @@ def policy_table(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
             continue
         shown |= {own.saved.name} if own.saved else set()
         moved += [editor.choice] * (own.saved is None or own.saved.thresholds != editor.choice.thresholds)
-    if sliders:
-        live_board(_KEY, sliders, totals=_TOTALS)
+    if sliders and (opened := live_board(_KEY, sliders, totals=_TOTALS)):
+        link = next(slider.link for slider in sliders if slider.id == opened[1])
+        st.switch_page("pages/thresholds.py", query_params=dict(parse_qsl(urlsplit(link).query)))
     with st.container(horizontal=True, vertical_alignment="center"):
         if moved:
             save_button(workspace, moved, "Save")

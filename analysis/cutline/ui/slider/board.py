@@ -51,7 +51,7 @@ def live_board(
     With `totals`, the sliders are the rows of a table, under figures that add them up.
 
     The charts' captions start with those of the slider `active`. When a chart's title is pressed, this gives its name
-    and the id of the slider that was last moved.
+    and the id of the slider that was last moved; for a slider's own link, no name and its id.
     """
     link: _Link = st.session_state.setdefault("_slider_links", {}).setdefault(key, _Link())
     board = board_payload(sliders, charts, joint=joint, totals=totals)

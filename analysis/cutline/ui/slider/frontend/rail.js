@@ -36,6 +36,11 @@ class Rail {
     const table = (this.table = new Table(spec));
     setColour(this.node, spec.colour);
     const title = spec.link ? element("a", "link", { href: spec.link, target: "_self" }, spec.label) : null;
+    title?.addEventListener("click", (event) => {
+      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault(); // loading the address would start a new session
+      this.board.trigger("opened", { chart: "", slider: this.id });
+    });
     this.name.replaceChildren(...(title ? [title, element("span", "model", {}, spec.help)] : [term("title", spec.label, spec.help)]));
     this.valueLabel.data = spec.valueLabel;
     this.thumb.setAttribute("aria-label", `${spec.label} threshold`);
