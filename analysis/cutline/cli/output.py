@@ -19,6 +19,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _PIPE_WIDTH = 200
 #: A result with more figures than this prints only its headline ones, unless all are asked for.
 _FEW = 12
+#: A table with more rows is printed without wrapping, since Rich lays out only a few hundred rows a second.
+_LONG = 200
 _HEADLINE = (
     *("model", "threshold", "allow_below", "block_from", "certified", "n", "miss_rate", "false_alarm_rate"),
     *("precision", "flag_rate", "coverage", "error_rate", "review_rate", "call_rate", "local_share", "local_error"),
@@ -53,7 +55,7 @@ def show(result: object, *, json: bool, verbose: bool = False) -> None:
         console.print(_text(f"--verbose prints all {every} figures.", "dim"))
     for table in tables:
         console.print()
-        console.print(table)
+        (print if isinstance(table, str) else console.print)(table)
     warn(warnings)
 
 
@@ -104,15 +106,26 @@ def _flat(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield f"{prefix}{name}", value
 
 
-def _table(title: str, items: Sequence[object]) -> Table:
+def _table(title: str, items: Sequence[object]) -> Table | str:
     rows = [dict(_flat(_record(item) or {})) for item in items]
     columns = dict.fromkeys(name for row in rows for name, value in row.items() if _cell(value))
+    if len(rows) > _LONG:
+        return _plain_table(
+            title,
+            [list(columns), *([_cell(row.get(name), exact="threshold" in name) for name in columns] for row in rows)],
+        )
     table = Table(box=None, title=_text(title, "dim"), title_justify="left")
     for name in columns:
         table.add_column(_text(name), overflow="fold")
     for row in rows:
         table.add_row(*(_text(_cell(row.get(name), exact="threshold" in name)) for name in columns))
     return table
+
+
+def _plain_table(title: str, rows: list[list[str]]) -> str:
+    cells = [[_safe(cell.replace("\n", " ")) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join([title, *(" " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)])
 
 
 def _cell(value: object, *, exact: bool = False) -> str:
@@ -127,4 +140,8 @@ def _cell(value: object, *, exact: bool = False) -> str:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", worded(text)), style)
+    return Text(_safe(text), style)
+
+
+def _safe(text: str) -> str:
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", worded(text))

@@ -16,10 +16,8 @@ from typing import Annotated, Any
 
 import typer
 
-from cutline.cli.goal import goal_options
 from cutline.cli.output import complain, show
 from cutline.policy import PolicyError
-from cutline.rules.goals import Goal
 from cutline.schema.errors import CutlineError, InputError, SelectionError
 from cutline.schema.selection import Selection, split_pair
 from cutline.store.workspace import Workspace
@@ -54,7 +52,12 @@ def run(name: str, module_name: str, arguments: list[str]) -> None:
 
 def _with_shared_options(function: Callable[..., object], arguments: list[str]) -> Callable[..., None]:
     own = inspect.signature(function).parameters
-    stating = dict(inspect.signature(goal_options).parameters) if "goal" in own else {}
+    stating = {}
+    if "goal" in own:  # the other commands need not load the statistics
+        from cutline.cli.goal import goal_options
+        from cutline.rules.goals import Goal
+
+        stating = dict(inspect.signature(goal_options).parameters)
     selecting = {name: kind for name, kind in _SELECTING.items() if name not in own} if "selection" in own else {}
     shared = selecting | _EVERYWHERE
 

@@ -10,6 +10,7 @@ from cutline.importers.grid import quoted
 from cutline.schema.engine import Connection, literal
 from cutline.schema.results import Notice
 from cutline.schema.selection import Selection
+from cutline.schema.tables import NO, YES
 from cutline.store import queries
 from cutline.store.catalog import Catalog
 from cutline.store.scope import resolve
@@ -48,7 +49,11 @@ def stray_gold(workspace: Workspace, tracks: Collection[str], *, yes_no: bool = 
     if not asked:
         return ()
     with workspace.connect(tracks) as connection:
+        unusual = f"SELECT DISTINCT track FROM labels WHERE gold NOT IN ('{YES}', '{NO}')"
+        doubtful = {track for (track,) in connection.execute(unusual).fetchall()}
         for track, question, label_set in asked:
+            if track not in doubtful and catalog.tracks[track].questions[question].type == "noul":
+                continue
             scope = resolve(Selection(track, question=question, labels=label_set), catalog, workspace.settings)
             cases = queries.selected(scope, labelled=True)
             query = f"SELECT stray, count(*) FROM ({cases}) WHERE stray IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1"

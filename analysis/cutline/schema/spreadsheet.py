@@ -1,12 +1,16 @@
 """Tables as CSV, with nothing in them that a spreadsheet would run."""
 
-from typing import Any
+import codecs
+from typing import IO, Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from cutline.schema.results import Rate
 
-_FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r\n])"  # noqa: RUF001 (spreadsheets accept the full-width signs too)
+_FORMULA = r"^(?:[\s\pZ\x0b\x1c-\x1f\x85]*[=+\-@＝＋－＠]|[\t\r\n])"  # noqa: RUF001 (spreadsheets accept the full-width signs too)
 _NUMBER = r"[+-]?\$?\d[\d,]*(?:\.\d+)?(?:[eE][+-]?\d+)?%?"
 
 
@@ -28,10 +32,22 @@ def as_csv(frame: pd.DataFrame) -> bytes:
     return safe.to_csv(index=False, header=list(_inert(pd.Series(headers))), lineterminator="\r\n").encode("utf-8-sig")
 
 
+def append_csv(frame: pd.DataFrame, file: IO[bytes]) -> None:
+    """As `as_csv`, for millions of rows that come in pieces. The first piece brings the header."""
+    columns = {name: cells if pd.api.types.is_numeric_dtype(cells) else _inert(cells) for name, cells in frame.items()}
+    if first := not file.tell():
+        file.write(codecs.BOM_UTF8)
+    piece = pa.BufferOutputStream()
+    csv.write_csv(pa.table(columns), piece, csv.WriteOptions(include_header=first))
+    file.write(piece.getvalue())
+
+
 def _inert(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     text = cells.astype("string")
-    risky = text.str.contains(_FORMULA, na=False) & ~text.str.fullmatch(_NUMBER, na=False)
-    return text.mask(risky, "'" + text)
+    array = pa.array(text)
+    number, formula = (pc.match_substring_regex(array, pattern) for pattern in (f"^{_NUMBER}$", _FORMULA))
+    risky = pc.and_not(formula, number).fill_null(False).to_numpy(zero_copy_only=False)
+    return text.mask(risky, "'" + text) if risky.any() else text
 
 
 def rate_columns(frame: pd.DataFrame) -> list[Any]:

@@ -21,13 +21,14 @@ from cutline.store.cache import CACHE
 from cutline.store.catalog import Catalog
 from cutline.store.files import locked, unwritable
 from cutline.store.ledger import Import, Ledger
-from cutline.store.sample import Sample, sample_in
 from cutline.store.scope import resolve
 from cutline.store.settings import Settings
 from cutline.store.views import Views
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from cutline.store.sample import Sample
 
 
 def workspace_folder(root: str | Path | None = None) -> Path:
@@ -66,11 +67,13 @@ class Workspace:
         views = Views(Ledger.read(self.root))
         return CACHE.get(("catalog", views.key), lambda: Catalog.of(views))
 
-    def sample(self, selection: Selection, *, labelled: bool = True, or_traffic: bool = False) -> Sample:
+    def sample(self, selection: Selection, *, labelled: bool = True, or_traffic: bool = False) -> "Sample":
         """The labelled cases of a selection; with `labelled=False`, every case that has a label or an answer.
 
         With `or_traffic` it may hold no case, so long as a model has answered unlabelled ones.
         """
+        from cutline.store.sample import sample_in  # importing a file needs none of the statistics
+
         scope = resolve(selection, self.catalog(), self.settings, labelled=labelled and not or_traffic)
         sample = sample_in(Views(Ledger.read(self.root), scope.tracks), scope, labelled=labelled)
         return sample.require_cases(or_traffic=or_traffic)

@@ -106,17 +106,18 @@ def _writing(output: str | Path | None) -> Iterator[Callable[["pd.DataFrame"], N
     if output is None:
         yield None
         return
-    from cutline.schema.spreadsheet import as_csv
+    from cutline.schema.spreadsheet import append_csv
 
     with tempfile.TemporaryFile() as draft:
 
         def write(rows: "pd.DataFrame") -> None:
             if Path(output).suffix.lower() == ".csv":
-                text = as_csv(rows)
-                draft.write(text.partition(b"\r\n")[2] if draft.tell() else text)
+                append_csv(rows, draft)
             else:
-                records = rows.astype(object).where(rows.notna(), None).to_dict("records")
-                draft.writelines(f"{json.dumps(record)}\n".encode() for record in records)
+                names = list(rows)
+                columns = (cells.to_numpy(object, na_value=None).tolist() for _, cells in rows.items())
+                records = (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+                draft.writelines(f"{line}\n".encode() for line in map(json.dumps, records))
 
         yield write
         draft.seek(0)

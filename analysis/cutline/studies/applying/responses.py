@@ -119,7 +119,11 @@ def decide_lines(
         if write:
             import pandas as pd
 
-            write(pd.DataFrame(rows, columns=COLUMNS, dtype=object))
+            write(
+                pd.DataFrame(rows, columns=COLUMNS, dtype=object).astype(
+                    {"line": int, "value": float, "cautious": bool}
+                )
+            )
     return total
 
 
