@@ -53,6 +53,7 @@ def apply(folder: Path) -> None:
     for name, file in files.items():
         importing = seconds(folder / name, "import", file)
         applying = seconds(folder / name, "apply", policy, file, "-o", folder / "decided.csv")
+        report(f"`apply` on 1M {name}", seconds(folder / name, "apply", policy, file), "importing them", importing)
         report(f"`apply -o` on 1M {name}", applying, "importing them", importing)
 
 

@@ -96,8 +96,8 @@ def _failed(response: dict[str, Any]) -> bool:
 
 
 def _stated(value: object) -> str | None:
-    if value is None:
-        return None
+    if value is None or isinstance(value, bool):
+        return None if value is None else "true" if value else "false"
     word = str(value).strip().lower()
     return yes_or_no(word) or ("true" if word in LOOSE_YES else "false" if word in LOOSE_NO else None)
 

@@ -1,13 +1,16 @@
 """A column of text held as small integers."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from cutline.schema.arrays import Bools, Ints
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,11 @@ class Coded:
         """The values that occur, sorted."""
         counts = np.bincount(self.codes + 1)[1:]
         return tuple(sorted(self.names[code] for code in np.flatnonzero(counts)))
+
+    def categories(self) -> "pd.Categorical":
+        import pandas as pd
+
+        return pd.Categorical.from_codes(self.codes, list(self.names))
 
     def texts(self) -> NDArray[Any]:
         """An object array of str and None."""

@@ -37,12 +37,14 @@ def append_csv(frame: pd.DataFrame, file: IO[bytes]) -> None:
     columns = {name: cells if pd.api.types.is_numeric_dtype(cells) else _inert(cells) for name, cells in frame.items()}
     if first := not file.tell():
         file.write(codecs.BOM_UTF8)
-    piece = pa.BufferOutputStream()
-    csv.write_csv(pa.table(columns), piece, csv.WriteOptions(include_header=first))
-    file.write(piece.getvalue())
+    csv.write_csv(pa.table(columns), file, csv.WriteOptions(include_header=first, batch_size=16_384))
 
 
 def _inert(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return pd.Series(
+            _inert(pd.Series(cells.cat.categories)).array.take(cells.cat.codes.to_numpy(), allow_fill=True)
+        )
     text = cells.astype("string")
     array = pa.array(text)
     number, formula = (pc.match_substring_regex(array, pattern) for pattern in (f"^{_NUMBER}$", _FORMULA))

@@ -1,5 +1,6 @@
 """Runs the runtime itself over raw responses in JSON Lines, as production would."""
 
+import gc
 import gzip
 import json
 import os
@@ -73,16 +74,18 @@ class Decider:
                 Request(response, track, self.model, self.allow_new_versions),
             )
             decisions = [run(rule, request) for rule in rules if rule.name not in elsewhere]
-            counts[tuple(decision.action for decision in decisions)] += 1
+            counts[tuple([decision.action for decision in decisions])] += 1
             if self.renamed and named is not None:
                 tally.counts["renamed"] += 1
-            if cautious := [decision.reason for decision in decisions if decision.cautious]:
+            cautious = False
+            for decision in decisions:
+                if decision.cautious:
+                    cautious = True
+                    tally.reasons[decision.reason] += 1
+                if self.keep_rows:
+                    rows.append((line, response.get("id", response.get("case_id")), track, *decision))
+            if cautious:
                 tally.counts["cautious"] += 1
-                tally.reasons.update(cautious)
-            if self.keep_rows:
-                rows += [
-                    (line, response.get("id", response.get("case_id")), track, *decision) for decision in decisions
-                ]
         for actions, count in counts.items():
             tally.counts.update(
                 {"n" if actions else "skipped": count, "flagged": count * (not STOPPING.isdisjoint(actions))}
@@ -130,9 +133,9 @@ def decide_lines(
 def _in_processes(
     decider: Decider, chunks: Iterable[list[tuple[int, bytes]]]
 ) -> Iterator[tuple[Tally, list[tuple[Any, ...]]]]:
-    """In order, with only a few chunks in memory."""
+    """In order, with only a few chunks in memory. Deciding makes no cycles, so the workers need no collector."""
     workers = min(os.cpu_count() or 1, 8)
-    with ProcessPoolExecutor(workers, mp_context=get_context("spawn")) as pool:
+    with ProcessPoolExecutor(workers, mp_context=get_context("spawn"), initializer=gc.disable) as pool:
         waiting = deque[Any]()
         for chunk in chunks:
             waiting.append(pool.submit(decider, chunk))

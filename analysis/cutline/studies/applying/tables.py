@@ -62,11 +62,10 @@ def decide_table(
                     seen.setdefault(count, []).append((outcomes.cases, rows))
                 if write:
                     value = np.where(cautious, np.nan, outcomes.sign * outcomes.values + 0.0)
-                    write(
-                        outcomes.cases.names().assign(
-                            action=actions.texts(), rule=rule.name, value=value, cautious=cautious
-                        )
-                    )
+                    names = Coded(np.zeros(len(value), dtype=np.int8), (rule.name,))
+                    coded = {"track": outcomes.cases.track, "action": actions, "rule": names}
+                    columns = {name: column.categories() for name, column in coded.items()}
+                    write(outcomes.cases.names().assign(**columns, value=value, cautious=cautious))
         for count, parts in seen.items():  # a case that two rules decide counts once
             each = [cases.keys[rows] if len(parts) > 1 else np.flatnonzero(rows) for cases, rows in parts]
             tally.counts[count] = len(np.unique(np.concatenate(each))) if len(parts) > 1 else len(each[0])
