@@ -1,5 +1,6 @@
 """The five panels under the sliders of the Thresholds page, and the way from each to its own page."""
 
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -32,6 +33,8 @@ from cutline.ui.thresholds.setup import ModelEditor
 
 TRADE, UNSEEN, RELIABILITY, REVIEW, CASCADE = "trade-off", "unseen", "reliability", "review", "cascade"
 HEIGHT = 150
+#: Side by side, the curves of four models on a million cases would take over a gigabyte.
+_ONE_AT_A_TIME = threading.Lock()
 _NO_PRICES = "The saving needs prices: set them below."
 
 
@@ -90,7 +93,8 @@ def outlook(workspace: Workspace, kind: SingleRule, table: Curves, seconds: Seco
 
 def _explained(make: Callable[[], tuple[dict[str, Any], str]], _: Progress) -> tuple[dict[str, Any], str]:
     try:
-        return make()
+        with _ONE_AT_A_TIME:
+            return make()
     except SelectionError as error:
         return {}, literal(error.problem)
 
