@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -103,28 +104,31 @@ def _store(workspace, score):
         )
 
 
-def worst(walks=1000):
-    """Every threshold is 0.1 point over budget. A user stops at the first certificate, through the public functions."""
-    rng = np.random.default_rng(0)
-    print("| Worst case | Walks | Broken |\n|---|--:|--:|")
-    for name, goal, chance in (
-        ("precision 79.9% against a floor of 80%", cutline.Goal(min_precision=0.8), 0.799),
-        ("error 10.1% against a budget of 10%", cutline.Goal(max_error=0.1), 0.899),
-    ):
-        broken = 0
-        for _ in range(walks):
-            with tempfile.TemporaryDirectory() as folder:
-                _store(workspace := cutline.Workspace(folder), rng.uniform(0.5, 1, 4200))
-                status, truth = (
-                    cutline.start_queue(workspace, cutline.Selection(), goal, start=0.5),
-                    rng.random(4200) < chance,
-                )
-                while not (status.certified or status.done):
-                    status = cutline.add_labels(
-                        workspace, {id: truth[int(id)] for id in cutline.next_cases(workspace, 300).id}
-                    )
-                broken += status.certified
-        print(f"| {name} | {walks:,} | {100 * broken / walks:.1f}% |", flush=True)
+def broken_walks(goal, chance, walks=400):
+    """The share of walks that certify, where a user stops at the first certificate, through the public functions."""
+    rng, broken = np.random.default_rng(0), 0
+    for _ in range(walks):
+        with tempfile.TemporaryDirectory() as folder:
+            _store(workspace := cutline.Workspace(folder), rng.uniform(0.5, 1, 4200))
+            status = cutline.start_queue(workspace, cutline.Selection(), goal, start=0.5)
+            truth = rng.random(4200) < chance
+            while not (status.certified or status.done):
+                asked = cutline.next_cases(workspace, 300).id
+                status = cutline.add_labels(workspace, {id: truth[int(id)] for id in asked})
+            broken += status.certified
+    return broken / walks
+
+
+def worst():
+    """Every threshold is 0.1 point over budget, so every certificate is false."""
+    cases = {
+        "precision 79.9% against a floor of 80%": (cutline.Goal(min_precision=0.8), 0.799),
+        "error 10.1% against a budget of 10%": (cutline.Goal(max_error=0.1), 0.899),
+    }
+    print("| Worst case | Broken, of 400 walks |\n|---|--:|")
+    with ProcessPoolExecutor(len(cases)) as pool:
+        for name, share in zip(cases, pool.map(broken_walks, *zip(*cases.values(), strict=True)), strict=True):
+            print(f"| {name} | {share:.1%} |", flush=True)
 
 
 def _populations():

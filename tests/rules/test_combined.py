@@ -146,3 +146,23 @@ def test_a_table_is_decided_as_the_runtime_would(workspace, cases, tmp_path, suf
 def test_certificates_are_rarely_false_in_the_worst_case(name):
     certified, false = simulate(KINDS[name], 40)
     assert certified > 0.9 and false <= 0.125
+
+
+def test_distances_give_the_decisions_of_the_probabilities_that_they_mirror(workspace, cases, tmp_path):
+    other, mirror = cases.assign(score=np.random.default_rng(1).beta(1 + 3 * cases.gold, 3)), Workspace(tmp_path / "w")
+    import_frame(workspace, other, track="t", model="n")
+    for model, table in (("m", cases), ("n", other)):
+        distances = table.assign(score=9 - 5 * table.score)
+        import_frame(mirror, distances, track="t", model=model, scale="raw", lower_is_positive=True)
+    decided = []
+    for own, unit in ((workspace, lambda p: p), (mirror, lambda p: 9 - 5 * p)):
+        tune_by(own, T, MISSES, by="language", model="m", splits=0, save=True)
+        band(own, T, model="m", max_miss=0.1, min_precision=0.9, confidence=0.95, splits=0, save=True)
+        any_of(own, T, MISSES, models=["m", "n"], splits=0, save=True)
+        policy, both = (
+            export(own),
+            [{"m": unit(m), "n": unit(n)} for m, n in zip(cases.score, other.score, strict=True)],
+        )
+        made = [policy.decide(unit(cases.score), kind=kind, slice=cases.language) for kind in ("sliced_flag", "band")]
+        decided.append([[one.action for one in each] for each in (*made, policy.decide_all(both, kind="any"))])
+    assert decided[0] == decided[1]

@@ -24,6 +24,8 @@ def lines(
 ) -> Any:
     """By model, x and a share."""
     figure = new_figure(*titles, x_percent=x_percent, y_percent=True)
+    if not curves:
+        figure.update_layout(xaxis_range=(0, 1), yaxis_range=(0, 1))
     if diagonal:
         figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line=GUIDE, hoverinfo="skip")
     for model, (x, y) in curves.items():
