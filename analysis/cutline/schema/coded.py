@@ -48,10 +48,10 @@ class Coded:
         counts = np.bincount(self.codes + 1)[1:]
         return tuple(sorted(self.names[code] for code in np.flatnonzero(counts)))
 
-    def categories(self) -> "pd.Categorical":
+    def categories(self) -> "pd.Categorical[Any]":
         import pandas as pd
 
-        return pd.Categorical.from_codes(self.codes, list(self.names))
+        return pd.Categorical(self.names, categories=self.names).take(self.codes, allow_fill=True)
 
     def texts(self) -> NDArray[Any]:
         """An object array of str and None."""

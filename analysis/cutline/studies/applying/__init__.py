@@ -115,7 +115,7 @@ def _writing(output: str | Path | None) -> Iterator[Callable[["pd.DataFrame"], N
                 append_csv(rows, draft)
             else:
                 names = list(rows)
-                columns = (cells.to_numpy(object, na_value=None).tolist() for _, cells in rows.items())
+                columns = (cells.astype(object).where(cells.notna(), None).tolist() for _, cells in rows.items())
                 records = (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
                 draft.writelines(f"{line}\n".encode() for line in map(json.dumps, records))
 

@@ -63,7 +63,7 @@ def decide_table(
                 if write:
                     value = np.where(cautious, np.nan, outcomes.sign * outcomes.values + 0.0)
                     names = Coded(np.zeros(len(value), dtype=np.int8), (rule.name,))
-                    coded = {"track": outcomes.cases.track, "action": actions, "rule": names}
+                    coded = {"action": actions, "rule": names}
                     columns = {name: column.categories() for name, column in coded.items()}
                     write(outcomes.cases.names().assign(**columns, value=value, cautious=cautious))
         for count, parts in seen.items():  # a case that two rules decide counts once
