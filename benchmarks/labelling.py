@@ -104,7 +104,7 @@ def _store(workspace, score):
         )
 
 
-def broken_walks(goal, chance, walks=400):
+def broken_walks(goal, chance, walks=200):
     """The share of walks that certify, where a user stops at the first certificate, through the public functions."""
     rng, broken = np.random.default_rng(0), 0
     for _ in range(walks):
@@ -125,7 +125,7 @@ def worst():
         "precision 79.9% against a floor of 80%": (cutline.Goal(min_precision=0.8), 0.799),
         "error 10.1% against a budget of 10%": (cutline.Goal(max_error=0.1), 0.899),
     }
-    print("| Worst case | Broken, of 400 walks |\n|---|--:|")
+    print("| Worst case | Broken, of 200 walks |\n|---|--:|")
     with ProcessPoolExecutor(len(cases)) as pool:
         for name, share in zip(cases, pool.map(broken_walks, *zip(*cases.values(), strict=True)), strict=True):
             print(f"| {name} | {share:.1%} |", flush=True)
