@@ -23,8 +23,9 @@ from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice
 from cutline.stats.floors import FloorValidation
+from cutline.stats.signals import yes_no_confidence
 from cutline.store.catalog import one_of
-from cutline.store.in_memory import ArraySample, yes_no_confidence
+from cutline.store.in_memory import ArraySample
 from cutline.store.sampling import DRAWN
 
 _RAW = Option("scale", "raw")

@@ -16,6 +16,10 @@ def complement(p: Floats) -> Floats:
     return np.where(digits / DECIMALS == p, (DECIMALS - digits) / DECIMALS, 1 - p)
 
 
+def yes_no_confidence(p: Floats) -> Floats:
+    return np.maximum(p, complement(p))
+
+
 def snap(values: Floats) -> Floats:
     return np.rint(values * GRID) / GRID
 

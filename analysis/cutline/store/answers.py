@@ -13,7 +13,7 @@ from cutline.schema.coded import Coded
 from cutline.schema.engine import literal
 from cutline.schema.prices import Price
 from cutline.schema.tables import NO, YES
-from cutline.stats.signals import Distributions, complement
+from cutline.stats.signals import Distributions, complement, yes_no_confidence
 from cutline.store.alignment import Aligned, CaseIndex
 from cutline.store.cache import Owner
 from cutline.store.queries import alike, over_tracks, own, together, yes_no
@@ -91,7 +91,7 @@ class Answers(Owner):
 
     def _settle_yes_no(self, rows: Bools | slice, part: TrackScope) -> None:
         p = self.score[rows]
-        self.confidence[rows] = np.concatenate([np.maximum(some, complement(some)) for some in _blocks(p)])
+        self.confidence[rows] = np.concatenate(list(map(yes_no_confidence, _blocks(p))))
         if (hard := np.isnan(p) & (self.prediction.codes[rows] >= 0)).any():
             p = np.where(hard, self.prediction.equals(YES)[rows], p)
         self.score[rows] = complement(p) if part.positive == NO else p

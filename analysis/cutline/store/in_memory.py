@@ -11,7 +11,7 @@ from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.selection import Selection
 from cutline.schema.tables import BASE_VARIANT, DEFAULT_LABELS, DEFAULT_QUESTION, NO, YES
-from cutline.stats.signals import complement
+from cutline.stats.signals import yes_no_confidence
 from cutline.store.answers import Answers
 from cutline.store.sample import Sample
 from cutline.store.sampling import Sampling, drawn_as
@@ -39,10 +39,6 @@ class ArrayAnswers(Answers):
     @property
     def hard(self) -> Bools:
         return ~self.usable
-
-
-def yes_no_confidence(p: Floats) -> Floats:
-    return np.maximum(p, complement(p))
 
 
 class ArraySample(Sample):

@@ -11,7 +11,7 @@ from cutline.rules.kinds.single import SingleRule
 from cutline.rules.scale import Scale
 from cutline.schema.arrays import Floats, Ints
 from cutline.schema.errors import SelectionError
-from cutline.stats.signals import complement
+from cutline.stats.signals import yes_no_confidence
 from cutline.stats.sweep import Sweep
 from cutline.stats.wilson import ratio
 from cutline.store.sample import Sample
@@ -65,4 +65,4 @@ def as_first(workspace: Workspace, kind: SingleRule, fallback: str | None, thres
 
 def confidence_at(kind: SingleRule, thresholds: Floats) -> Floats:
     """How sure a yes/no answer with this score is. A score of 0.2 is as sure as one of 0.8."""
-    return np.maximum(thresholds, complement(thresholds)) if kind.scale.on_score else thresholds
+    return yes_no_confidence(thresholds) if kind.scale.on_score else thresholds
