@@ -17,7 +17,10 @@ from cutline.ui.text import answer
 NEW = "new"
 #: By limit: its caption, and what a user should know before choosing it.
 _GOALS = {
-    "min_precision": ("A precision floor", "Most flagged cases are truly positive. It often takes under 200 labels."),
+    "min_precision": (
+        "A precision floor",
+        "Find a threshold whose flags are mostly right. It often takes under 200 labels.",
+    ),
     "max_error": ("An error budget", "Few accepted answers are wrong. It often takes a few hundred labels."),
     "max_loss": (
         "A cascade's loss",
