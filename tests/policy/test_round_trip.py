@@ -141,7 +141,7 @@ def test_mixed_scales_are_read_as_probabilities_and_reported(workspace):
     applied = apply(tuned(workspace), "b.jsonl")
     assert (applied.flagged, [notice.code for notice in applied.warnings]) == (1, ["mixed_scales"])
     import_files(workspace, write("c.jsonl", labelled([0.8, 0.2])), model="m")
-    assert "reading" not in tuned(workspace).rules[0].options
+    assert tuned(workspace).rules[0].options["reading"] == {"t": {"float32": {"m": "short"}}}
 
 
 def test_an_unknown_scale_is_refused_on_loading(workspace):

@@ -23,6 +23,9 @@ def import_options(
         list[str] | None, typer.Option(metavar="ROLE=COLUMN", help=f"Repeat for each of: {', '.join(ROLES)}.")
     ] = None,
     scale: Annotated[str | None, typer.Option(metavar="|".join(SCALES), help="What the numbers are.")] = None,
+    levels: Annotated[
+        str | None, typer.Option(metavar="LOW,MEDIUM,HIGH", help="A raw score in ordered words, counted from 0.")
+    ] = None,
     lower_is_positive: Annotated[
         bool, typer.Option("--lower-is-positive", help="A lower raw score means yes.")
     ] = False,

@@ -69,6 +69,8 @@ class ImportOptions:
     table: str | None = None
     query: str | None = None
     replace: bool = False  # take back the earlier import of the same file
+    levels: tuple[str, ...] = ()  # a raw score's ordered words, the lowest first
+    float32: str | None = None  # spell 32-bit floats as a rule's tuning data did
 
     def __post_init__(self) -> None:
         if self.scale not in SCALES:
@@ -80,6 +82,13 @@ class ImportOptions:
                 )
             if role not in WIDE_ROLES and len(self.mapped(role)) > 1:
                 raise InputError(f"The role {role} is mapped more than once.", remedy="Give it one column.")
+        if self.levels and (self.scale != "raw" or not 2 <= len(set(map(str.lower, self.levels))) == len(self.levels)):
+            raise InputError(
+                f"{Option('levels')} takes two or more different words, and no {Option('scale')}.",
+                remedy=f"List them from the lowest, as in {Option('levels', 'LOW,MEDIUM,HIGH')}.",
+            )
+        if self.float32 not in (None, served.SHORT, served.FULL):
+            raise InputError(f"float32 is {self.float32!r}.", remedy=f"Use {served.SHORT} or {served.FULL}.")
         if self.lower_is_positive and self.scale != "raw":
             raise InputError(
                 f"{Option('lower_is_positive')} is for scores in their own units.",
@@ -108,6 +117,8 @@ class ImportOptions:
                 values[name] = _pairs(value, form="ROLE=COLUMN" if name == "map" else "FIELD=PATTERN")
             elif name in ("missing", "missing_score"):
                 values[name] = _texts(value)
+            elif name == "levels":
+                values[name] = tuple(word.strip() for text in _texts(value) for word in text.split(",") if word.strip())
             elif name == "positive":
                 labels = tuple(dict.fromkeys(_texts(value)))
                 values[name] = labels if len(labels) > 1 else next(iter(labels), None)
@@ -117,6 +128,8 @@ class ImportOptions:
                 values[name] = value
             else:
                 values[name] = _text(value)
+        if values.get("levels"):
+            values.setdefault("scale", "raw")
         return cls(**values)
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+from cutline.importers import float32
 from cutline.importers.case_ids import repeated_cases
 from cutline.importers.formats.openai_replies import OPENAI
 from cutline.importers.grid import Grid
@@ -134,6 +135,9 @@ class Importer:
                 f"{Action.UNDO}.",
             )
         models = [c.name for part in added if part.table in ("answers", "steps") for c in part.contents if c.name]
+        models = list(dict.fromkeys(models))
+        questions = {c.question for part in added if part.table == "answers" for c in part.contents if c.question}
+        spelt = float32.spellings(grid, reading.numbers)
         self.meanings.remember(reading, options, added)
         note_older_rows(batch, grid, options)
         _note_similar_names(grid, joiner.catalog, placement.tracks, models)
@@ -150,7 +154,9 @@ class Importer:
                 records=grid.count(),
                 roles={role: mapping.columns(role) for role in mapping.roles},
                 tracks=placement.tracks if added else (),
-                models=tuple(dict.fromkeys(models)),
+                models=tuple(models),
+                questions=tuple(sorted(questions)),
+                float32=tuple(spelt.get(model, "") for model in models) if spelt else (),
                 numbered=reading.numbered,
                 rows=rows,
                 failures=failures,

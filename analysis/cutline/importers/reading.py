@@ -30,6 +30,7 @@ class Reading:
     type: str | None = None  # of a table's answers
     words: Words = field(default_factory=Words)
     constants: dict[str, str] = field(default_factory=dict)  # the text columns with one value throughout
+    numbers: tuple[str, ...] = ()  # see `Rows.numbers`
 
     @property
     def grid(self) -> Grid:
@@ -63,4 +64,4 @@ def read_mapped(mapping: Mapping, scratch: Path, options: ImportOptions, *, aske
     if "gold" in mapping.roles and grid.count() and not grid.count(f"{mapping.raw('gold')} IS NOT NULL"):
         grid.note("no_gold", "its gold column is empty.")
     answer_type = reader.type if isinstance(reader, Table) else None
-    return Reading(mapping, tables, rows.numbered, answer_type, reader.words, rows.constants)
+    return Reading(mapping, tables, rows.numbered, answer_type, reader.words, rows.constants, tuple(rows.numbers))

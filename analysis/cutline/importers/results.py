@@ -31,6 +31,8 @@ class ImportedFile:
     sequences: tuple[int, int] = (0, 0)  # of its first rows and its last
     guessed_id: str | None = None
     repeats: str | None = None  # why its rows look like repeats of one case
+    questions: tuple[str, ...] = ()  # those that it answers by name
+    float32: tuple[str, ...] = ()  # for each of its models, how its 32-bit floats are spelt; empty if it has none
     corrections: bool = False  # its gold was corrected only where a model disagreed
 
     @property

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cutline.importers import values
 from cutline.importers.cells import WIDE, as_list
+from cutline.importers.float32 import respelled_text
 from cutline.importers.grid import Check, Grid, quoted, stage
 from cutline.importers.mapping import Mapping
 from cutline.importers.options import ImportOptions, mapped
@@ -32,6 +33,8 @@ class Rows:
         self.mapping, self.options, self.scratch, self.grid = mapping, options, scratch, mapping.grid
         self.checks: list[Check] = []
         self.constants: dict[str, str] = {}
+        #: SELECTs of `row`, `model` and `written`: the text of each of the answers' numbers.
+        self.numbers: list[str] = []
         self.numbered = "id" not in mapping.roles
         self.track = mapping.named("track", options.track, None)
         self.id = "row::VARCHAR" if self.numbered else mapping.text("id")
@@ -76,6 +79,21 @@ class Rows:
             "request": "row",
         }
         return ", ".join(f"{sql} AS {name}" for name, sql in columns.items())
+
+    def score_text(self, cell: str, *, missing: str = "NULL") -> str:
+        """A score's cell as the text of a number, where the options say how. `missing` stands for no score."""
+        text = values.unless_among(cell, self.options.missing_score, missing)
+        if self.options.levels:
+            return values.level_number(text, self.options.levels)
+        return respelled_text(text, self.options.float32)
+
+    def score_checks(self, text: str, name: str, *, value: str = "") -> list[Check]:
+        """For a `score_text`."""
+        if not (levels := self.options.levels):
+            return values.probability_checks(text, name, self.options.scale, value=value)
+        odd = f"starts_with({text}, '{values.NO_LEVEL}')"
+        remedy = f"Add it to {Option('levels')} or, if it stands for no score, add {Option('missing_score', 'VALUE')}."
+        return [Check(odd, f"({text})[2:]", f"{name} is {{}}, which is none of {quoted(levels)}.", remedy)]
 
     def gold(self, text: str) -> str:
         """Null where the user says that a value means no label."""

@@ -155,6 +155,8 @@ class SystemOne:
         names, texts = values.entries("given.probabilities")
         if not self.grid.connection.execute(f"FROM ({self._spreads()}) LIMIT 1").fetchall():
             names = texts = "NULL::VARCHAR[]"  # a constant, so DuckDB skips all the work on lists
+        elif self.options.float32:
+            texts = f"list_transform({texts}, lambda cell: {self.rows.score_text('cell')})"
         implied = f"""CASE WHEN {_YES} IS NOT NULL THEN 'noul' WHEN given.score IS NOT NULL THEN 'score'
                      WHEN coalesce(given.choice, given.probabilities) IS NOT NULL THEN 'choice' END"""
         flat = f"""
@@ -162,11 +164,12 @@ class SystemOne:
                    CASE WHEN given.type IN {_TYPES} THEN given.type
                         ELSE coalesce(lower(trim(given.type)), {implied}) END AS type
             FROM (SELECT * EXCLUDE (entry), entry.key AS question, entry.value AS given FROM ({responses}))"""
-        yes = values.unless_among(_YES, self.options.missing_score)
+        yes = self.rows.score_text(_YES)
+        self.rows.numbers.append(f"SELECT row, model, unnest(list_append(texts[:5], {yes})) AS written FROM ({flat})")
         numbers = values.with_number(f"(SELECT *, {spread.numbers_of('texts')} AS numbers FROM ({flat}))", yes, scale)
         of_options = [_RAW_OPTIONS] if scale == "raw" else spread.checks()
         self.grid.refuse(
-            [*_ANSWER_CHECKS, *values.probability_checks(yes, "noul", scale, value="number"), *of_options],
+            [*_ANSWER_CHECKS, *self.rows.score_checks(yes, "noul", value="number"), *of_options],
             relation=numbers,
         )
         p, raw = values.score("number", scale)

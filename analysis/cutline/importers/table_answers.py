@@ -105,7 +105,7 @@ class Answers:
         numbers = {own[role]: grid.columns[own[role]] for own in answers for role in ("score", "top") if role in own}
 
         def checks(cell: str, column: str = "") -> list[Check]:
-            return values.probability_checks(self._number_text(cell), column, scale)
+            return self.rows.score_checks(self._number_text(cell), column)
 
         if len(numbers) > MANY_COLUMNS:
             cells = f"SELECT stacked_name, {' OR '.join(check.where for check in checks('stacked'))} AS bad"
@@ -129,6 +129,7 @@ class Answers:
             choice = self.table.words.sql(label if self.grid.trimmed else values.trimmed(label))
         usable = f"{choice} IS NOT NULL"
         if number := cells.get("score") or cells.get("top"):
+            self.rows.numbers.append(f"SELECT {shared}, {self._number_text(number)} AS written FROM {source}")
             source = values.with_number(source, self._number_text(number), scale)
         if "score" in cells:
             (p, raw), usable = values.score("number", scale), "number IS NOT NULL"
@@ -187,11 +188,11 @@ class Answers:
             )
         self.grid.refuse(self.rows.checks)
         self.rows.checks.clear()
-        if self.options.missing_score:
-            spoiled = values.unless_among("cell", self.options.missing_score, "'nan'")
-            texts = f"list_transform({texts}, lambda cell: {spoiled})"
+        if (cell := self.rows.score_text("cell", missing="'nan'")) != "cell":
+            texts = f"list_transform({texts}, lambda cell: {cell})"
         texts = self._unless_failed(texts)
         cells = f"SELECT {shared}, {choice} AS choice, {names} AS names, {texts} AS texts FROM {self.grid.relation}"
+        self.rows.numbers.append(f"SELECT row, model, unnest(texts[:5]) AS written FROM ({cells})")
         numbers = f"(SELECT *, {spread.numbers_of('texts')} AS numbers FROM ({cells}))"
         self.grid.refuse(spread.checks(), relation=numbers)
         self._note_short_totals(spread, numbers)
@@ -224,4 +225,4 @@ class Answers:
         return value if self.table.failure == "false" else f"CASE WHEN NOT {self.table.failure} THEN {value} END"
 
     def _number_text(self, cell: str) -> str:
-        return self._unless_failed(values.unless_among(cell, self.options.missing_score))
+        return self._unless_failed(self.rows.score_text(cell))

@@ -7,7 +7,7 @@ from cutline.importers import limits
 from cutline.importers.cells import as_list, constant
 from cutline.importers.grid import Check, Grid, parsed
 from cutline.policy import signals
-from cutline.policy.served import LARGEST_RAW, LOWEST_LOGIT, SLACK, SPLITTER
+from cutline.policy.served import GRADE, LARGEST_RAW, LOWEST_LOGIT, SLACK, SPLITTER
 from cutline.schema.engine import literal, literals
 from cutline.schema.options import Option
 from cutline.schema.tables import NO, YES
@@ -15,6 +15,7 @@ from cutline.schema.tables import NO, YES
 NULL = "NULL::VARCHAR"
 #: A stored column that no row has a value for. Having no type, it is not written.
 ABSENT = "NULL"
+NO_LEVEL = "?"
 YES_WORDS = (*signals.YES_WORDS, *signals.LOOSE_YES)
 NO_WORDS = (*signals.NO_WORDS, *signals.LOOSE_NO)
 #: No value, where a number or a yes/no is expected. Among the labels of a choice these are ordinary words.
@@ -123,7 +124,10 @@ def _scaled_or_nan(text: str, scale: str) -> str:
     if scale == "probability":
         marked = f"CASE WHEN contains({text}, '%') THEN {_hundredth(text)} ELSE {number(text)} END"
         return f"coalesce(TRY_CAST({text} AS DOUBLE), {marked})"
-    return f"CASE WHEN NOT contains({text}, '%') THEN {number(text)} END"
+    bare = f"CASE WHEN NOT contains({text}, '%') THEN {number(text)} END"
+    if scale == "raw":
+        return f"coalesce({bare}, {number(f'regexp_extract({text}, {literal(GRADE)}, 1)')})"
+    return bare
 
 
 def unless_among(text: str, missing: Sequence[str], instead: str = "NULL") -> str:
@@ -134,6 +138,12 @@ def unless_among(text: str, missing: Sequence[str], instead: str = "NULL") -> st
     return (
         f"CASE WHEN {among(f'trim({text})', missing)} OR {number(text)} IN ({numbers}) THEN {instead} ELSE {text} END"
     )
+
+
+def level_number(text: str, levels: Sequence[str]) -> str:
+    """An ordered word's place, from 0, as text. Any other word gets `NO_LEVEL` in front."""
+    place = f"list_position([{literals([level.lower() for level in levels])}], lower(trim({text}))) - 1"
+    return f"coalesce(({place})::VARCHAR, CASE WHEN NOT {is_missing(text)} THEN '{NO_LEVEL}' || {text} END)"
 
 
 def _steady_exp(x: str) -> str:

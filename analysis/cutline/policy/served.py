@@ -1,6 +1,8 @@
 """From a number as served to a probability. `cutline.importers.values` takes the same steps in SQL, in order."""
 
 import math
+import re
+import struct
 from numbers import Real
 
 SCALES = ("probability", "percent", "logprob", "logit")
@@ -12,6 +14,11 @@ SPLITTER = 8193.0
 LOWEST_LOGIT = -700
 #: A raw score is smaller than this, on either side of 0.
 LARGEST_RAW = 1e299
+#: The two ways to spell a 32-bit float: 0.7, and 0.699999988079071.
+SHORT, FULL = "short", "full"
+#: A grade with the top of its scale: 4/5, or 4 out of 5.
+GRADE = r"^\s*(-?\d+(?:[.,]\d+)?)\s*(?:/|out of)\s*(\d+)\s*$"
+_SINGLE = struct.Struct("f")
 
 
 class Unusable(Exception):
@@ -22,6 +29,29 @@ def steady_exp(x: float) -> float:
     """exp(x) rounded to 40 bits, so that maths libraries that differ in the last bit give the same value."""
     value = math.exp(x)
     return value * SPLITTER - (value * SPLITTER - value)
+
+
+def respelled(number: float, spelling: str) -> float:
+    """A 32-bit float as the tuning data spelt it, so that a score that equals a threshold still does."""
+    try:
+        single: float = _SINGLE.unpack(_SINGLE.pack(number))[0]
+    except OverflowError:
+        return number
+    if spelling == FULL:
+        return single if math.isfinite(single) else number
+    if number != single and number != float(f"{single:.9g}"):
+        return number
+    shorter = (float(f"{single:.{digits}g}") for digits in range(6, 9))
+    return next((short for short in shorter if respelled(short, FULL) == single), float(f"{single:.9g}"))
+
+
+def level_number(given: object, levels: tuple[str, ...]) -> float:
+    """The place of a word among ordered words, from 0."""
+    word = str(given).strip().lower()
+    for place, level in enumerate(levels):
+        if word == level.lower():
+            return float(place)
+    raise Unusable(f"{given!r:.40} is none of the levels {', '.join(levels)}")
 
 
 def served_number(given: object, scale: str = "probability") -> float:
@@ -40,6 +70,8 @@ def served_number(given: object, scale: str = "probability") -> float:
 
 
 def _spelled(text: str, scale: str) -> float:
+    if scale == "raw" and (grade := re.match(GRADE, text)):
+        text = grade[1]
     plain = text.strip().rstrip("% \u00a0\u202f").replace("−", "-").replace(",", ".")
     if scale != "percent" and "%" not in text:
         return float(plain)

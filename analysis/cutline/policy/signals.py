@@ -1,18 +1,19 @@
 """From one raw System One response to the number that a threshold is compared with."""
 
 import math
+from numbers import Real
 from typing import Any, NamedTuple
 
 from .calibrator import Calibrator
 from .listed_answers import by_name
-from .served import LARGEST_RAW, Unusable, distribution, probability, served_number
+from .served import LARGEST_RAW, Unusable, distribution, level_number, probability, respelled, served_number
 
 SIGNALS = ("score", "confidence", "margin", "entropy", "vendor")
 #: The name of a question that came without one.
 DEFAULT_QUESTION = "decision"
 YES_WORDS, NO_WORDS = ("true", "yes", "1", "1.0"), ("false", "no", "0", "0.0")
 #: Further spellings that a file's yes/no fields may have.
-LOOSE_YES, LOOSE_NO = ("1,0", "y"), ("0,0", "n")
+LOOSE_YES, LOOSE_NO = ("1,0", "y", "t"), ("0,0", "n", "f")
 #: As a response's `error`, these report none.
 NO_ERROR = ("", "false", "0", "0.0", "none", "null", "ok", "{}", "[]")
 #: Where a response states its version, best first.
@@ -35,6 +36,30 @@ class Reading(NamedTuple):
     no: str | None = None
     two_options: tuple[str, ...] = ()  # a choice's only two: one's probability gives the other's
     raw: int = 0  # for a score in its own units: 1 if a higher one means yes, -1 if a lower one does
+    levels: tuple[str, ...] = ()  # a raw score's ordered words, the lowest first
+    float32: str | None = None  # `served.SHORT` or `served.FULL`, where the scores were 32-bit floats
+
+    @classmethod
+    def of(cls, facts: dict[str, Any], model: str) -> "Reading":
+        """From one track's entry in a rule's `options.reading`."""
+        return cls(
+            facts.get("scales", {}).get(model, "probability"),
+            facts.get("yes"),
+            facts.get("no"),
+            tuple(facts.get("two_options", ())),
+            {"higher": 1, "lower": -1}.get(facts.get("raw", {}).get(model), 0),
+            tuple(facts.get("levels", {}).get(model, ())),
+            facts.get("float32", {}).get(model),
+        )
+
+    def spelt(self, given: object) -> object:
+        """A served number as the tuning data would have spelt it. Anything else is left alone."""
+        if self.float32 is None or isinstance(given, bool) or not isinstance(given, (float, str, Real)):
+            return given
+        try:
+            return respelled(float(given), self.float32)
+        except (ValueError, OverflowError):
+            return given
 
     def side(self, word: str) -> str | None:
         lowered = word.lower()
@@ -125,16 +150,15 @@ def read_answer(body: dict[str, Any], question: str | None, *, yes_no: bool, rea
     if not isinstance(answer, dict) or (kind := str(answer.get("type") or "").strip().lower()) == "refusal":
         raise Unusable(f"question {question!r} was not answered" if question else "there is not exactly one answer")
     if reading.raw:
-        given = next((answer[key] for key in ("noul", "probability", "score") if answer.get(key) is not None), None)
-        if abs(value := served_number(given, "raw")) >= LARGEST_RAW:
-            raise Unusable(f"{given!r:.40} is not a finite score")
-        return Answer("", {}, answer.get("confidence"), reading.raw * value)
+        return Answer("", {}, answer.get("confidence"), reading.raw * _raw_score(answer, reading))
     choice = answer.get("choice")
     choice = None if choice is None else str(choice).lower() if isinstance(choice, bool) else str(choice)
+    if choice and "\n" in choice and not answer.get("probabilities"):
+        choice = choice.strip().partition("\n")[0].strip()  # a verdict, and then a line of categories
     if yes_no:
         p = answer.get("probability") if answer.get("noul") is None else answer["noul"]
         if p is not None and kind in ("", "noul"):
-            kind, yes = "noul", probability(p, reading.scale)
+            kind, yes = "noul", probability(reading.spelt(p), reading.scale)
             probabilities = {"true": yes, "false": complement(yes)}
         else:
             probabilities = _two_sides(_listed(answer, kind, reading), reading)
@@ -151,12 +175,24 @@ def read_answer(body: dict[str, Any], question: str | None, *, yes_no: bool, rea
     return Answer(choice, probabilities, answer.get("confidence"))
 
 
+def _raw_score(answer: dict[str, Any], reading: Reading) -> float:
+    keys = ("noul", "probability", "score", "choice") if reading.levels else ("noul", "probability", "score")
+    given = next((answer[key] for key in keys if answer.get(key) is not None), None)
+    if reading.levels:
+        return level_number(given, reading.levels)
+    if abs(value := served_number(reading.spelt(given), "raw")) >= LARGEST_RAW:
+        raise Unusable(f"{given!r:.40} is not a finite score")
+    return value
+
+
 def _listed(answer: dict[str, Any], kind: str, reading: Reading) -> dict[str, float]:
     listed = answer.get("probabilities") or {}
     if isinstance(listed, list) and kind != "choice":
         listed = dict(enumerate(listed))  # levels, from 0
     if not isinstance(listed, dict):
         raise Unusable("the probabilities are malformed")
+    if reading.float32:
+        listed = {option: reading.spelt(value) for option, value in listed.items()}
     return distribution(listed, reading.scale)
 
 

@@ -1,21 +1,23 @@
 """What the runtime must be told to read raw responses as the importer read the tuning data."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from cutline.policy import Rule
 from cutline.policy.served import Unusable, probability
+from cutline.policy.signals import Reading
 from cutline.rules.scale import Scale
 from cutline.schema.arrays import Floats
 from cutline.schema.errors import SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice
-from cutline.schema.tables import NO
+from cutline.schema.tables import NO, UNNAMED
 from cutline.store.cases import Cases
+from cutline.store.ledger import Import
 from cutline.store.sample import Sample
 from cutline.store.scope import TrackScope
 
@@ -28,19 +30,39 @@ def reading_options(
 ) -> dict[str, Any]:
     """`{"reading": {track: facts}}` for a rule's options; empty where responses are read as they stand.
 
-    `words` gives each track's facts besides its scales.
+    `words` gives each track's facts besides those that its files give.
     """
-    scales = cases.cached(("input scales", *models), lambda: _scales(cases, models))
+    files = cases.cached(("input files", *models), lambda: _source_files(cases, models))
+    # Pooled tracks share a spelling, or state none, so that it alone never makes a caller name the track.
+    spelt = {
+        model: {_float32(file, model) for track in cases.tracks for file in files[track, model]} for model in models
+    }
     reading = {}
     for track in cases.tracks:
-        used = {model: sorted(scales.get((track, model), [_PLAIN])) for model in models}
+        own = {model: files[track, model] for model in models}
+        scales = {model: sorted(set(map(_scale, own[model]))) for model in models}
         facts = (words or {}).get(track, {}) | {
-            "scales": {model: own[0] for model, own in used.items() if len(own) == 1 and own != [_PLAIN]},
-            "mixed_scales": {model: own for model, own in used.items() if len(own) > 1},
+            "scales": {model: used[0] for model, used in scales.items() if len(used) == 1 and used != [_PLAIN]},
+            "mixed_scales": {model: used for model, used in scales.items() if len(used) > 1},
+            "levels": {model: list(levels) for model in models if (levels := _options(own[model][-1]).get("levels"))},
+            "float32": {model: min(found) for model, found in spelt.items() if len(found) == 1 and all(found)},
         }
         if stated := {name: fact for name, fact in facts.items() if fact}:
             reading[track] = stated
     return {"reading": reading} if reading else {}
+
+
+def import_options(rule: Rule, track: str | None, model: str) -> dict[str, Any]:
+    """The options under which a file of new scores is read as the rule's tuning data was."""
+    holders = [rule.options, *(part for part in rule.options.get("parts", ()) if part["model"] == model)]
+    stated = (holder.get("reading", {}).get(track or rule.tracks[0]) for holder in holders)
+    reading = Reading.of(next(filter(None, stated), {}), model)
+    return {
+        "scale": "raw" if reading.raw else reading.scale,
+        "lower_is_positive": reading.raw < 0,
+        "levels": reading.levels or None,
+        "float32": reading.float32,
+    }
 
 
 def raw_facts(sample: Sample, models: Sequence[str], part: TrackScope) -> dict[str, str]:
@@ -107,20 +129,56 @@ def scale_notices(rules: Sequence[Rule]) -> tuple[Notice, ...]:
     )
 
 
-def _scales(cases: Cases, models: Sequence[str]) -> dict[tuple[str, str], set[str]]:
-    """By track and model, the scales of the imports that the answers came from."""
-    imports = {record.number: record for record in cases.imports}
-    if all(_scale(file) == _PLAIN for record in imports.values() for file in record.files):
-        return {}
-    found: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for track, model, number in cases.sources(models):
-        own = [file for file in imports[number].files if model in file.get("models", ())]
-        # Answers that came before their cases are listed under their file's name, not under the track.
-        own = [file for file in own if track in file.get("tracks", ())] or own
-        found[track, model] |= set(map(_scale, own)) or {_PLAIN}
+def _source_files(cases: Cases, models: Sequence[str]) -> dict[tuple[str, str], list[dict[str, Any]]]:
+    """By track and model, the files that the answers came from, the oldest first. `{}` stands for a scoring job."""
+    questions = {part.track: part.question for part in cases.scope.parts} if isinstance(cases, Sample) else {}
+    imports = [record for record in cases.imports if not record.undone]
+    found = {}
+    for track, model in product(cases.tracks, models):
+        files = [
+            (record.number, file)
+            for record in imports
+            for file in _files_of(record, track, model, questions.get(track))
+        ]
+        if len({(_scale(file), _float32(file, model)) for _, file in files}) > 1:  # some may have been superseded
+            sources = cases.cached(("sources", *models), lambda: set(cases.sources(models)))
+            files = [(number, file) for number, file in files if (track, model, number) in sources] or files
+        found[track, model] = [file for _, file in files] or [{}]
     return found
+
+
+def _files_of(record: Import, track: str, model: str, question: str | None) -> list[dict[str, Any]]:
+    # Answers that came before their cases are listed under their file's name, not under the track.
+    answered = {
+        content.question
+        for part in record.parts
+        if part.table in ("answers", "steps")
+        for content in part.contents
+        if content.name == model and (part.loose or content.track == track)
+    }
+    if not answered or (question and answered.isdisjoint((question, UNNAMED))):
+        return []
+    own = [file for file in record.files if model in file.get("models", ())]
+    own = [file for file in own if track in file.get("tracks", ())] or own
+    named = [file for file in own if question in _questions(file)]
+    return named or [file for file in own if not _questions(file)] or own or [{}]
+
+
+def _options(file: dict[str, Any]) -> dict[str, Any]:
+    return dict(file.get("options", {}))
+
+
+def _questions(file: dict[str, Any]) -> list[str]:
+    """Those that the file answers by name."""
+    return list(filter(None, file.get("questions") or [_options(file).get("question")]))
 
 
 def _scale(file: dict[str, Any]) -> str:
     """Raw scores are known from the answers themselves."""
-    return str(file.get("options", {}).get("scale", _PLAIN)).replace("raw", _PLAIN)
+    return str(_options(file).get("scale", _PLAIN)).replace("raw", _PLAIN)
+
+
+def _float32(file: dict[str, Any], model: str) -> str:
+    """The file lists a spelling, or an empty text, for each of its models, unless one has since been removed."""
+    models, spellings = list(file.get("models", ())), file.get("float32", ())
+    return str(spellings[models.index(model)]) if len(spellings) == len(models) > 0 else ""

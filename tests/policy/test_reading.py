@@ -1,0 +1,93 @@
+"""What a rule records of how its tuning data was written, and how responses are read under it."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cutline.importers.importing import import_files
+from cutline.policy import served
+from cutline.policy.signals import Reading, read_answer, signal_value
+from cutline.rules.reading import import_options
+from cutline.rules.tune import choose
+from cutline.schema.errors import InputError
+from cutline.schema.selection import Selection
+from cutline.store.workspace import Workspace
+
+SINGLES = np.append(np.random.default_rng(0).random(300), [0.7, 0.8, 0.95, 1e-9]).astype(np.float32)
+SPELLINGS = {"short": str, "full": lambda x: repr(float(x)), "nine digits": lambda x: f"{float(x):.9g}"}
+
+
+def table(path, scores):
+    path.write_text("score,gold\n" + "".join(f"{score},{i % 2}\n" for i, score in enumerate(scores)))
+    return path
+
+
+def rule_of(workspace, **selection):
+    return choose(workspace, Selection("t", **selection), threshold=0.5, splits=2).rule()
+
+
+def served_score(rule, given):
+    reading = Reading.of(rule.options.get("reading", {}).get("t", {}), "m")
+    answer = read_answer({"answers": {"q": {"noul": given}}}, "q", yes_no=True, reading=reading)
+    return signal_value(answer, "score", "true", None)
+
+
+def stored(workspace):
+    with workspace.connect() as connection:
+        return [p for (p,) in connection.execute("SELECT coalesce(p, raw) FROM answers ORDER BY id::INT").fetchall()]
+
+
+def test_the_short_spelling_is_numpys():
+    assert [served.respelled(float(x), served.SHORT) for x in SINGLES] == [float(str(x)) for x in SINGLES]
+
+
+@pytest.mark.parametrize("scale", ["probability", "logit", "raw"])
+@pytest.mark.parametrize("tuned_as", ["short", "full", "parquet"])
+def test_a_32_bit_score_has_one_value_however_it_is_spelt(workspace, tmp_path, tuned_as, scale):
+    path = table(tmp_path / "a.csv", map(SPELLINGS.get(tuned_as, str), SINGLES))
+    if tuned_as == "parquet":
+        pd.read_csv(path, dtype={"score": "float32"}).to_parquet(path := tmp_path / "a.parquet")
+    import_files(workspace, path, track="t", model="m", scale=scale)
+    rule, tuned = rule_of(workspace), stored(workspace)
+    for name, spell in SPELLINGS.items():
+        assert [served_score(rule, json.loads(spell(x))) for x in SINGLES] == tuned
+        if scale == "probability":
+            other = Workspace(tmp_path / name)
+            import_files(other, table(tmp_path / "b.csv", map(spell, SINGLES)), **import_options(rule, "t", "m"))
+            assert stored(other) == tuned
+
+
+def test_64_bit_scores_are_left_alone(workspace, tmp_path):
+    import_files(workspace, table(tmp_path / "a.csv", np.random.default_rng(0).random(20)), track="t", model="m")
+    assert served_score(rule_of(workspace), 0.699999988079071) == 0.699999988079071
+
+
+def test_each_question_of_one_import_keeps_its_scale(workspace, tmp_path):
+    table(tmp_path / "a.csv", [0.25, 0.75])
+    table(tmp_path / "b.csv", [25, 75])
+    (manifest := tmp_path / "import.toml").write_text(
+        '[defaults]\ntrack = "t"\nmodel = "m"\n[[file]]\npath = "a.csv"\nquestion = "a"\n'
+        '[[file]]\npath = "b.csv"\nquestion = "b"\nscale = "percent"\n'
+    )
+    import_files(workspace, manifest)
+    assert served_score(rule_of(workspace, question="a"), 0.5) == 0.5
+    assert served_score(rule_of(workspace, question="b"), 0.5) == 0.005
+
+
+def test_ordered_words_count_from_zero_in_a_file_and_in_a_response(workspace, tmp_path):
+    path = table(tmp_path / "a.csv", ["LOW", "high", "", " Medium"])
+    with pytest.raises(InputError, match="'Medium', which is none of 'LOW', 'HIGH'"):
+        import_files(workspace, path, levels="LOW,HIGH")
+    import_files(workspace, path, track="t", model="m", levels="LOW,MEDIUM,HIGH")
+    rule = rule_of(workspace)
+    assert stored(workspace) == [0, 2, None, 1]
+    assert [served_score(rule, word) for word in ("low", "HIGH")] == [0, 2]
+    with pytest.raises(served.Unusable, match="none of the levels"):
+        served_score(rule, "SEVERE")
+
+
+def test_a_grade_is_its_first_number(workspace, tmp_path):
+    import_files(workspace, table(tmp_path / "a.csv", ["4/5", "2.5 out of 5"]), track="t", model="m", scale="raw")
+    assert stored(workspace) == [served_score(rule_of(workspace), grade) for grade in ("4 / 5", "2,5/5")] == [4, 2.5]
