@@ -225,3 +225,36 @@ def test_a_survey_estimates_every_stop_and_skips_widen_it(workspace):
 )
 def test_a_queue_that_cannot_work_is_refused(workspace, arguments, words):
     assert words in cutline(workspace, "queue", "start", *arguments, status=2)["error"]
+
+
+@pytest.mark.parametrize("form", ["today's", "without a digest", "without references"])
+def test_another_workspaces_batch_is_refused_though_its_ids_are_the_same(tmp_path, form):
+    batches = []
+    for name in ("first", "other"):
+        add_log(workspace := Workspace(tmp_path / name), LOG[:500].assign(state=f"a text of the {name} workspace"))
+        start_queue(workspace, TRACK, PRECISE)
+        batch = next_cases(workspace, 5).assign(gold="yes")
+        if form == "without a digest":
+            batch["reference"] = batch.reference.str.rpartition("_")[0]
+        batches.append(batch.drop(columns="reference") if form == "without references" else batch)
+    with pytest.raises(InputError, match="from another workspace"):
+        add_labels(workspace, batches[0])
+    assert queue_status(workspace).labels_used == 0
+    assert add_labels(workspace, batches[1]).labels_used == 5
+
+
+def test_a_queue_closes_with_its_track_and_opens_when_that_is_undone(workspace):
+    start_queue(workspace, TRACK, PRECISE)
+    label(workspace, 30)
+    cutline(workspace, "undo")
+    with pytest.raises(SelectionError, match="no longer in the workspace"):
+        next_cases(workspace)
+    cutline(workspace, "redo")
+    cutline(workspace, "remove", "track", "t")
+    add_log(workspace, LOG[:100].assign(state="another text"))
+    with pytest.raises(SelectionError, match="closed when its track 't' was removed"):
+        next_cases(workspace)
+    assert cutline(workspace, "queue", "list")["queues"] == []
+    cutline(workspace, "undo")
+    cutline(workspace, "undo")
+    assert queue_status(workspace).labels_used == len(next_cases(workspace)) == 30

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ from cutline.policy import Model, Policy, Rule
 from cutline.schema.errors import InputError
 from cutline.studies.applying import apply
 from tests.step_records import GATE, random_steps, step
+from tests.support import cutline
 
 RULE = Rule(
     name="r", kind="steps", tracks=("agent",), models=(Model("m", ("v1",)),), signal="confidence", thresholds=GATE
@@ -63,3 +65,51 @@ def test_steps_that_the_runtime_cannot_read_count_as_cautious(tmp_path):
     records = [step("a"), step("b", risk=None), step("c", p=0.01)]
     found = apply(POLICY, table(tmp_path / "steps.parquet", records))
     assert found.cautious == sum(made.cautious for made in POLICY.decide_all(records)) == 1
+
+
+GERMAN = Rule(
+    name="de",
+    kind="flag",
+    tracks=("t",),
+    question="q",
+    question_type="noul",
+    positive="true",
+    models=(Model("m"),),
+    thresholds={"flag": 0.5},
+    where=(("lang", "de"), ("split", "dev")),
+)
+
+
+def scores_file(path, **fields):
+    rows = [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+    if path.suffix == ".csv":
+        return table(path, rows)
+    lines = (row | {"answers": {"q": {"type": "noul", "noul": row.pop("score")}}} for row in rows)
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return path
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "responses.jsonl"])
+def test_rows_outside_the_rules_filter_or_track_are_skipped_and_counted(tmp_path, name):
+    fields = {"id": list("abcde"), "track": list("ttttu"), "lang": ["de", "en", "en", None, "de"], "split": ["x"] * 5}
+    path, out = scores_file(tmp_path / name, **fields, score=[0.9, 0.1, 0.9, 0.1, 0.9]), tmp_path / "out.csv"
+    found = apply(Policy((GERMAN,)), path, track="t", output=out)
+    assert (found.n, found.flagged, found.skipped, found.actions) == (2, 1, 3, {"flag": 1, "pass": 1})
+    assert pd.read_csv(out).id.tolist() == ["a", "d"]
+    said = {notice.code: notice.message for notice in found.warnings}
+    assert said["outside_rule"] == "Skipped 2 responses: the rule de is only for lang=de."
+    assert "1 response of 'u'" in said["other_tracks"] and "1 response" in said["filter_unchecked"]
+
+
+def test_steps_outside_the_rules_filter_are_skipped(tmp_path):
+    records = [step("a", site="shop"), step("b", site="bank")]
+    found = apply(Policy((replace(RULE, where=(("site", "shop"),)),)), table(tmp_path / "steps.csv", records))
+    assert (found.n, found.skipped) == (1, 1)
+
+
+def test_the_scale_that_an_error_advises_can_be_given(tmp_path, workspace):
+    (policy := tmp_path / "policy.json").write_text(Policy((GERMAN,)).dumps())
+    command = ("apply", policy, scores_file(tmp_path / "rows.csv", id=["a", "b"], score=[90, 10]))
+    assert "--scale percent" in cutline(workspace, *command, status=2)["error"]
+    assert cutline(workspace, *command, "--scale", "percent")["actions"] == {"flag": 1, "pass": 1}
+    assert "tuned on probabilities" in cutline(workspace, *command, "--scale", "raw", status=2)["error"]

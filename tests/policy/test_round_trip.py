@@ -150,10 +150,12 @@ def test_an_unknown_scale_is_refused_on_loading(workspace):
         Policy.loads(tuned(workspace).dumps().replace('"logit"', '"odds"'))
 
 
-def test_track_names_the_responses_when_none_names_it(workspace):
+def test_responses_of_another_track_are_skipped_unless_their_track_is_set_aside(workspace):
     import_files(workspace, write("r.jsonl", labelled([0.9, 0.1])), model="m", track="u")
     policy = tuned(workspace)
     applied = apply(policy, "r.jsonl", track="u")
+    assert (applied.n, applied.skipped, [notice.code for notice in applied.warnings]) == (0, 2, ["other_tracks"])
+    applied = apply(policy, "r.jsonl", track="u", map=["track="])
     assert (applied.n, applied.flagged) == (2, 1)
     applied = apply(policy, write("s.jsonl", [yes(0.9, track="t"), yes(0.9, track="u")]), track="u")
     assert (applied.n, applied.skipped) == (1, 1)

@@ -3,7 +3,11 @@
 import multiprocessing
 import os
 import resource
+import shutil
 import signal
+import sqlite3
+import subprocess
+import sys
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,13 +16,22 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from cutline.labelling.batches import add_labels, next_cases
+from cutline.labelling.queue import all_queues, open_queue
+from cutline.labelling.starting import start_queue
+from cutline.rules.goals import Goal
+from cutline.rules.saving import remove_rule
+from cutline.rules.status import statuses
+from cutline.rules.tune import evaluate, tune
 from cutline.schema.errors import WorkspaceError
 from cutline.schema.prices import Price
 from cutline.schema.selection import Selection
+from cutline.scoring.models import add_model
 from cutline.scoring.queries import fetch
 from cutline.store.files import write_whole
 from cutline.store.workspace import Workspace
-from tests.support import add_scores, cutline
+from cutline.studies.tidying import redo_import, remove, rename, undo_import
+from tests.support import add_scores, cutline, require
 
 # Children start from a server that has imported Cutline but runs no threads.
 processes = multiprocessing.get_context("forkserver")
@@ -91,6 +104,131 @@ def test_kill_9_at_any_step(tmp_path, fill, write):
         write(workspace)
         assert content(workspace) == after
     assert step > 2
+
+
+def with_all_that_follows(workspace, *earlier):
+    gold = np.arange(200) % 2
+    add_scores(workspace, gold, m=np.where(gold, 0.6, 0.1) + np.arange(200) / 1000)
+    add_model(workspace, "m", backend="systemone", url="http://127.0.0.1:1/", price=Price(per_call=2))
+    workspace.settings.set_track("t", note="kept")
+    tune(workspace, Selection("t"), Goal(max_miss=0.1, confidence=0.9), splits=0, save=True)
+    start_queue(workspace, Selection("t"), Goal(min_precision=0.8, confidence=0.9))
+    for name in earlier:
+        CHANGES[name](workspace)
+
+
+CHANGES = {
+    "rename model": lambda workspace: rename(workspace, "model", "m", "small"),
+    "rename track": lambda workspace: rename(workspace, "track", "t", "guard"),
+    "rename labels": lambda workspace: rename(workspace, "labels", "gold", "people"),
+    "remove model": lambda workspace: remove(workspace, "model", "m"),
+    "remove track": lambda workspace: remove(workspace, "track", "t"),
+    "remove rule": lambda workspace: remove_rule(workspace, "t/q/flag"),
+    "save over": lambda workspace: evaluate(workspace, Selection("t"), threshold=0.5, save=True),
+    "undo": undo_import,
+    "redo": redo_import,
+}
+
+
+def names(workspace):
+    settings = workspace.settings
+    return (
+        fetch(workspace, (), "SELECT DISTINCT track, model, label_set FROM answers FULL JOIN labels USING (track)"),
+        [settings.section(section) for section in ("prices", "models", "tracks")],
+        [(rule.tracks, rule.models, rule.labels, rule.thresholds) for rule in settings.rules()],
+        [status.status for status in statuses(workspace)],
+        [(queue.plan.track, queue.plan.models, queue.plan.labels) for queue in all_queues(workspace)],
+        [record.undone for record in workspace.imports()],
+    )
+
+
+def change_killed_at_flush(root, name, step):
+    killed_at_flush(root, CHANGES[name], step)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "steps",
+    [
+        *([name, *undone] for name in list(CHANGES)[:-2] for undone in ([], ["undo"])),
+        ["rename model", "undo", "redo"],
+        ["remove rule", "undo", "redo"],
+    ],
+    ids=", ".join,
+)
+def test_a_killed_change_is_whole_or_absent(tmp_path, fill, steps):
+    *earlier, name = steps
+    fill(whole := Workspace(tmp_path / "whole"), with_all_that_follows, *earlier)
+    before = names(whole)
+    CHANGES[name](whole)
+    after, seen = names(whole), []
+    for step in count(1):
+        fill(workspace := Workspace(tmp_path / str(step)), with_all_that_follows, *earlier)
+        if (code := exit_code(change_killed_at_flush, workspace.root, name, step)) == 0:
+            break
+        assert code == -signal.SIGKILL
+        seen.append(state := names(workspace))
+        assert state in (before, after)
+        workspace.settings.put("notes", "later", 1)  # neither file's next write may change the outcome
+        workspace.compact(1)
+        assert names(workspace) == state
+        if state == before:
+            CHANGES[name](workspace)
+            assert names(workspace) == after
+    assert before != after and before in seen and after in seen
+
+
+KILLING_SYNC = """
+#include <signal.h>
+#include <stdlib.h>
+static int syncs;
+int fsync(int file) { if (++syncs == atoi(getenv("KILL_AT_SYNC"))) raise(SIGKILL); return 0; }
+int fdatasync(int file) { return fsync(file); }
+"""
+
+
+@pytest.mark.slow
+def test_adding_labels_killed_at_each_of_sqlites_syncs_adds_all_or_none(tmp_path, workspace):
+    require(sys.platform == "linux" and shutil.which("cc"), "this needs Linux and a C compiler")
+    library = tmp_path / "killing.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", library], input=KILLING_SYNC, text=True, check=True)
+    add_scores(workspace, [1], m=[0.9])
+    with workspace.importing() as batch:
+        batch.add(
+            "answers",
+            "SELECT 't' track, i::VARCHAR id, 'q' question, 'm' model, 'base' variant, "
+            "'noul' AS type, i / 500 p FROM range(500) numbers(i)",
+        )
+    start_queue(workspace, Selection("t"), Goal(min_precision=0.8, confidence=0.9))
+    cases = next_cases(workspace, 10)
+    add_labels(workspace, {cases.id[0]: "no"})
+    cases.assign(gold="yes").to_csv(file := tmp_path / "batch.csv", index=False)
+    before, seen = len(open_queue(workspace).file.answers()), set()
+    for step in count(1):
+        root = shutil.copytree(workspace.root, tmp_path / str(step))
+        command = [sys.executable, "-m", "cutline", "queue", "add", file, "--correct", "--workspace", root]
+        environment = os.environ | {"LD_PRELOAD": str(library), "KILL_AT_SYNC": str(step)}
+        code = subprocess.run(command, env=environment, capture_output=True).returncode
+        seen.add((code, len(open_queue(Workspace(root)).file.answers()) - before))
+        if code == 0:
+            break
+    assert seen == {(-signal.SIGKILL, 0), (-signal.SIGKILL, 10), (0, 10)}
+
+
+def killed_in_a_transaction(path):
+    connection = sqlite3.connect(path)
+    connection.execute("PRAGMA cache_size = 1")  # so that the change reaches the file before its commit
+    connection.execute("UPDATE cases SET text = zeroblob(20000), value = 0")
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_queue_opens_after_its_writer_was_killed(workspace, fill):
+    fill(workspace, with_all_that_follows)
+    file = open_queue(workspace).file
+    cases = file.cases()
+    assert exit_code(killed_in_a_transaction, file.path) == -signal.SIGKILL
+    assert file.path.with_name("1.sqlite-journal").stat().st_size
+    assert file.cases() == cases
 
 
 @pytest.mark.parametrize("write", [importing, saving, compacting])

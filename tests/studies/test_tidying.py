@@ -97,3 +97,85 @@ def test_repeats_are_warned_of_until_they_are_grouped(workspace):
     for options, codes in (({}, ["repeated_cases"]), ({"map": {"group": "sample_id"}}, [])):
         load(workspace, "t", options, **columns)
         assert [notice.code for notice in workspace.sample(Selection("t")).warnings] == codes
+
+
+def save(workspace, threshold, model="m", track="t"):
+    cutline.evaluate(workspace, Selection(track), model=model, threshold=threshold, save=True)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda workspace: cutline.remove_rule(workspace, "t/q/flag"),
+        lambda workspace: cutline.rename_rule(workspace, "t/q/flag", "guard"),
+        lambda workspace: save(workspace, 0.7),
+        lambda workspace: save(workspace, 0.7, "other"),
+    ],
+)
+def test_undo_brings_back_a_rule_and_leaves_the_import(workspace, change):
+    def saved():
+        return workspace.settings.rules(), workspace.settings.runners_up(), len(rows(workspace))
+
+    add_scores(workspace, GOLD, m=SCORES, other=SCORES)
+    add_scores(workspace, GOLD, track="u", m=SCORES)
+    for arguments in ((0.3, "other"), (0.5,), (0.5, "m", "u")):
+        save(workspace, *arguments)
+    before = saved()
+    change(workspace)
+    after = saved()
+    assert "The earlier rule is back" in cutline.undo_import(workspace).summary
+    assert saved() == before != after
+    cutline.redo_import(workspace)
+    assert saved() == after
+
+
+def test_a_returning_rule_never_displaces_a_later_one_or_keeps_an_old_name(workspace):
+    add_scores(workspace, GOLD, m=SCORES)
+    save(workspace, 0.5)
+    save(workspace, 0.5)
+    assert len(workspace.imports()) == 1
+    cutline.remove_rule(workspace, "t/q/flag")
+    save(workspace, 0.7)
+    with pytest.raises(CutlineError, match="has since been saved in the place"):
+        cutline.undo_import(workspace)
+    cutline.rename(workspace, "track", "t", "guard")
+    with pytest.raises(CutlineError, match=r"Undo 3 .* first"):
+        cutline.undo_import(workspace, 2)
+    assert [rule.thresholds for rule in workspace.settings.rules()] == [{"flag": 0.7}]
+
+
+def test_a_redone_import_follows_each_rename_that_it_missed_and_its_undoing(workspace):
+    held = "SELECT track, model, count(*) FROM answers JOIN labels USING (track, id) GROUP BY ALL"
+    add_scores(workspace, [1, 0], m=[0.9, 0.2])
+    add_scores(workspace, [1], first=2, m=[0.8])
+    cutline.undo_import(workspace)
+    for change in (("track", "t", "u"), ("model", "m", "small"), ("track", "u", "guard")):
+        cutline.rename(workspace, *change)
+    cutline.redo_import(workspace, 2)
+    assert rows(workspace, held) == [("guard", "small", 3)]
+    for expected in (("u", "small", 3), ("u", "m", 3), ("t", "m", 3)):
+        cutline.undo_import(workspace)
+        assert rows(workspace, held) == [expected]
+
+
+def test_a_redone_import_takes_no_rename_from_before_its_undoing(workspace):
+    add_scores(workspace, [1], track="a", m=[0.9])
+    add_scores(workspace, [1], track="c", m=[0.8])
+    cutline.rename(workspace, "track", "a", "b")
+    cutline.rename(workspace, "track", "c", "a")
+    cutline.undo_import(workspace, 2)
+    cutline.redo_import(workspace)
+    assert rows(workspace, "SELECT track, p FROM answers") == [("a", 0.8), ("b", 0.9)]
+
+
+@pytest.mark.parametrize("away", ["replaced", "removed"])
+def test_rows_that_an_undo_brings_back_follow_a_rename_too(workspace, away):
+    load(workspace, "gold", {"track": "t"}, id=["a"], gold=[1])
+    load(workspace, "m", {"track": "t"}, id=["a"], score=[0.9])
+    if away == "replaced":
+        load(workspace, "m", {"track": "t", "replace": True}, id=["a"], score=[0.1])
+    else:
+        cutline.remove(workspace, "model", "m")
+    cutline.rename(workspace, "track", "t", "guard")
+    cutline.undo_import(workspace, 3)
+    assert rows(workspace) == [("guard", "a", "m", 0.9)]

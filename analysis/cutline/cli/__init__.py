@@ -19,7 +19,7 @@ COMMANDS = {
     "models": ("models", "Set up the models that can score."),
     "jobs": ("jobs", "List, cancel and resume scoring jobs."),
     "status": ("status", "Show what the workspace holds and what did not join."),
-    "undo": ("undo", "Take back an import, a rename or a removal."),
+    "undo": ("undo", "Take back an import, a rename, a removal or a save over a rule."),
     "redo": ("redo", "Bring back what was undone."),
     "recover": ("recover", "Restore a damaged ledger or settings file from its last good copy."),
     "rename": ("rename", "Rename or join tracks, models and label sets, or rename a saved rule."),

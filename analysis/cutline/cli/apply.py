@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from cutline.cli.options import Encoding, MissingScore, Query, Sheet, Table
-from cutline.policy import Policy
 from cutline.studies.applying import Applied, apply
 
 
@@ -12,9 +11,7 @@ def command(
     policy: Path,
     responses: Path,
     model: Annotated[str | None, typer.Option(help="The model that gave the responses; only its rules run.")] = None,
-    track: Annotated[
-        str | None, typer.Option(help="Only this track; if no response names it, that of them all.")
-    ] = None,
+    track: Annotated[str | None, typer.Option(help="Only this track, and that of responses that name none.")] = None,
     rule: Annotated[str | None, typer.Option(help="Only the rule of this name.")] = None,
     allow_new_versions: Annotated[
         bool, typer.Option("--allow-new-versions", help="Decide normally for versions not seen in tuning.")
@@ -23,6 +20,9 @@ def command(
         Path | None, typer.Option("--output", "-o", help="Write each decision: .csv, or JSON Lines.")
     ] = None,
     map: Annotated[list[str] | None, typer.Option(metavar="ROLE=COLUMN", help="For a table, as in `import`.")] = None,
+    scale: Annotated[
+        str | None, typer.Option(help="How the file writes its scores, as in `import`. Default: as in tuning.")
+    ] = None,
     table: Table = None,
     query: Query = None,
     sheet: Sheet = None,
@@ -31,7 +31,7 @@ def command(
 ) -> Applied:
     """Run a policy over raw responses, as production would, or over any file that `import` reads."""
     return apply(
-        Policy.load(policy),
+        policy,
         responses,
         model=model,
         track=track,
@@ -39,6 +39,7 @@ def command(
         allow_new_versions=allow_new_versions,
         output=output,
         map=map,
+        scale=scale,
         table=table,
         query=query,
         sheet=sheet,

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from cutline.cli.case_lists import write_cases
+from cutline.cli.case_lists import check_list_path, write_cases
 from cutline.cli.options import Save
 from cutline.cli.output import progress_bar
 from cutline.rules.whole_policy import DraftPolicy, carry_over
@@ -20,10 +20,12 @@ def command(
     save: Save = False,
 ) -> DraftPolicy:
     """Tune the saved rules to their own goals on a new model or version, beside the old ones."""
+    if output and save:  # a refusal after the save would leave no changes to list
+        check_list_path(workspace, output)
     with progress_bar("Tuning") as progress:
         result = carry_over(
             workspace, model, version=version, replacing=replacing, tracks=track or (), save=save, progress=progress
         )
     if output:
-        write_cases(result.changed_cases(), output)
+        write_cases(workspace, result.changed_cases(), output)
     return result

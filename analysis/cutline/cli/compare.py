@@ -36,5 +36,5 @@ def command(
             progress=progress,
         )
     if output:
-        write_cases(result.disagreements(), output)
+        write_cases(workspace, result.disagreements(), output)
     return result

@@ -7,7 +7,10 @@ from cutline.cli.output import warn
 from cutline.policy import Policy
 from cutline.rules.export import export, export_notices, policy_schema, restore, write_file
 from cutline.rules.status import headline, statuses
+from cutline.schema.paths import check_output, opens_with
 from cutline.store.workspace import Workspace
+
+_POLICY_OR_SCHEMA = r'\s*\{.*"(cutline-policy|\$schema)"'
 
 
 def command(
@@ -21,6 +24,8 @@ def command(
     if load:
         policy = Policy.load(load)
         return {"summary": f"Loaded {load}.", "rules": _names(policy), "warnings": restore(workspace, policy)}
+    if output:
+        check_output(output, opens_with(_POLICY_OR_SCHEMA))
     if schema and output:
         write_file(output, policy_schema())
         return {"summary": f"Wrote {output}.", "file": output}

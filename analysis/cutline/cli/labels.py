@@ -26,7 +26,7 @@ def command(
     if not sets:
         issues = doubtful_labels(workspace, selection, models=model or (), min_confidence=min_confidence)
         if output:
-            write_cases(cases := issues.cases(), output)
+            write_cases(workspace, cases := issues.cases(), output)
             if output.suffix.lower() != ".jsonl":
                 issues = replace(issues, warnings=(*issues.warnings, *spreadsheet_notices(cases)))
         return issues
@@ -36,5 +36,5 @@ def command(
         )
     result = labels(workspace, selection, a=sets[0], b=sets[1], models=model or (), at="saved" if saved else "default")
     if output:
-        write_cases(result.disagreements(), output)
+        write_cases(workspace, result.disagreements(), output)
     return result

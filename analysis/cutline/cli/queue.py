@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from cutline.cli.case_lists import write_cases
+from cutline.cli.case_lists import list_content
 from cutline.cli.options import Model
-from cutline.labelling.batches import add_labels, next_cases
+from cutline.labelling.batches import add_labels, check_batch_path, next_cases
 from cutline.labelling.certifying import save_queue_rule
 from cutline.labelling.queue import all_queues
 from cutline.labelling.starting import start_queue
@@ -70,8 +70,9 @@ def next_batch(
     skipped: Annotated[bool, typer.Option("--skipped", help="Give the skipped cases again.")] = False,
 ) -> dict[str, object]:
     """Write the next cases, without their scores. Fill in `gold`, or write `skip`."""
+    check_batch_path(workspace, output)
     cases = next_cases(workspace, n, queue=queue, track=track, labeller=labeller, skipped=skipped)
-    write_cases(cases, output)
+    output.write_bytes(list_content(cases, output))
     summary = f"Wrote {len(cases):,} cases to {output}. Fill in `gold`, then run `cutline queue add {output}`."
     return {
         "summary": summary if len(cases) else "There is nothing left to label.",

@@ -12,5 +12,5 @@ def command(
         int | None, typer.Argument(help="As `cutline status` lists it. Default: the last undone.")
     ] = None,
 ) -> Changed:
-    """Bring back an import, a rename or a removal that was undone."""
+    """Bring back an import, a rename, a removal or a save that was undone."""
     return redo_import(workspace, number)

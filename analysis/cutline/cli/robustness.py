@@ -21,5 +21,5 @@ def command(
     at = "saved" if saved else "default"
     result = robustness(workspace, selection, models=model or (), variants=variant or (), at=at)
     if output:
-        write_cases(result.changed(), output)
+        write_cases(workspace, result.changed(), output)
     return result

@@ -22,5 +22,5 @@ def command(
     at = "saved" if saved else "default"
     result = slices(workspace, selection, by=by, figure=figure, models=model or (), at=at)
     if output:
-        write_cases(result.cases(), output)
+        write_cases(workspace, result.cases(), output)
     return result

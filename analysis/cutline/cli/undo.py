@@ -10,5 +10,5 @@ def command(
     workspace: Workspace,
     number: Annotated[int | None, typer.Argument(help="As `cutline status` lists it. Default: the last.")] = None,
 ) -> Changed:
-    """Take back an import, a rename or a removal. Whatever it superseded returns."""
+    """Take back an import, a rename, a removal or a save over a rule. Whatever it superseded returns."""
     return undo_import(workspace, number)

@@ -1,8 +1,9 @@
 """Batches of a queue's cases, out to a spreadsheet and back."""
 
+import hashlib
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,11 +11,12 @@ from typing import TYPE_CHECKING
 from cutline.importers.formats.columnar import write_frame
 from cutline.importers.loading import load_grid
 from cutline.importers.options import ImportOptions
-from cutline.labelling.queue import Added, Queue, open_queue
+from cutline.labelling.queue import Added, Queue, QueueCase, open_queue
 from cutline.labelling.status import QueueStatus, status_of
 from cutline.schema.engine import connect
-from cutline.schema.errors import InputError
+from cutline.schema.errors import CutlineError, InputError
 from cutline.schema.options import Option
+from cutline.schema.paths import check_output, opens_with
 from cutline.schema.results import Notice
 from cutline.schema.wording import plural
 from cutline.store.workspace import Workspace
@@ -24,8 +26,10 @@ if TYPE_CHECKING:
 
 #: A batch is kept from other labellers this long.
 HOLD_SECONDS = 86_400
-#: A spreadsheet may rewrite an id such as 007 or 1e5. It leaves this reference alone.
-_REFERENCE = re.compile(r"q(\d+)_(\d+)")
+#: A spreadsheet may rewrite an id such as 007 or 1e5. It leaves this reference alone: the queue, the case's position in
+#: it, and a digest of the case, which batches from workspace format 1 lack.
+_REFERENCE = re.compile(r"q(\d+)_(\d+)(?:_([0-9a-f]+))?")
+_COLUMNS = ["id", "question", "text", "gold", "reference"]
 
 
 def next_cases(
@@ -48,8 +52,8 @@ def next_cases(
     opened = open_queue(workspace, queue, track)
     is_over = status_of(opened).done and not skipped
     cases = [] if is_over else opened.next(n, labeller=labeller, hold=HOLD_SECONDS, skipped=skipped)
-    rows = [(case.id, case.question, case.text or "", "", f"q{opened.number}_{case.position}") for case in cases]
-    batch = pd.DataFrame(rows, columns=["id", "question", "text", "gold", "reference"], dtype=object)
+    rows = [(case.id, case.question, case.text or "", "", _reference(opened, case)) for case in cases]
+    batch = pd.DataFrame(rows, columns=_COLUMNS, dtype=object)
     return batch if batch["question"].notna().any() else batch.drop(columns="question")
 
 
@@ -68,34 +72,38 @@ def add_labels(
     Blank rows stay unasked. A case's first label stands unless `correct` is set.
     """
     rows, source = _rows(labels, name), name or (str(labels) if isinstance(labels, str | Path) else None)
-    numbers = {int(match[1]) for row in rows if (match := _REFERENCE.fullmatch(row.reference))}
-    if len(numbers | ({queue} if queue else set())) > 1:
-        raise InputError(
-            "These rows belong to another queue, or to several.", remedy="Return each batch to its own.", file=source
-        )
-    opened = open_queue(workspace, next(iter(numbers), queue), track)
-    by_id, given, returned = {case.id: case.position for case in opened.cases}, dict[int, str | None](), []
-    for row in rows:
-        match = _REFERENCE.fullmatch(row.reference)
-        position = int(match[2]) if match else by_id.get(row.id, by_id.get(row.id.removeprefix("'")))
-        try:
-            if position is None or position >= len(opened.cases) or by_id.get(row.id, position) != position:
-                if not row.gold:
-                    continue
-                raise InputError(
-                    f"The case {row.id!r} is not in queue {opened.number}, or not with this reference.",
-                    remedy="Sort whole rows, and add none.",
-                )
-            returned.append(position)
-            if row.gold and given.setdefault(position, gold := opened.meaning(row.gold)) != gold:
-                raise InputError(f"The case {row.id!r} has two different labels.", remedy="Keep one.")
-        except InputError as error:
-            raise InputError(
-                f"Row {row.number}: {error.problem}", remedy=f"{error.remedy} Nothing was added.", file=source
-            ) from None
+    opened = _queue_of(workspace, rows, queue, track, source)
+    given, returned = _labels_in(opened, rows, source)
     added = opened.add(given, labeller=labeller, correct=correct)
     opened.file.release(returned)
     return _status_after(opened, added, blank=len(set(returned) - set(given)))
+
+
+def check_batch_path(workspace: Workspace, path: Path) -> None:
+    """A new batch may only replace an earlier one, and only once that one's labels have been added."""
+
+    def is_spent_batch(path: Path) -> bool:
+        if opens_with(r"(id,text,gold,reference)?\s*\Z")(path):
+            return True
+        try:
+            rows = _rows(path, None)
+            if not all(_REFERENCE.fullmatch(row.reference) and not row.has_notes for row in rows):
+                return False
+            if not any(row.gold for row in rows):
+                return True
+            opened = _queue_of(workspace, rows, None, None, None)
+            given, _ = _labels_in(opened, rows, None)
+        except CutlineError:
+            return False
+        if waiting := given.items() - {(answer.position, answer.gold) for answer in opened.file.answers()}:
+            raise InputError(
+                f"This batch has {plural(len(waiting), 'label')} not yet added. It is left as it is.",
+                remedy=f"Run `cutline queue add {path}` first, or give the new batch another name.",
+                file=str(path),
+            )
+        return True
+
+    check_output(path, is_spent_batch)
 
 
 @dataclass(frozen=True)
@@ -103,12 +111,89 @@ class _Row:
     number: int
     id: str
     gold: str
-    reference: str
+    reference: str = ""
+    text: str = ""
+    has_notes: bool = False  # something is written in a column that no batch has
+
+
+def _reference(queue: Queue, case: QueueCase) -> str:
+    facts = repr((queue.plan.started, case.id, queue.cases[case.position].value, case.question, case.text))
+    return f"q{queue.number}_{case.position}_{hashlib.sha256(facts.encode()).hexdigest()[:8]}"
+
+
+def _queue_of(
+    workspace: Workspace, rows: Sequence[_Row], queue: int | None, track: str | None, source: str | None
+) -> Queue:
+    numbers = {int(match[1]) for row in rows if (match := _REFERENCE.fullmatch(row.reference))}
+    if len(numbers | ({queue} if queue else set())) > 1:
+        raise InputError(
+            "These rows belong to another queue, or to several.", remedy="Return each batch to its own.", file=source
+        )
+    return open_queue(workspace, next(iter(numbers), queue), track)
+
+
+def _labels_in(queue: Queue, rows: Sequence[_Row], source: str | None) -> tuple[dict[int, str | None], list[int]]:
+    """The labels by position, and the positions of all the rows, blank ones included."""
+    by_id, given, returned = {case.id: case.position for case in queue.cases}, dict[int, str | None](), []
+    positions = [
+        int(match[2])
+        if (match := _REFERENCE.fullmatch(row.reference))
+        else by_id.get(row.id, by_id.get(row.id.removeprefix("'"), len(by_id)))
+        for row in rows
+    ]
+    cases = {case.position: case for case in queue.shown([at for at in positions if at < len(queue.cases)])}
+    for row, position in zip(rows, positions, strict=True):
+        try:
+            if problem := _mismatch(queue, row, cases.get(position), by_id):
+                if not row.gold:
+                    continue
+                raise problem
+            returned.append(position)
+            if row.gold and given.setdefault(position, gold := queue.meaning(row.gold)) != gold:
+                raise InputError(f"The case {row.id!r} has two different labels.", remedy="Keep one.")
+        except InputError as error:
+            raise InputError(
+                f"Row {row.number}: {error.problem}", remedy=f"{error.remedy} Nothing was added.", file=source
+            ) from None
+    return given, returned
+
+
+def _mismatch(queue: Queue, row: _Row, case: QueueCase | None, by_id: Mapping[str, int]) -> InputError | None:
+    """Why the row is not about `case`, the one that its reference or its id points at."""
+    match = _REFERENCE.fullmatch(row.reference)
+    if match and match[3]:
+        foreign = case is None or row.reference != _reference(queue, case)
+    else:
+        foreign = case is not None and not _could_be(row, case)
+    if foreign:
+        return InputError(
+            f"The case {row.id!r} is not the one that queue {queue.number} has here, so this batch is from another "
+            "workspace or queue.",
+            remedy=f"Add it where it came from, with {Option('workspace')}.",
+        )
+    if case is None or by_id.get(row.id, case.position) != case.position:
+        return InputError(
+            f"The case {row.id!r} is not in queue {queue.number}, or not with this reference.",
+            remedy="Sort whole rows, and add none.",
+        )
+    return None
+
+
+def _could_be(row: _Row, case: QueueCase) -> bool:
+    """For a row with no digest. A spreadsheet rewrites numbers and dates, cuts long texts and garbles accents."""
+
+    def letters(text: str) -> str:
+        return re.sub("[^a-z]", "", text.lower())[:200]
+
+    rewritable = re.fullmatch(r"[^a-z]*(e[+-]?\d+)?|\w+[-/ ]\d+|true|false", case.id.lower())
+    same_id = not row.id or case.id in (row.id, row.id.removeprefix("'")) or bool(rewritable)
+    words = letters(case.text or "")
+    return same_id and (not row.text or len(words) < 10 or letters(row.text) == words)
 
 
 def _rows(labels: "str | Path | pd.DataFrame | Mapping[str, object]", name: str | None) -> list[_Row]:
     if isinstance(labels, Mapping):
-        return [_Row(number, str(id), _text(gold), "") for number, (id, gold) in enumerate(labels.items(), 1)]
+        return [_Row(number, str(id), _text(gold)) for number, (id, gold) in enumerate(labels.items(), 1)]
     with tempfile.TemporaryDirectory() as folder, connect() as connection:
         path = Path(labels) if isinstance(labels, str | Path) else write_frame(labels, Path(folder), name="labels")
         grid = load_grid(connection, Path(folder), path, ImportOptions(), name=name or str(path))
@@ -117,8 +202,13 @@ def _rows(labels: "str | Path | pd.DataFrame | Mapping[str, object]", name: str 
             raise InputError(
                 "It needs the columns `id` and `gold`.", remedy="Keep the batch's headings.", file=name or str(path)
             )
-        picked = ", ".join(columns.get(header, "NULL") for header in ("id", "gold", "reference"))
-        return [_Row(number, *map(_text, row)) for number, row in enumerate(grid.fetch(picked, "ORDER BY row"), 1)]
+        picked = [columns.get(header, "NULL") for header in ("id", "gold", "reference", "text")]
+        picked += [sql for header, sql in columns.items() if header not in _COLUMNS]
+        cells = (list(map(_text, row)) for row in grid.fetch(", ".join(picked), "ORDER BY row"))
+        return [
+            _Row(number, id, gold, reference, text, any(notes))
+            for number, (id, gold, reference, text, *notes) in enumerate(cells, 1)
+        ]
 
 
 def _text(value: object) -> str:

@@ -55,7 +55,10 @@ class Added:
 class Queue:
     def __init__(self, workspace: Workspace, number: int) -> None:
         self.workspace, self.number, self.file = workspace, number, QueueFile(workspace.root, number)
-        self.plan = Plan(**self.file.plan())
+        plan = self.file.current_plan(workspace.settings)
+        #: Its track has been removed, and it stays closed until that is undone.
+        self.removed: bool = plan.pop("removed")
+        self.plan = Plan(**plan)
 
     @cached_property
     def cases(self) -> list[FrozenCase]:
@@ -88,6 +91,9 @@ class Queue:
 
     def next(self, size: int, *, labeller: str, hold: float, skipped: bool = False) -> list[QueueCase]:
         """Up to `size` cases, kept from other labellers for `hold` seconds. With `skipped`, those that were skipped."""
+        if self.plan.track not in self.workspace.catalog().tracks:
+            problem = f"The track {self.plan.track!r} of queue {self.number} is no longer in the workspace."
+            raise SelectionError(problem, remedy=f"Its labels are kept. Bring the track back with {Action.IMPORT}.")
         with locked(queues_lock(self.workspace.root)):
             answers = self.file.answers()
             states, taken = self.states(answers), np.zeros(len(self.cases), dtype=bool)
@@ -133,9 +139,9 @@ class Queue:
             new = {at: gold for at, gold in labels.items() if at not in standing or (standing[at] is None and gold)}
             differing = {at: gold for at, gold in labels.items() if at not in new and gold and gold != standing[at]}
             again = {at: gold for at, gold in labels.items() if at not in new and gold is None and standing[at] is None}
-            self.file.append((new | again).items(), GIVEN, labeller)
-            if differing:
-                self.file.append(differing.items(), CORRECTION if correct else GIVEN, labeller)
+            given = [(at, gold, GIVEN) for at, gold in (new | again).items()]
+            given += [(at, gold, CORRECTION if correct else GIVEN) for at, gold in differing.items()]
+            self.file.append(given, labeller)
         skips = sum(gold is None for gold in new.values())
         conflicts = () if correct else tuple(self.cases[at].id for at in differing)
         return Added(
@@ -151,15 +157,20 @@ class Queue:
         return self.shown([given[-1].position])[0]
 
 
-def all_queues(workspace: Workspace) -> list[Queue]:
-    """Oldest first."""
-    return [Queue(workspace, number) for number in queue_numbers(workspace.root)]
+def all_queues(workspace: Workspace, *, removed: bool = False) -> list[Queue]:
+    """Oldest first. With `removed`, also those whose track has been removed."""
+    queues = (Queue(workspace, number) for number in queue_numbers(workspace.root))
+    return [queue for queue in queues if removed or not queue.removed]
 
 
 def open_queue(workspace: Workspace, queue: int | None = None, track: str | None = None) -> Queue:
     """The queue with this number; by default the newest, of the track if one is named."""
-    found = [q for q in all_queues(workspace) if queue in (None, q.number) and track in (None, q.plan.track)]
+    queues = all_queues(workspace, removed=True)
+    found = [q for q in queues if queue in (None, q.number) and track in (None, q.plan.track)]
     if not found:
         which = f"queue {queue}" if queue else f"queue{f' on track {track!r}' if track else ''}"
         raise SelectionError(f"There is no labelling {which}.", remedy=f"Start one with {Action.LABEL}.")
-    return found[-1]
+    if not (still_open := [q for q in found if not q.removed]):
+        problem = f"Queue {found[-1].number} closed when its track {found[-1].plan.track!r} was removed."
+        raise SelectionError(problem, remedy=f"It opens again if you take that back with {Action.UNDO}.")
+    return still_open[-1]

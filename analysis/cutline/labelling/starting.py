@@ -83,7 +83,7 @@ def start_queue(
         if goal is not None:
             attempt = 1 + sum(_has_labels_from(queue, plan, pool) for queue in queues)
             plan, positions = _walk(replace(plan, attempt=attempt), pool)
-        file = QueueFile.create(workspace.root, asdict(plan), *_frozen(plan, pool, positions))
+        file = QueueFile.create(workspace.root, workspace.settings, asdict(plan), *_frozen(plan, pool, positions))
     return status_of(Queue(workspace, file.number))
 
 

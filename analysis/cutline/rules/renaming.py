@@ -1,4 +1,4 @@
-"""Saved rules, prices, track settings and labelling queues follow a track, a model or a label set to its new name."""
+"""Saved rules, prices, set-ups, track settings and queues follow a track, a model or a label set to its new name."""
 
 import json
 from collections.abc import Callable
@@ -17,16 +17,17 @@ from cutline.rules.saving import sealed
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.results import Notice
 from cutline.schema.tables import DEFAULT_QUESTION
+from cutline.store.queues import SECTION as QUEUES
 from cutline.store.queues import QueueFile, queue_numbers
 from cutline.store.renaming import NOUNS, Change
-from cutline.store.settings import TrackSettings
+from cutline.store.settings import Settings, TrackSettings
 from cutline.store.workspace import Workspace
 
 #: For each entry of the settings that changed: its section, its name, and its value before and after.
 Edits: TypeAlias = list[tuple[str, str, Any, Any]]
 #: Two tracks that differ in one of these cannot be read as one.
 _MUST_AGREE = ("yes_label", "no_label", "sampling", "sampled_by")
-_RULES, _QUEUES = "rules", "queues"
+_RULES = "rules"
 
 
 class Followers:
@@ -63,8 +64,9 @@ class Followers:
         edits = [edit for edit in self._entries() if edit[2] != edit[3]]
         for section, name, _, value in edits:
             self.settings.put(section, name, value)
+        edits += self._move_queues()
         if self.change.new:
-            return edits + self._move_rules() + self._move_queues()
+            return edits + self._move_rules()
         if names := [rule.name for rule in self.rules if rule in self.settings.rules()]:
             message = f"These saved rules use {self.change.old!r}, and stay in the policy until you remove them:"
             self.notices.append(Notice("rules_kept", f"{message} {', '.join(names)}."))
@@ -76,6 +78,11 @@ class Followers:
             return [*self._moved("tracks", change.old, change.new, _merged), *self._assumptions()]
         gone = change.old not in self.workspace.catalog().models
         edits = self._moved("prices", change.old, change.new, keep=not gone) if change.what == "model" else []
+        if change.what == "model" and change.new:
+            edits += [
+                (section, name, before, after and after | {"name": name})
+                for section, name, before, after in self._moved("models", change.old, change.new, keep=not gone)
+            ]
         field = "sampled_by" if change.what == "model" else "labels"
         for track, own in settings.section("tracks").items():
             if own.get(field) == change.old and change.track in (None, track) and (change.new or field == "labels"):
@@ -164,18 +171,20 @@ class Followers:
         return sealed(asked) if "fingerprint" in rule.data and not rule.edited else asked
 
     def _move_queues(self) -> Edits:
+        """A removed track's queues close, so that they hand out none of its texts and label no later track's cases."""
         change, edits = self.change, []
-        for file in (QueueFile(self.workspace.root, number) for number in queue_numbers(self.workspace.root)):
-            plan, key = file.plan(), "models" if change.what == "model" else change.what
-            named = plan[key]
-            after = (
-                [_name(name, change.old, change.new) for name in named]
-                if key == "models"
-                else _name(named, change.old, change.new)
-            )
-            if after != named and change.track in (None, plan["track"]):
-                file.replan(plan | {key: after})
-                edits.append((_QUEUES, str(file.number), {key: named}, {key: after}))
+        for number in queue_numbers(self.workspace.root):
+            plan = QueueFile(self.workspace.root, number).current_plan(self.settings)
+            after: Any
+            if change.new is None:
+                key, after = "removed", change.what == "track" and change.old == plan["track"]
+            elif change.what == "model":
+                key, after = "models", [_name(name, change.old, change.new) for name in plan["models"]]
+            else:
+                key, after = change.what, _name(plan[change.what], change.old, change.new)
+            if not plan["removed"] and after != plan[key] and change.track in (None, plan["track"]):
+                _amend_queue(self.settings, str(number), {key: after})
+                edits.append((QUEUES, str(number), {key: plan[key]}, {key: after}))
         return edits
 
     def _restamped(self, rule: Rule, before: RuleKind[Any] | None, scores: list[bytes] | None) -> Rule:
@@ -238,9 +247,8 @@ def take_back(workspace: Workspace, edits: Edits) -> None:
     """Put each entry back as it was, unless it has been changed since."""
     settings = workspace.settings
     for section, name, before, after in edits:
-        if section == _QUEUES:
-            file = QueueFile(workspace.root, int(name))
-            file.replan(file.plan() | before)
+        if section == QUEUES:
+            _amend_queue(settings, name, before)
             continue
         if section != _RULES:
             if settings.get(section, name) == after:
@@ -252,6 +260,10 @@ def take_back(workspace: Workspace, edits: Edits) -> None:
         if free and (after is None or len(kept) < len(rules)):
             place = next((place for place, rule in enumerate(rules) if rule not in kept), len(rules))
             settings.put_rules([*kept[:place], earlier, *kept[place:]], settings.runners_up())
+
+
+def _amend_queue(settings: Settings, number: str, changes: dict[str, Any]) -> None:
+    settings.put(QUEUES, number, (settings.get(QUEUES, number) or {}) | changes)
 
 
 def _name(name: Any, old: str, new: str | None) -> Any:

@@ -12,6 +12,7 @@ from cutline.schema.results import Notice
 from cutline.schema.selection import filter_words
 from cutline.schema.wording import listed
 from cutline.store.catalog import one_of
+from cutline.store.rule_history import changing_rules
 from cutline.store.workspace import Workspace
 
 
@@ -28,7 +29,19 @@ def save_rule(workspace: Workspace, rule: Rule) -> tuple[Notice, ...]:
 def save_rules(workspace: Workspace, rules: Sequence[Rule]) -> None:
     """Put each in place of the rule of its kind, tracks and question, whose name it takes: code refers to that."""
     names = {rule.slot: rule.name for rule in workspace.settings.rules()}
-    workspace.settings.save(*(replace(rule, name=names.get(rule.slot, rule.name)) for rule in rules))
+    store_rules(workspace, [replace(rule, name=names.get(rule.slot, rule.name)) for rule in rules])
+
+
+def store_rules(workspace: Workspace, rules: Sequence[Rule]) -> None:
+    """Save them under their own names. Saving over another rule is a change that `undo` takes back."""
+    slots = {rule.slot for rule in rules}
+    replaced = [old.name for old in workspace.settings.rules() if old.slot in slots and old not in rules]
+    if not replaced:
+        workspace.settings.save(*rules)
+        return
+    what = f"the rule {replaced[0]!r}" if len(replaced) == 1 else f"{len(replaced):,} rules"
+    with changing_rules(workspace, f"save over {what}") as settings:
+        settings.save(*rules)
 
 
 def saved_in_slot(workspace: Workspace, slot: tuple[str, tuple[str, ...], str | None]) -> Rule | None:
@@ -63,12 +76,15 @@ def rename_rule(workspace: Workspace, old: str, new: str) -> Rule:
     if not new.strip():
         raise InputError("A rule needs a name.")
     rule = replace(_named(workspace, old), name=new.strip())
-    workspace.settings.save(rule)
+    with changing_rules(workspace, f"rename the rule {old!r} to {rule.name!r}") as settings:
+        settings.save(rule)
     return rule
 
 
 def remove_rule(workspace: Workspace, name: str) -> Rule:
-    workspace.settings.remove(rule := _named(workspace, name))
+    rule = _named(workspace, name)
+    with changing_rules(workspace, f"remove the rule {name!r}") as settings:
+        settings.remove(rule)
     return rule
 
 

@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from cutline.schema.errors import WorkspaceError
 from cutline.scoring.messages import Reply
+from cutline.store.files import make_folder
 
 _TABLE = "CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply TEXT NOT NULL, checksum INTEGER NOT NULL)"
 _KEYS_PER_QUERY = 500
@@ -29,6 +30,7 @@ class Cache:
     def __init__(self, workspace_root: Path) -> None:
         self.path = workspace_root / "cache" / "replies.sqlite"
         self._lock = threading.Lock()
+        make_folder(workspace_root)
         with self._guarded():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(self.path, timeout=60, check_same_thread=False)

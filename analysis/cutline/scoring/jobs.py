@@ -25,12 +25,15 @@ from cutline.importers.files import file_digest
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action
 from cutline.schema.results import Notice
+from cutline.scoring.following import Names
 from cutline.scoring.messages import ScoringError
 from cutline.scoring.plan import Plan
 from cutline.scoring.setups import ModelSetup
 from cutline.scoring.status import Status
 from cutline.scoring.variants import Variant
 from cutline.store.files import locked, read_document, write_document
+from cutline.store.ledger import Ledger
+from cutline.store.upgrades import entries_before
 
 _START_SECONDS = 120
 
@@ -41,7 +44,8 @@ class Order:
 
     file: str
     digest: str
-    tracks: tuple[str, ...]
+    names: Names
+    tracks: tuple[str, ...]  # under today's names, as is the set-up
     setup: ModelSetup
     variants: tuple[Variant, ...]
     max_cost: float | None
@@ -73,8 +77,20 @@ class Job:
         if not record:
             raise InputError(f"There is no job {self.number}.", remedy=f"List them with {Action.JOBS}.")
         variants = tuple(Variant(**variant) for variant in record["variants"])
-        record.update(setup=ModelSetup(**record["setup"]), variants=variants, tracks=tuple(record["tracks"]))
+        ledger = Ledger.read(self.workspace_root)
+        stored = record.get("names") or self._names_in_format_1(record, ledger)
+        names = Names(**stored | {"tracks": tuple(stored["tracks"])})
+        places = names.now(ledger)
+        tracks = tuple(dict.fromkeys(places[track][0] if track in places else track for track in names.tracks))
+        models = {model for _, model in places.values()}
+        setup = ModelSetup(**record["setup"] | {"name": models.pop() if len(models) == 1 else names.model})
+        record.update(names=names, tracks=tracks, setup=setup, variants=variants)
         return Order(**record)
+
+    def _names_in_format_1(self, order: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
+        started = read_document(self.folder / "status.json").get("started") or now()
+        since = entries_before((entry.at for entry in ledger.imports), datetime.fromisoformat(started).timestamp())
+        return {"tracks": order["tracks"], "model": order["setup"]["name"], "since": since}
 
     def amend(self, order: Order) -> None:
         """After a finished run, further answers are a new import, and a cap starts from nothing."""
@@ -91,12 +107,11 @@ class Job:
         return replace(status, cancelling=status.active and self.cancelled).described()
 
     def _reported(self) -> Status:
-        record = read_document(self.folder / "status.json")
+        record, order = read_document(self.folder / "status.json"), self.order()
         if not record:
-            order = self.order()
             return Status(job=self.number, model=order.setup.name, file=order.file, tracks=order.tracks)
         warnings = tuple(Notice(**notice) for notice in record["warnings"])
-        record.update(warnings=warnings, tracks=tuple(record["tracks"]))
+        record.update(warnings=warnings, model=order.setup.name, tracks=order.tracks)
         return Status(**record)
 
     def report(self, status: Status) -> None:
@@ -187,7 +202,8 @@ def job_for(workspace_root: Path, plan: Plan, *, one_off: bool) -> Job:
     """Asking for the same cases, model and variants again takes up the earlier job."""
     digest = _digest(plan.cases.digest, plan.setup, plan.variants)
     terms = plan.setup, plan.variants, plan.max_cost, plan.scheduler
-    order = Order(plan.cases.name, digest, tuple(plan.cases.tracks), *terms, uuid.uuid4().hex, one_off)
+    names = Names(tuple(plan.cases.tracks), plan.setup.name, len(Ledger.read(workspace_root).imports))
+    order = Order(plan.cases.name, digest, names, names.tracks, *terms, uuid.uuid4().hex, one_off)
     with locked(workspace_root / "jobs" / "numbering.lock"):
         jobs = all_jobs(workspace_root)
         for job in jobs:

@@ -11,6 +11,7 @@ from cutline.schema.engine import literal, literals
 from cutline.schema.options import Action
 from cutline.schema.results import Notice
 from cutline.schema.wording import plural
+from cutline.scoring.following import Names
 from cutline.scoring.messages import Reply
 from cutline.scoring.queries import fetch
 from cutline.scoring.variants import Item
@@ -34,17 +35,18 @@ def request_number(item: Item, reply: Reply) -> int:
 
 
 class Recorder:
-    def __init__(self, workspace: Workspace, *, model: str, tracks: Collection[str], name: str, digest: str) -> None:
-        self._workspace, self._model, self._name, self._digest = workspace, model, name, digest
-        self._tracks = tracks
+    def __init__(self, workspace: Workspace, names: Names, *, name: str, digest: str) -> None:
+        self._workspace, self._names, self._name, self._digest = workspace, names, name, digest
+        self._places = names.required(workspace.ledger())
         self._rows: list[dict[str, Any]] = []
         self._unscored: list[tuple[str, str, str, str]] = []  # each case, variant and question that the model left open
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
         earlier = workspace.imported(digest)
         self.number = earlier.number if earlier else None
-        query = f"SELECT DISTINCT request FROM answers WHERE model = {literal(model)} AND request IS NOT NULL"
-        self._held = {number for (number,) in fetch(workspace, tracks, query)}
+        own = " OR ".join(f"(track = {literal(t)} AND model = {literal(m)})" for t, m in self._places.values())
+        query = f"SELECT DISTINCT request FROM answers WHERE ({own}) AND request IS NOT NULL"
+        self._held = {number for (number,) in fetch(workspace, [track for track, _ in self._places.values()], query)}
 
     @property
     def waiting(self) -> int:
@@ -70,12 +72,14 @@ class Recorder:
     def _write(self, answers: list[dict[str, Any]]) -> None:
         if not answers:
             return
-        rows = pa.Table.from_pylist(answers, _SCHEMA)
-        opening = {"scored_by": self._model}
+        opening = {"scored_by": self._names.model}
         with self._workspace.importing(
             name=self._name, digest=self._digest, details=opening, extend=self.number
         ) as batch:
-            batch.add("answers", rows)
+            self._places = self._names.required(batch.ledger)  # under the lock, so that no rename comes between
+            for answer in answers:
+                answer["track"], answer["model"] = self._places[answer["track"]]
+            batch.add("answers", pa.Table.from_pylist(answers, _SCHEMA))
         self.number = batch.record.number
 
     def finish(self) -> None:
@@ -89,22 +93,23 @@ class Recorder:
         """An unscored answer never replaces a score, so one that the model no longer stands by has to be taken back."""
         if not self._unscored:
             return []
-        unscored = pa.table(list(zip(*self._unscored, strict=True)), names=["track", "id", "variant", "question"])
+        keys = ["track", "model", "id", "variant", "question"]
+        rows = ((*self._places[track], *rest) for track, *rest in self._unscored)
+        unscored, tracks = pa.table(list(zip(*rows, strict=True)), names=keys), dict(self._places.values())
         query = f"""
-            SELECT import, count(*) FROM scored SEMI JOIN unscored USING (track, id, variant, question)
-            WHERE model = {literal(self._model)} GROUP BY import ORDER BY import"""
+            SELECT import, model, count(*) FROM scored SEMI JOIN unscored USING ({", ".join(keys)})
+            GROUP BY ALL ORDER BY ALL"""
         return [
             Notice(
                 "stale_scores",
-                f"Import {number} still holds an earlier score for {plural(count, 'answer')} that {self._model} now "
+                f"Import {number} still holds an earlier score for {plural(count, 'answer')} that {model} now "
                 f"leaves unscored. Take it back with {Action.UNDO}, then run this job again from the cache.",
             )
-            for number, count in fetch(self._workspace, self._tracks, query, unscored=unscored)
+            for number, model, count in fetch(self._workspace, tracks, query, unscored=unscored)
         ]
 
     def _answers(self, item: Item, reply: Reply, number: int) -> Iterator[dict[str, Any]]:
-        shared = vars(reply) | {"track": item.track, "id": item.id, "variant": item.variant}
-        shared |= {"model": self._model, "request": number}
+        shared = vars(reply) | {"track": item.track, "id": item.id, "variant": item.variant, "request": number}
         if reply.error:
             yield shared
         for question, answer in reply.answers.items():

@@ -110,9 +110,7 @@ class _Run:
         self.sample = {item.place: item for item in count.sample}
         self._report(state="loading", requests=count.total)
         name = f"{order.file} scored by {self.setup.name}"
-        self.recorder = Recorder(
-            self.workspace, model=self.setup.name, tracks=order.tracks, name=name, digest=order.receipt
-        )
+        self.recorder = Recorder(self.workspace, order.names, name=name, digest=order.receipt)
         size = backend_class(self.setup).batch_size
         if self.new:
             self._open()
@@ -327,7 +325,8 @@ class _Run:
             if self.recorder:
                 self.recorder.finish()
                 warnings += self.recorder.stale_notices()
-                warnings += version_notices(self.workspace, self.setup.name, self.order.tracks)
+                order = self.job.order()
+                warnings += version_notices(self.workspace, order.setup.name, order.tracks)
         except CutlineError as unsaved:
             state, error = "failed", error or str(unsaved)
         return self._report(state=state, error=error, seconds_left=None, warnings=tuple(warnings))

@@ -162,6 +162,7 @@ def resume_job(
     If the model has been edited since, `setup` chooses its "current" set-up or the job's "original" one.
     """
     job = Job(workspace.root, number)
+    job.order().names.required(workspace.ledger())
     order, changed = order_to_resume(workspace, job, setup)
     order = replace(order, max_cost=order.max_cost if max_cost is None else max_cost)
     price = workspace.settings.price(order.setup.name)

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from cutline.schema.places import DEMO_FOLDER
-from cutline.store.files import locked
+from cutline.store.files import locked, make_folder
 from cutline.store.workspace import Workspace
 
 
@@ -20,6 +20,6 @@ def demo_workspace(root: str | Path) -> Workspace:
                     target = draft / source.relative_to(DEMO_FOLDER)
                     target.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(source, target)  # not its permissions: an installed copy may be read-only
-                draft.mkdir(exist_ok=True)
+                make_folder(draft)
                 draft.rename(root)
     return Workspace(root)

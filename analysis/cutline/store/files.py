@@ -17,13 +17,32 @@ from typing import Any, Generic, TypeVar
 from cutline.schema.errors import DamagedError, WorkspaceError
 from cutline.schema.options import Action
 from cutline.store.cache import CACHE
+from cutline.store.upgrades import upgraded
 
 T = TypeVar("T")
 
 #: The version of the workspace's layout. A release that changes the layout raises it and upgrades older ones on read.
-FORMAT = 1
+FORMAT = 2
 #: A draft this old belongs to no running writer.
 ABANDONED_SECONDS = 60
+#: By name, not as `*`, since a workspace may share its folder with the user's own files.
+_IGNORED = """\
+# A Cutline workspace holds the cases' text. To commit it all the same, empty this file.
+/workspace.json*
+/workspace.lock
+/settings.json*
+/settings.lock
+/written.json
+/written.lock
+/.*.draft
+/parts/
+/queues/
+/cache/
+/jobs/
+/scratch/
+/demo/
+/demo.lock
+"""
 
 
 @contextmanager
@@ -37,6 +56,22 @@ def locked(path: Path) -> Iterator[None]:
             yield
     except OSError as error:
         raise unwritable(path.parent, error.strerror or str(error)) from error
+
+
+def make_folder(root: Path) -> None:
+    """Call before a write. The workspace keeps itself out of Git; a new one adds to a `.gitignore` that is there."""
+    ignore = root / ".gitignore"
+    try:
+        if not ignore.exists():
+            root.mkdir(parents=True, exist_ok=True)
+            write_whole(ignore, f"{_IGNORED}/.gitignore\n")
+            return
+        is_new = not any((root / name).exists() for name in ("workspace.json", "settings.json"))
+        if is_new and _IGNORED.encode() not in ignore.read_bytes().replace(b"\r", b""):
+            with ignore.open("a", encoding="utf-8") as file:
+                file.write(f"\n{_IGNORED}")
+    except OSError as error:
+        raise unwritable(root, error.strerror or str(error)) from error
 
 
 def unwritable(root: Path, cause: str) -> WorkspaceError:
@@ -158,7 +193,7 @@ def _parsed(path: Path, raw: bytes, parse: Callable[[dict[str, Any]], T], *, rem
         if (version := int(document.pop("format"))) > FORMAT:
             problem = f"This workspace has format {version}, which is newer than this Cutline reads ({FORMAT})."
             raise WorkspaceError(problem, remedy="Upgrade Cutline to open it.", file=str(path))
-        return parse(document)
+        return parse(upgraded(path.name, document, version))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         advice = remedy or "Restore it from a backup of your own."
         raise DamagedError("This is damaged, or is not Cutline's.", remedy=advice, file=str(path)) from error

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cutline.schema.engine import connect, literals
 from cutline.schema.selection import Selection
-from cutline.store.ledger import Ledger, Part
+from cutline.store.ledger import Part
 from cutline.store.sample import Sample, sample_in
 from cutline.store.scope import resolve
 from cutline.store.steps import Steps, load_steps, steps_in
@@ -44,7 +44,7 @@ def steps_as_of(
 
 
 def _views(workspace: Workspace, tracks: Collection[str], sequence: int | None) -> Views | None:
-    ledger = Ledger.read(workspace.root)
+    ledger = workspace.ledger()
     if sequence is None or sequence >= ledger.sequence:
         return None
     return _Earlier(replace(ledger, sequence=sequence), tracks)
@@ -52,7 +52,7 @@ def _views(workspace: Workspace, tracks: Collection[str], sequence: int | None) 
 
 def import_ends(workspace: Workspace, tracks: Collection[str]) -> list[int]:
     """The sequence at the end of each import that brought rows for these tracks, oldest first."""
-    views = Views(Ledger.read(workspace.root), tracks)
+    views = Views(workspace.ledger(), tracks)
     rows = " UNION ALL ".join(
         f"SELECT track, import, sequence FROM ({views.rows(table, views.of(table))})"
         for table in ("cases", "labels", "answers", "steps")

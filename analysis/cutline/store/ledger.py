@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +21,8 @@ _RETIRED = "retired"
 #: ... the parts that it had when it was undone, and when that was; the imports that it took back;
 #: and for a rename or a removal, how it found each import that it changed.
 _SHELVED, _UNDONE_AT, _REPLACED, _BEFORE = "shelved", "undone_at", "replaced", "before"
+#: ... how many entries the ledger had when it was undone; and for a change to saved rules, the rules before and after.
+_UNDONE_AFTER, RULES = "undone_after", "rules"
 
 
 class Content(NamedTuple):
@@ -65,6 +68,11 @@ class Import:
         return self.details.get("change")
 
     @property
+    def changes_rules(self) -> bool:
+        """Whether it replaced, renamed or removed saved rules, and did nothing else."""
+        return RULES in self.details
+
+    @property
     def shelved(self) -> tuple[Part, ...]:
         return tuple(map(_part, self.details.get(_SHELVED, ())))
 
@@ -89,6 +97,7 @@ class Ledger:
     revision: str = ""  # changes with every change to the data
     sequence: int = 0  # counts the batches of rows ever added; each row carries its own
     imports: tuple[Import, ...] = ()
+    paired: str = ""  # names the last change to the settings that was committed together with this file
 
     #: The parts of an import in the making. They wait in `drafts_folder`, so that a killed import leaves none behind.
     drafts: frozenset[str] = frozenset()
@@ -112,7 +121,7 @@ class Ledger:
         listed = {part.file for part in self.parts}
         kept = self._restorable()
         imports = tuple(self._retiring(record, before, listed, kept, now) for record in self.imports)
-        moved = [self.root / "parts" / file for file in self.drafts & listed]
+        moved = [self.root / "parts" / file for file in self.drafts & (listed | kept)]
         try:
             for path in moved:
                 path.parent.mkdir(exist_ok=True)
@@ -131,12 +140,15 @@ class Ledger:
         earlier = next((other for other in before.imports if other.number == record.number), record)
         retired = {file: since for file, since in earlier.details.get(_RETIRED, {}).items() if file not in listed}
         retired |= {part.file: now for part in earlier.parts if part.file not in listed}
+        retired |= {file: now for file in (self.drafts & kept) - listed if file.startswith(f"{record.number:04}-")}
         for file in [
             file for file, since in retired.items() if now - since > (KEEP_SECONDS if file in kept else GRACE_SECONDS)
         ]:
             (self.root / "parts" / Path(file).name).unlink(missing_ok=True)
             del retired[file]
         details = {name: value for name, value in record.details.items() if name != _RETIRED}
+        if details.get(RULES) and now - datetime.fromisoformat(record.at).timestamp() > KEEP_SECONDS:
+            details[RULES] = {}
         return replace(record, details=details | ({_RETIRED: retired} if retired else {}))
 
     def _restorable(self) -> set[str]:
@@ -145,7 +157,7 @@ class Ledger:
         return shelved | {part["file"] for state in states for part in state["parts"]}
 
     def _write(self) -> None:
-        content = {"revision": f"{time.time_ns():x}", "sequence": self.sequence}
+        content = {"revision": f"{time.time_ns():x}", "sequence": self.sequence, "paired": self.paired}
         ledger_file(self.root).write(content | {"imports": [asdict(record) for record in self.imports]})
 
     @property
@@ -182,6 +194,20 @@ class Ledger:
             remedy = f"The imports in force are {', '.join(map(str, live))}." if live else "Nothing is imported."
             raise WorkspaceError(f"There is no import {number}, or it has been undone.", remedy=remedy)
         return live[number]
+
+    def changes_after(self, number: int) -> list[Import]:
+        """The renames and removals in force that came after this entry, oldest first."""
+        return [record for record in self.imports[number:] if record.change and not record.undone]
+
+    def returned_since(self, earlier: "Ledger") -> dict[int, int]:
+        """For each import whose rows have come back since `earlier`, the last entry that they were there for."""
+        returned = {}
+        for then, now in zip(earlier.imports, self.imports, strict=False):
+            if then.undone and not now.undone:
+                returned[now.number] = then.details[_UNDONE_AFTER]
+            elif now.undone and not then.undone and then.change and not then.change["new"]:
+                returned |= {state["number"]: then.number for state in then.details[_BEFORE]}
+        return {number: last for number, last in returned.items() if not self.imports[number - 1].undone}
 
     def holding(self, record: Import) -> "Ledger":
         """This ledger with `record` added, or put in place of the import with its number."""
@@ -242,11 +268,13 @@ class Ledger:
         return replace(self, imports=tuple(replace(r, parts=tuple(map(marked, r.parts))) for r in self.imports))
 
     def _shelved(self, record: Import) -> "Ledger":
-        details = {_UNDONE_AT: time.time()} | record.details | {_SHELVED: list(map(asdict, record.parts))}
+        when = {_UNDONE_AT: time.time(), _UNDONE_AFTER: len(self.imports)}
+        details = when | record.details | {_SHELVED: list(map(asdict, record.parts))}
         return self.holding(replace(record, parts=(), undone=True, details=details))
 
     def _unshelved(self, record: Import) -> "Ledger":
-        details = {name: value for name, value in record.details.items() if name not in (_SHELVED, _UNDONE_AT)}
+        of_undoing = (_SHELVED, _UNDONE_AT, _UNDONE_AFTER)
+        details = {name: value for name, value in record.details.items() if name not in of_undoing}
         return self.holding(replace(record, parts=record.shelved, undone=False, details=details)).overlapping(
             record.shelved
         )
@@ -268,8 +296,12 @@ def ledger_file(root: Path) -> BackedUp[dict[str, Any]]:
 
 
 def _content(document: dict[str, Any]) -> dict[str, Any]:
-    imports = tuple(map(_import, document["imports"]))
-    return {"revision": str(document["revision"]), "sequence": int(document["sequence"]), "imports": imports}
+    return {
+        "revision": str(document["revision"]),
+        "sequence": int(document["sequence"]),
+        "imports": tuple(map(_import, document["imports"])),
+        "paired": str(document.get("paired", "")),
+    }
 
 
 @lru_cache(maxsize=4096)

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cutline.schema.errors import WorkspaceError
+from cutline.store.files import sync
+from cutline.store.settings import Settings
 
 _TABLES = """
     CREATE TABLE plan (document TEXT NOT NULL);
@@ -22,6 +24,8 @@ _TABLES = """
                           source TEXT NOT NULL, labeller TEXT NOT NULL, at REAL NOT NULL);
     CREATE TABLE leases (position INTEGER PRIMARY KEY, labeller TEXT NOT NULL, until REAL NOT NULL);
 """
+#: The section of the settings that holds, by queue, what renames and removals have changed in its plan.
+SECTION = "queues"
 #: Where an answer came from. Only a correction replaces an earlier label.
 KNOWN, GIVEN, CORRECTION = "known", "given", "correction"
 
@@ -50,27 +54,30 @@ class QueueFile:
 
     @classmethod
     def create(
-        cls, root: Path, plan: dict[str, Any], cases: Iterable[FrozenCase], known: dict[int, str]
+        cls, root: Path, settings: Settings, plan: dict[str, Any], cases: Iterable[FrozenCase], known: dict[int, str]
     ) -> "QueueFile":
         """Call with `queues_lock` held."""
         file = cls(root, max(queue_numbers(root), default=0) + 1)
+        if settings.get(SECTION, str(file.number)):  # left by a queue whose file was deleted
+            settings.put(SECTION, str(file.number), None)
         draft = file.path.with_suffix(".draft")
         draft.unlink(missing_ok=True)
         with _transaction(draft, "rwc") as connection:
             connection.executescript(_TABLES)
             connection.execute("INSERT INTO plan VALUES (?)", [json.dumps(plan)])
             connection.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?)", cases)
-            _append(connection, known.items(), KNOWN, "")
+            _append(connection, ((position, gold, KNOWN) for position, gold in known.items()), "")
         draft.replace(file.path)
+        sync(file.path.parent)
         return file
 
     def plan(self) -> dict[str, Any]:
+        """As it was when the queue started."""
         return dict(json.loads(self._rows("SELECT document FROM plan")[0][0]))
 
-    def replan(self, plan: dict[str, Any]) -> None:
-        """Only for the names in it: what the queue draws and certifies is fixed when it starts."""
-        with _transaction(self.path) as connection:
-            connection.execute("UPDATE plan SET document = ?", [json.dumps(plan)])
+    def current_plan(self, settings: Settings) -> dict[str, Any]:
+        """With today's names, and with `removed` true if its track has been removed."""
+        return {"removed": False} | self.plan() | dict(settings.get(SECTION, str(self.number)) or {})
 
     def cases(self) -> list[FrozenCase]:
         """Without their text."""
@@ -88,9 +95,10 @@ class QueueFile:
         rows = self._rows("SELECT number, position, gold, source, labeller FROM answers ORDER BY number")
         return list(map(Answer._make, rows))
 
-    def append(self, answers: Iterable[tuple[int, str | None]], source: str, labeller: str) -> None:
+    def append(self, answers: Iterable[tuple[int, str | None, str]], labeller: str) -> None:
+        """Each answer's position, gold and source. All are stored, or none."""
         with _transaction(self.path) as connection:
-            _append(connection, answers, source, labeller)
+            _append(connection, answers, labeller)
 
     def delete(self, number: int) -> None:
         with _transaction(self.path) as connection:
@@ -112,7 +120,7 @@ class QueueFile:
             connection.executemany("DELETE FROM leases WHERE position = ?", ((position,) for position in positions))
 
     def _rows(self, query: str, *parameters: object) -> list[Any]:
-        with _transaction(self.path, "ro") as connection:
+        with _transaction(self.path) as connection:
             return connection.execute(query, parameters).fetchall()
 
 
@@ -145,15 +153,14 @@ def queues_lock(root: Path) -> Path:
     return root / "queues" / "queues.lock"
 
 
-def _append(
-    connection: sqlite3.Connection, answers: Iterable[tuple[int, str | None]], source: str, labeller: str
-) -> None:
-    rows = ((position, gold, source, labeller, time.time()) for position, gold in answers)
+def _append(connection: sqlite3.Connection, answers: Iterable[tuple[int, str | None, str]], labeller: str) -> None:
+    rows = ((*answer, labeller, time.time()) for answer in answers)
     connection.executemany("INSERT INTO answers VALUES (NULL, ?, ?, ?, ?, ?)", rows)
 
 
 @contextmanager
 def _transaction(path: Path, mode: str = "rw") -> Iterator[sqlite3.Connection]:
+    """Readers open it for writing too, to roll back a killed writer's journal. A read-only file still opens."""
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=30)) as connection, connection:
             yield connection

@@ -26,6 +26,10 @@ class Change:
     new: str | None = None
     track: str | None = None
 
+    @classmethod
+    def of(cls, record: Import) -> "Change":
+        return cls(**{name: value for name, value in record.details["change"].items() if name != "joins"})
+
     @property
     def tables(self) -> list[str]:
         return [table for table, columns in COLUMNS.items() if _COLUMNS[self.what] in columns]
@@ -61,12 +65,9 @@ def apply_change(batch: Batch, change: Change, *, joins: bool) -> dict[str, int]
     superseded = _overlap(batch, change) if joins else {}
     before, written = [], list[Part]()
     for record in batch.ledger.imports:
-        parts = [new for part in record.parts if (new := _rewritten(batch, views, part, change, joins)).rows]
-        after = replace(record, parts=tuple(parts))
-        if after != record:
-            after = _described(after, change)
+        if (after := _changed(batch, views, record, change, joins)) != record:
             before.append(record.earlier_state(after))
-            written += (part for part in parts if part not in record.parts)
+            written += (part for part in after.parts if part not in record.parts)
             batch.ledger = batch.ledger.holding(after)
     if joins:  # rows that are superseded within one name may now meet older ones of the other
         batch.ledger = batch.ledger.overlapping(written)
@@ -74,6 +75,26 @@ def apply_change(batch: Batch, change: Change, *, joins: bool) -> dict[str, int]
     batch.record = replace(batch.record, details=batch.record.details | details, superseded=superseded)
     Views(batch.ledger).create(batch.connection)
     return superseded
+
+
+def follow_renames(batch: Batch, last_seen: int) -> None:
+    """Make the renames after the entry `last_seen` in the batch's import. Undoing one then takes it back here too."""
+    for entry in batch.ledger.changes_after(last_seen):
+        change, record, joins = Change.of(entry), batch.record, entry.details["change"]["joins"]
+        if change.new is None:
+            continue
+        if (after := _changed(batch, Views(batch.ledger), record, change, joins)) != record:
+            if joins and change.what == "track":
+                _check_same_cases(batch, change.old, change.new)
+            states = [*entry.details["before"], record.earlier_state(after)]
+            ledger = batch.ledger.holding(after).holding(replace(entry, details=entry.details | {"before": states}))
+            batch.ledger = ledger.overlapping(after.parts)
+            batch.record = batch.ledger.imports[record.number - 1]
+
+
+def _changed(batch: Batch, views: Views, record: Import, change: Change, joins: bool) -> Import:
+    parts = tuple(new for part in record.parts if (new := _rewritten(batch, views, part, change, joins)).rows)
+    return record if parts == record.parts else _described(replace(record, parts=parts), change)
 
 
 def _rewritten(batch: Batch, views: Views, part: Part, change: Change, joins: bool) -> Part:

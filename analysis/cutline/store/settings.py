@@ -1,8 +1,10 @@
 """`settings.json`: prices, track settings and saved rules. Each change rereads the file under a lock."""
 
 import copy
+import json
+import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,8 @@ from typing import Any
 from cutline.policy import Policy, Rule
 from cutline.schema.errors import DamagedError, InputError
 from cutline.schema.prices import Price
-from cutline.store.files import BackedUp, locked
+from cutline.store.files import BackedUp, locked, make_folder
+from cutline.store.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class _Content:
     #: Each model's last rule, where another model's has since taken its place.
     runners_up: tuple[Rule, ...]
     exports: tuple[Policy, ...]
+    #: What takes this content's place once the ledger names it as `paired`.
+    pending: "tuple[str, _Content] | None"
 
 
 def _content(document: dict[str, Any]) -> _Content:
@@ -40,18 +45,8 @@ def _content(document: dict[str, Any]) -> _Content:
         for entry in document.get(section, {}).values():
             kind(**entry)
     exports = tuple(map(Policy.from_json, document.get("exports", ())))
-    return _Content(document, _told_apart(rules), runners_up, exports)
-
-
-def _told_apart(rules: Iterable[Rule]) -> tuple[Rule, ...]:
-    """Files of format 1 may hold two rules of one name, which no policy can."""
-    named: dict[str, Rule] = {}
-    for rule in rules:
-        name = rule.name
-        while name in named:
-            name += "-2"
-        named[name] = replace(rule, name=name)
-    return tuple(named.values())
+    pending = document.pop("pending", None)
+    return _Content(document, rules, runners_up, exports, pending and (pending["name"], _content(pending["document"])))
 
 
 def settings_file(root: Path) -> BackedUp[_Content]:
@@ -60,7 +55,7 @@ def settings_file(root: Path) -> BackedUp[_Content]:
 
 class Settings:
     def __init__(self, root: Path) -> None:
-        self._file = settings_file(root)
+        self._root, self._file = root, settings_file(root)
 
     @property
     def revision(self) -> str:
@@ -152,11 +147,64 @@ class Settings:
         if (content := file.read()) is None and file.backup.exists() and (content := file.read()) is None:
             remedy = f"{file.remedy} To start with no prices or rules instead, delete {file.backup.name} too."
             raise DamagedError("This is missing.", remedy=remedy, file=str(file.path))
+        if content and content.pending and content.pending[0] == Ledger.read(self._root).paired:
+            return content.pending[1]
         return content or _content({})
 
     @contextmanager
-    def _editing(self) -> Iterator[dict[str, Any]]:
+    def _locked(self) -> Iterator[None]:
+        make_folder(self._root)
         with locked(self._file.path.with_suffix(".lock")):
+            yield
+
+    @contextmanager
+    def _editing(self) -> Iterator[dict[str, Any]]:
+        with self._locked():
             document = copy.deepcopy(self._read().document)
             yield document
-            self._file.write(document | {"revision": document.get("revision", 0) + 1})
+            self._file.write(_next_revision(document))
+
+    @contextmanager
+    def drafting(self) -> Iterator["DraftSettings"]:
+        """A copy to change in memory. Other writers wait."""
+        with self._locked():
+            yield DraftSettings(self._root, self._read())
+
+
+class DraftSettings(Settings):
+    def __init__(self, root: Path, content: _Content) -> None:
+        super().__init__(root)
+        self._before = self._content = content
+
+    @property
+    def revision(self) -> str:
+        """Never the same twice, so that nothing worked out from a draft is taken for the saved settings'."""
+        return uuid.uuid4().hex
+
+    def commit(self, ledger: Ledger | None) -> None:
+        """Save the draft. With a `ledger`, both are saved or neither is: writing the ledger commits the two."""
+        before, after = self._before.document, _next_revision(self._content.document)
+        if self._content.document == before:
+            if ledger:
+                ledger.commit()
+        elif ledger is None:
+            self._file.write(after)
+        else:
+            name = uuid.uuid4().hex
+            self._file.write(before | {"pending": {"name": name, "document": after}})
+            replace(ledger, paired=name).commit()
+            with suppress(OSError):  # readers already take the pending document, and the next write stores it
+                self._file.write(after)
+
+    def _read(self) -> _Content:
+        return self._content
+
+    @contextmanager
+    def _editing(self) -> Iterator[dict[str, Any]]:
+        document = copy.deepcopy(self._content.document)
+        yield document
+        self._content = _content(json.loads(json.dumps(document)))
+
+
+def _next_revision(document: dict[str, Any]) -> dict[str, Any]:
+    return document | {"revision": document.get("revision", 0) + 1}

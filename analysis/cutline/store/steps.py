@@ -22,7 +22,6 @@ from cutline.stats.steps import Proposals, renumbered
 from cutline.store.cache import CACHE
 from cutline.store.cases import Cases
 from cutline.store.catalog import one_of
-from cutline.store.ledger import Ledger
 from cutline.store.sampling import Sampling, bias_evidence, not_random
 from cutline.store.views import Views
 from cutline.store.workspace import Workspace
@@ -227,7 +226,7 @@ def load_steps(workspace: Workspace, selection: Selection, model: str | None = N
     tracks = [one_of("track of agent steps", name, known, option="track") for name in selection.tracks or (None,)]
     models = dict.fromkeys(name for track in tracks for name in known[track])
     name = one_of("model", model, models, place=" with steps here", option="model")
-    views = Views(Ledger.read(workspace.root), tracks)
+    views = Views(workspace.ledger(), tracks)
     return steps_in(views, Selection(tracks, where=selection.where), name, labelled=labelled)
 
 

@@ -46,8 +46,9 @@ class Views:
 
     @property
     def key(self) -> Hashable:
-        """Equal for two `Views` exactly when they show the same rows and report the same damage."""
-        return self.ledger.root, *(tuple(part.file for part in parts) for parts in (self.parts, self.damaged))
+        """Equal for two `Views` exactly when they read the same files and report the same damage."""
+        files = (tuple(part.file for part in parts) for parts in (self.parts, self.damaged))
+        return self.ledger.root, self.ledger.drafts, *files
 
     def notices(self) -> tuple[Notice, ...]:
         return tuple(

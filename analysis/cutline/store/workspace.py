@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import uuid
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,8 +20,9 @@ from cutline.schema.selection import Selection
 from cutline.store.batch import Batch
 from cutline.store.cache import CACHE
 from cutline.store.catalog import Catalog
-from cutline.store.files import locked, unwritable
+from cutline.store.files import locked, make_folder, unwritable
 from cutline.store.ledger import Import, Ledger
+from cutline.store.renaming import follow_renames
 from cutline.store.scope import resolve
 from cutline.store.settings import Settings
 from cutline.store.views import Views
@@ -43,28 +45,31 @@ class Workspace:
         if self.root.is_file():
             raise WorkspaceError(f"The workspace {self.root} is a file.", remedy="Name a folder.")
         self.settings = Settings(self.root)
-        Ledger.read(self.root)
+        self.ledger()
+
+    def ledger(self) -> Ledger:
+        return Ledger.read(self.root)
 
     @property
     def revision(self) -> str:
         """Changes whenever the data does."""
-        return Ledger.read(self.root).revision
+        return self.ledger().revision
 
     def imports(self) -> tuple[Import, ...]:
-        return Ledger.read(self.root).imports
+        return self.ledger().imports
 
     def imported(self, digest: str) -> Import | None:
         """The import in force with this digest, unless it is damaged and so worth repeating."""
-        ledger = Ledger.read(self.root)
+        ledger = self.ledger()
         same = (record for record in ledger.imports if record.digest == digest and not record.undone)
         return next((record for record in same if all(map(ledger.intact, record.parts))), None)
 
     def damage(self) -> tuple[Notice, ...]:
         """One notice for each part that fails its checksum. Such a part is left out of every view."""
-        return Views(Ledger.read(self.root)).notices()
+        return Views(self.ledger()).notices()
 
     def catalog(self) -> Catalog:
-        views = Views(Ledger.read(self.root))
+        views = Views(self.ledger())
         return CACHE.get(("catalog", views.key), lambda: Catalog.of(views))
 
     def sample(self, selection: Selection, *, labelled: bool = True, or_traffic: bool = False) -> "Sample":
@@ -75,12 +80,12 @@ class Workspace:
         from cutline.store.sample import sample_in  # importing a file needs none of the statistics
 
         scope = resolve(selection, self.catalog(), self.settings, labelled=labelled and not or_traffic)
-        sample = sample_in(Views(Ledger.read(self.root), scope.tracks), scope, labelled=labelled)
+        sample = sample_in(Views(self.ledger(), scope.tracks), scope, labelled=labelled)
         return sample.require_cases(or_traffic=or_traffic)
 
     def connect(self, tracks: Collection[str] = ()) -> Connection:
         """A DuckDB connection with the documented views as they stand now. Name `tracks` to read fewer files."""
-        return Views(Ledger.read(self.root), tracks).connect()
+        return Views(self.ledger(), tracks).connect()
 
     def sql(self, query: str, parameters: Sequence[object] = ()) -> "pd.DataFrame":
         """Run one SELECT over the views. It can read no other file and write none.
@@ -107,28 +112,33 @@ class Workspace:
         self, *, name: str = "", digest: str = "", details: dict[str, Any] | None = None, extend: int | None = None
     ) -> Iterator[Batch]:
         """Add rows, all or nothing, as a new import or to the import numbered `extend`. Other writers wait."""
-        with locked(self.root / "workspace.lock"), connect() as connection:
-            before = ledger = Ledger.read(self.root)
+        with self._writing() as scratch, connect() as connection:
+            before = ledger = self.ledger()
             if extend is None:
-                now = datetime.now(UTC).isoformat(timespec="seconds")
-                record = Import(len(ledger.imports) + 1, name, digest, now, details or {})
+                record = _next_entry(ledger, name, digest, details or {})
                 for damaged in ledger.imports:
                     if digest and damaged.digest == digest and not all(map(ledger.intact, damaged.parts)):
                         ledger = ledger.holding(replace(damaged, parts=(), undone=True))
             else:
                 record = ledger.live(extend)
-            scratch = self.root / "scratch"
-            shutil.rmtree(scratch, ignore_errors=True)
-            scratch.mkdir()
             batch = Batch(ledger.holding(record), record, connection, scratch)
-            try:
-                yield batch
-                if (after := batch.ledger.holding(batch.record)).imports != before.imports:
-                    after.commit()
-            except duckdb.IOException as error:
-                raise unwritable(self.root, str(error)) from error
-            finally:
-                shutil.rmtree(scratch, ignore_errors=True)
+            yield batch
+            if (after := batch.ledger.holding(batch.record)).imports != before.imports:
+                self._commit(after)
+
+    @contextmanager
+    def changing(self) -> Iterator["Workspace"]:
+        """A draft of this workspace. What is done to its rows and its settings is saved together, or not at all."""
+        with self._writing(), self.settings.drafting() as settings:
+            draft = _Draft(self.root, before := self.ledger(), settings)
+            yield draft
+            settings.commit(None if draft.ledger() is before else draft.ledger())
+
+    def note(self, name: str, details: dict[str, Any]) -> None:
+        """Add an entry that brings no rows."""
+        with self._writing():
+            ledger = self.ledger()
+            self._commit(ledger.holding(_next_entry(ledger, name, "", details)))
 
     def compact(self, number: int) -> None:
         """Merge an import's parts, one for each table."""
@@ -136,18 +146,71 @@ class Workspace:
             batch.compact()
 
     def undo(self, number: int | None = None) -> Import:
-        """Take back an import, by default the last. Whatever it superseded returns."""
-        with locked(self.root / "workspace.lock"):
-            ledger = Ledger.read(self.root)
+        """Take back an import's rows, by default the last's. Whatever it superseded returns."""
+        with self.changing() as draft:
+            ledger = draft.ledger()
             last = max((record.number for record in ledger.imports if not record.undone), default=1)
             number = last if number is None else number
-            (ledger := ledger.undoing(number)).commit()
-        return ledger.imports[number - 1]
+            draft._go_to(ledger.undoing(number))
+            return draft.imports()[number - 1]
 
     def redoable(self) -> tuple[Import, ...]:
         """What was undone and can still come back, in the order in which it was undone."""
-        return Ledger.read(self.root).redoable()
+        return self.ledger().redoable()
 
-    def redo(self, number: int) -> None:
+    def redo(self, number: int) -> Import:
+        with self.changing() as draft:
+            draft._go_to(draft.ledger().redoing(number))
+            return draft.imports()[number - 1]
+
+    def _go_to(self, ledger: Ledger) -> None:
+        """Rows that return with this ledger follow the renames that they were away for."""
+        returned = ledger.returned_since(self.ledger())
+        self._commit(ledger)
+        for number, last_seen in returned.items():
+            if ledger.changes_after(last_seen):
+                with self.importing(extend=number) as batch:
+                    follow_renames(batch, last_seen)
+
+    @contextmanager
+    def _writing(self) -> Iterator[Path]:
+        """Hold the data lock, and give an empty folder for temporary files."""
+        make_folder(self.root)
         with locked(self.root / "workspace.lock"):
-            Ledger.read(self.root).redoing(number).commit()
+            scratch = self.root / "scratch"
+            shutil.rmtree(scratch, ignore_errors=True)
+            scratch.mkdir()
+            try:
+                yield scratch
+            except duckdb.IOException as error:
+                raise unwritable(self.root, str(error)) from error
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
+
+    def _commit(self, ledger: Ledger) -> None:
+        ledger.commit()
+
+
+class _Draft(Workspace):
+    """Keeps its ledger and settings in memory, and its new parts in the scratch folder. Its maker holds the locks."""
+
+    def __init__(self, root: Path, ledger: Ledger, settings: Settings) -> None:
+        self.root, self._ledger, self.settings = root, ledger, settings
+
+    def ledger(self) -> Ledger:
+        return self._ledger
+
+    @contextmanager
+    def changing(self) -> Iterator[Workspace]:
+        yield self
+
+    @contextmanager
+    def _writing(self) -> Iterator[Path]:
+        yield self.root / "scratch"
+
+    def _commit(self, ledger: Ledger) -> None:
+        self._ledger = replace(ledger, revision=uuid.uuid4().hex)
+
+
+def _next_entry(ledger: Ledger, name: str, digest: str, details: dict[str, Any]) -> Import:
+    return Import(len(ledger.imports) + 1, name, digest, datetime.now(UTC).isoformat(timespec="seconds"), details)

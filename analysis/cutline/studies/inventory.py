@@ -187,7 +187,7 @@ def _past(record: Import) -> PastImport:
         record.number,
         record.at,
         record.name,
-        "" if record.change else counted(record.rows),
+        "" if record.change or record.changes_rules else counted(record.rows),
         counted(replaced) if replaced else "",
         record.undone,
         tuple(map(shlex.join, commands)),

@@ -1,11 +1,10 @@
 """Renaming, joining and removing tracks, models and label sets; undoing and redoing those and imports."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from cutline.importers.import_checks import check_scales, restore_settings
 from cutline.importers.importing import counted
-from cutline.rules.renaming import Edits, Followers, take_back
+from cutline.rules.renaming import Followers, take_back, uses
 from cutline.schema.display import Shown
 from cutline.schema.errors import InputError, WorkspaceError
 from cutline.schema.options import Action, Option
@@ -13,6 +12,7 @@ from cutline.schema.results import Notice
 from cutline.store.catalog import Catalog, one_of
 from cutline.store.ledger import Import
 from cutline.store.renaming import NOUNS, Change, Subject, apply_change
+from cutline.store.rule_history import earlier_rules, swap_rules
 from cutline.store.workspace import Workspace
 
 
@@ -29,7 +29,7 @@ class Changed(Shown):
 def rename(workspace: Workspace, what: Subject, old: str, new: str, *, track: str | None = None) -> Changed:
     """Rename a "track", a "model" or a set of "labels", in every track or only in `track`.
 
-    Onto a name that exists it joins the two, and where both have a row the newer stands. Saved rules and prices follow.
+    Onto a name that exists it joins the two, and where both have a row the newer stands. What is saved follows.
     """
     if not (new := new.strip()) or new == old:
         raise InputError(f"{new!r} is not a new name.", remedy="Give another.")
@@ -42,31 +42,40 @@ def remove(workspace: Workspace, what: Subject, name: str, *, track: str | None 
 
 
 def undo_import(workspace: Workspace, number: int | None = None) -> Changed:
-    """Take back an import, a rename or a removal, by default the last, with the settings that it changed."""
-    live = {record.number: record for record in workspace.imports() if not record.undone}
-    record = live.get(max(live, default=0) if number is None else number)
-    if record and record.change:
-        return _undo_change(workspace, record)
-    record = workspace.undo(record.number if record else number)
-    restore_settings(workspace.settings, record.details.get("settings", {}))
-    back = " What it superseded is back." if record.superseded or record.details.get("replaced") else ""
-    summary = f"Undid import {record.number} ({record.name}), which had added {counted(record.rows)}.{back}"
+    """Take back an import, a rename, a removal or a save over a rule, by default the last, with what followed it."""
+    with workspace.changing() as draft:
+        ledger = draft.ledger()
+        last = max((record.number for record in ledger.imports if not record.undone), default=1)
+        record = ledger.live(last if number is None else number)
+        summary = f"Undid {record.number}: {record.name}."
+        if record.change:
+            _undo_change(draft, record)
+        elif record.changes_rules:
+            summary += _undo_rules(draft, record)
+        else:
+            draft.undo(record.number)
+            restore_settings(draft.settings, record.details.get("settings", {}))
+            back = " What it superseded is back." if record.superseded or record.details.get("replaced") else ""
+            summary = f"Undid import {record.number} ({record.name}), which had added {counted(record.rows)}.{back}"
     return Changed(record.number, record.name, summary)
 
 
 def redo_import(workspace: Workspace, number: int | None = None) -> Changed:
     """Bring back what was undone; by default, what was undone last. A rename or a removal is made anew."""
-    undone = {record.number: record for record in workspace.redoable()}
-    if not undone or (number is not None and number not in undone):
-        remedy = f"Those that can are {', '.join(map(str, undone))}." if undone else ""
-        raise WorkspaceError(
-            "Nothing can be redone." if number is None else f"{number} cannot be redone.", remedy=remedy
-        )
-    record = undone[next(reversed(undone)) if number is None else number]
-    if record.change:
-        return _change(workspace, _change_of(record), redone=record.number)
-    workspace.redo(record.number)
-    restore_settings(workspace.settings, record.details.get("settings", {}), redo=True)
+    with workspace.changing() as draft:
+        undone = {record.number: record for record in draft.redoable()}
+        if not undone or (number is not None and number not in undone):
+            remedy = f"Those that can are {', '.join(map(str, undone))}." if undone else ""
+            problem = "Nothing can be redone." if number is None else f"{number} cannot be redone."
+            raise WorkspaceError(problem, remedy=remedy)
+        record = undone[next(reversed(undone)) if number is None else number]
+        if record.change:
+            return _change(draft, Change.of(record), redone=record.number)
+        record = draft.redo(record.number)
+        if record.changes_rules:
+            swap_rules(draft.settings, record, redo=True)
+            return Changed(record.number, record.name, f"Redid {record.number}: {record.name}.")
+        restore_settings(draft.settings, record.details.get("settings", {}), redo=True)
     return Changed(record.number, record.name, f"Redid import {record.number} ({record.name}): {counted(record.rows)}.")
 
 
@@ -87,21 +96,21 @@ def _change(workspace: Workspace, change: Change, *, redone: int | None = None) 
         raise InputError("A track is in no other track.", remedy=f"Leave out {Option('track')}.")
     noun, place = NOUNS[change.what], f" in {change.track!r}" if change.track else ""
     one_of(noun, change.old, names_of(workspace.catalog(), change.what, change.track), place=place)
-    with workspace.importing(details={"redoes": redone} if redone else None) as batch:
-        names = names_of(workspace.catalog(), change.what, change.track)
-        joins, followers = change.new in names, Followers(workspace, change)
+    with workspace.changing() as draft:
+        names = names_of(draft.catalog(), change.what, change.track)
         one_of(noun, change.old, names, place=place)
+        joins, followers = change.new in names, Followers(draft, change)
         followers.check()
-        superseded = apply_change(batch, change, joins=joins)
-        if joins:
-            check_scales(batch, workspace.catalog().tracks)
         verb = "remove" if change.new is None else "join" if joins else "rename"
-        onto = "" if change.new is None else f" to {change.new!r}"
-        batch.record = replace(batch.record, name=f"{verb} the {noun} {change.old!r}{place}{onto}")
-    record, edits = batch.record, followers.follow()
-    if edits:
-        with workspace.importing(extend=record.number) as batch:
-            batch.record = replace(batch.record, details=batch.record.details | {"edits": edits})
+        name = f"{verb} the {noun} {change.old!r}{place}" + ("" if change.new is None else f" to {change.new!r}")
+        with draft.importing(name=name, details={"redoes": redone} if redone else None) as batch:
+            superseded = apply_change(batch, change, joins=joins)
+            if joins:
+                check_scales(batch, draft.catalog().tracks)
+        record, edits = batch.record, followers.follow()
+        if edits:
+            with draft.importing(extend=record.number) as batch:
+                batch.record = replace(batch.record, details=batch.record.details | {"edits": edits})
     summary = f"{verb.capitalize().removesuffix('e')}ed{record.name.removeprefix(verb)}."
     if both := {table: count for table, count in superseded.items() if table not in ("cases", "questions")}:
         summary += f" Both had {counted(both)} for the same cases, and the newer stand."
@@ -110,19 +119,24 @@ def _change(workspace: Workspace, change: Change, *, redone: int | None = None) 
     )
 
 
-def _undo_change(workspace: Workspace, record: Import) -> Changed:
+def _undo_change(draft: Workspace, record: Import) -> None:
     """What was saved under the new name since goes back to the old one, if that leaves the new name unused."""
-    change, facts = _change_of(record), dict[str, Any](record.change or {})
-    back = None
-    if change.new and not facts["joins"]:
-        back = Followers(workspace, replace(change, old=change.new, new=change.old))
-    workspace.undo(record.number)
-    edits: Edits = record.details.get("edits", [])
-    take_back(workspace, edits)
-    if back and change.new not in names_of(workspace.catalog(), change.what):
+    change, back = Change.of(record), None
+    if change.new and not record.details["change"]["joins"]:
+        back = Followers(draft, replace(change, old=change.new, new=change.old))
+    draft.undo(record.number)
+    take_back(draft, record.details.get("edits", []))
+    if back and change.new not in names_of(draft.catalog(), change.what):
         back.follow()
-    return Changed(record.number, record.name, f"Undid {record.number}: {record.name}.")
 
 
-def _change_of(record: Import) -> Change:
-    return Change(**{name: value for name, value in (record.change or {}).items() if name != "joins"})
+def _undo_rules(draft: Workspace, record: Import) -> str:
+    """Returns a sentence on what is back."""
+    rules = earlier_rules(record)
+    for later in reversed(draft.ledger().changes_after(record.number)):
+        if (change := Change.of(later)).new and any(uses(rule, change) for rule in rules):
+            problem = f"The rule that {record.number} would bring back uses a name that {later.number} changed."
+            raise WorkspaceError(problem, remedy=f"Undo {later.number} ({later.name}) first.")
+    swap_rules(draft.settings, record)
+    draft.undo(record.number)
+    return f" The earlier {'rule is' if len(rules) == 1 else 'rules are'} back."

@@ -12,20 +12,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cutline.importers.files import undamaged
+from cutline.importers.grid import quoted
+from cutline.importers.options import ImportOptions
 from cutline.policy import Policy
 from cutline.rules.reading import scale_notices
 from cutline.rules.saving import as_policy
 from cutline.schema.display import Shown
 from cutline.schema.errors import InputError
+from cutline.schema.options import Option
+from cutline.schema.paths import check_output, opens_with
 from cutline.schema.results import Notice
+from cutline.schema.wording import plural
 from cutline.studies.applying.responses import decide_lines, opened
 from cutline.studies.applying.tables import decide_table
+from cutline.studies.applying.tally import Tally
 
 if TYPE_CHECKING:
     import pandas as pd
 
 #: One of these keys marks a line as a raw response.
 _RESPONSE_KEYS = (b'"answers"', b'"noul"', b'"probabilities"', b'"picks"', b'"ok"')
+#: How an earlier output starts, as CSV and as JSON Lines.
+_DECISIONS = r'("line",)?"id","track","action",[^\n]*"cautious"\n|\{[^\n]*"action": [^\n]*"cautious": (true|false)\}\n'
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,7 @@ class Applied(Shown):
     n: int  # the responses that some rule applies to
     flagged: int  # those that some rule flags
     cautious: int  # those that some rule could not read, and so gave its safe action
-    skipped: int  # the responses of tracks or questions with no rule
+    skipped: int  # the responses of tracks or questions with no rule, and those outside every rule's filter
     actions: dict[str, int]  # counted once for each rule that applies
     warnings: tuple[Notice, ...]
 
@@ -54,12 +62,25 @@ def apply(
 
     `output` gets a row for each decision: CSV if its name ends in .csv, and otherwise JSON Lines.
     """
-    policy, path = as_policy(policy), Path(responses)
+    path = Path(responses)
+    if output is not None:
+        inputs = [path] if isinstance(policy, Policy) else [path, Path(policy)]
+        check_output(Path(output), opens_with(_DECISIONS), inputs=inputs)
+    policy = as_policy(policy)
     rules = policy.matching(rule, track=track, model=model) or [policy.rule(rule, track=track, model=model)]
+    mapped = ImportOptions.of(map=options.get("map")).map
+    as_table = any(value for name, value in options.items() if name != "map") or set(mapped) - {("track", "")}
     with _writing(output) as write:
-        if not any(options.values()) and _holds_responses(path):
+        if not as_table and _holds_responses(path):
             tally = decide_lines(
-                policy, rules, path, model=model, track=track, allow_new_versions=allow_new_versions, write=write
+                policy,
+                rules,
+                path,
+                model=model,
+                track=track,
+                read_tracks=not mapped,
+                allow_new_versions=allow_new_versions,
+                write=write,
             )
         elif later := [
             own.name for own in rules if model not in (None, own.models[0].name) and "parts" not in own.options
@@ -72,17 +93,27 @@ def apply(
             tally = decide_table(rules, path, options, track=track, allow_new_versions=allow_new_versions, write=write)
     counts, counted = tally.counts, ", ".join(f"{action} {count:,}" for action, count in tally.actions.most_common())
     warnings = [Notice("cautious", f"{n:,} took the safe action: {why}.") for why, n in tally.reasons.most_common(5)]
-    if counts["renamed"]:
-        message = (
-            f"No response names the track {track!r}, so {counts['renamed']:,} that name another were taken for it."
-        )
-        warnings.append(Notice("track_renamed", message))
+    warnings += _skip_notices(tally)
     return Applied(
         f"Decided {counts['n']:,} responses: {counted}." if counted else "No rule applies to any of these responses.",
         **{name: counts[name] for name in ("n", "flagged", "cautious", "skipped")},
         actions=dict(tally.actions),
         warnings=(*warnings, *scale_notices(rules)),
     )
+
+
+def _skip_notices(tally: Tally) -> Iterator[Notice]:
+    if others := tally.other_tracks:
+        message = (
+            f"Skipped {plural(others.total(), 'response')} of {quoted(sorted(others), 3)}, which no rule that ran is "
+            f"for. If that is the rule's track under another name, add {Option('map', 'track=')}."
+        )
+        yield Notice("other_tracks", message)
+    for why, count in tally.outside.most_common(5):
+        yield Notice("outside_rule", f"Skipped {plural(count, 'response')}: {why}.")
+    for why, count in tally.unchecked.most_common(5):
+        message = f"Decided {plural(count, 'response')} with no value to test, though {why}."
+        yield Notice("filter_unchecked", message)
 
 
 def _holds_responses(path: Path) -> bool:

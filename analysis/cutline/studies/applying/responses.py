@@ -21,6 +21,7 @@ from cutline.policy.served import Unusable
 from cutline.policy.signals import unwrap
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
+from cutline.studies.applying.filters import Filters, filters_of, outside_words, stated_value
 from cutline.studies.applying.tally import Tally
 
 if TYPE_CHECKING:
@@ -38,26 +39,31 @@ class Decider:
     file: str
     model: str | None
     track: str | None
-    #: No response names `track`, so it stands for them all.
-    renamed: bool
+    #: Whether a response's own `track` counts.
+    read_tracks: bool
     allow_new_versions: bool
     keep_rows: bool
 
     def __call__(self, lines: list[tuple[int, bytes]]) -> tuple[Tally, list[tuple[Any, ...]]]:
         tally, rows, outcomes = Tally(), [], Counter[tuple[str, ...]]()
         by_track: dict[str | None, tuple[list[Rule], dict[str, str]]] = {}
+        filters = {rule.name: own for rule in self.rules if (own := filters_of(rule))}
         for line, response in _parsed(lines, self.file):
-            named = _own_track(response)
-            track = self.track if self.renamed else named or self.track
+            track = (_own_track(response) if self.read_tracks else None) or self.track
             if track not in by_track:
                 by_track[track] = self._rules_for(track, line), self._questions(track)
             rules, questions = by_track[track]
             request = Request(response, track, self.model, self.allow_new_versions)
             not_asked = _not_asked(questions, response)
-            decisions = [run(rule, request) for rule in rules if rule.name not in not_asked]
+            decisions = [
+                run(rule, request)
+                for rule in rules
+                if rule.name not in not_asked
+                and (rule.name not in filters or _covers(rule, filters[rule.name], response, tally))
+            ]
             outcomes[tuple([decision.action for decision in decisions])] += 1
-            if self.renamed and named is not None:
-                tally.counts["renamed"] += 1
+            if not rules and track is not None:
+                tally.other_tracks[track] += 1
             if reasons := [decision.reason for decision in decisions if decision.cautious]:
                 tally.reasons.update(reasons)
                 tally.counts["cautious"] += 1
@@ -93,17 +99,14 @@ def decide_lines(
     *,
     model: str | None,
     track: str | None,
+    read_tracks: bool,
     allow_new_versions: bool,
     write: Callable[["pd.DataFrame"], None] | None,
 ) -> Tally:
-    piped = None if path.is_file() else list(_lines(path))  # a pipe can be read only once
-    named = track is None or any(
-        _own_track(response) == track for _, response in _parsed(piped or _lines(path), str(path))
-    )
-    decider = Decider(policy, rules, str(path), model, track, not named, allow_new_versions, write is not None)
-    lines, total = iter(_lines(path) if piped is None else piped), Tally()
+    decider = Decider(policy, rules, str(path), model, track, read_tracks, allow_new_versions, write is not None)
+    lines, total = _lines(path), Tally()
     chunks = iter(lambda: list(islice(lines, CHUNK_LINES)), [])
-    shared = piped is None and path.stat().st_size >= SHARED_BYTES
+    shared = path.is_file() and path.stat().st_size >= SHARED_BYTES
     for tally, rows in _in_processes(decider, chunks) if shared else map(decider, chunks):
         total.add(tally)
         if write:
@@ -149,6 +152,17 @@ def _parsed(lines: Iterable[tuple[int, bytes]], file: str) -> Iterator[tuple[int
             remedy = "Give JSON Lines in UTF-8, one raw response on each line."
             raise InputError("This is not a JSON object.", remedy=remedy, file=file, line=line)
         yield line, response
+
+
+def _covers(rule: Rule, filters: Filters, response: dict[str, Any], tally: Tally) -> bool:
+    """False where the response shows that it is outside the rule's filter."""
+    stated = {field: stated_value(response, field) for field in filters}
+    for field, value in stated.items():
+        if value is not None and value not in filters[field]:
+            tally.outside[outside_words(rule, field, filters[field])] += 1
+            return False
+    tally.unchecked.update(outside_words(rule, field, filters[field]) for field in filters if stated[field] is None)
+    return True
 
 
 def _not_asked(asked: dict[str, str], response: object) -> set[str]:

@@ -1,7 +1,10 @@
 """Decides any file that can be imported: it goes through the importer, and each rule decides it as arrays."""
 
+import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,12 +19,14 @@ from cutline.rules.kind import Outcomes
 from cutline.rules.reopening import kind_of
 from cutline.schema.arrays import Bools
 from cutline.schema.coded import Coded
-from cutline.schema.errors import InputError
+from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.selection import Selection
 from cutline.schema.tables import DEFAULT_QUESTION
+from cutline.store.cases import Cases
 from cutline.store.catalog import Track
 from cutline.store.workspace import Workspace
+from cutline.studies.applying.filters import filters_of, outside_words
 from cutline.studies.applying.tally import STOPPING, Tally
 
 if TYPE_CHECKING:
@@ -36,8 +41,10 @@ class _Decided:
     outcomes: Outcomes
     actions: Coded
     cautious: Bools
-    #: Why the safe action was taken.
-    reasons: dict[str, int]
+    #: The cases that do not show themselves to be outside the rule's filter.
+    covered: Bools
+    #: Only its reasons are filled in.
+    tally: Tally
 
     @property
     def flagged(self) -> Bools:
@@ -48,9 +55,10 @@ class _Decided:
         outcomes = self.outcomes
         value = np.where(self.cautious, np.nan, outcomes.sign * outcomes.values + 0.0)
         rule = Coded(np.zeros(len(value), dtype=np.int32), (self.rule.name,))
-        return outcomes.cases.names().assign(
+        rows = outcomes.cases.names().assign(
             action=self.actions.categories(), rule=rule.categories(), value=value, cautious=self.cautious
         )
+        return rows if self.covered.all() else rows[self.covered]
 
 
 def decide_table(
@@ -81,8 +89,11 @@ def decide_table(
             for part in decided:
                 write(part.rows())
         tally = _tally(decided)
-        if not decided or len(catalog.tracks) > 1:
-            tally.counts["skipped"] = _count_cases(workspace) - tally.counts["n"]
+        if not decided or len(catalog.tracks) > 1 or tally.outside:
+            sizes = _count_cases(workspace)
+            tally.counts["skipped"] = sum(sizes.values()) - tally.counts["n"]
+            ruled = {name for rule in rules for name in rule.tracks if track in (None, name)}
+            tally.other_tracks.update({name: size for name, size in sizes.items() if name not in ruled})
         return tally
 
 
@@ -96,16 +107,40 @@ def _decide(workspace: Workspace, rule: Rule, selection: Selection, *, allow_new
             causes[f"version {version!r} of {model.name} was not seen in tuning"] = served.equals(version)
     cautious = np.logical_or.reduce(list(causes.values()))
     actions = Coded(np.where(cautious, actions.names.index(kind.actions[2]), actions.codes), actions.names)
-    reasons = {reason: int(np.count_nonzero(rows)) for reason, rows in causes.items() if rows.any()}
-    return _Decided(rule, outcomes, actions, cautious, reasons)
+    tally = Tally()
+    covered = _covered(workspace, rule, selection, outcomes.cases, tally)
+    tally.reasons += Counter({reason: int(np.count_nonzero(rows & covered)) for reason, rows in causes.items()})
+    return _Decided(rule, outcomes, actions, cautious, covered, tally)
+
+
+def _covered(workspace: Workspace, rule: Rule, selection: Selection, cases: Cases, tally: Tally) -> Bools:
+    def having(field: str, values: set[str]) -> Bools:
+        if values:
+            with suppress(SelectionError):
+                some = selection.replace(where={field: values})
+                found = kind_of(rule).load(workspace, rule, some, at=None, labelled=False).cases
+                return np.isin(cases.keys, found.keys)
+        return np.zeros(cases.n, dtype=bool)
+
+    covered, unstated = np.ones(cases.n, dtype=bool), {}
+    for field, values in filters_of(rule).items():
+        present = set(cases.values(field, most=sys.maxsize)) if field in cases.filters else set()
+        outside, words = having(field, present - values), outside_words(rule, field, values)
+        tally.outside += Counter({words: int(np.count_nonzero(outside & covered))})
+        unstated[words] = ~outside & ~having(field, present & values)
+        covered &= ~outside
+    tally.unchecked += Counter({words: int(np.count_nonzero(rows & covered)) for words, rows in unstated.items()})
+    return covered
 
 
 def _tally(decided: list[_Decided]) -> Tally:
     def cases(where: Callable[[_Decided], Bools]) -> int:
         """A case that two rules decide counts once."""
         if len(decided) < 2:
-            return sum(int(np.count_nonzero(where(part))) for part in decided)
-        return len(np.unique(np.concatenate([part.outcomes.cases.keys[where(part)] for part in decided])))
+            return sum(int(np.count_nonzero(where(part) & part.covered)) for part in decided)
+        return len(
+            np.unique(np.concatenate([part.outcomes.cases.keys[where(part) & part.covered] for part in decided]))
+        )
 
     tally = Tally()
     tally.counts.update(
@@ -114,19 +149,18 @@ def _tally(decided: list[_Decided]) -> Tally:
         cautious=cases(lambda part: part.cautious),
     )
     for part in decided:
-        tally.actions.update(
-            {name: int(np.count_nonzero(part.actions.equals(name))) for name in part.actions.present()}
-        )
-        tally.reasons.update(part.reasons)
+        actions = part.actions[part.covered]
+        tally.actions.update({name: int(np.count_nonzero(actions.equals(name))) for name in actions.present()})
+        tally.add(part.tally)
     return tally
 
 
-def _count_cases(workspace: Workspace) -> int:
-    """The cases with an answer, and the agent steps."""
+def _count_cases(workspace: Workspace) -> dict[str, int]:
+    """By track, the cases with an answer, and the agent steps."""
     cases, steps = "SELECT DISTINCT track, id FROM answers", "SELECT DISTINCT track, task, step FROM steps"
     with workspace.connect() as connection:
-        query = f"SELECT (SELECT count(*) FROM ({cases})) + (SELECT count(*) FROM ({steps}))"
-        return int(connection.execute(query).fetchall()[0][0])
+        rows = f"SELECT track FROM ({cases}) UNION ALL SELECT track FROM ({steps})"
+        return dict(connection.execute(f"SELECT track, count(*) FROM ({rows}) GROUP BY 1").fetchall())
 
 
 def _import_options(rules: list[Rule], path: Path, given: dict[str, Any], track: str | None) -> dict[str, Any]:
@@ -147,6 +181,13 @@ def _import_options(rules: list[Rule], path: Path, given: dict[str, Any], track:
             raise InputError(problem, remedy=f"Say which with {Option('model')} or {Option('rule')}.", file=str(path))
         options["model"] = model
     direction = facts.get("raw", {}).get(model)
+    if given.get("scale") and (given["scale"] == "raw") != bool(direction):
+        tuned_on = "raw scores" if direction else "probabilities"
+        raise InputError(
+            f"The rule {first.name} was tuned on {tuned_on}, so its thresholds mean nothing on this scale.",
+            remedy=f"Leave out {Option('scale')}, or tune a rule on these scores.",
+            file=str(path),
+        )
     usual = {
         "scale": "raw" if direction else facts.get("scales", {}).get(model),
         "lower_is_positive": direction == "lower",

@@ -9,11 +9,17 @@ STOPPING = frozenset({"flag", "block"})
 
 @dataclass
 class Tally:
-    #: Of responses: `n`, `flagged`, `cautious`, `skipped` and `renamed`.
+    #: Of responses: `n`, `flagged`, `cautious` and `skipped`.
     counts: Counter[str] = field(default_factory=Counter)
     actions: Counter[str] = field(default_factory=Counter)
     #: Why the safe action was taken.
     reasons: Counter[str] = field(default_factory=Counter)
+    #: Why a rule was not run on a response.
+    outside: Counter[str] = field(default_factory=Counter)
+    #: The filters that a response had no value for.
+    unchecked: Counter[str] = field(default_factory=Counter)
+    #: The skipped responses of tracks that were not asked for, or have no rule.
+    other_tracks: Counter[str] = field(default_factory=Counter)
 
     def add(self, other: "Tally") -> None:
         for name, counter in vars(other).items():
