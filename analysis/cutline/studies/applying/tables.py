@@ -16,6 +16,7 @@ from cutline.importers.options import ImportOptions
 from cutline.importers.previews import preview
 from cutline.policy import Rule
 from cutline.rules.kind import Outcomes
+from cutline.rules.reading import import_options
 from cutline.rules.reopening import kind_of
 from cutline.schema.arrays import Bools
 from cutline.schema.coded import Coded
@@ -168,7 +169,7 @@ def _import_options(rules: list[Rule], path: Path, given: dict[str, Any], track:
     mapped = ImportOptions.of(map=given.get("map")).map
     options: dict[str, Any] = given | {"map": [*(pair for pair in mapped if pair[0] != "gold"), ("gold", "")]}
     first, roles = rules[0], {} if path.is_dir() else preview(path, **options).roles
-    facts, model = first.options.get("reading", {}).get(track or first.tracks[0], {}), first.models[0].name
+    model = first.models[0].name
     if "track" not in roles:
         if track is None and len({name for rule in rules for name in rule.tracks}) > 1:
             problem = "This file names no track, and the policy has rules for several."
@@ -180,18 +181,14 @@ def _import_options(rules: list[Rule], path: Path, given: dict[str, Any], track:
             problem = "This file names no model, and the policy has rules for several."
             raise InputError(problem, remedy=f"Say which with {Option('model')} or {Option('rule')}.", file=str(path))
         options["model"] = model
-    direction = facts.get("raw", {}).get(model)
-    if given.get("scale") and (given["scale"] == "raw") != bool(direction):
-        tuned_on = "raw scores" if direction else "probabilities"
+    usual = import_options(first, track, model)
+    if given.get("scale") and (given["scale"] == "raw") != (usual["scale"] == "raw"):
+        tuned_on = "raw scores" if usual["scale"] == "raw" else "probabilities"
         raise InputError(
             f"The rule {first.name} was tuned on {tuned_on}, so its thresholds mean nothing on this scale.",
             remedy=f"Leave out {Option('scale')}, or tune a rule on these scores.",
             file=str(path),
         )
-    usual = {
-        "scale": "raw" if direction else facts.get("scales", {}).get(model),
-        "lower_is_positive": direction == "lower",
-    }
     return usual | {name: value for name, value in options.items() if value is not None}
 
 
