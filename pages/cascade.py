@@ -3,7 +3,7 @@
 import streamlit as st
 
 from cutline.rules.kinds.cascade import CascadeRule
-from cutline.ui import page, url_state
+from cutline.ui import page
 from cutline.ui.costs.cascade import board, captions, cascade_editor, pick_ends, pick_setup
 from cutline.ui.costs.cascade_evidence import MOVING, against_each_model, search_section, where_cases_go
 from cutline.ui.costs.prices import ask_for_prices, price_editor
@@ -29,8 +29,7 @@ with controls():
     ends = pick_ends(workspace, sample, rule)
 row = controls()
 with row:
-    picked_from = 1 if rule or url_state.get("first") else len(sample.models) - 1
-    searched = looked_at("cascade", sample, ends[:1], picked_from=picked_from)
+    searched = looked_at("cascade", sample, ends[:1])
     goal, more = pick_goal(CascadeRule, "error", saved_goal(rule), searched=searched)
     price_editor(workspace, sample, sample.models, ["volume"])
     setup = pick_setup(sample, ends, rule, more)

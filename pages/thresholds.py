@@ -81,5 +81,5 @@ if goal.confidence is not None:
                     goal.max_miss,
                     goal.confidence,
                     scale=kind.scale,
-                    searched=goal.searched,
+                    searched=goal.shares,
                 )

@@ -46,9 +46,9 @@ TRAFFIC: dict[str, dict[str, float]] = {
     CHOICE: {"volume": 2_000_000},
 }
 RULES = (
-    (RELEVANCE, STRONG, Goal(max_miss=0.05)),
+    (RELEVANCE, STRONG, Goal(max_miss=0.05, certify=False)),
     (GUARD, STRONG, Goal(max_miss=0.05, confidence=0.95, searched=len(MODELS))),
-    (CHOICE, EMBEDDING, Goal(max_error=0.05)),
+    (CHOICE, EMBEDDING, Goal(max_error=0.05, certify=False)),
 )
 
 
@@ -117,7 +117,7 @@ def _settle(workspace: Workspace, guard: Track) -> None:
     for track, model, goal in RULES:
         print(tune(workspace, Selection(track), goal, model=model.name, save=True).summary)
     pair = (EMBEDDING.name, RERANKER.name)
-    print(cascade(workspace, Selection(CHOICE), models=pair, max_error=0.05, searched=len(MODELS), save=True).summary)
+    print(cascade(workspace, Selection(CHOICE), models=pair, max_error=0.05, certify=False, save=True).summary)
 
 
 def add_pool(workspace: Workspace, folder: Path, cache: Path) -> None:
@@ -130,7 +130,7 @@ def add_pool(workspace: Workspace, folder: Path, cache: Path) -> None:
     note = "Every written query beside every passage, with no labels. A few pairs are on topic. The times are assigned."
     configure_track(workspace, POOL, note=note)
     first_week = Selection(POOL, until=START + timedelta(weeks=1))
-    print(tune(workspace, first_week, Goal(max_flagged_per_day=10), save=True).summary)
+    print(tune(workspace, first_week, Goal(max_flagged_per_day=10, on_average=True), save=True).summary)
 
 
 def _publish(workspace: Workspace, target: Path) -> None:

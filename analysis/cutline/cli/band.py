@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from cutline.cli.options import Confidence, Model, Save, Searched, Seed, Splits
+from cutline.cli.options import Certify, Confidence, Model, Save, Searched, Seed, Splits
 from cutline.rules.assumptions import Assumptions
 from cutline.rules.choice import OutOfReach
 from cutline.rules.combined import band
@@ -22,8 +22,9 @@ def command(
     block_from: Annotated[float | None, typer.Option(help="Likewise, the one for blocking.")] = None,
     reviewer_cost: Annotated[float | None, typer.Option(help="Dollars a review.")] = None,
     volume: Annotated[float | None, typer.Option(help="Requests a month, where cases have no times.")] = None,
+    certify: Certify = True,
     confidence: Confidence = None,
-    searched: Searched = 1,
+    searched: Searched = None,
     splits: Splits = SPLITS,
     seed: Seed = 0,
     save: Save = False,
@@ -38,6 +39,7 @@ def command(
         allow_below=allow_below,
         block_from=block_from,
         assume=Assumptions(reviewer_cost=reviewer_cost, volume=volume),
+        certify=certify,
         confidence=confidence,
         searched=searched,
         splits=splits,

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from cutline.cli.costs import Searched, Volume
-from cutline.cli.options import Confidence, Save, Seed, Signal, Splits
+from cutline.cli.options import Certify, Confidence, Save, Seed, Signal, Splits
 from cutline.cli.output import progress_bar
 from cutline.rules.assumptions import Assumptions
 from cutline.rules.cascade_search import SEARCH_SPLITS, CascadeSearch, search_cascades
@@ -28,8 +28,9 @@ def command(
         float | None, typer.Option(help="Share of the first model's answers that may be wrong.")
     ] = None,
     per_track: Annotated[bool, typer.Option("--per-track", help="Keep that budget on each track.")] = False,
+    certify: Certify = True,
     confidence: Confidence = None,
-    searched: Searched = 1,
+    searched: Searched = None,
     within: Annotated[
         float | None, typer.Option(help="Search for the cheapest this near the best model: 0.01 is one point.")
     ] = None,
@@ -52,12 +53,13 @@ def command(
             signal=signal or "confidence",
             assume=Assumptions(volume=volume),
             max_error=max_error,
+            certify=certify,
             confidence=confidence,
             searched=searched,
             seed=seed,
             save=save,
         )
-    if threshold is not None or second_threshold is not None or track_threshold or per_track or searched > 1:
+    if threshold is not None or second_threshold is not None or track_threshold or per_track or (searched or 1) > 1:
         raise InputError("A search chooses the thresholds and counts the models itself.", remedy="Leave those out.")
     with progress_bar("Searching") as progress:
         return search_cascades(
@@ -68,6 +70,7 @@ def command(
             signal=signal or "confidence",
             assume=Assumptions(volume=volume),
             max_error=max_error,
+            certify=certify,
             confidence=confidence,
             splits=splits,
             seed=seed,

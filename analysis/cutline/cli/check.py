@@ -21,8 +21,9 @@ class _InBrief:
 def command(
     workspace: Workspace, policy: Annotated[Path, typer.Argument(help="An exported policy.")], json: bool
 ) -> Check | _InBrief:
-    """Test each rule on the labelled answers imported since it was tuned. Exits 1 if one is broken.
+    """Test each rule on the labelled answers imported since it was tuned.
 
+    It exits 1 if a rule is broken, lapsed or edited, or could not be checked.
     It may run as often as you like. A shift in the traffic or a new served version is reported, and does not fail it.
     """
     result = check(workspace, Policy.load(policy))

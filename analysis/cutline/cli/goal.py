@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cutline.cli.options import Confidence, OptionGroup, Searched
+from cutline.cli.options import Certify, Confidence, OptionGroup, Searched
 from cutline.rules.goals import Goal
 
 
@@ -18,10 +18,12 @@ def goal_options(
     miss_cost: Annotated[float | None, typer.Option(help="The cost of a miss, in any unit.")] = None,
     false_alarm_cost: Annotated[float | None, typer.Option(help="The cost of a false alarm, in that unit.")] = None,
     max_flagged_per_day: Annotated[
-        float | None, typer.Option(help="A capacity. It needs times, and no labels.")
+        float | None, typer.Option(help="A capacity, kept on 19 days in 20. It needs times, and no labels.")
     ] = None,
+    on_average: Annotated[bool, typer.Option("--on-average", help="Keep the capacity on the mean day only.")] = False,
+    certify: Certify = True,
     confidence: Confidence = None,
-    searched: Searched = 1,
+    searched: Searched = None,
 ) -> Goal:
     return Goal(
         max_miss=max_miss,
@@ -33,6 +35,8 @@ def goal_options(
         miss_cost=miss_cost,
         false_alarm_cost=false_alarm_cost,
         max_flagged_per_day=max_flagged_per_day,
+        on_average=on_average,
+        certify=certify,
         confidence=confidence,
         searched=searched,
     )

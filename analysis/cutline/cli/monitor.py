@@ -18,6 +18,6 @@ def command(
     model: Model = None,
     policy: Annotated[Path | None, typer.Option(help="Follow this policy's rules in place of the saved ones.")] = None,
 ) -> Monitoring:
-    """Follow the traffic by day or week, and say whether anything needs attention."""
+    """Follow the traffic by day or week, and say whether anything needs attention. Exits 1 if so."""
     loaded = Policy.load(policy) if policy else None
     return monitor(workspace, selection, by=by, threshold=threshold, model=model, policy=loaded)

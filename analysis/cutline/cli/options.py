@@ -22,9 +22,10 @@ Model = Annotated[str | None, typer.Option(help="Needed where the selection has 
 Splits = Annotated[int, typer.Option(min=1, max=100_000, help="How many random half-splits to draw.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random splits.")]
 Save = Annotated[bool, typer.Option("--save", help="Record this as the track's choice, for `export`.")]
-Confidence = Annotated[float | None, typer.Option(help="Certify the target at this confidence, such as 0.95.")]
+Certify = Annotated[bool, typer.Option(help="Certify a budget or floor for new cases, or tune it plainly on these.")]
+Confidence = Annotated[float | None, typer.Option(help="The confidence of the certificate. Default: 0.95.")]
 Signal = Annotated[str | None, typer.Option(help="What to threshold: score, confidence, margin, entropy or vendor.")]
-Searched = Annotated[int, typer.Option(min=1, help="How many models you are choosing among, to certify.")]
+Searched = Annotated[int | None, typer.Option(min=1, help="Models you choose among. Default: all that answered.")]
 
 Table = Annotated[str | None, typer.Option(help="The table of a DuckDB or SQLite file.")]
 Query = Annotated[str | None, typer.Option(metavar="SQL", help="A SELECT over a DuckDB or SQLite file.")]

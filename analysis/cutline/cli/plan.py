@@ -16,7 +16,7 @@ def command(
     confidence: Annotated[float, typer.Option(help="The confidence to certify at.")] = 0.95,
     reviewer: Annotated[str | None, typer.Option(help="The model that flagged cases go to, for its price.")] = None,
     call_cost: Annotated[float | None, typer.Option(help="Dollars that each flagged case costs.")] = None,
-    searched: Searched = 1,
+    searched: Searched = None,
     seed: Seed = 0,
 ) -> Plan:
     """Estimate how much less a certified miss budget would flag with more labelled positives."""

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from cutline.cli.costs import Prevalence, Searched, Volume
-from cutline.cli.options import Confidence, Save, Seed, Splits
+from cutline.cli.options import Certify, Confidence, Save, Seed, Splits
 from cutline.cli.output import progress_bar
 from cutline.rules.assumptions import Assumptions
 from cutline.rules.choice import OutOfReach
@@ -24,8 +24,9 @@ def command(
     max_dropped: Annotated[
         float | None, typer.Option(help="Share of the reviewer's catches that the screen may drop: 0.05.")
     ] = None,
+    certify: Certify = True,
     confidence: Confidence = None,
-    searched: Searched = 1,
+    searched: Searched = None,
     reviewer_threshold: Annotated[float | None, typer.Option(help="On its score; default: its own answer.")] = None,
     reviewer_cost: Annotated[float | None, typer.Option(help="With no --reviewer: dollars a review.")] = None,
     reviewer_recall: Annotated[float | None, typer.Option(help="With no --reviewer: positives it flags.")] = None,
@@ -57,6 +58,7 @@ def command(
             reviewer_threshold=reviewer_threshold,
             assume=assume,
             max_dropped=max_dropped,
+            certify=certify,
             confidence=confidence,
             searched=searched,
             splits=splits,

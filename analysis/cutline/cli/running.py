@@ -4,7 +4,7 @@ A command's module defines `command`, or a dict `SUBCOMMANDS` of such functions 
 A parameter named `workspace` or `selection` is filled from the shared options, and `folder` with the path of a
 workspace that is not to be opened. One that is annotated with an `OptionGroup` stands for that group's options.
 Every command gains `--verbose`, and `--json`, which a parameter named `json` receives.
-Whatever the function returns is shown, and a result with `passed` false exits 1.
+Whatever the function returns is shown, and it exits 1 if `passed` is false or a save came to nothing.
 """
 
 import functools
@@ -82,7 +82,7 @@ def _with_shared_options(function: Callable[..., object], arguments: list[str]) 
             raise typer.Exit(2) from None
         if result is not None:
             show(result, json=given["json"], verbose=given["verbose"])
-        if getattr(result, "passed", None) is False:
+        if _failed(result):
             raise typer.Exit(1)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
@@ -99,6 +99,11 @@ def _with_shared_options(function: Callable[..., object], arguments: list[str]) 
     wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapped
+
+
+def _failed(result: object) -> bool:
+    unsaved = any(notice.code == "not_saved" for notice in getattr(result, "warnings", ()))
+    return unsaved or getattr(result, "passed", None) is False
 
 
 def _options(group: OptionGroup) -> list[inspect.Parameter]:

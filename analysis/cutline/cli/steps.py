@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from cutline.cli.options import Confidence, Model, Save, Seed, Splits
+from cutline.cli.options import Certify, Confidence, Model, Save, Searched, Seed, Splits
 from cutline.cli.output import progress_bar
 from cutline.policy.rule import NEVER
 from cutline.rules.agent import agent_steps, certify_steps, tune_steps
@@ -30,7 +30,9 @@ def command(
     max_task_error: Annotated[
         float | None, typer.Option(help="Certify this share of tasks with any wrong automatic step.")
     ] = None,
+    certify: Certify = True,
     confidence: Confidence = None,
+    searched: Searched = None,
     person_seconds: Annotated[float, typer.Option(help="Assumed time a person takes over a step.")] = PERSON_SECONDS,
     task: Annotated[str | None, typer.Option(help="Also show this task's steps in order.")] = None,
     splits: Splits = SPLITS,
@@ -52,7 +54,9 @@ def command(
             workspace,
             selection,
             max_task_error=max_task_error,
-            confidence=0.95 if confidence is None else confidence,
+            certify=certify,
+            confidence=confidence,
+            searched=searched,
             model=model,
             person_seconds=person_seconds,
             task=task,
@@ -67,6 +71,7 @@ def command(
             workspace,
             selection,
             max_error=max_error,
+            certify=certify,
             model=model,
             tune_on=tune_on,
             measure_on=measure_on,

@@ -43,4 +43,6 @@ def _word(mention: Option | Action) -> str:
     if isinstance(mention, Action):
         return f"`cutline {_COMMANDS.get(mention, mention.value)}`"
     flag = _FLAGS.get(mention.name, mention.name.replace("_", "-"))
+    if mention.value == "False":
+        return f"--no-{flag}"
     return f"--{flag}{f' {shlex.quote(mention.value)}' if mention.value else ''}"

@@ -96,7 +96,7 @@ def _certificate(plan: Plan, status: QueueStatus, thresholds: dict[str, float | 
         quantity=limit.metric.quantity,
         target=limit.value,
         confidence=plan.confidence,
-        searched=goal.searched,
+        searched=goal.shares,
         used=status.labels_used,
         grouped=plan.grouped,
         seed=0,

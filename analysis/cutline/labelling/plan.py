@@ -93,7 +93,7 @@ class Plan:
     def risk(self) -> float:
         """The chance of a false certificate that the walk may take."""
         assert self.goal is not None
-        return (1 - self.confidence) / self.goal.searched
+        return (1 - self.confidence) / self.goal.shares
 
     @property
     def method(self) -> Method:

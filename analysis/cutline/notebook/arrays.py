@@ -97,6 +97,7 @@ def threshold(
     best_f1: bool = False,
     miss_cost: float | None = None,
     false_alarm_cost: float | None = None,
+    certify: bool = True,
     confidence: float | None = None,
     searched: int = 1,
     positive: object = None,
@@ -111,7 +112,7 @@ def threshold(
 ) -> Threshold:
     """Find the threshold on `y_score`, the score of the `positive` one of the two labels in `y_true`, for a goal.
 
-    The options up to `searched` are those of `Goal`. With `confidence` the threshold is certified, which takes cases
+    The options up to `searched` are those of `Goal`. A budget or floor is certified, which takes cases
     drawn at random that the model was not fitted on. Cases that share one of `groups` count as one piece of evidence.
     Unequal weights give estimates and never a certificate. Scores are raw if any lies outside 0 to 1, unless `scale`
     says. `track` and `model` name the saved rule.
@@ -125,6 +126,7 @@ def threshold(
         best_f1=best_f1 or None,
         miss_cost=miss_cost,
         false_alarm_cost=false_alarm_cost,
+        certify=certify,
         confidence=confidence,
         searched=searched,
     )

@@ -1,12 +1,14 @@
 """Reading lists, NumPy arrays and pandas or Polars columns, and refusing any that would give a wrong number."""
 
+import pickle
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cutline.importers.grid import quoted
-from cutline.importers.values import NO_WORDS, YES_WORDS, is_yes_no
+from cutline.importers.values import NO_WORDS, YES_WORDS
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
@@ -91,15 +93,34 @@ def binary(values: NDArray[Any], positive: object) -> tuple[Bools, str | None, s
     if len(labels) > 2:
         remedy = "To catch one of them, pass `y_true == label`. The labels come first, then the scores."
         raise InputError(f"y_true has {len(labels):,} different values, such as {quoted(words[:4])}.", remedy=remedy)
-    yes, no = ([word.strip().lower() in known for word in words] for known in (YES_WORDS, NO_WORDS))
-    plain = all(map(is_yes_no, words)) and any(yes) and any(no)
-    if positive is None and not plain and set(labels) != {-1, 1}:
+    yes = yes_among(labels)
+    if positive is None and yes is None and set(labels) != {-1, 1}:
         remedy = f"Name the one that y_score is the score of with {Option('positive')}."
         raise InputError(f"Which of {quoted(words)} is positive?", remedy=remedy)
     if positive is not None and positive not in labels:
         raise InputError(f"y_true has no label {positive!r}.", remedy=f"It has {labels[0]!r} and {labels[1]!r}.")
-    code = yes.index(True) if positive is None else labels.index(positive)
-    return (codes == code, None, None) if plain and yes[code] else (codes == code, words[code], words[1 - code])
+    code = yes if positive is None and yes is not None else labels.index(1 if positive is None else positive)
+    return (codes == code, None, None) if code == yes else (codes == code, words[code], words[1 - code])
+
+
+def yes_among(labels: list[Any]) -> int | None:
+    """The place of yes, where two labels are a plain yes and no."""
+    yes, no = ([str(label).strip().lower() in known for label in labels] for known in (YES_WORDS, NO_WORDS))
+    return yes.index(True) if any(yes) and any(no) else None
+
+
+def copies(rows: Any) -> Ints | None:
+    """Group numbers for the identical rows of a table, a sparse matrix or a list of inputs; None if none repeats."""
+    import pandas as pd
+
+    if hasattr(rows, "tocsr"):
+        matrix = rows.tocsr().sorted_indices()
+        rows = [(matrix.indices[a:b].tobytes(), matrix.data[a:b].tobytes()) for a, b in pairwise(matrix.indptr)]
+    if isinstance(rows, list | tuple):
+        return group_numbers(np.array([pickle.dumps(row) for row in rows], dtype=object))
+    table = pd.DataFrame((values := np.asarray(rows)).reshape(len(values), -1))
+    table = table.astype(str) if values.dtype == object else table
+    return group_numbers(pd.util.hash_pandas_object(table, index=False).to_numpy())
 
 
 def _refuse(name: str, bad: Bools, what: str, remedy: str) -> None:

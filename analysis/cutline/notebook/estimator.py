@@ -28,7 +28,8 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     The goal is one budget, or floors, as in `cutline.threshold`; with none, it is `max_miss=0.05`. `holdout` is the
     share of the cases, or of the groups, that certifies. A `FrozenEstimator` is not fitted again, so every case
     certifies it: pass only cases that it has not seen. The classifier is never refitted on all the cases, as that would
-    void the certificate. `pos_label` is the class to catch, by default the greater.
+    void the certificate. `pos_label` is the class to catch; by default yes, or the greater of two numbers. Other words
+    need it.
 
     Where the goal cannot be certified, `fit` raises ValueError. With `uncertified="warn"` it warns, sets `certified_`
     to False, and uses the plainly tuned threshold; failing that too, the classifier's own decisions.
@@ -63,7 +64,10 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self.random_state = random_state
 
     def fit(self, X: Any, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
-        """Cases that share one of `groups` stay on one side of the split, and count once in the certificate."""
+        """Cases that share one of `groups` stay on one side of the split, and count once in the certificate.
+
+        Without `groups`, so do identical rows, such as those of oversampling.
+        """
         if self.uncertified not in ("raise", "warn"):
             raise ValueError(f"uncertified must be 'raise' or 'warn', not {self.uncertified!r}.")
         if y is None:
@@ -76,8 +80,9 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             raise ValueError(f"A threshold needs two classes, and y has {len(self.classes_)} class.")
         if self.pos_label is not None and self.pos_label not in self.classes_.tolist():
             raise ValueError(f"pos_label={self.pos_label!r} is not one of {self.classes_.tolist()}.")
-        self._positive = 1 if self.pos_label is None else self.classes_.tolist().index(self.pos_label)
+        self._positive = self._positive_class()
         X, labels, grouping = indexable(X, labels, None if groups is None else columns.column("groups", groups))
+        grouping = columns.copies(X) if grouping is None else grouping
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_, held = self.estimator, np.arange(len(labels))
         else:
@@ -100,6 +105,14 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self.threshold_ = None if self.rule_ is None else self.rule_.threshold
         return self
 
+    def _positive_class(self) -> int:
+        classes = self.classes_.tolist()
+        if self.pos_label is not None:
+            return int(classes.index(self.pos_label))
+        if (place := columns.yes_among(classes)) is None and self.classes_.dtype.kind not in "iuf":
+            raise ValueError(f"Which of {classes} is the class to catch? Name it with pos_label.")
+        return 1 if place is None else place
+
     def _certify(self, outcome: NDArray[Any], scores: NDArray[Any], groups: ArrayLike | None) -> Threshold | None:
         goal = {name: value for name in _BUDGETS if (value := getattr(self, name)) is not None} or {"max_miss": 0.05}
         scale = "probability" if hasattr(self.estimator_, "predict_proba") else "raw"
@@ -109,7 +122,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             rule = threshold(outcome, scores, confidence=self.confidence, **options)
             if rule.certified:
                 return rule
-            rule, problem = threshold(outcome, scores, **options), rule.summary
+            rule, problem = threshold(outcome, scores, certify=False, **options), rule.summary
         if self.uncertified == "raise":
             raise ValueError(f"{problem} To go on without a certificate, give uncertified='warn'.")
         warnings.warn(problem, NotCertifiedWarning, stacklevel=3)

@@ -13,32 +13,19 @@ any             `options.parts`: a `name`, `question`, `question_type`, `positiv
 from dataclasses import replace
 from typing import Any
 
-from .decision import Decision, Kind, Request, compare, measure, sign_of, unfit
+from .decision import Decision, Kind, Request, check_scope, compare, field_of, field_text, measure, sign_of, unfit
 from .rule import Rule
 from .served import Unusable
 
 POOLED = "pooled"
 
 
-def slice_key(value: Any) -> str:
-    """A value is named as the importer names it, whatever type it comes in."""
-    value = value.item() if hasattr(value, "item") else value
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return f"slice:{str(value).lower() if isinstance(value, bool) else value}"
+def slice_key(value: object) -> str:
+    return f"slice:{field_text(value)}"
 
 
 def _slice_of(rule: Rule, request: Request) -> object:
-    if request.slice is not None:
-        return request.slice
-    field = rule.options["by"]
-    for path in ([field], field.split("."), ["slices", field]):
-        found = request.response
-        for key in path:
-            found = found.get(key) if isinstance(found, dict) else None
-        if found is not None:
-            return found
-    return None
+    return field_of(request.response, rule.options["by"]) if request.slice is None else request.slice
 
 
 def _sliced(reached_action: str, other_action: str, *, cautious_action: str, on_score: bool) -> Kind:
@@ -81,6 +68,7 @@ def detector(rule: Rule, part: dict[str, Any]) -> Rule:
 
 def _any(rule: Rule, request: Request) -> Decision:
     """A detector that fires decides, even if another could not be read."""
+    check_scope(rule, request)
     failure = None
     for part in rule.options["parts"]:
         own, response = detector(rule, part), request.response

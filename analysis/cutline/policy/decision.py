@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .fields import PolicyError
 from .rule import DIRECTIONS, Model, Rule
@@ -42,6 +42,32 @@ def check_version(version: str | None, model: Model, request: Request) -> None:
         raise Unusable(f"version {version!r} of {model.name} was not seen in tuning")
 
 
+def field_of(response: object, field: str) -> object:
+    """A case's field as the response gives it: by its name, its dotted path or its entry in `slices`."""
+    for path in ([field], field.split("."), ["slices", field]):
+        found = response
+        for key in path:
+            found = found.get(key) if isinstance(found, dict) else None
+        if found is not None:
+            return found
+    return None
+
+
+def field_text(value: Any) -> str:
+    """A value is named as the importer names it, whatever type it comes in."""
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def check_scope(rule: Rule, request: Request) -> None:
+    """A threshold says nothing of cases unlike those that it was tuned on."""
+    for field, values in ({"track": list(rule.tracks)} | rule.scope).items():
+        if (value := field_of(request.response, field)) is not None and field_text(value) not in values:
+            raise Unusable(f"the rule is for {field} {' or '.join(values)}, not {field_text(value)!r:.40}")
+
+
 def measure(rule: Rule, request: Request, model: Model | None = None) -> tuple[float, str | None]:
     """The rule's signal in its own units, and any prediction, from a response of `model` (by default the first)."""
     answer = answer_of(rule, request, model or rule.models[0])
@@ -57,6 +83,7 @@ def sign_of(rule: Rule, track: str | None, model: Model | None = None) -> int:
 
 
 def answer_of(rule: Rule, request: Request, model: Model) -> Answer:
+    check_scope(rule, request)
     question, question_type, _ = asked(rule, request.track)
     reading = reading_of(rule, request.track, model)
     body = unwrap(_as_response(request.response, question))

@@ -15,9 +15,11 @@ NEVER = "never"
 #: In `options.reading`, which raw scores mean yes.
 DIRECTIONS = {"higher": 1, "lower": -1}
 _SLIM_FIELDS = (
-    *("name", "kind", "tracks", "question", "question_type", "models"),
+    *("name", "kind", "tracks", "question", "question_type", "where", "models"),
     *("positive", "signal", "calibrator", "thresholds", "options"),
 )
+#: A filter on one of these says which cases a rule was tuned on, and not where it applies.
+_TUNING_FILTERS = ("split", "version", "id", "track", "@since", "@until")
 #: No decision reads these.
 _TUNING_OPTIONS = ("assumptions", "searched", "scope_from")
 
@@ -54,6 +56,15 @@ class Rule:
     def slot(self) -> tuple[str, tuple[str, ...], str | None]:
         """A policy holds one rule for each slot."""
         return self.kind, self.tracks, self.question
+
+    @property
+    def scope(self) -> dict[str, list[str]]:
+        """By field, the values that a case must have for the rule to apply."""
+        scope: dict[str, list[str]] = {}
+        for name, value in self.where:
+            if name not in _TUNING_FILTERS:
+                scope.setdefault(name, []).append(value)
+        return scope
 
     @property
     def raw(self) -> list[tuple[str, str]]:
@@ -97,7 +108,8 @@ class Rule:
     def slim(self) -> dict[str, Any]:
         """`to_json` without the goal, the evidence and the defaults."""
         options = {key: value for key, value in self.options.items() if key not in _TUNING_OPTIONS}
-        record = self.to_json() | {"options": options}
+        where = [{"field": name, "value": value} for name, value in self.where if name in self.scope]
+        record = self.to_json() | {"options": options, "where": where}
         return {key: record[key] for key in _SLIM_FIELDS if record[key] and (key, record[key]) != ("signal", "score")}
 
     @classmethod

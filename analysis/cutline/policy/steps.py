@@ -14,7 +14,7 @@ share of tasks with any wrong automatic step, and is the only one that a certifi
 
 from typing import Any
 
-from .decision import Decision, Kind, Request, check_version, compare, missing_threshold, reading_of
+from .decision import Decision, Kind, Request, check_scope, check_version, compare, missing_threshold, reading_of
 from .rule import Rule
 from .served import Unusable, probability
 from .signals import served_version, unwrap
@@ -27,6 +27,7 @@ NONE = "NONE"
 
 
 def _decide(rule: Rule, request: Request) -> Decision:
+    check_scope(rule, request)
     step = unwrap(request.response)
     check_version(_version(step, rule), rule.models[0], request)
     scale = reading_of(rule, request.track, rule.models[0]).scale

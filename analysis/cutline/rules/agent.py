@@ -4,14 +4,15 @@ from dataclasses import replace
 
 from cutline.policy import Rule
 from cutline.policy.steps import THRESHOLDS
-from cutline.rules.choice import Choice, finished, tuned
+from cutline.rules.choice import NOT_SAVED, Choice, finished, tuned
 from cutline.rules.goals import Goal
 from cutline.rules.kind import Thresholds
 from cutline.rules.kinds.step_evidence import trace_task
 from cutline.rules.kinds.step_figures import PERSON_SECONDS
 from cutline.rules.kinds.steps import PATH, StepGate, StepsRule, doing
-from cutline.rules.tuning import candidates
+from cutline.rules.tuning import candidates, plain_offer
 from cutline.schema.errors import InputError, SelectionError
+from cutline.schema.options import Option
 from cutline.schema.results import Notice, Progress, percent
 from cutline.schema.selection import Selection
 from cutline.schema.wording import share
@@ -56,6 +57,7 @@ def tune_steps(
     selection: Selection,
     *,
     max_error: float,
+    certify: bool = True,
     model: str | None = None,
     tune_on: str | None = None,
     measure_on: str | None = None,
@@ -68,9 +70,10 @@ def tune_steps(
 ) -> StepGate:
     """The gate with the most automatic steps whose error is within `max_error` on one split, measured on the rest.
 
-    Tasks that state no splits are halved at random. `splits=0` skips the repeated half-splits.
+    Tasks that state no splits are halved at random. `splits=0` skips the repeated half-splits. Four free
+    thresholds cannot be certified, so the gate is saved only with `certify=False`.
     """
-    goal, steps = Goal(max_error=max_error), load_steps(workspace, selection, model)
+    goal, steps = Goal(max_error=max_error, certify=False), load_steps(workspace, selection, model)
     kind = on_two_sides(steps, tune_on, measure_on, seed=seed, person_seconds=person_seconds)
     choice, here = (
         Choice(kind, kind.loosest(max_error), goal, splits=splits, seed=seed),
@@ -96,6 +99,14 @@ def tune_steps(
     result = replace(
         result, summary=summary, tune_on=kind.split, measure_on=measure_on, measured=measured, warnings=warnings
     )
+    if certify:
+        result = replace(
+            result,
+            summary=f"{summary} This is plain tuning: only {Option('max_task_error')} can be certified. "
+            f"To save it all the same, use {Option('certify', 'False')}.",
+            warnings=warnings + (NOT_SAVED,) * save,
+        )
+    save = save and not certify
     return _traced(workspace, result, task, save)
 
 
@@ -104,7 +115,9 @@ def certify_steps(
     selection: Selection,
     *,
     max_task_error: float,
-    confidence: float = 0.95,
+    certify: bool = True,
+    confidence: float | None = None,
+    searched: int | None = None,
     model: str | None = None,
     person_seconds: float = PERSON_SECONDS,
     task: str | None = None,
@@ -114,17 +127,20 @@ def certify_steps(
 
     The path gives the tool, argument and stop thresholds one value, and keeps the risk threshold at 0.5.
     """
-    goal = Goal(max_task_error=max_task_error, confidence=confidence)
+    goal = Goal(max_task_error=max_task_error, certify=certify, confidence=confidence, searched=searched)
     kind = StepsRule(load_steps(workspace, selection, model), person_seconds=person_seconds)
-    aim = f"{goal} at {share(confidence)} confidence"
+    verb, aim = ("certified", f"{goal} at {share(goal.confidence)} confidence") if goal.confidence else ("tuned", goal)
     if choice := tuned(kind, goal):
         result = choice.result()
         return _traced(
-            workspace, replace(result, summary=f"Certified for {aim}: {result.model} {doing(result)}"), task, save
+            workspace,
+            replace(result, summary=f"{verb.capitalize()} for {aim}: {result.model} {doing(result)}"),
+            task,
+            save,
         )
     found, result = candidates(kind, goal)[PATH], kind.measure(kind.complete({PATH: None}))
     summary, needed = (
-        f"{result.model} cannot be certified for {aim}. {found.advice}",
+        f"{result.model} cannot be {verb} for {aim}. {found.advice} {plain_offer(kind, goal)[1]}".strip(),
         found.certified.needed if found.certified else None,
     )
     return _traced(workspace, replace(result, feasible=False, summary=summary, tasks_needed=needed), task, save)

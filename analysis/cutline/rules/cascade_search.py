@@ -9,7 +9,7 @@ from cutline.policy.pipelines import STAGES
 from cutline.rules.assumptions import Assumptions
 from cutline.rules.axis import Axis
 from cutline.rules.certificates import Certificate
-from cutline.rules.choice import Choice
+from cutline.rules.choice import NOT_SAVED, Choice
 from cutline.rules.cost import MILLION, known, spend
 from cutline.rules.goals import Goal
 from cutline.rules.kinds.cascade import CascadeRule, confidence_scale, right_answers
@@ -96,6 +96,7 @@ def search_cascades(
     signal: str = "confidence",
     assume: Assumptions | None = None,
     max_error: float | None = None,
+    certify: bool = True,
     confidence: float | None = None,
     splits: int = SEARCH_SPLITS,
     seed: int = 0,
@@ -110,11 +111,15 @@ def search_cascades(
     if not 0 <= within <= 1:
         raise InputError(f"{within} is not a margin of accuracy.", remedy="For one point, give 0.01.")
     sample = workspace.sample(selection)
+    sample.sampling.require_rates()
     names, contenders, rows, warnings = _contenders(workspace, sample, models or sample.models, signal)
-    goal = budget(CascadeRule, max_error, confidence, len(names))
+    goal = None if max_error is None else budget(CascadeRule, max_error, certify, confidence, len(names))
+    if goal is None and confidence is not None:
+        message = f"A margin of accuracy is estimated on unseen cases, and not certified. {Option('max_error')} can be."
+        warnings += (Notice("not_certified", message),)
     groups = None if sample.groups is None else sample.groups[rows]
     if goal and goal.confidence and (obstacle := sample.sampling.obstacle(within=None)):
-        raise SelectionError(obstacle, remedy=f"To search without a certificate, leave out {Option('confidence')}.")
+        raise SelectionError(obstacle, remedy=f"To search without a certificate, use {Option('certify', 'False')}.")
     if sample.weights or sample.models_with_traffic:
         message = (
             "The search ranks cascades on the labelled cases as they are. Only the winner is priced on the traffic."
@@ -145,7 +150,9 @@ def search_cascades(
             unseen=unseen,
             searched=len(names),
         )
-        whole = finished_with(workspace, replace(choice.result(), searched=len(names)), save=save)
+        as_asked = choice.claim.certificate is not None or (confidence is None and not (goal and goal.certify))
+        whole = finished_with(workspace, replace(choice.result(), searched=len(names)), save=save and as_asked)
+        warnings += (*choice.shortfall, *(NOT_SAVED,) * (save and not as_asked))
         warnings += tuple(notice for notice in whole.warnings if notice not in choice.figures.warnings)
     elif save:
         warnings += (Notice("not_saved", "The winner is one model alone, so there is no cascade to save."),)
@@ -161,7 +168,7 @@ def search_cascades(
         candidates=candidates,
         certified=bool(whole and whole.certified),
         certificate=whole.certificate if whole else None,
-        saved=save and whole is not None,
+        saved=whole is not None and whole.saved,
         warnings=warnings,
         cascade=whole,
     )
@@ -220,7 +227,7 @@ def _allowed(
     stops = [sweep.stop(threshold) for threshold in contender.grid]
     if goal.confidence is None:
         return np.array([goal.met(sweep, stop) for stop in stops], dtype=bool)
-    return goal.certify(sweep, seed=seed).stops[stops]
+    return goal.certified(sweep, seed=seed).stops[stops]
 
 
 def _unseen(

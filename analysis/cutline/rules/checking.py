@@ -86,9 +86,8 @@ def _check_target(new: Arrivals, limit: Limit, tests: int) -> TargetCheck:
         looks[_REVISED] = new.seen & ~new.evidence
     looks |= {name: new.evidence & rows for name, rows in new.now.parts.items()}
     found = [_test(new, limit, tests * len(looks), cases, name) for name, cases in looks.items()]
-    if unfit := unfit_labels(
-        new.now, new.evidence, new.now.answered & (new.answers | ~new.seen), new.now.arrived, limit
-    ):
+    batches = 2 * new.now.arrived + new.answers  # the old rows of a folder that is imported again are no new traffic
+    if unfit := unfit_labels(new.now, new.evidence, new.now.answered & (new.answers | ~new.seen), batches, limit):
         seen = f"On them it is {percent(found[0].observed.value)}, which may be far off."
         summary = f"Target: {limit}. The new labels cannot test it: {unfit}. {seen} Label a random sample of new cases."
         return replace(found[0], summary=summary, verdict="too_few", unfit_labels=unfit)

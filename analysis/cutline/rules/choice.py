@@ -12,7 +12,8 @@ from cutline.rules.holdout import HalfSplits, without_target
 from cutline.rules.kind import Result, RuleKind, Thresholds
 from cutline.rules.reading import range_notices, raw_range_notices
 from cutline.rules.saving import rule_name, save_rule, sealed
-from cutline.rules.tuning import advice, aim, best_thresholds, candidates, labels_obstacle
+from cutline.rules.tuning import advice, aim, best_thresholds, candidates, labels_obstacle, plain_offer
+from cutline.rules.tuning_cases import remember
 from cutline.schema.errors import InputError
 from cutline.schema.results import Notice, Progress, as_json
 from cutline.stats.splits import SPLITS
@@ -30,6 +31,8 @@ class OutOfReach(Result):
     feasible: bool = False
     threshold: None = None
     labels_needed: int | None
+    #: What plain tuning would give, where only the certificate is out of reach.
+    uncertified_thresholds: dict[str, float | None] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,7 @@ class Choice:
     searched: int = 1
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "goal", self.goal and self.goal.among(self.kind.cases.count_models))
         for value in self.thresholds.values():
             if value is not None and not math.isfinite(value):
                 raise InputError(f"{value} is not a threshold.", remedy="Give a number, such as 0.5.")
@@ -67,6 +71,18 @@ class Choice:
     def out_of_range(self) -> tuple[Notice, ...]:
         bounded = {name: value for name, value in self.thresholds.items() if not self.kind.is_raw(name)}
         return range_notices(bounded, self.kind.scale, lambda: self.kind.options().get("reading", {}))
+
+    @property
+    def refusals(self) -> tuple[Notice, ...]:
+        """Why it cannot be saved."""
+        return (*self.out_of_range, *self.kind.faults())
+
+    @property
+    def shortfall(self) -> tuple[Notice, ...]:
+        """Where a certificate was asked for and these thresholds have none: what to know before saving them."""
+        if self.goal is None or not self.goal.certify or self.claim.certificate:
+            return ()
+        return (Notice("not_certified", f"{self.claim.summary} Saving it promises nothing about new cases."),)
 
     @property
     def _beyond_raw_scores(self) -> tuple[Notice, ...]:
@@ -118,7 +134,7 @@ class Choice:
         """What the rule would do and promise, with none of the evidence that takes time to gather."""
         kind, cases, claimed = self.kind, self.kind.cases, self.claim
         selection = cases.selection.without("split") if kind.split else cases.selection
-        searched = self.goal.searched if self.goal else self.searched
+        searched = max(self.goal.shares if self.goal else 1, self.searched)
         return Rule(
             name=rule_name(*self.slot),
             kind=kind.name,
@@ -138,9 +154,9 @@ class Choice:
         )
 
     def rule(self, progress: Progress | None = None) -> Rule:
-        """The rule to save. Raises if no value can reach one of its thresholds."""
-        if self.out_of_range:
-            raise InputError(self.out_of_range[0].message, remedy="Nothing was saved.")
+        """The rule to save. Raises if no value can reach one of its thresholds, or its data is at fault."""
+        if self.refusals:
+            raise InputError(self.refusals[0].message, remedy="Nothing was saved.")
         kind, cases = self.kind, self.kind.cases
         evidence = {"in_sample": self.figures.evidence(), "held_out": self.unseen or self.held_out(progress)}
         if (measured := kind.measured(self.thresholds)) is not None:
@@ -151,6 +167,7 @@ class Choice:
             "cases": kind.n,
             "sequence": cases.sequence,
         }
+        data |= {"tuning_cases": remember(kind.outcomes(self.thresholds))} if kind.n else {}
         data |= {"split": kind.split} if kind.split else {}
         return sealed(replace(self.outline(), models=kind.served(), evidence=as_json(evidence), data=data))
 
@@ -165,17 +182,21 @@ def out_of_reach(kind: RuleKind[Any], goal: Goal, *, seed: int = 0) -> OutOfReac
     found = candidates(kind, goal, seed=seed)
     first = next(iter(found.values()), None)
     verb = "keeps" if goal.confidence is None else "can be certified to keep"
+    plain, offer = plain_offer(kind, goal)
     return OutOfReach(
-        summary=f"No threshold {verb} {aim(kind, goal)}. {advice(found)}".strip(),
+        summary=f"No threshold {verb} {aim(kind, goal)}. {advice(found)} {offer}".strip(),
+        uncertified_thresholds=plain,
         labels_needed=first.certified.needed if first and first.certified else None,
-        warnings=kind.cases.warnings,
+        warnings=tuple(dict.fromkeys((*kind.cases.warnings, *kind.faults()))),
     )
 
 
 def held_out_for(
     kind: RuleKind[Any], goal: Goal | None, *, splits: int = SPLITS, seed: int = 0, progress: Progress | None = None
 ) -> Any:
-    goal = goal.uncertified if goal and labels_obstacle(kind, goal) else goal
+    if kind.cases.weights.unfit:
+        return None
+    goal = goal and (goal.uncertified if labels_obstacle(kind, goal) else goal.among(kind.cases.count_models))
     key = ("held out", kind.key, goal, splits, seed)
     return kind.cases.recent(key, lambda: kind.held_out(goal, splits=splits, seed=seed, progress=progress))
 

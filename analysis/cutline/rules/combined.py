@@ -54,8 +54,9 @@ def band(
     model: str | None = None,
     max_miss: float | None = None,
     min_precision: float | None = None,
+    certify: bool = True,
     confidence: float | None = None,
-    searched: int = 1,
+    searched: int | None = None,
     allow_below: float | None = None,
     block_from: float | None = None,
     assume: Assumptions | None = None,
@@ -77,7 +78,9 @@ def band(
         )
         raise InputError("A band has two ends.", remedy=remedy)
     if max_miss is not None:
-        goal = Goal(max_miss=max_miss, min_precision=min_precision, confidence=confidence, searched=searched)
+        goal = Goal(
+            max_miss=max_miss, min_precision=min_precision, certify=certify, confidence=confidence, searched=searched
+        )
     given = None if allow_below is None else {ALLOW: allow_below, BLOCK: block_from}
     result: BandFigures | OutOfReach = finished(
         workspace, _chosen(kind, given, goal, splits, seed, progress), save=save

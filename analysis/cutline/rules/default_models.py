@@ -22,10 +22,10 @@ def cheap_and_expensive(workspace: Workspace, sample: Sample, scale: Scale) -> t
     prices = tuple(workspace.settings.price(model) for model in sample.models)
 
     def judge(model: str) -> tuple[float, float, float | None]:
-        """Its mean cost, its accuracy and, unless it gives only hard labels, its merit as a first stage."""
+        """Its mean cost, its accuracy on all cases and, unless its labels are hard, its merit as a first stage."""
         answers = sample.answers(model)
         cost = float(priced(answers, prices[sample.models.index(model)], answers.usable)[0].mean())
-        accuracy = np.count_nonzero(answers.correct & answers.usable) / np.count_nonzero(answers.usable)
+        accuracy = float(np.average(answers.correct & answers.usable, weights=sample.weights.values))
         if not (answers.usable & ~answers.hard).any():
             return cost, accuracy, None
         return cost, accuracy, _auroc(sample, model) if scale.on_score else accuracy
@@ -67,7 +67,9 @@ def best_ranker(sample: Sample) -> str:
 
 
 def _auroc(sample: Sample, model: str) -> float:
+    """Over all the cases, so that models are judged alike: a pair with a missing score counts as a tie."""
     try:
-        return scored(sample, model, Scale("score")).sweep.auroc or 0.0
+        scores = scored(sample, model, Scale("score"))
+        return 0.5 + ((scores.sweep.auroc or 0.0) - 0.5) * float(scores.usable.mean()) ** 2
     except SelectionError:
         return 0.0

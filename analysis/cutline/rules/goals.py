@@ -39,6 +39,8 @@ FORMS = {
 }
 
 
+#: A budget or floor is certified at this confidence unless the user says otherwise.
+CONFIDENCE = 0.95
 #: Only a labelling queue can certify these.
 QUEUE_FORMS = ("per_request", "scoped_miss", "loss")
 
@@ -88,8 +90,9 @@ class Limit:
 class Goal:
     """One of: a budget on one rate; precision and recall floors; the best F1; the costs of errors; a daily capacity.
 
-    With `confidence`, the threshold is certified. `searched` is then the number of models or signals that you are
-    choosing among on these cases.
+    A budget or floor is certified at `confidence`, by default 95%; `certify=False` asks for plain tuning. `searched` is
+    the number of candidates that you are choosing among, by default every model that answered the cases.
+    A capacity holds on 19 days in 20, or `on_average`.
     """
 
     max_miss: float | None = None
@@ -106,8 +109,10 @@ class Goal:
     max_misses_per_request: float | None = None
     max_scoped_miss: float | None = None
     max_loss: float | None = None
+    on_average: bool = False
+    certify: bool = True
     confidence: float | None = None
-    searched: int = 1
+    searched: int | None = None
 
     def __post_init__(self) -> None:
         if len(self._forms()) != 1:
@@ -127,14 +132,29 @@ class Goal:
             raise InputError(f"{self.max_flagged_per_day} is not a number of cases a day.", remedy="Give one above 0.")
         if self.confidence is not None and not self.rates:
             raise InputError("Only a budget or a floor can be certified.", remedy=f"Leave out {Option('confidence')}.")
+        if self.confidence is not None and not self.certify:
+            raise InputError("Plain tuning has no confidence.", remedy=f"Leave out {Option('confidence')}.")
+        if self.on_average and self.max_flagged_per_day is None:
+            raise InputError(f"{Option('on_average')} goes with a daily capacity.")
+        if self.searched is not None and self.searched < 1:
+            raise InputError(f"Cannot search {self.searched} models.", remedy="Give 1 or more.")
+        object.__setattr__(self, "certify", self.certify and bool(self.rates))
+        if self.certify and self.confidence is None:
+            object.__setattr__(self, "confidence", CONFIDENCE)
 
     @classmethod
     def limiting(
-        cls, metric: Metric, value: float | None = None, confidence: float | None = None, searched: int = 1
+        cls,
+        metric: Metric,
+        value: float | None = None,
+        confidence: float | None = None,
+        searched: int | None = None,
+        *,
+        certify: bool = True,
     ) -> "Goal":
         """A limit on one metric; by default, its usual one."""
         stated: dict[str, Any] = {metric.limit: metric.usual if value is None else value}
-        return cls(**stated, confidence=confidence, searched=searched)
+        return cls(**stated, certify=certify, confidence=confidence, searched=searched)
 
     @classmethod
     def of(cls, rule: Rule) -> "Goal | None":
@@ -143,6 +163,8 @@ class Goal:
         stated: dict[str, Any] = (
             {"confidence": promised.get("confidence")} | rule.target | {"searched": searched_for(rule)}
         )
+        stated["certify"] = stated["confidence"] is not None
+        stated.setdefault("on_average", "max_flagged_per_day" in stated)  # policies before version 3 knew no other way
         try:
             return cls(**{field.name: stated[field.name] for field in fields(cls) if field.name in stated})
         except (InputError, TypeError):
@@ -170,16 +192,35 @@ class Goal:
 
     @property
     def target(self) -> dict[str, Any]:
-        stated = {name: value for name, value in vars(self).items() if value is not None and name != "searched"}
-        return stated if self.confidence is None else stated | {"searched": self.searched}
+        stated = {name: value for name in FORMS[self.form] if (value := getattr(self, name)) is not None}
+        if self.form == "capacity":
+            return stated | {"on_average": self.on_average}
+        return stated | ({"confidence": self.confidence, "searched": self.shares} if self.certify else {})
+
+    @property
+    def shares(self) -> int:
+        """The equal parts into which a certificate's risk is split."""
+        return self.searched or 1
+
+    def among(self, models: Callable[[], int]) -> "Goal":
+        """Allowing for a choice among so many models, unless the user has said how many."""
+        return replace(self, searched=models()) if self.certify and self.searched is None else self
+
+    def split(self, parts: int) -> "Goal":
+        """For one of several certificates that must hold together."""
+        return replace(self, searched=self.shares * parts) if self.certify else self
+
+    def as_sure_as(self, other: "Goal") -> "Goal":
+        return replace(self, certify=other.certify, confidence=other.confidence, searched=other.searched)
 
     @property
     def uncertified(self) -> "Goal":
-        return replace(self, confidence=None, searched=1)
+        return replace(self, certify=False, confidence=None, searched=None)
 
     def __str__(self) -> str:
         if self.max_flagged_per_day is not None:
-            return f"at most {self.max_flagged_per_day:,.10g} flagged a day"
+            days = "on average" if self.on_average else "on 19 days in 20"
+            return f"at most {self.max_flagged_per_day:,.10g} flagged a day {days}"
         if self.form == "costs":
             return f"the least cost, at {self.miss_cost:g} a miss and {self.false_alarm_cost:g} a false alarm"
         return " and ".join(f"{limit.bound} {limit.metric.noun}" for limit in self.limits) or "the best F1"
@@ -187,7 +228,7 @@ class Goal:
     def stop(self, sweep: Sweep, *, seed: int = 0) -> int | None:
         """The stop to use; None if none will do."""
         if self.confidence is not None:
-            return self.certify(sweep, seed=seed).best
+            return self.certified(sweep, seed=seed).best
         if self.miss_cost is not None and self.false_alarm_cost is not None:
             return cheapest_stop(sweep, self.miss_cost, self.false_alarm_cost)
         if self.form in ("floors", "f1"):
@@ -218,10 +259,10 @@ class Goal:
         }
         return by_cells[self.limits[0].metric.among]
 
-    def certify(self, sweep: Sweep, *, seed: int = 0) -> Certified:
+    def certified(self, sweep: Sweep, *, seed: int = 0) -> Certified:
         """Two floors share the risk, and the best F1 among the stops certified for both is recommended."""
         assert self.confidence is not None
-        searched = self.searched * len(self.limits)
+        searched = self.shares * len(self.limits)
         each = [
             _CERTIFIERS[limit.metric.among](sweep, limit.budget, self.confidence, searched=searched, seed=seed)
             for limit in self.limits
@@ -250,7 +291,7 @@ class Goal:
             first.value,
             self.confidence,
             sampling,
-            searched=self.searched,
+            searched=self.shares,
             seed=seed,
             survives_mix=first.metric.within_class,
             at_least=first.metric.higher_is_better,

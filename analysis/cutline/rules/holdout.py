@@ -93,7 +93,7 @@ def held_out(
     elif first.groups is None or goal.confidence is None:
         return _summarised(goal, limit, {MISS_RATE: _miss_rates(first, goal, [limit.value], splits, seed, progress)[0]})
     else:
-        rank = cache(partial(certified_rank, budget=limit.value, confidence=goal.confidence, searched=goal.searched))
+        rank = cache(partial(certified_rank, budget=limit.value, confidence=goal.confidence, searched=goal.shares))
         counts = certified_miss_counts(
             first.values, first.truth, first.groups, rank, splits=splits, seed=seed, progress=progress
         )
@@ -102,7 +102,7 @@ def held_out(
 
 
 def _tuned_counts(axes: Sequence[Axis], goal: Goal, splits: int, seed: int, progress: Progress | None) -> Counts:
-    each = replace(goal, searched=goal.searched * len(axes))
+    each = goal.split(len(axes))
 
     def choose(tuning: Sweep) -> Ints:
         stop = each.stop(tuning, seed=seed)
@@ -192,7 +192,7 @@ def band(
 
         rates = metric.of(_counts(axis, choose, splits, seed, progress))
     elif metric.within_class:
-        rates = _miss_rates(axis, Goal(max_miss=0), budgets.tolist(), splits, seed, progress)
+        rates = _miss_rates(axis, Goal(max_miss=0, certify=False), budgets.tolist(), splits, seed, progress)
     else:
         rates = metric.of(_counts(axis, partial(error_budget_stops, budgets=budgets), splits, seed, progress))
     return Band(budgets, *np.array([percentiles(row) for row in rates]).T)
@@ -215,7 +215,7 @@ def _miss_rates(
     def rank(budget: float, counts: Ints) -> Ints:
         if goal.confidence is None:
             return allowed(budget, counts)
-        ranks = {n: certified_rank(n, budget, goal.confidence, searched=goal.searched) for n in set(counts.tolist())}
+        ranks = {n: certified_rank(n, budget, goal.confidence, searched=goal.shares) for n in set(counts.tolist())}
         return np.array([-1 if ranks[n] is None else ranks[n] for n in counts.tolist()])
 
     positives, n = axis.sweep.positive_scores, axis.sweep.n

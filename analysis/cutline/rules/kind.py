@@ -204,6 +204,10 @@ class RuleKind(ABC, Generic[C]):
         """The positive class, if the runtime needs it."""
         return None
 
+    def faults(self) -> tuple[Notice, ...]:
+        """What is wrong with its data. Until that is mended, nothing is certified or saved."""
+        return self.cases.damage
+
     def is_raw(self, threshold: str) -> bool:
         """Whether the threshold of this name is on raw scores."""
         return self.raw
@@ -273,8 +277,9 @@ class RuleKind(ABC, Generic[C]):
         trial = outcomes.trials[metric.limit]
         if not (counted := trial.among & outcomes.answered).any():
             return None
-        failing = rate(trial.failed, counted, weights=self.cases.weights).value or 0.0
-        return Goal.limiting(metric, float(BUDGETS[np.searchsorted(BUDGETS, failing)]))
+        if (failing := rate(trial.failed, counted, weights=self.cases.weights).value) is None:
+            return None
+        return Goal.limiting(metric, float(BUDGETS[np.searchsorted(BUDGETS, failing)]), certify=False)
 
     def held_out(self, goal: Goal | None, *, splits: int, seed: int, progress: Progress | None = None) -> Any:
         """How tuning for the goal fares on unseen cases."""

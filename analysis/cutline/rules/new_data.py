@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from cutline.policy import Rule
 from cutline.rules.kind import Outcomes, RuleKind
 from cutline.rules.reopening import kind_of, reopen, replay
+from cutline.rules.tuning_cases import unseen_cases
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
@@ -32,6 +33,7 @@ class Origin:
     sequence: int
     kind: RuleKind[Any] | None
     warnings: tuple[Notice, ...] = ()
+    elsewhere: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,9 @@ class Arrivals:
     #: The tuning cases are here, and still have the answers and labels that they had.
     intact: bool
     warnings: tuple[Notice, ...]
+    #: The rule was tuned in another workspace; and the cases that it was tuned on cannot be told from the rest here.
+    elsewhere: bool = False
+    indistinct: bool = False
 
 
 def origin(workspace: Workspace, rule: Rule) -> Origin:
@@ -70,8 +75,7 @@ def origin(workspace: Workspace, rule: Rule) -> Origin:
     if any(saved.data == rule.data for saved in saved_here) and (altered or (at_stated and at_stated.n == size)):
         message = "The cases that it was tuned on have changed or gone. Only later imports count as new."
         return Origin(stated, None, (Notice("tuning_data_changed", message),))
-    message = "The cases that it was tuned on are not in this workspace, so every answer here counts as new."
-    return Origin(0, None, (Notice("tuned_elsewhere", message),))
+    return Origin(0, None, elsewhere=True)
 
 
 def _reopened(workspace: Workspace, rule: Rule, sequence: int) -> RuleKind[Any] | None:
@@ -87,6 +91,8 @@ def is_tuned_on(kind: RuleKind[Any], rule: Rule) -> bool:
 
 def arrivals(workspace: Workspace, rule: Rule) -> Arrivals:
     now, start = replay(workspace, rule), origin(workspace, rule)
+    if start.elsewhere:
+        return _from_elsewhere(rule, now)
     later, silent = now.answered & (now.arrived > start.sequence), now.expected & ~now.answered
     try:
         before = replay(workspace, rule, at=start.sequence)
@@ -113,6 +119,25 @@ def arrivals(workspace: Workspace, rule: Rule) -> Arrivals:
     unchanged = np.count_nonzero(seen & same & ~revised) == np.count_nonzero(before.answered & before.labelled)
     intact = start.kind is not None and unchanged
     return Arrivals(now, before, start.sequence, answers, evidence, silent & ~known, seen, revised, intact, warnings)
+
+
+def _from_elsewhere(rule: Rule, now: Outcomes) -> Arrivals:
+    """With no history to go by, the policy's own record tells the new cases."""
+    unseen, none = unseen_cases(rule.data, now), np.zeros(now.cases.n, dtype=bool)
+    new = now.answered & (True if unseen is None else unseen)
+    notice = Notice("tuned_elsewhere", "It was tuned in another workspace, and every answer here counts as new.")
+    if unseen is None:
+        message = "The cases that it was tuned on may be here, and cannot be told from the new ones."
+        notice = Notice(
+            "not_checked", f"{message} Import only new cases, with ids and times, or tune and export again."
+        )
+    elif old := np.count_nonzero(now.answered & ~new):
+        message = f"It was tuned in another workspace. {old:,} answers here may be from then, and are left out."
+        notice = Notice("tuned_elsewhere", message)
+    if kind_of(rule).whole_groups and now.cases.groups is not None:
+        new &= (np.bincount(now.cases.groups, weights=now.answered & ~new) == 0)[now.cases.groups]
+    silent, seen = now.expected & ~now.answered, now.answered & ~new
+    return Arrivals(now, None, 0, new, new & now.labelled, silent, seen, none, False, (notice,), True, unseen is None)
 
 
 def _judged_differently(now: Outcomes, before: Outcomes, twin: Ints) -> Bools:

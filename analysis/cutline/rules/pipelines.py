@@ -36,8 +36,9 @@ def review(
     reviewer_threshold: float | None = None,
     assume: Assumptions | None = None,
     max_dropped: float | None = None,
+    certify: bool = True,
     confidence: float | None = None,
-    searched: int = 1,
+    searched: int | None = None,
     splits: int = SPLITS,
     seed: int = 0,
     save: bool = False,
@@ -51,7 +52,7 @@ def review(
     kind = ReviewRule(
         workspace, workspace.sample(selection), screen, reviewer, reviewer_threshold=reviewer_threshold, assume=assume
     )
-    goal = budget(kind, max_dropped, confidence, searched)
+    goal = budget(kind, max_dropped, certify, confidence, searched)
     if (found := _thresholds(kind, threshold, goal, seed)) is None:
         return _out_of_reach(workspace, kind, goal, seed, save)
     choice = Choice(
@@ -70,14 +71,15 @@ def gate(
     on_low: str = "skip",
     assume: Assumptions | None = None,
     max_miss: float | None = None,
+    certify: bool = True,
     confidence: float | None = None,
-    searched: int = 1,
+    searched: int | None = None,
     seed: int = 0,
     save: bool = False,
 ) -> Gate | OutOfReach:
     """Price the gate at `threshold`, or else at the highest one within `max_miss`. `save` also keeps `assume`."""
     kind = GateRule(workspace, workspace.sample(selection), model, on_low=on_low, assume=assume)
-    goal = budget(kind, max_miss, confidence, searched)
+    goal = budget(kind, max_miss, certify, confidence, searched)
     if (found := _thresholds(kind, threshold, goal, seed)) is None:
         return _out_of_reach(workspace, kind, goal, seed, save)
     result: Gate = Choice(kind, found, goal, seed=seed).result()
@@ -96,8 +98,9 @@ def cascade(
     signal: str = "confidence",
     assume: Assumptions | None = None,
     max_error: float | None = None,
+    certify: bool = True,
     confidence: float | None = None,
-    searched: int = 1,
+    searched: int | None = None,
     seed: int = 0,
     save: bool = False,
 ) -> Cascade | OutOfReach:
@@ -113,9 +116,9 @@ def cascade(
         for name, at in (track_thresholds or {}).items()
     }
     if not models:
-        models, searched = default_cascade(workspace, sample), max(searched, len(sample.models) - 1)
+        models, searched = default_cascade(workspace, sample), searched and max(searched, len(sample.models) - 1)
     kind = CascadeRule(workspace, sample, models, signal=signal, per_track=per_track or bool(own), assume=assume)
-    goal, found = budget(kind, max_error, confidence, searched), kind.complete({kind.main: threshold})
+    goal, found = budget(kind, max_error, certify, confidence, searched), kind.complete({kind.main: threshold})
     if threshold is None and len(own) < len(sample.tracks):
         if (best := _thresholds(kind, None, goal, seed)) is None and not own:
             return _out_of_reach(workspace, kind, goal, seed, save)
@@ -123,15 +126,24 @@ def cascade(
     elif per_track:
         found |= {track_key(track): threshold for track in kind.tracks}
     thresholds = found | own | _second(len(models), second_threshold, found[kind.main])
-    result: Cascade = replace(Choice(kind, thresholds, goal, seed=seed).result(), searched=goal.searched if goal else 1)
+    choice = Choice(kind, thresholds, goal, seed=seed)
+    result: Cascade = replace(choice.result(), searched=choice.goal.shares if choice.goal else 1)
     return finished_with(workspace, result, save=save)
 
 
 def budget(
-    kind: RuleKind[Any] | type[RuleKind[Any]], limit: float | None, confidence: float | None, searched: int
+    kind: RuleKind[Any] | type[RuleKind[Any]],
+    limit: float | None,
+    certify: bool,
+    confidence: float | None,
+    searched: int | None,
 ) -> Goal | None:
-    """A limit on the kind's chief metric. A confidence alone means the usual limit."""
-    return None if limit is None and confidence is None else Goal.limiting(kind.limited[0], limit, confidence, searched)
+    """A limit on the kind's chief metric."""
+    if limit is not None:
+        return Goal.limiting(kind.limited[0], limit, confidence, searched, certify=certify)
+    if confidence is not None:
+        raise InputError("A certificate is for a budget.", remedy=f"Give {Option(kind.limited[0].limit)}.")
+    return None
 
 
 P = TypeVar("P", Review, Gate, Cascade)

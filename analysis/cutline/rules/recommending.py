@@ -1,7 +1,10 @@
 """The model that does best for a goal, and the pairs of models worth pricing."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from cutline.rules.default_models import cheap_and_expensive
 from cutline.rules.goals import Goal
@@ -9,7 +12,8 @@ from cutline.rules.kinds.single import SingleRule
 from cutline.rules.metrics import FLAG_RATE, RECALL
 from cutline.rules.scale import Scale
 from cutline.rules.tune import OVER_CAPACITY, single_rule
-from cutline.rules.tuning import Candidates, best_thresholds, candidates
+from cutline.rules.tuning import Candidates, best_thresholds, candidates, plain_offer
+from cutline.schema.arrays import Bools
 from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice, about, percent
@@ -63,7 +67,7 @@ def recommend(
         return (first, last) if last else ()
 
     return replace(
-        best_of(kinds, replace(goal, searched=max(goal.searched, len(kinds))), seed=seed),
+        best_of(kinds, _among(goal.among(sample.count_models), len(kinds)), seed=seed),
         review=() if sample.outcome is None else pair("score"),
         cascade=pair("confidence"),
         warnings=tuple(dict.fromkeys(warnings)),
@@ -75,15 +79,13 @@ def best_of(kinds: Sequence[SingleRule], goal: Goal, *, seed: int = 0) -> Recomm
         return _best_within_capacity(kinds, goal)
     found = {kind.models[0]: candidates(kind, goal, seed=seed)[kind.main] for kind in kinds}
     tables = {model: own.axis.weighted_counts(own.best) for model, own in found.items() if own.best is not None}
-    best = max(
-        tables,
-        key=lambda model: goal.merit(tables[model], found[model].axis.share(found[model].best or 0)),
-        default=None,
-    )
+    best = _winner([(kind, found[kind.model]) for kind in kinds if kind.model in tables])
     if best is None:
         who = f"{kinds[0].models[0]} cannot" if len(kinds) == 1 else "None of these models can"
         verb = "be certified for" if goal.confidence else "reach"
         summary = f"{who} {verb} {goal}. {next(iter(found.values())).advice}"
+        if len(kinds) == 1:
+            summary = f"{summary} {plain_offer(kinds[0], goal)[1]}".strip()
     else:
         who = f"{best} does best: it" if len(tables) > 1 else best
         summary = _sentence(who, f"{kinds[0].name}s", found[best], tables[best])
@@ -100,6 +102,39 @@ def best_of(kinds: Sequence[SingleRule], goal: Goal, *, seed: int = 0) -> Recomm
             for model, own in found.items()
         ),
     )
+
+
+def _among(goal: Goal, models: int) -> Goal:
+    return replace(goal, searched=max(goal.shares, models)) if goal.certify else goal
+
+
+def _winner(entrants: Sequence[tuple[SingleRule, Candidates]]) -> str | None:
+    """The model that was asked the most meets each other one in turn, on the cases that both were asked."""
+    ordered = sorted(entrants, key=lambda entrant: -np.count_nonzero(entrant[0].first.answers.asked))
+    best = next(iter(ordered), None)
+    for rival in ordered[1:]:
+        assert best is not None
+        asked = [kind.first.answers.asked for kind, _ in (best, rival)]
+        shared = None if np.array_equal(asked[0], asked[1]) else asked[0] & asked[1]
+        if _merit(*rival, shared) > _merit(*best, shared):
+            best = rival
+    return best[0].model if best else None
+
+
+def _merit(kind: SingleRule, found: Candidates, shared: Bools | None) -> float:
+    """A failed answer takes the cautious action. On only some `shared` cases, the model is tuned afresh on those."""
+    scores, goal = kind.first, found.goal
+    sweep = scores.sweep if shared is None else scores.within(shared)
+    if (stop := found.best if shared is None else goal.uncertified.stop(sweep)) is None:
+        return -math.inf
+    rows = scores.answers.asked if shared is None else shared
+    acted = (scores.values >= sweep.levels[stop]) | (~scores.usable & kind.scale.on_score)
+    weights = kind.cases.weights.whole(kind.cases.n) * rows
+    table = Counts(*(weights @ (side & truth) for side in (acted, ~acted) for truth in (scores.truth, ~scores.truth)))
+    if shared is not None or not kind.on_traffic:
+        return goal.merit(table, float(FLAG_RATE.of(table)))
+    failed = kind.traffic_curve().unscored_share
+    return goal.merit(table, found.axis.share(stop) * (1 - failed) + failed * kind.scale.on_score)
 
 
 def _best_within_capacity(kinds: Sequence[SingleRule], goal: Goal) -> Recommendation:

@@ -207,7 +207,7 @@ class Scored(Owner):
             found.append(Notice("unscored", message))
         if blind:
             message = f"{blind:,} answers of {self.model} lack the probabilities that its {self.scale.name} needs."
-            effect = "They are left out, and are likely the lowest scores, so the miss rate may be far too low."
+            effect = "They count as unscored, and a policy flags them."
             found.append(Notice("no_value", f"{message} {effect if self.scale.on_score else 'They are left out.'}"))
         return tuple(found)
 

@@ -12,7 +12,6 @@ import numpy as np
 from cutline.policy import Policy, Rule
 from cutline.rules.checking import check_targets, count_tests, label_notices
 from cutline.rules.choice import Choice
-from cutline.rules.claims import Claim
 from cutline.rules.goals import limits_of
 from cutline.rules.holdout import floors_mostly_fail
 from cutline.rules.new_data import FLOAT_NOISE, arrivals, is_tuned_on
@@ -98,7 +97,7 @@ def _status(workspace: Workspace, rule: Rule, tests: int, used: set[str]) -> Sta
         choice = reopen_choice(workspace, rule)
         finding, caveat = _against_data(workspace, rule, choice, tests), _extreme(choice)
         outside = _outside_models(choice.kind.cases, rule, used)
-        if not rule.certified and limits_of(rule) and choice.kind.cases.sampling.drawn == NOT_RANDOM:
+        if not rule.certified and limits_of(rule) and choice.kind.cases.weights.unfit:
             caveat, outside = caveat or "its labels are not random", (*choice.kind.cases.sampling.notices, *outside)
         with suppress(SelectionError):  # a later model may have no answers here
             shown = replace(rule, thresholds=choice.kind.all_shown(rule.thresholds))
@@ -159,20 +158,14 @@ def _against_data(workspace: Workspace, rule: Rule, choice: Choice, tests: int) 
     untested = next(iter(label_notices(checked)), None)
     if same or queued or ((drifted or not rule.data.get("cases")) and (new.intact or not rule.data.get("cases"))):
         return _Finding(None, untested)
+    if new.elsewhere and not any(saved.data == rule.data for saved in workspace.settings.rules()):
+        return _Finding(None, untested or new.warnings[0])
     changed = f"The data has changed since {rule.name} was saved"
-    today = choice.claim if choice.kind.digest() else Claim()
-    if rule.certified and today.certificate is None:
-        message = f"{changed}, and today its threshold would not be certified. Tune again."
-        return _Finding("lapsed", Notice("not_certified_now", message))
-    if limits_of(rule) and not rule.edited and today.goal is None:
-        return _Finding(
-            "lapsed", Notice("stale", f"{changed}, and it does not keep its target on today's cases. Tune again.")
-        )
     if not new.intact:
         message = f"{changed}: the cases that it was tuned on are altered or gone. Check it, or save it again."
         return _Finding("lapsed", Notice("stale", message))
     return _Finding(
-        None, Notice("stale", f"Cases were added since {rule.name} was saved; its evidence is from before.")
+        None, untested or Notice("stale", f"Cases were added since {rule.name} was saved; its evidence is from before.")
     )
 
 

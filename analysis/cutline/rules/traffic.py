@@ -10,7 +10,7 @@ from cutline.schema.arrays import Floats
 from cutline.schema.results import Rate
 from cutline.stats.decimals import shortest
 from cutline.stats.rates import rate
-from cutline.stats.traffic import TrafficCurve, days_covered
+from cutline.stats.traffic import TrafficCurve
 from cutline.stats.weights import ClassWeights, StratumWeights
 from cutline.store.sample import Sample
 from cutline.store.sampling import RANDOM
@@ -38,9 +38,7 @@ def traffic_curve(sample: Sample, model: str, scale: Scale) -> TrafficCurve:
         times = None if traffic.times is None else traffic.times[asked]
         weights = weights if weights is None or asked.all() else weights[asked]
         values = scale.values(traffic, answers)
-        return TrafficCurve(
-            values if asked.all() else values[asked], weights, per_day(times, weights), scale.sign(answers)
-        )
+        return TrafficCurve(values if asked.all() else values[asked], weights, times, scale.sign(answers))
 
     traffic = sample.traffic(model)
     return traffic.cached(("traffic curve", model, scale), make)
@@ -56,12 +54,6 @@ def known_levels(scores: Scored) -> Floats:
 def shown(scores: Scored, thresholds: Floats) -> Floats:
     """For each threshold, the shortest decimal that treats every known case the same."""
     return shortest(thresholds, known_levels(scores), scores.sign)
-
-
-def per_day(times: Floats | None, weights: Floats | None) -> float | None:
-    if times is None or not (timed := ~np.isnan(times)).any():
-        return None
-    return float(np.count_nonzero(timed) if weights is None else weights[timed].sum()) / days_covered(times[timed])
 
 
 def traffic_figures(scores: Scored, threshold: float | None) -> TrafficFigures:

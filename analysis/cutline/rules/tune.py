@@ -12,7 +12,7 @@ from cutline.rules.reopening import saved_for
 from cutline.rules.saving import save_rule
 from cutline.rules.scale import Scale, Scored
 from cutline.rules.traffic import TrafficFigures
-from cutline.rules.tuning import candidates
+from cutline.rules.tuning import candidates, plain_offer
 from cutline.schema.display import Plotted
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
@@ -36,7 +36,7 @@ class Tuning(Result, Plotted):
     in_sample: Evaluation | None
     #: The threshold's figures on the split named by `measure_on`.
     measured: Evaluation | None = None
-    #: For a certified threshold: the one that plain tuning picks, and the further share of cases flagged or held.
+    #: Where a certificate was asked for: the threshold that plain tuning picks, and the further share flagged or held.
     uncertified_threshold: float | None = None
     extra_traffic: float | None = None
     #: Where nothing can be certified: the labels needed in all, and if they are positives, the same number again.
@@ -200,18 +200,20 @@ def _infeasible(kind: SingleRule, goal: Goal, splits: int, seed: int, progress: 
         candidates(kind, goal, seed=seed).get(kind.main),
         "reach" if goal.confidence is None else "be certified for",
     )
+    plain, offer = plain_offer(kind, goal)
     result = Tuning(
-        summary=f"{kind.models[0]} cannot {verb} {goal}. {found.advice if found else OVER_CAPACITY}",
+        summary=f"{kind.models[0]} cannot {verb} {goal}. {found.advice if found else OVER_CAPACITY} {offer}".strip(),
+        uncertified_threshold=plain[kind.main] if plain else None,
         model=kind.models[0],
         feasible=False,
         threshold=None,
-        goal=goal,
+        goal=goal.among(kind.cases.count_models),
         in_sample=None,
         held_out=held_out_for(kind, goal, splits=splits, seed=seed, progress=progress) if splits else None,
-        warnings=kind.notices(),
+        warnings=tuple(dict.fromkeys((*kind.notices(), *kind.faults()))),
         scored=kind.first,
     )
-    if found is None:
+    if found is None or found.axis.weights.unfit:
         return result
     if (attempt := found.certified) is None:
         return replace(

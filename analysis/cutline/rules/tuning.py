@@ -10,9 +10,11 @@ import numpy as np
 from cutline.rules.axis import Axis
 from cutline.rules.goals import QUEUE_FORMS, Goal
 from cutline.rules.kind import RuleKind
+from cutline.rules.label_drift import drift_obstacle
 from cutline.rules.worst_case import WorstCase
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
+from cutline.schema.results import about
 from cutline.schema.wording import listed, share
 from cutline.stats.certify import Certified
 from cutline.store.cases import Cases
@@ -66,14 +68,15 @@ def candidates(kind: RuleKind[Any], goal: Goal, *, seed: int = 0) -> dict[str, C
 
     def find() -> dict[str, Candidates]:
         axes = kind.axes(goal)
-        each = replace(goal, searched=goal.searched * max(len(axes), 1))
-        unfit = labels_obstacle(kind, goal)
+        obstacle = " ".join(fault.message for fault in kind.faults()) or labels_obstacle(kind, goal) if axes else ""
         return {
-            name: _on_axis(replace(axis, obstacle=unfit or axis.obstacle), each, seed) for name, axis in axes.items()
+            name: _on_axis(replace(axis, obstacle=obstacle or axis.obstacle), goal, cases, len(axes), seed)
+            for name, axis in axes.items()
         }
 
     check_fit(kind, goal)
     cases: Cases = kind.cases
+    goal = goal.among(cases.count_models)
     return cases.recent(("candidates", kind.key, goal, seed), find)
 
 
@@ -96,6 +99,19 @@ def advice(found: Mapping[str, Candidates]) -> str:
             labels.setdefault(own.advice, []).append(own.axis.label)
     return " ".join(
         f"{listed(names)}: {why}" if all(names) and len(labels) > 1 else why for why, names in labels.items()
+    )
+
+
+def plain_offer(kind: RuleKind[Any], goal: Goal) -> tuple[dict[str, float | None] | None, str]:
+    """Where a goal cannot be certified: what plain tuning would give, and that in a sentence."""
+    if not goal.certify or kind.faults() or (plain := best_thresholds(kind, goal.uncertified)) is None:
+        return None, ""
+    values = {name: about(value) for name, value in kind.all_shown(plain).items()}
+    at = listed(value if len(values) == 1 else f"{name} {value}" for name, value in values.items())
+    at = at if len(values) <= 4 else f"{len(values)} thresholds"
+    return (
+        plain,
+        f"Plain tuning gives {at}, with no promise about new cases. For that, use {Option('certify', 'False')}.",
     )
 
 
@@ -129,20 +145,27 @@ def aim(kind: RuleKind[Any], goal: Goal) -> str:
     return f"{quantity or limit.metric.quantity} to {share(limit.value)} or less"
 
 
-def _on_axis(axis: Axis, goal: Goal, seed: int) -> Candidates:
-    goal = replace(axis.limit, confidence=goal.confidence, searched=goal.searched) if axis.limit else goal
+def _on_axis(axis: Axis, goal: Goal, cases: Cases, axes: int, seed: int) -> Candidates:
+    goal = (axis.limit.as_sure_as(goal) if axis.limit else goal).split(axes)
     sweep, worst = axis.sweep, _worst_case(axis)
-    if not sweep.n and axis.traffic:
+
+    def refused(reason: str) -> Certified:
+        return Certified(np.zeros(len(sweep), dtype=bool), None, None, None, False, reason, 0, sweep)
+
+    if (not sweep.n and axis.traffic) or axis.weights.unfit:
         advice = f"There are no labels to tune on. Label some with {Action.LABEL}, or aim for a daily capacity."
-        nothing = Certified(np.zeros(1, dtype=bool), None, None, None, False, advice, 0, sweep)
-        return Candidates(axis, goal, None, None if goal.confidence is None else nothing, advice)
+        advice = cases.sampling.notices[0].message if sweep.n else advice
+        return Candidates(axis, goal, None, refused(advice) if goal.certify else None, advice)
     plain = worst.stop(goal.uncertified) if worst else goal.uncertified.stop(sweep)
     plain = None if axis.must_act and not plain else plain
-    if goal.confidence is None:
+    if not goal.certify:
         return Candidates(axis, goal, plain, None, "" if plain is not None else _why_not(axis, goal))
-    certified = worst.certify(goal, seed=seed) if worst else goal.certify(sweep, seed=seed)
-    if refusal := axis.obstacle or (axis.must_act if certified.best == 0 else ""):
-        certified = Certified(np.zeros(len(sweep), dtype=bool), None, None, None, False, refusal, 0, sweep)
+    certified = worst.certify(goal, seed=seed) if worst else goal.certified(sweep, seed=seed)
+    refusal = axis.obstacle or (axis.must_act if certified.best == 0 else "")
+    if not refusal and certified.best is not None:
+        refusal = drift_obstacle(axis, goal, certified.best, cases.times, axes=axes, seed=seed)
+    if refusal:
+        return Candidates(axis, goal, plain, refused(refusal), refusal)
     advice = re.sub("positive|negative", axis.unit, certified.advice) if axis.unit else certified.advice
     return Candidates(axis, goal, plain, certified, advice)
 

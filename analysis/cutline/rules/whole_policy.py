@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cutline.policy import Model, Rule
-from cutline.rules.choice import Choice, out_of_reach, tuned
+from cutline.rules.choice import NOT_SAVED, Choice, out_of_reach, tuned
 from cutline.rules.effects import Effect, effect, headline_figures
 from cutline.rules.export import saved_policy
 from cutline.rules.goals import QUEUE_FORMS, Goal
@@ -196,6 +196,8 @@ def _same_share(workspace: Workspace, rule: Rule, kind: RuleKind[Any]) -> Thresh
 
 def _drafted(workspace: Workspace, choice: Choice, summary: str) -> DraftRule:
     kind, outline = choice.kind, choice.outline()
+    if choice.refusals:
+        raise SelectionError(choice.refusals[0].message)
     old, figures = saved_in_slot(workspace, choice.slot), headline_figures(kind, choice.thresholds)
     return DraftRule(
         track="+".join(kind.cases.tracks),
@@ -235,6 +237,7 @@ def save_draft(workspace: Workspace, draft: DraftPolicy) -> DraftPolicy:
         draft,
         summary=f"{draft.summary} {'Saved' if draft.rules else 'Nothing was saved'}.",
         saved=bool(draft.rules),
+        warnings=draft.warnings + (NOT_SAVED,) * (not draft.rules),
     )
 
 

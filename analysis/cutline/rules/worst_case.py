@@ -33,7 +33,7 @@ class WorstCase:
         tried: list[Certified] = []
 
         def best(stop: int) -> int | None:
-            tried[:] = [goal.certify(self._at(stop, seed=seed), seed=seed)]
+            tried[:] = [goal.certified(self._at(stop, seed=seed), seed=seed)]
             return tried[0].best
 
         stop = self._descend(best)

@@ -12,12 +12,14 @@ from enum import Enum
 
 #: The options whose values are pairs, as in ROLE=COLUMN.
 _PAIRS = ("map", "only", "parameters", "settings", "skip", "where")
-_MENTION = re.compile(r'`(?:(?P<option>[a-z][a-z0-9_]*)=(?P<value>"[^`]*"|\{"[^`]*"\})?|(?P<action>[a-z_.]+)\(\))`')
+_MENTION = re.compile(
+    r'`(?:(?P<option>[a-z][a-z0-9_]*)=(?P<value>False|"[^`]*"|\{"[^`]*"\})?|(?P<action>[a-z_.]+)\(\))`'
+)
 
 
 @dataclass(frozen=True)
 class Option:
-    """A parameter, with a suggested value or a placeholder in capitals."""
+    """A parameter, with a suggested value or a placeholder in capitals. The value "False" turns a switch off."""
 
     name: str
     value: str = ""
@@ -25,6 +27,8 @@ class Option:
     def __str__(self) -> str:
         key, equals, rest = self.value.partition("=")
         value = {key: rest} if equals and self.name in _PAIRS else self.value
+        if self.value == "False":
+            return f"`{self.name}=False`"
         written = json.dumps(value, ensure_ascii=False).replace("`", "\\u0060") if value else ""
         return f"`{self.name}={written}`"
 
@@ -63,7 +67,7 @@ def _mentioned(match: re.Match[str]) -> Option | Action | None:
     try:
         if match["action"]:
             return Action(match["action"])
-        value = json.loads(match["value"] or '""')
+        value = "False" if match["value"] == "False" else json.loads(match["value"] or '""')
     except ValueError:  # a user's text that only looks like one
         return None
     return Option(match["option"], value if isinstance(value, str) else "{}={}".format(*value.popitem()))

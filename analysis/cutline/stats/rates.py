@@ -19,6 +19,8 @@ def rate(
     reason: str = "no cases",
 ) -> Rate:
     """The share of the cases in `among` (default: all) that are `hits`."""
+    if weights.unfit:
+        return Rate.undefined(weights.unfit)
     plain = _unweighted(hits if among is None else hits & among, among, groups)
     if weights:
         among = np.ones(len(hits), dtype=bool) if among is None else among

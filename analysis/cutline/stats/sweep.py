@@ -170,6 +170,8 @@ class Sweep:
             plain = wilson(cuts.count(hits), cuts.count(among))
         else:
             plain = cuts.grouped(self.groups, hits, among)
+        if self.weights.unfit:
+            return plain.undefined(self.weights.unfit)
         return weighted_rates(self.weights, cuts, hits, among, plain) if self.weights else plain
 
     @cached_property

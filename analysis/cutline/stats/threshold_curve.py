@@ -89,6 +89,8 @@ class OperatingPoints:
         """As `within`, where each case is a hit with some chance. The interval is that of the nearest whole count."""
         total, size = np.maximum(self._total(chances, cases), 0.0), np.count_nonzero(cases)
         near, value = wilson(np.rint(total), size), ratio(total, size)
+        if unfit := self._sweep.weights.unfit:
+            return near.undefined(unfit)
         if weights := self._sweep.weights:
             own = weights.of(len(cases)) * cases
             value = np.clip(ratio(self._total(chances, own), own.sum()), 0, 1)

@@ -1,29 +1,35 @@
 """The figures of a threshold that need no label: the share of all traffic that reaches it, and how many cases a day."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+import scipy
 
-from cutline.schema.arrays import Floats, Ints
+from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.stats.wilson import Rates, wilson
 
 DAY = 86_400.0
 #: Whole days with no case are taken for gaps in the log once the other days average this many cases.
 BUSY_DAY = 10
+#: The share of days on which a capacity holds.
+DAYS_WITHIN = 0.95
 
 
 class TrafficCurve:
-    """`values` has one entry per request, NaN where it is unscored. `per_day` is their number a day, if it is known.
+    """`values` has one entry per request, NaN where it is unscored. `times` are in seconds, NaN where unknown.
 
     `sign` is as for a `Sweep`.
     """
 
     def __init__(
-        self, values: Floats, weights: Floats | None = None, per_day: float | None = None, sign: int = 1
+        self, values: Floats, weights: Floats | None = None, times: Floats | None = None, sign: int = 1
     ) -> None:
         scored, self.sign = ~np.isnan(values), sign
-        self.n, self.per_day = int(np.count_nonzero(scored)), per_day
+        self.n, self._requests = int(np.count_nonzero(scored)), (values, weights, times)
+        #: The number of requests a day, if it is known.
+        self.per_day = per_day(times, weights)
         self.unscored = len(values) - self.n
         self.unscored_share = float(np.average(~scored, weights=weights)) if self.unscored else 0.0
         self._values = values[scored] if self.unscored else values
@@ -68,13 +74,38 @@ class TrafficCurve:
         share = self.share(thresholds).value * (1 - self.unscored_share) + self.unscored_share * with_unscored
         return share * (np.nan if self.per_day is None else self.per_day)
 
-    def lowest_within(self, capacity: float) -> float | None:
-        """The lowest score from which at most `capacity` cases a day are flagged, unscored ones included."""
+    def fits_most_days(self, threshold: float, capacity: float) -> bool:
+        """Whether at most `capacity` cases are flagged, unscored ones included, on 19 days in 20.
+
+        It must hold of Poisson counts at the observed volumes, and of the observed counts, as flags come in bursts.
+        """
+        values, weights, day, whole, volumes = self._days
+        share = self.daily(np.array([threshold]), with_unscored=True)[0] / (self.per_day or np.nan)
+        if not scipy.special.pdtr(np.floor(capacity), share * volumes).mean() >= DAYS_WITHIN:
+            return False
+        flagged = np.isnan(values) | (values >= self.sign * threshold)
+        counts = np.bincount(day[flagged], None if weights is None else weights[flagged], len(whole))[whole]
+        return bool(np.count_nonzero(counts <= capacity * (1 + 1e-9)) >= DAYS_WITHIN * len(counts))
+
+    @cached_property
+    def _days(self) -> tuple[Floats, Floats | None, Ints, Bools, Floats]:
+        """The timed requests' values, weights and days; the days that stand for a whole one, and their volumes."""
+        values, weights, times = self._requests
+        assert times is not None and self.per_day is not None
+        timed = ~np.isnan(times)
+        day, weights = _day_numbers(times[timed]), None if weights is None else weights[timed]
+        volumes = np.bincount(day, weights).astype(float)
+        whole = (volumes > 0) | (len(day) < BUSY_DAY * np.count_nonzero(volumes))
+        if len(volumes) < 3:
+            return values[timed], weights, day, whole, np.array([max(self.per_day, volumes.max())])
+        whole[[0, -1]] = volumes[[0, -1]] >= np.median(volumes[1:-1])  # a log may start and stop at any hour
+        return values[timed], weights, day, whole, volumes[whole]
+
+    def lowest_where(self, holds: Callable[[float], bool]) -> float | None:
+        """The loosest score that passes a test which every stricter one passes too."""
 
         def fits(place: int) -> bool:
-            return bool(
-                self.daily(self.sign * self.rising[place : place + 1], with_unscored=True)[0] <= capacity * (1 + 1e-9)
-            )
+            return holds(float(self.sign * self.rising[place]))
 
         place = bisect_left(range(self.n), True, key=fits)
         return float(self.sign * self.rising[place] + 0.0) if place < self.n else None
@@ -88,10 +119,20 @@ class TrafficCurve:
         return np.unique(self.rising[np.append(self.n - np.rint(top).astype(np.int64), np.minimum(even, self.n - 1))])
 
 
+def per_day(times: Floats | None, weights: Floats | None) -> float | None:
+    if times is None or not (timed := ~np.isnan(times)).any():
+        return None
+    return float(np.count_nonzero(timed) if weights is None else weights[timed].sum()) / days_covered(times[timed])
+
+
+def _day_numbers(times: Floats) -> Ints:
+    return np.asarray((times - times.min() // DAY * DAY) // DAY, dtype=np.int64)
+
+
 def days_covered(times: Floats) -> float:
     """From the first time to one typical gap after the last, less the empty days of a busy log. Dates count whole."""
     first, last = float(times.min()), float(times.max())
-    counts = np.bincount(((times - first // DAY * DAY) // DAY).astype(np.int64))
+    counts = np.bincount(_day_numbers(times))
     active = int(np.count_nonzero(counts))
     empty = len(counts) - active if len(times) >= BUSY_DAY * active else 0
     if first == last or not (times[:1000] % DAY).any():

@@ -48,6 +48,8 @@ class Weights:
     """The user's own weights. With no `values`, all cases count the same, and it is false."""
 
     values: Floats | None = None
+    #: If set, the cases stand for the traffic in no known way, so that every rate is undefined for this reason.
+    unfit: str = ""
 
     def __bool__(self) -> bool:
         return self.values is not None
@@ -176,7 +178,8 @@ def weighted_rates(weights: Weights, sides: Sides, hits: Pair, among: Pair, plai
     """`plain` is the same rate unweighted: it gives the counts, and the widening that groups call for."""
     independent = wilson(plain.count, plain.total)
     effect = np.fmax(ratio(plain.high - plain.low, independent.high - independent.low) ** 2, 1.0)
-    return Rates(plain.count, plain.total, *weights.shares(sides, hits, among, effect))
+    value, low, high = weights.shares(sides, hits, among, effect)
+    return Rates(plain.count, plain.total, value, low, high)
 
 
 def _exact(count: Floats, total: Floats | int, design_effect: ArrayLike) -> Rates:

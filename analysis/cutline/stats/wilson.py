@@ -20,12 +20,19 @@ class Rates:
     value: Floats
     low: Floats
     high: Floats
+    #: Why none of them is defined, if so.
+    reason: str = ""
+
+    def undefined(self, reason: str) -> "Rates":
+        """The same counts, which say nothing of the traffic."""
+        unknown = np.full(len(self.count), np.nan)
+        return Rates(self.count, self.total, unknown, unknown, unknown, reason)
 
     def at(self, index: int, *, reason: str = "no cases") -> Rate:
         """A value that is reweighted or expected is not `count / total`."""
         count, total = int(self.count[index]), int(self.total[index])
         if total == 0 or np.isnan(self.value[index]):
-            return Rate.undefined(reason)
+            return Rate.undefined(self.reason or reason)
         return Rate(count, total, float(self.value[index]), float(self.low[index]), float(self.high[index]))
 
     def complement(self) -> "Rates":

@@ -17,7 +17,7 @@ from cutline.schema.tables import NO, YES
 from cutline.stats.signals import Distributions, complement, yes_no_confidence
 from cutline.store.alignment import Aligned, CaseIndex
 from cutline.store.cache import Owner
-from cutline.store.queries import alike, over_tracks, own, together, yes_no
+from cutline.store.queries import alike, answered, over_tracks, own, together, yes_no
 from cutline.store.scope import TrackScope
 
 _TOP_OPTION = "options[list_position(probabilities, list_max(probabilities))]"
@@ -138,6 +138,16 @@ class Answers(Owner):
         expected[to_numpy(table["row"])] = False
         expected |= self.usable
         return expected
+
+    @cached_property
+    def asked(self) -> Bools:
+        """The cases with an answer or a failure on record."""
+        if self.usable.all():
+            return self.usable
+        scored, failed = answered(self._index.scope, self.model)
+        asked = self.usable.copy()
+        asked[self._index.align(f"SELECT *, true AS asked FROM (({scored}) UNION ({failed}))").rows] = True
+        return asked & self.expected
 
     @cached_property
     def hard(self) -> Bools:

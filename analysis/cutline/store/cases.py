@@ -75,6 +75,20 @@ class Cases(Owner, ABC):
     def warnings(self) -> tuple[Notice, ...]: ...
 
     @property
+    def damage(self) -> tuple[Notice, ...]:
+        """The damaged parts that may have held rows of these tracks."""
+        return self._views.notices()
+
+    @abstractmethod
+    def count_models(self) -> int:
+        """How many models answered these cases, and so could have been picked."""
+
+    @property
+    @abstractmethod
+    def id_hashes(self) -> NDArray[np.uint64] | None:
+        """As `keys`, but whatever the track is called; None where cases have no ids."""
+
+    @property
     @abstractmethod
     def filters(self) -> tuple[str, ...]:
         """The fields that a selection can filter by."""

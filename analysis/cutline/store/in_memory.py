@@ -27,7 +27,7 @@ class ArrayAnswers(Answers):
         self.model, self.variant, self.mixed = model, BASE_VARIANT, False
         self.raw, self.sign = bool(raw_sign), raw_sign or 1
         self.score = scores * self.sign + 0.0
-        self.usable = self.expected = np.ones(len(scores), dtype=bool)
+        self.usable = self.expected = self.asked = np.ones(len(scores), dtype=bool)
         self.hard = ~self.usable
         self.version = Coded(np.broadcast_to(np.int32(-1), len(scores)), ())
         self.sequence = np.zeros(len(scores), dtype=np.int64)
@@ -44,7 +44,7 @@ class ArraySample(Sample):
     What is worked out from it is kept with it, not in the shared cache, and so is freed with it.
     """
 
-    type, sequence, imports, models_with_traffic, times = "noul", 0, (), (), None
+    type, sequence, imports, models_with_traffic, times, damage, id_hashes = "noul", 0, (), (), None, (), None
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class ArraySample(Sample):
         part = TrackScope(track, DEFAULT_QUESTION, "noul", DEFAULT_LABELS, YES, (model,), yes_label, no_label, sampling)
         self.scope, self.tracks, self.models, self.n = Scope((part,), ()), (track,), (model,), len(outcome)
         self.selection = Selection(track, question=part.question, labels=part.labels, positive=YES)
-        self.outcome, self.groups, self.given_weights = outcome, groups, weights
+        self.outcome, self.declared_groups, self.copies, self.given_weights = outcome, groups, None, weights
         self.gold, self.labelled = Coded(outcome.astype(np.int32), (NO, YES)), np.ones(self.n, dtype=bool)
         self._answers, self._warnings = ArrayAnswers(model, scores, outcome, raw_sign), ()
         self._computed: dict[Hashable, Any] = {}

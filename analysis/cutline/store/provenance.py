@@ -15,7 +15,7 @@ def repeat_notices(sample: "Sample") -> tuple[Notice, ...]:
     reason = next((file["repeats"] for file in _files(sample) if file.get("repeats")), None)
     if reason is None or sample.groups is not None:
         return ()
-    effect = "Counted as separate cases, they make every interval and certificate too sure"
+    effect = "Counted as separate cases, they make every interval too sure, and certify nothing"
     return (Notice("repeated_cases", f"Rows look like repeats of one case. {effect}: {reason}"),)
 
 

@@ -121,6 +121,20 @@ def of_cases(scope: Scope, value: str) -> str:
     )
 
 
+def copies(scope: Scope) -> str:
+    """Part, id and a number for the `text`, of the cases whose text and question another case of the track shares."""
+
+    def track(code: int, part: TrackScope) -> str:
+        return f"""SELECT {code} AS part, id, hash(state, instructions) AS wording
+            FROM (FROM cases WHERE track = {literal(part.track)} AND trim(state) <> '')
+            LEFT JOIN (SELECT id, instructions FROM questions q WHERE {own(part, "q")}) USING (id)"""
+
+    return f"""WITH worded AS MATERIALIZED ({over_tracks(scope, track)}), repeated AS (
+            SELECT part, wording, row_number() OVER (ORDER BY part, min(id)) AS text
+            FROM worded GROUP BY part, wording HAVING count(*) > 1)
+        SELECT part, id, text FROM worded JOIN repeated USING (part, wording)"""
+
+
 def _filters(scope: Scope, part: TrackScope) -> str:
     tests = ["true"]
     for name in dict.fromkeys(name for name, _ in scope.where):

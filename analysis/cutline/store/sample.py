@@ -12,12 +12,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.arrow import to_numpy
 from cutline.schema.coded import Coded
 from cutline.schema.engine import literal, literals
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
 from cutline.schema.selection import SINCE, UNTIL, Selection
 from cutline.schema.tables import BASE_VARIANT
+from cutline.stats.groups import joined_groups, numbered_groups
 from cutline.stats.parallel import in_parallel
 from cutline.stats.weights import UNWEIGHTED, Weights
 from cutline.store import queries
@@ -169,6 +171,16 @@ class Sample(Cases):
         query = "SELECT md5_number_lower(track || chr(0) || id)::UBIGINT AS key FROM sample ORDER BY row"
         return self.cached("keys", lambda: np.asarray(self.read(query)["key"]))
 
+    @property
+    def id_hashes(self) -> NDArray[np.uint64] | None:
+        query = "SELECT md5_number_lower(id)::UBIGINT AS key FROM sample ORDER BY row"
+        return self.cached("id hashes", lambda: np.asarray(self.read(query)["key"]))
+
+    def count_models(self) -> int:
+        if len(self.models) < 2 or not self.scope.where:
+            return max(len(self.models), 1)
+        return max(sum(bool(answers.usable.any()) for answers in in_parallel(self.answers, self.models)), 1)
+
     def sources(self, models: Sequence[str]) -> list[tuple[str, str, int]]:
         found = self.read(f"""
             SELECT DISTINCT track, model, import FROM scored SEMI JOIN sample USING (track, id, question)
@@ -194,14 +206,22 @@ class Sample(Cases):
         return own & self.gold.equals(str(part.positive))
 
     @cached_property
-    def groups(self) -> Ints | None:
-        """Group numbers from 0, a case without a group being its own; None if no group repeats."""
-        if not self.n or not self._has("group"):
+    def declared_groups(self) -> Ints | None:
+        """By the `group` field alone."""
+        return numbered_groups(self.field("group").codes) if self.n and self._has("group") else None
+
+    @cached_property
+    def copies(self) -> Ints | None:
+        """The groups of cases that put the same question about the same text."""
+        if not self.n or not self._has("state"):
             return None
-        codes = self.field("group").codes.astype(np.int64)
-        alone = codes < 0
-        codes[alone] = codes.max() + 1 + np.arange(np.count_nonzero(alone))
-        return codes if codes.max() + 1 < self.n else None
+        found = self.index.align(queries.copies(self.scope))
+        return numbered_groups(found.spread(to_numpy(found.table["text"]), -1)) if len(found.rows) else None
+
+    @cached_property
+    def groups(self) -> Ints | None:
+        """Group numbers from 0; None if no group repeats. Copies of a case are in its group."""
+        return joined_groups(self.declared_groups, self.copies)
 
     def _has(self, column: str) -> bool:
         query = f'SELECT track FROM cases WHERE track IN ({literals(self.tracks)}) AND "{column}" IS NOT NULL LIMIT 1'

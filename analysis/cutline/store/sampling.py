@@ -23,6 +23,7 @@ RANDOM, BY_CLASS, BY_SCORE = DRAWN = ("random", "by-class", "by-score")
 WEIGHTED, NOT_RANDOM = "weighted", "not-random"
 
 _INSTEAD = f"To certify, let Cutline draw the cases with {Action.LABEL}."
+_UNFIT = Weights(unfit="the labels are not a random sample")
 _OBSTACLES = {
     NOT_RANDOM: f"The labelled cases are not a random part of the traffic. {_INSTEAD}",
     BY_SCORE: f"Labels drawn by score give estimates, not certificates. {_INSTEAD}",
@@ -42,11 +43,20 @@ class Sampling:
     two_classes: bool = True
     #: The labels that were corrected only because models disagreed with them.
     corrected: int = 0
+    #: Why rows look like repeats of one case that no group ties together; empty if they do not.
+    repeats: str = ""
+
+    def require_rates(self) -> None:
+        """For a study that has nothing to say without rates."""
+        if self.weights.unfit:
+            raise SelectionError(self.notices[0].message)
 
     def obstacle(self, *, within: bool | None) -> str:
         """Why a rate cannot be certified, if so. `within` is the class that it is out of; None for a mix of both."""
         if self.corrected:
             return f"{_corrected(self.corrected)} Certify on cases that were labelled without seeing the answers."
+        if self.repeats:
+            return self.repeats
         sound = self.drawn == RANDOM or (self.drawn == BY_CLASS and within is not None and (within or self.two_classes))
         return "" if sound else _OBSTACLES[self.drawn]
 
@@ -62,11 +72,11 @@ class Sampling:
 
 def not_random(evidence: str) -> Sampling:
     message = (
-        f"The labelled cases are not a random part of the traffic: {evidence}. Figures from these labels may be far "
-        f"off, and nothing is certified. If they were drawn by score or by class, set the track's "
+        f"The labelled cases are not a random part of the traffic: {evidence}. They cannot say how right a rule "
+        f"is, so nothing is tuned on them. If they were drawn by score or by class, set the track's "
         f"{Option('sampling')}. {_INSTEAD}"
     )
-    return Sampling(NOT_RANDOM, notices=(Notice("labels_not_random", message),))
+    return Sampling(NOT_RANDOM, weights=_UNFIT, notices=(Notice("labels_not_random", message),))
 
 
 def bias_evidence(
@@ -101,7 +111,13 @@ def sampling_of(sample: "Sample", whole: "Sample") -> Sampling:
     """`whole` is the same selection with every split."""
     found, corrected = drawn_as(sample, whole), corrected_labels(sample)
     notices = (Notice("corrected_labels", _corrected(corrected)),) if corrected else ()
-    return replace(found, corrected=corrected, notices=found.notices + notices + repeat_notices(sample))
+    repeats = repeat_notices(sample)
+    return replace(
+        found,
+        corrected=corrected,
+        repeats=" ".join(notice.message for notice in repeats),
+        notices=found.notices + notices + repeats,
+    )
 
 
 def _corrected(count: int) -> str:
@@ -119,10 +135,9 @@ def drawn_as(sample: "Sample", whole: "Sample") -> Sampling:
     if not sample.n:
         return Sampling()
     if len(sample.tracks) > 1 and declared != {RANDOM}:
-        message = (
-            "Some of these tracks' labels were not drawn at random. Pooled, they are neither reweighted nor certified."
-        )
-        return Sampling(NOT_RANDOM, notices=(Notice("labels_not_random", f"{message} Select one track at a time."),))
+        message = "Some of these tracks' labels were not drawn at random. Pooled, they cannot be reweighted."
+        notice = Notice("labels_not_random", f"{message} Select one track at a time.")
+        return Sampling(NOT_RANDOM, weights=_UNFIT, notices=(notice,))
     if declared == {BY_CLASS}:
         return _by_class(sample, whole)
     return _by_score(sample, whole) if declared == {BY_SCORE} else whole.cached("tested", lambda: _tested(whole))
@@ -171,7 +186,8 @@ def _weighted(sample: "Sample", given: Floats) -> Sampling:
 
 def _unweighted(drawn: str, why: str, *, two_classes: bool = True) -> Sampling:
     message = f"The labels were drawn {drawn.replace('-', ' ')}, but cannot be reweighted: {why}"
-    return Sampling(drawn, notices=(Notice("not_reweighted", message),), two_classes=two_classes)
+    weights = _UNFIT if drawn == BY_SCORE else UNWEIGHTED
+    return Sampling(drawn, weights=weights, notices=(Notice("not_reweighted", message),), two_classes=two_classes)
 
 
 _NO_TRAFFIC = "there are no unlabelled scores to weigh them by. Import the traffic that they were drawn from."
@@ -180,7 +196,7 @@ _NO_TRAFFIC = "there are no unlabelled scores to weigh them by. Import the traff
 def _by_score(sample: "Sample", whole: "Sample") -> Sampling:
     named = sample.scope.parts[0].sampled_by
     if not (models := [model for model in whole.models_with_traffic if named in (None, model)]):
-        return _unweighted(BY_SCORE, f"{_NO_TRAFFIC} Until then, figures may be far off.")
+        return _unweighted(BY_SCORE, _NO_TRAFFIC)
     model = min(models, key=lambda model: _p_value(*_scored_traffic(whole, model)))
     pool, own = np.sort(_scored_traffic(whole, model)[0]), _ranking(sample, model)
     cuts, unscored = strata_cuts(pool), np.isnan(own)
@@ -192,7 +208,7 @@ def _by_score(sample: "Sample", whole: "Sample") -> Sampling:
     if (empty := np.flatnonzero(weights.drawn[:-1] == 0)).size:
         low, high = np.concatenate((pool[:1], cuts, pool[-1:]))[empty[0] : empty[0] + 2]
         why = f"none of the {sizes[empty[0]]:,} cases that {model} scores from {low:.3g} to {high:.3g} is labelled."
-        return _unweighted(BY_SCORE, f"{why} Label some of those; until then, figures may be far off.")
+        return _unweighted(BY_SCORE, f"{why} Label some of those.")
     message = (
         f"Rates are reweighted to the traffic. This assumes that, among cases with a similar score from {model}, being "
         "labelled says nothing about the label. Counts are unweighted, and nothing is certified."

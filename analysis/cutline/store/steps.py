@@ -135,6 +135,14 @@ class Steps(Cases):
         names = hash_array(np.array(self.task_names(np.arange(len(starts))), dtype=object))
         return hash_array(names[task] + (np.arange(self.n) - starts[task]).astype(np.uint64))
 
+    @cached_property
+    def id_hashes(self) -> NDArray[np.uint64]:
+        query = "SELECT md5_number_lower(task || chr(0) || step)::UBIGINT AS key FROM own"
+        return np.asarray(self._views.read(query, own=self._table.select(["task", "step"]))["key"])
+
+    def count_models(self) -> int:
+        return len(self.latest_outputs())
+
     def sources(self, models: Sequence[str]) -> list[tuple[str, str, int]]:
         return self._rows(f"SELECT DISTINCT track, model, import {self._mine}")
 

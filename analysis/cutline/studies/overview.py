@@ -219,7 +219,7 @@ def _quality(sample: Sample, model: str) -> tuple[ModelQuality, tuple[Notice, ..
     accuracy = rate(
         answers.correct, answers.usable, groups=sample.groups, weights=sample.weights, reason="no usable answers"
     )
-    n = accuracy.total
+    n = int(np.count_nonzero(answers.usable))
     if answers.raw:
         accuracy = Rate.undefined("raw scores predict nothing without a threshold")
     if accuracy.total and answers.hard[answers.usable].all():
@@ -228,7 +228,7 @@ def _quality(sample: Sample, model: str) -> tuple[ModelQuality, tuple[Notice, ..
         scores = scored(sample, model)
     except SelectionError as error:
         return ModelQuality(model, n, None, accuracy), (Notice("unusable", error.problem),)
-    auroc = scores.sweep.auroc if scores.scale.on_score else None
+    auroc = scores.sweep.auroc if scores.scale.on_score and not sample.weights.unfit else None
     return ModelQuality(model, n, auroc, accuracy), model_notices(scores)
 
 

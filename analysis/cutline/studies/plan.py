@@ -68,7 +68,7 @@ def plan(
     scale: Scale | None = None,
     reviewer: str | None = None,
     call_cost: float | None = None,
-    searched: int = 1,
+    searched: int | None = None,
     seed: int = 0,
 ) -> Plan:
     """Estimate the certified threshold at larger numbers of labels.
@@ -80,6 +80,7 @@ def plan(
     scores = scored(workspace.sample(selection), model, scale or Scale())
     if obstacle := scores.sample.sampling.obstacle(within=True):
         raise SelectionError(f"More labels of this kind would certify nothing. {obstacle}")
+    searched = searched or scores.sample.count_models()
     cost, unpriced = _call_cost(workspace, scores, reviewer, call_cost)
     curve = scores.sample.recent(
         ("plan", scores, max_miss, confidence, searched, seed),

@@ -25,7 +25,7 @@ _BEST = "(best)"
 def tune_all_section(workspace: Workspace) -> None:
     with controls():
         form = pick_form([], has_positive=True, timed=True)
-        goal, _ = pick_goal(AcceptRule if form == "error" else FlagRule, form, None, searched=1)
+        goal, _ = pick_goal(AcceptRule if form == "error" else FlagRule, form, None, searched=None)
         options = {_BEST: "each track's best", **{model: model for model in workspace.catalog().models}}
         model = url_state.choice("Model", options, "all_model", width=190)
         asked = st.button("Preview", key="preview-all", icon=":material/visibility:")

@@ -22,6 +22,7 @@ _CONTROLS = {
     "sampling": "Filter: Labels were drawn",
     "max_misses_per_request": "Misses per request",
     "scale": "Numbers are",
+    "since": "Filter: From",
     "source": "Model id",
     "url": "URL",
 }
@@ -51,6 +52,8 @@ def _word(mention: Option | Action) -> str:
     if isinstance(mention, Action):
         return _PLACES[mention]
     label, value = _CONTROLS.get(mention.name, mention.name.replace("_", " ").capitalize()), mention.value
+    if value == "False":
+        return f"“{label}” turned off"
     if mention.name == "map" and value:
         role, _, column = value.partition("=")
         label, value = role, column or "no column"

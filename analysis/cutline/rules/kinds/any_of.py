@@ -143,6 +143,9 @@ class AnyRule(OnAnswers):
     def shown(self, name: str, threshold: float | None) -> float | None:
         return self.detectors[name].shown(name, threshold) if name in self.detectors else threshold
 
+    def faults(self) -> tuple[Notice, ...]:
+        return tuple(dict.fromkeys(fault for detector in self.detectors.values() for fault in detector.faults()))
+
     def is_raw(self, threshold: str) -> bool:
         return self.detectors[threshold].raw
 

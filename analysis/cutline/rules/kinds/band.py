@@ -161,11 +161,11 @@ class BandRule(OnAnswers):
     ) -> HalfSplits | None:
         if goal is None:
             return None
-        axis, searched = self.first_axis(), 2 * goal.searched
+        axis = self.first_axis()
         allowing, blocking = (
             held_out(
                 [axis],
-                replace(own.limit, confidence=goal.confidence, searched=searched),
+                own.limit.as_sure_as(goal.split(2)),
                 splits=splits,
                 seed=seed,
                 progress=progress,

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from cutline.rules.cost import or_nan
+from cutline.rules.cost import known, or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.kind import Thresholds
 from cutline.rules.kinds.single import Evaluation, SingleRule
@@ -30,7 +30,7 @@ class FlagEvaluation(Evaluation):
     false_alarm_rate: Rate
     flag_rate: Rate
     #: What a policy would flag, since it also flags the unscored cases.
-    flag_rate_with_unscored: float
+    flag_rate_with_unscored: float | None
     f1: float | None
     auroc: float | None
     average_precision: float | None
@@ -47,12 +47,16 @@ class FlagRule(SingleRule):
     other_goals = ("f1", "costs", "capacity")
 
     def search(self, goal: Goal) -> Thresholds | None:
-        threshold = self._timed_traffic().lowest_within(goal.max_flagged_per_day or 0)
+        curve = self._timed_traffic()
+        threshold = curve.lowest_where(lambda at: self.keeps({self.main: at}, goal))
         return None if threshold is None else {self.main: threshold}
 
     def keeps(self, thresholds: Thresholds, goal: Goal) -> bool:
-        daily = self._timed_traffic().daily(np.array([or_nan(thresholds[self.main])]), with_unscored=True)
-        return bool(daily[0] <= (goal.max_flagged_per_day or 0) * (1 + 1e-9))
+        curve, capacity = self._timed_traffic(), goal.max_flagged_per_day or 0
+        at = or_nan(thresholds[self.main])
+        if goal.on_average:
+            return bool(curve.daily(np.array([at]), with_unscored=True)[0] <= capacity * (1 + 1e-9))
+        return curve.fits_most_days(at, capacity)
 
     def _timed_traffic(self) -> TrafficCurve:
         if (curve := self.traffic_curve()).per_day is None:
@@ -70,6 +74,8 @@ class FlagRule(SingleRule):
                 f" misses {f'about {percent(miss.value)} of positives' if sweep.weights else counted} and"
             )
         figures["summary"] += f" flags {percent(figures['flag_rate'].value)} of all cases."
+        if sweep.weights.unfit:
+            figures["summary"] += f" Its misses are unknown: {sweep.weights.unfit}."
         figures["summary"] += traffic_sentence(figures["traffic"], on_score=True)
         table, failed = sweep.weighted, self.traffic_curve().unscored_share
         return FlagEvaluation(
@@ -81,8 +87,8 @@ class FlagRule(SingleRule):
             fp=fp,
             fn=sweep.positives - tp,
             tn=sweep.negatives - fp,
-            flag_rate_with_unscored=failed + (1 - failed) * figures["flag_rate"].value,
-            f1=2 * int(table.tp[stop]) / (int(table.flagged[stop]) + table.positives) if table.positives else None,
-            auroc=sweep.auroc,
-            average_precision=sweep.average_precision,
+            flag_rate_with_unscored=known(failed + (1 - failed) * or_nan(figures["flag_rate"].value)),
+            f1=2 * int(table.tp[stop]) / (int(table.flagged[stop]) + table.positives) if miss.total else None,
+            auroc=None if sweep.weights.unfit else sweep.auroc,
+            average_precision=None if sweep.weights.unfit else sweep.average_precision,
         )

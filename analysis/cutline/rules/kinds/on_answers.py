@@ -12,6 +12,7 @@ import numpy as np
 from cutline.policy import Model, Rule
 from cutline.rules.axis import Axis
 from cutline.rules.cost import or_nan
+from cutline.rules.faults import score_faults
 from cutline.rules.kind import Outcomes, RuleKind, Thresholds
 from cutline.rules.metrics import MISSES_PER_REQUEST, OF_CONFIDENCE, OF_SCORE
 from cutline.rules.reading import check_units, raw_facts, reading_options
@@ -19,6 +20,7 @@ from cutline.rules.scale import Scale, Scored, scored, truth_of
 from cutline.rules.traffic import known_levels, traffic_curve
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
+from cutline.schema.results import Notice
 from cutline.schema.selection import Selection
 from cutline.stats.traffic import TrafficCurve
 from cutline.store.answers import Answers, two_options
@@ -113,6 +115,9 @@ class OnAnswers(RuleKind[Sample]):
     def sign(self) -> int:
         return self.scale.sign(self.cases.answers(self.models[0]))
 
+    def faults(self) -> tuple[Notice, ...]:
+        return (*super().faults(), *self.first.cached("faults", lambda: score_faults(self.first)))
+
     def level(self, threshold: float | None) -> float:
         """What the first model's values are compared with; NaN is never reached."""
         return self.sign * or_nan(threshold)
@@ -144,7 +149,7 @@ class OnAnswers(RuleKind[Sample]):
         def make() -> str:
             each = map(sample.answers, self.models)
             columns = (column for answers in each for column in (answers.score, answers.confidence, answers.correct))
-            groups = () if sample.groups is None else (sample.groups,)
+            groups = () if sample.declared_groups is None else (sample.declared_groups,)
             return sample.digest(*groups, *(np.nan_to_num(column, nan=-1) for column in columns))
 
         return sample.cached(("data digest", *self.models), make) if set(self.models) <= set(sample.models) else None

@@ -83,7 +83,8 @@ class SlicedRule(OnAnswers):
     ) -> None:
         """`own` names the slices with a threshold; by default, those with enough labels for the goal."""
         super().__init__(sample, [model], scale)
-        self.by, self.goal, self._own = one_of("field", by, (*sample.fields, "track"), place=" to slice by"), goal, own
+        self.by, self._own = one_of("field", by, (*sample.fields, "track"), place=" to slice by"), own
+        self.goal = goal and goal.among(sample.count_models)
         if goal is not None and not goal.limits:
             raise InputError(
                 "A threshold for each slice needs a budget or a floor.", remedy=f"Such as {Option('max_miss')}."
@@ -138,7 +139,7 @@ class SlicedRule(OnAnswers):
         budgets = [limit.budget for limit in goal.limits if limit.budget] if goal else []
         if goal is None or goal.confidence is None:
             return max([FEWEST, *(math.ceil(1 / budget) for budget in budgets)])
-        searched = goal.searched * slices * len(goal.limits)
+        searched = goal.shares * slices * len(goal.limits)
         return max([FEWEST, *(labels_needed(budget, goal.confidence, searched=searched) for budget in budgets)])
 
     def axis_of(self, value: str) -> Axis:

@@ -48,7 +48,7 @@ _VOIDED_BY = (
     "New tasks differ in kind or length from the labelled ones, or the model, its version or its tools change.",
     "The slice, target or number of tasks was chosen after seeing the result.",
     "Labels were corrected only where the model disagreed with them.",
-    "A threshold is moved, or the model was picked from several on these tasks.",
+    "A threshold is moved, or the model was picked from more than the certificate allows for.",
 )
 
 

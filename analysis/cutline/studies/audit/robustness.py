@@ -130,6 +130,7 @@ def robustness(
     With a positive class a verdict is flagged or not, `at` the "default" threshold or the "saved" threshold.
     """
     sample = sample_at(workspace, selection, at)
+    sample.sampling.require_rates()
     decided = {
         model: {name: predict(sample, workspace.settings, model, at=at, variant=name) for name in (BASE_VARIANT, *own)}
         for model, own in _wanted(workspace, sample, models, variants).items()

@@ -143,6 +143,7 @@ def slices(
     Thresholds stand `at` the "default" threshold or the "saved" ones, and are the same in every slice.
     """
     sample = sample_at(workspace, selection, at)
+    sample.sampling.require_rates()
     names = chosen_models(sample, models)
     if by is None and not (by := next(iter(slice_fields(sample, names)), None)):
         problem = f"No field splits the cases of {sample.title}."

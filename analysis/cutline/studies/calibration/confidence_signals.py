@@ -58,6 +58,7 @@ class SignalComparison(Plotted):
 def confidence_signals(workspace: Workspace, selection: Selection, *, model: str | None = None) -> SignalComparison:
     """Compare the signals that the stored probabilities allow, on the answers that have them all."""
     sample = workspace.sample(selection)
+    sample.sampling.require_rates()
     answers = sample.answers(model)
     return sample.cached(("confidence signals", answers.model), lambda: _compare(sample, answers))
 

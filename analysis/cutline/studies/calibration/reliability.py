@@ -118,6 +118,7 @@ def calibration(
             "A threshold here is only for saving.", remedy=f"Add {Option('save')}, or use {Action.EVALUATE}."
         )
     sample = workspace.sample(selection)
+    sample.sampling.require_rates()
     scores = stated(sample, model, signal)
     if scores.raw and fit is None:
         problem = (

@@ -33,6 +33,7 @@ from cutline.studies.comparison.predictions import (
     predict,
     predict_at,
 )
+from cutline.studies.comparison.ranking import Ranking, at_saved_goal, ranking
 from cutline.studies.comparison.value import FLAG_EVERYTHING, Offer, baselines, offers
 
 if TYPE_CHECKING:
@@ -58,6 +59,8 @@ class Comparison(Plotted):
     difference_interval: tuple[float, float]
     p_value: float
     disagreement: Rate
+    #: By AUROC, which no threshold affects; None without a positive class, or for hard labels.
+    ranking: Ranking | None
     models: tuple[ModelMetrics, ...]
     pairs: tuple[Pair, ...]
     #: Where several tracks are pooled.
@@ -98,6 +101,7 @@ def compare(
     for that miss budget. That is tried on `splits` half-splits; with 0 it is quick, and not tested.
     """
     sample = sample_at(workspace, selection, at)
+    sample.sampling.require_rates()
     decided, shared, warnings = _contenders(sample, workspace.settings, models, at, max_miss)
     right = {predictions.model: predictions.correct for predictions in decided}
     measured = tuple(in_parallel(lambda own: model_metrics(sample, own, shared, sample.selection.tracks), decided))
@@ -111,8 +115,12 @@ def compare(
 
     held: tuple[HeldOut, ...] = ()
     budget_pairs: tuple[Pair, ...] = ()
+    ranked = ranking(sample, decided, shared)
     if max_miss is None:
         sentences = (
+            _lead(ranked, at_saved_goal(workspace, sample, decided, shared), measured)
+            if ranked and at == "default"
+            else "",
             _verdict(measured, pairs, at),
             _track_tally(track_pairs),
             opposite_errors(sample, decided, shared),
@@ -141,6 +149,7 @@ def compare(
         difference_interval=(pairs[0].low, pairs[0].high),
         p_value=pairs[0].p_value,
         disagreement=rate(_disputed(sample, decided, shared), shared, groups=sample.groups, weights=sample.weights),
+        ranking=ranked,
         models=measured,
         pairs=pairs,
         tracks=tracks,
@@ -214,8 +223,16 @@ def _class_notices(sample: Sample, shared: Bools, *, tuned: bool) -> list[Notice
     return []
 
 
+def _lead(ranked: Ranking, at_goal: tuple[str, str] | None, measured: Sequence[ModelMetrics]) -> str:
+    """Accuracy at the default threshold depends on where that happens to fall on each model's scale."""
+    best, lead = (at_goal[0], f"{at_goal[1]} {ranked.summary}") if at_goal else (ranked.better, ranked.summary)
+    if best in (None, max(measured, key=lambda metrics: metrics.accuracy.value or 0).model):
+        return lead
+    return f"{lead} The default threshold disagrees, since it suits {best}'s scale less well:"
+
+
 def _verdict(measured: Sequence[ModelMetrics], pairs: Sequence[Pair], at: str) -> str:
-    first, second, *rest = sorted(measured, key=lambda metrics: -metrics.accuracy.count)
+    first, second, *rest = sorted(measured, key=lambda metrics: -(metrics.accuracy.value or 0))
     pair = between(pairs, first.model, second.model)
     place = f" {PLACES[at]}" if first.thresholds or second.thresholds else ""
     figures = (

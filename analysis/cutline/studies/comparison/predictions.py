@@ -174,7 +174,7 @@ def _apply(
     if count := np.count_nonzero(blind):
         message = (
             f"{count:,} answers of {answers.model} give no probability for the positive class and are left out. "
-            "They are likely its lowest scores, so its miss rate may be far too low."
+            "A policy flags them."
         )
         warnings.append(Notice("no_value", message))
     usable = answers.usable & ~blind

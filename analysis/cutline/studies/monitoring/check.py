@@ -44,6 +44,8 @@ class RuleCheck:
     rule: str
     status: State
     verdict: RuleVerdict
+    #: Why it fails the check: it is broken, lapsed or edited, or could not be checked. Empty if it passes.
+    failure: str
     summary: str
     new_labelled: int
     targets: tuple[TargetCheck, ...]
@@ -54,7 +56,7 @@ class RuleCheck:
 @dataclass(frozen=True, kw_only=True)
 class Check(Shown):
     summary: str
-    #: Only that no rule is broken. It is not a sign that they hold.
+    #: Every rule could be checked, and none is broken, lapsed or edited. It is no proof that they hold.
     passed: bool
     rules: tuple[RuleCheck, ...]
     warnings: tuple[Notice, ...]
@@ -68,7 +70,7 @@ def check(workspace: Workspace, policy: Policy | str | Path) -> Check:
     warnings = tuple(
         Notice(warning.code, f"{rule.rule}: {warning.message}") for rule in rules for warning in rule.warnings
     )
-    passed = all(rule.verdict != "broken" for rule in rules)
+    passed = bool(rules) and not any(rule.failure for rule in rules)
     return Check(summary=_summary(rules), passed=passed, rules=rules, warnings=warnings)
 
 
@@ -86,6 +88,7 @@ def _check_rule(workspace: Workspace, rule: Rule, status: Status, tests: int) ->
             rule=rule.name,
             status=status.status,
             verdict="too_few",
+            failure="could not be checked: this workspace has no cases for it",
             summary="This workspace has no cases for this rule.",
             new_labelled=0,
             targets=(),
@@ -106,6 +109,7 @@ def _check_rule(workspace: Workspace, rule: Rule, status: Status, tests: int) ->
             (verdict for verdict in VERDICTS if any(rule_check.verdict == verdict for rule_check in checked)),
             "no_target",
         ),
+        failure=_failure(rule, status, new, checked, untestable),
         summary=" ".join(rule_check.summary for rule_check in checked) or _without_target(new),
         new_labelled=int(np.count_nonzero(new.evidence)),
         targets=checked,
@@ -121,6 +125,20 @@ def _check_rule(workspace: Workspace, rule: Rule, status: Status, tests: int) ->
             *(Notice("not_checked", message) for message in untestable),
         ),
     )
+
+
+def _failure(rule: Rule, status: Status, new: Arrivals, checked: tuple[TargetCheck, ...], untestable: list[str]) -> str:
+    reasons = {
+        "is broken": any(target.verdict == "broken" for target in checked),
+        "was edited after it was saved": rule.edited,
+        "could not be checked: a slim policy has no targets, so check the full export": not rule.data,
+        f"has lapsed: {status.summary.removesuffix('.')}": status.status == "lapsed",
+        "could not be checked: its model has no answers here": not new.now.answered.any(),
+        "could not be checked: its new cases cannot be told from the old": new.indistinct and bool(checked),
+        "could not be checked: its new labels are not a random sample": any(target.unfit_labels for target in checked),
+        "could not be checked on every target": bool(untestable),
+    }
+    return next((reason for reason, applies in reasons.items() if applies), "")
 
 
 def _without_target(new: Arrivals) -> str:
@@ -147,14 +165,14 @@ def _summary(rules: tuple[RuleCheck, ...]) -> str:
             f"{rule.rule} is broken. {t.summary}" for rule in broken for t in rule.targets if t.verdict == "broken"
         )
         return f"{' '.join(found)} Tune again on recent cases."
+    if not rules or any(rule.failure for rule in rules):
+        return " ".join(f"{rule.rule} {rule.failure}." for rule in rules if rule.failure) or "The policy has no rules."
     counts = {words: sum(rule.verdict == verdict for rule in rules) for verdict, words in VERDICTS.items()}
     each = "; ".join(
         words if len(rules) == 1 else f"{words} for {n} of {len(rules)}" for words, n in counts.items() if n
     )
     changed = any(rule.traffic and rule.traffic.changed for rule in rules)
-    summary = f"No rule is shown to be broken: {each or 'the policy is empty'}.{' The traffic has changed.' * changed}"
-    if any(target.unfit_labels for rule in rules for target in rule.targets):
-        summary += " Newer labels are not a random sample, so they prove nothing."
+    summary = f"No rule is shown to be broken: {each}.{' The traffic has changed.' * changed}"
     if any(notice.code == "model_outside_policy" for rule in rules for notice in rule.warnings):
         summary += " A model outside the policy has newer answers, which were not checked."
     return summary

@@ -87,6 +87,10 @@ class Monitoring(Plotted):
     periods: tuple[Period, ...]
     warnings: tuple[Notice, ...]
 
+    @property
+    def passed(self) -> bool:
+        return not self.needs_attention
+
 
 def monitor(
     workspace: Workspace,
@@ -163,11 +167,12 @@ def _history(kind: RuleKind[Any], rule: Rule, status: Status | None, by: str, *,
         members = members[-MOST_PERIODS:]
     before, failing = _baseline(outcomes, rule, times, members[0][1] if status is None and members else None, whole)
     periods = tuple(_period(outcomes, rule, times, start, rows, before, failing) for start, rows in members)
-    latest = periods[-1].warnings if periods else ()
+    current = _current(periods)
+    latest = current.warnings if current else ()
     failed = status.summary if status and status.status in ("broken", "lapsed") else ""
     name, when = (
         rule.name if status else f"{rule.models[0].name} at {about(rule.thresholds[kind.main])}",
-        f"the {by} of {periods[-1].start}" if periods else "",
+        f"the {by} of {current.start}" if current else "",
     )
     if failed or latest:
         found = f"In {when}: {' '.join(notice.message for notice in latest)}" if latest else ""
@@ -189,6 +194,19 @@ def _history(kind: RuleKind[Any], rule: Rule, status: Status | None, by: str, *,
         signal=kind.signal,
         threshold=kind.chart_threshold(rule),
     )
+
+
+def _current(periods: tuple[Period, ...]) -> Period | None:
+    """The latest period; or one with an alarm, until half a usual period's cases have come after it."""
+    usual, later = np.median([period.n + period.unscored for period in periods] or [0]), 0
+    for period in reversed(periods):
+        size = period.n + period.unscored
+        if later >= min(size, usual) / 2:
+            break
+        if period.warnings:
+            return period
+        later += size
+    return periods[-1] if periods else None
 
 
 def _by_period(times: Floats, asked: Bools, by: str) -> list[tuple[str, Ints]]:

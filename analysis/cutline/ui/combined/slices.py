@@ -63,7 +63,6 @@ def slices_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Non
             form,
             saved_goal(rule),
             searched=looked_at("slices", sample, [f"{model} by {by}"]),
-            certified_at_first=False,
         )
     kind = sliced_rule(sample, model, by, goal, Scale.of(rule) if rule else None)
     start = best_thresholds(kind, goal) or kind.complete(dict.fromkeys(map(slice_key, kind.own)))

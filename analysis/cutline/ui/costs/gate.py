@@ -43,8 +43,7 @@ def gate_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> None:
         )
     own = rule if model_names(rule) == (model,) else None
     with row:
-        picked_from = 1 if rule or url_state.get("screen") else len(sample.models)
-        searched = looked_at("gate", sample, [model], picked_from=picked_from)
+        searched = looked_at("gate", sample, [model])
         goal, _ = pick_goal(GateRule, "miss", saved_goal(rule), searched=searched)
         price_editor(workspace, sample, [model], ("volume", "prevalence", "call_cost", "retrieve_cost"))
     system = GateRule(workspace, sample, model, on_low=on_low)

@@ -46,8 +46,7 @@ def review_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Non
         screen, reviewer = _pick_models(workspace, sample, rule)
     own = rule if model_names(rule)[:1] == (screen,) else None
     with row:
-        picked_from = 1 if rule or url_state.get("screen") else len(sample.models) - 1
-        searched = looked_at("review", sample, [screen], picked_from=picked_from)
+        searched = looked_at("review", sample, [screen])
         goal, more = pick_goal(ReviewRule, "dropped", saved_goal(rule), searched=searched)
         with more:
             flagging, verdict = _pick_options(sample, own, reviewer)

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from cutline.rules.goals import FORMS, Goal
+from cutline.rules.goals import CONFIDENCE, FORMS, Goal
 from cutline.rules.kind import RuleKind
 from cutline.store.cases import Cases
 from cutline.ui import url_state
@@ -27,7 +27,7 @@ _COSTS = (("miss_cost", "Cost of a miss", 10), ("false_alarm_cost", "Of a false 
 #: The Agent steps page has URL parameters of its own, so that it leaves the other pages' goal as it is.
 STEP_NAMES = {"max_error": "step_error", "max_task_error": "task_error", "confidence": "task_confidence"}
 _CONTROLS = (
-    *("goal", "certify", "confidence", "searched", "tune_on", "way", "steps_split", *STEP_NAMES.values()),
+    *("goal", "certify", "on_average", "confidence", "searched", "tune_on", "way", "steps_split", *STEP_NAMES.values()),
     *(name for names in FORMS.values() for name in names),
 )
 
@@ -56,7 +56,6 @@ def pick_goal(
     *,
     searched: int | None,
     certify: bool | None = None,
-    certified_at_first: bool = True,
     names: Mapping[str, str] | None = None,
 ) -> tuple[Goal, Any]:
     """The goal, opening on the saved one, and a popover for the page's own rarer controls.
@@ -81,12 +80,16 @@ def pick_goal(
         values[name] = url_state.number(
             "Flagged a day", name, known.get(name, 100), low=0.01, high=1e12, step=10, width=140
         )
+        help = "Off: the capacity holds on 19 days in 20. On: only on the mean day, so busy days pass it."
+        values["on_average"] = url_state.toggle(
+            "On average", "on_average", default=known.get("on_average", False), help=help
+        )
     if certify is None and limited:
         help = "Recommend a threshold that keeps the target on new cases, not only on these. It is more cautious."
         certify = url_state.toggle(
             "Certify",
             "certify",
-            default="confidence" in known or (certified_at_first and form not in ("floors", "band")),
+            default=True,
             help=help,
         )
     with (more := popover()):
@@ -95,14 +98,14 @@ def pick_goal(
             values["confidence"] = url_state.percentage(
                 "Confidence",
                 names.get("confidence", "confidence"),
-                known.get("confidence", 0.95),
+                known.get("confidence", CONFIDENCE),
                 low=0.5,
                 high=0.9999,
                 help=help,
             )
         if certify and searched is not None:
-            values["searched"] = _searched(searched, saved.searched if saved else 1)
-    return Goal(**values), more
+            values["searched"] = _searched(searched, saved.shares if saved else 1)
+    return Goal(**values, certify=bool(certify)), more
 
 
 def popover() -> Any:
@@ -115,12 +118,12 @@ def _searched(least: int, saved: int) -> int:
     return int(url_state.number(label, "searched", max(least, saved), low=least, high=1000, step=1, help=help))
 
 
-def looked_at(page: str, cases: Cases, models: Iterable[str], *, picked_from: int = 1) -> int:
-    """How many models this page has shown for these cases, or picked its default from. Hiding one does not unsee it."""
+def looked_at(page: str, cases: Cases, models: Iterable[str]) -> int:
+    """The models that answered these cases, or the set-ups that this page has shown for them if those are more."""
     record = st.session_state.setdefault("_looked_at", {})
     seen, most = record.get(key := (page, cases.tracks, cases.selection.question), (frozenset(), 1))
     seen = seen.union(models)
-    record[key] = seen, max(most, picked_from, len(seen))
+    record[key] = seen, max(most, cases.count_models(), len(seen))
     return int(record[key][1])
 
 

@@ -105,12 +105,12 @@ class RuleEditor(Generic[K]):
                 f"The saved threshold of {self.kind.models[0]} was certified on the Label page, whose labels are not"
             )
             return (Notice("certified_by_queue", f"{message} a random sample. The figures here leave them out."),)
-        if not (saved and saved.certified and goal and goal.confidence and searched_for(saved) < goal.searched):
+        if not (saved and saved.certified and goal and goal.confidence and searched_for(saved) < goal.shares):
             return ()
         if claim(self.kind, saved.thresholds, goal).certificate:
             return ()
         message = f"The saved threshold of {self.kind.models[0]} was certified as one of {searched_for(saved)}, not as"
-        return (Notice("searched", f"{message} the best of {goal.searched}. Choosing among more takes a safer one."),)
+        return (Notice("searched", f"{message} the best of {goal.shares}. Choosing among more takes a safer one."),)
 
 
 def edit(

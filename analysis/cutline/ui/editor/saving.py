@@ -20,11 +20,13 @@ def save_button(
     *,
     save: Callable[[Choice], str] | None = None,
 ) -> None:
-    """It asks first where there are several choices, or where a save would change more than thresholds.
+    """It asks first where there are several choices, a certificate is lacking, or more than thresholds would change.
 
     `save` replaces the usual way of saving, and returns the sentence to show.
     """
-    warnings = [choice.out_of_range or replacement_notices(workspace, choice.outline()) for choice in choices]
+    warnings = [
+        choice.refusals or (*choice.shortfall, *replacement_notices(workspace, choice.outline())) for choice in choices
+    ]
     pressed: list[Choice] = []
     if len(choices) == 1 and not warnings[0]:
         pressed += choices if st.button(label, type="primary", icon=":material/save:", help=_HELP) else []
@@ -33,7 +35,7 @@ def save_button(
             st.caption(_HELP)
             several = len({choice.slot for choice in choices}) > 1
             for choice, own in zip(choices, warnings, strict=True):
-                key, refused = f"save-{choice.slot}-{choice.kind.models[0]}", bool(choice.out_of_range)
+                key, refused = f"save-{choice.slot}-{choice.kind.models[0]}", bool(choice.refusals)
                 if st.button(
                     plain(_label(choice) + f" on {choice.kind.cases.tracks[0]}" * several),
                     key=key,

@@ -86,7 +86,7 @@ def recommended(workspace: Workspace, steps: Steps, setup: Setup) -> StepGate | 
         return None
     shared: dict[str, Any] = {"model": steps.model, "person_seconds": setup.person_seconds, **goal.rates}
     if goal.confidence is None:
-        work = partial(tune_steps, tune_on=setup.tune_on, splits=0)
+        work = partial(tune_steps, tune_on=setup.tune_on, splits=0, certify=False)
     else:
         work = partial(certify_steps, confidence=goal.confidence)
     return steps.recent(("recommended", setup), lambda: work(workspace, steps.selection, **shared))

@@ -1,0 +1,37 @@
+"""DeLong's test of two models' AUROCs on the same cases, with weights, groups and strata."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cutline.schema.arrays import Bools, Floats, Ints
+
+
+def placements(score: Floats, positive: Bools, weights: Floats) -> tuple[float, Floats]:
+    """The AUROC, and each case's linear share of its sampling error. Both classes must have some weight."""
+    _, level = np.unique(score, return_inverse=True)
+    shares = [weights * side / (weights @ side) for side in (positive, ~positive)]
+    positives, negatives = (np.bincount(level, share) for share in shares)
+    beaten = (np.cumsum(negatives) - negatives / 2)[level]
+    beating = 1 - (np.cumsum(positives) - positives / 2)[level]
+    auroc = float(shares[0] @ beaten)
+    return auroc, shares[0] * (beaten - auroc) + shares[1] * (beating - auroc)
+
+
+def mean_auroc(score: Floats, positive: Bools, weights: Floats, strata: Sequence[Bools]) -> tuple[float, Floats]:
+    """As `placements`, for the mean of the strata's own AUROCs."""
+    total, errors = 0.0, np.zeros(len(score))
+    for rows in strata:
+        auroc, errors[rows] = placements(score[rows], positive[rows], weights[rows])
+        total += auroc
+    return total / len(strata), errors / len(strata)
+
+
+def difference_p_value(first: tuple[float, Floats], second: tuple[float, Floats], groups: Ints | None) -> float:
+    """Two-sided, from two results of `placements` or `mean_auroc`."""
+    errors = first[1] - second[1]
+    errors = errors if groups is None else np.bincount(groups, errors).astype(float)
+    if not (spread := math.sqrt(errors @ errors)):
+        return 1.0
+    return math.erfc(abs(first[0] - second[0]) / spread / math.sqrt(2))
