@@ -298,7 +298,7 @@ def _write(root: Path, stop: threading.Event) -> None:
 def traffic(browser: Browser, folder: Path, cases: int) -> None:
     """Ten times `cases` of unlabelled scores: a drag, and from a key to the next case."""
     workspace = large_workspace(folder / "traffic", 10 * cases)
-    start_queue(workspace, Selection(), Goal(min_precision=0.8))
+    start_queue(workspace, Selection(), Goal(min_precision=0.8, certify=False))
     with driver.server(workspace.root) as url, driver.watched_page(browser) as page:
         page.set_default_timeout(300_000)
         driver.open_page(page, f"{url}/label")

@@ -29,7 +29,7 @@ def test_results_are_short_escaped_and_plotted(workspace):
     add_scores(workspace, gold, cases={"split": rng.choice(["a", "b"], 300)}, **scores)
     for model in scores:
         workspace.settings.set_price(model, cutline.Price(per_call=0.01))
-    cases, goal = cutline.Selection("t"), cutline.Goal(max_miss=0.1)
+    cases, goal = cutline.Selection("t"), cutline.Goal(max_miss=0.1, certify=False)
     for result in (
         cutline.threshold(gold, scores[MARKUP], max_miss=0.1, model=MARKUP),
         cutline.tune(workspace, cases, goal, model=MARKUP),

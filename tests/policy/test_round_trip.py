@@ -131,7 +131,7 @@ def test_the_last_bit_of_exp_does_not_move_a_value(monkeypatch):
 
 
 def tuned(workspace, *flags):
-    cutline(workspace, "tune", "--max-miss", 0, "--save", "--splits", 2, *flags)
+    cutline(workspace, "tune", "--max-miss", 0, "--no-certify", "--save", "--splits", 2, *flags)
     return export(workspace)
 
 

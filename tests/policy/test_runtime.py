@@ -13,9 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cutline.policy import Calibrator, Model, Policy, PolicyError, Rule, signals
+from cutline.rules.choice import Choice
 from cutline.rules.export import policy_schema, runtime_archive
 from cutline.rules.scale import Scale, scored
-from cutline.rules.tune import choose
+from cutline.rules.tune import single_rule
 from cutline.schema.selection import Selection
 from cutline.stats.signals import complement
 from tests.support import cutline
@@ -185,7 +186,8 @@ def test_the_runtime_agrees_with_the_dashboard_on_every_case(workspace, tmp_path
             selection, scale = Selection("t", question=question, positive=positive), Scale(signal, calibrator)
             one = scored(workspace.sample(selection), "m", scale)
             stop = len(one.sweep) // 2
-            rule = choose(workspace, selection, threshold=one.sweep.threshold(stop), scale=scale, splits=2).rule()
+            kind = single_rule(one.sample, "m", scale)
+            rule = Choice(kind, {kind.main: one.sweep.threshold(stop)}).outline()
             text = Policy((rule,)).dumps()
             jsonschema.validate(json.loads(text), json.loads(policy_schema()))
             decisions = list(map(Policy.loads(text).decide, responses))

@@ -79,5 +79,9 @@ def leaves(value, path=()):
 
 @pytest.mark.parametrize("line", RESULTS)
 def test_every_kind_of_rule_gives_the_figures_that_it_was_released_with(read_only, line):
-    expected, found = leaves(RESULTS[line]), leaves(cutline(read_only, *line.split()))
+    as_then = ["--searched", 1] if "--confidence" in line else ["--no-certify"] * ("--m" in line.replace("--model", ""))
+    expected, found = (
+        leaves(RESULTS[line]),
+        leaves(cutline(read_only, *line.split(), *as_then * (not line.startswith("steps")))),
+    )
     assert {place: found.get(place) for place in expected} == pytest.approx(expected, abs=1e-8)

@@ -1,6 +1,7 @@
 """Rules per slice, in a band and across detectors, against counts made with pandas and bounds made with SciPy."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -70,7 +71,7 @@ def test_only_a_small_slice_is_warned_of(workspace, cases):
 @pytest.mark.parametrize(("weak", "helps"), [(1.0, True), (3.0, False)])
 def test_slicing_helps_only_where_the_slices_differ(workspace, weak, helps):
     import_frame(workspace, languages(weak=weak), track="t", model="m")
-    assert tune_by(workspace, T, Goal(max_miss=0.1), by="language", splits=30).held_out.helps == helps
+    assert tune_by(workspace, T, Goal(max_miss=0.1, certify=False), by="language", splits=30).held_out.helps == helps
 
 
 def test_a_check_sees_one_slice_break_while_the_whole_holds(workspace, cases):
@@ -116,7 +117,7 @@ def test_a_certified_band_gives_each_end_half_the_risk(workspace, cases):
 def test_any_of_shows_what_each_detector_alone_catches(workspace, cases):
     other = cases.assign(score=np.random.default_rng(1).beta(1 + 3 * cases.gold, 3))
     import_frame(workspace, other, track="t", model="n")
-    found = any_of(workspace, T, MISSES, models=["m", "n"], splits=4, save=True)
+    found = any_of(workspace, T, replace(MISSES, searched=1), models=["m", "n"], splits=4, save=True)
     m, n = cases.score >= found.thresholds["m"], other.score >= found.thresholds["n"]
     assert (found.fn, found.fp) == ((cases.gold & ~m & ~n).sum(), (~cases.gold & (m | n)).sum())
     assert [row.only_catches for row in found.detectors] == [(cases.gold & m & ~n).sum(), (cases.gold & n & ~m).sum()]

@@ -28,6 +28,7 @@ def reviewed(workspace, **options):
 def test_a_review_budget_takes_the_highest_threshold_safe_in_the_worst_case(workspace, confidence, missing, digits):
     rng = np.random.default_rng(1)
     gold, score, flags = rng.random(1000) < 0.6, rng.random(1000).round(digits), rng.random(1000) < 0.9
+    gold &= score > 0.03
     unjudged = {"low": score < 0.4, "high": score > 0.5, "anywhere": rng.random(1000) < 0.3}[missing]
     add_scores(workspace, gold, s=score, r=np.where(unjudged, np.nan, flags))
 
@@ -38,7 +39,7 @@ def test_a_review_budget_takes_the_highest_threshold_safe_in_the_worst_case(work
         )
         return binom.cdf(dropped, dropped + kept, 0.1) <= 0.05 if confidence else dropped / (dropped + kept) <= 0.1
 
-    result = reviewed(workspace, max_dropped=0.1, confidence=confidence)
+    result = reviewed(workspace, max_dropped=0.1, certify=bool(confidence), searched=1)
     assert result.threshold == max(filter(safe, score))
     assert (result.certified, result.target) == (bool(confidence), {"max_dropped": 0.1})
 
@@ -47,10 +48,10 @@ def test_a_review_budget_takes_the_highest_threshold_safe_in_the_worst_case(work
 def test_a_production_log_does_not_certify_its_own_threshold(workspace, cases):
     score = np.arange(1000) / 1000
     add_scores(workspace, score >= 0, s=score, r=np.where(score >= 0.4, 1, np.nan), cases=cases)
-    result = reviewed(workspace, threshold=0.4, confidence=0.95)
+    result = reviewed(workspace, threshold=0.4, max_dropped=0.05)
     assert (result.certified, result.target, result.dropped.value) == (False, None, 0)
     assert "Up to 40.0%" in next(warning.message for warning in result.warnings if warning.code == "unjudged_drops")
-    result = reviewed(workspace, confidence=0.95)
+    result = reviewed(workspace, max_dropped=0.05)
     assert result.certified and 0.01 < result.threshold < 0.04
 
 
@@ -68,7 +69,7 @@ def test_a_track_that_the_last_model_never_answered_is_not_certified_unseen(work
     gold = np.ones(300, dtype=bool)
     add_scores(workspace, gold, s=np.full(300, 0.95), big=np.full(300, 0.9))
     add_scores(workspace, ~gold, track="u", s=np.full(300, 0.95), big=np.full(300, np.nan))
-    both, options = Selection(("t", "u")), {"models": ["s", "big"], "per_track": True, "confidence": 0.95}
+    both, options = Selection(("t", "u")), {"models": ["s", "big"], "per_track": True, "max_error": 0.1}
     assert not cascade(workspace, both, threshold=0.9, **options).certified
     result = cascade(workspace, both, **options)
     assert result.thresholds == {"first": None, "first:t": 0.95, "first:u": None}

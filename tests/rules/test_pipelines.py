@@ -115,7 +115,7 @@ def test_only_a_certified_stop_is_exported_as_certified(priced, tmp_path, comman
 
     best, rule = exported()
     assert (
-        best["certified"] and rule["certified"] and rule["target"] == {budget: 0.09, "confidence": 0.9, "searched": 1}
+        best["certified"] and rule["certified"] and rule["target"] == {budget: 0.09, "confidence": 0.9, "searched": 3}
     )
     assert cutline(priced, "check", tmp_path / "policy.json")["passed"]
     dragged, rule = exported("--threshold", best["threshold"] + beyond)
@@ -123,14 +123,14 @@ def test_only_a_certified_stop_is_exported_as_certified(priced, tmp_path, comman
 
 
 def test_what_cannot_be_certified_is_not_saved(priced):
-    result = cutline(priced, *GATE, "--max-miss", 0.01, "--confidence", 0.95, "--save")
+    result = cutline(priced, *GATE, "--max-miss", 0.01, "--searched", 1, "--save", status=1)
     assert (result["feasible"], result["threshold"], result["labels_needed"]) == (False, None, 299)
     assert not priced.settings.rules()
 
 
 def test_thresholds_by_track_share_the_risk(priced):
     asked = ("cascade", "medium", "large", "--max-error", 0.15, "--confidence", 0.9)
-    both = cutline(priced, *asked, "--track", "guard", "--track", "tools", "--per-track")
+    both = cutline(priced, *asked, "--track", "guard", "--track", "tools", "--per-track", "--searched", 1)
     assert both["certificate"]["searched"] == 2
     for track in ("guard", "tools"):
         assert (
@@ -198,7 +198,8 @@ def test_pages_open_on_a_cheap_and_an_expensive_model(raw):
         ((*GATE, "--threshold", 0.5, "--prevalence", 30), "share from 0 to 1"),
         ((*GATE, "--threshold", 0.5, "--call-cost", -1), "call cost"),
         ((*GATE, "--threshold", 0.5, "--on-low", "shrug"), "skip, retrieve"),
-        ((*GATE, "--confidence", 95), "between 0 and 1"),
+        ((*GATE, "--max-miss", 0.1, "--confidence", 95), "between 0 and 1"),
+        ((*GATE, "--confidence", 0.95), "Give --max-miss"),
         (("gate", "--track", "tools", "--model", "small", "--threshold", 0.5), "positive class"),
         (("cascade", "small", "--track", "guard", "--threshold", 0.5), "two or three"),
         (("cascade", "small", "lagre", "--track", "guard", "--threshold", 0.5), "Did you mean 'large'"),

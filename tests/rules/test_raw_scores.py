@@ -30,7 +30,9 @@ def both(tmp_path_factory):
     return workspace
 
 
-@pytest.mark.parametrize("goal", [Goal(max_miss=0.1, confidence=0.9), Goal(min_precision=0.7, min_recall=0.5)], ids=str)
+@pytest.mark.parametrize(
+    "goal", [Goal(max_miss=0.1, confidence=0.9), Goal(min_precision=0.7, min_recall=0.5, certify=False)], ids=str
+)
 def test_tuning_gives_the_same_cases_in_the_scores_own_units(both, goal):
     p, d = (cutline.tune(both, T, goal, model=model, splits=20) for model in "pd")
     assert d.threshold == distance(p.threshold)

@@ -80,7 +80,7 @@ def test_a_rule_that_flags_everything_says_so_and_is_not_green(workspace):
 
 def test_floors_that_most_unseen_folds_miss_lead_the_summary(workspace):
     best = cutline(add(workspace), "tune", "--best-f1")["in_sample"]
-    floors = ("--min-precision", best["precision"], "--min-recall", best["recall"])
+    floors = ("--min-precision", best["precision"], "--min-recall", best["recall"], "--no-certify")
     assert cutline(workspace, "tune", *floors, "--save")["held_out"]["summary"].startswith("Expect to miss")
     assert statuses(workspace)[0].summary.startswith("Its floors fail on most unseen folds.")
 
@@ -126,7 +126,7 @@ def test_tuning_again_keeps_a_saved_calibrator(workspace):
 
 
 def test_a_gate_saves_held_out_evidence_and_an_infeasible_one_has_no_rule(workspace):
-    gate(add(workspace), Selection("t"), max_miss=0.1, save=True)
+    gate(add(workspace), Selection("t"), max_miss=0.1, certify=False, save=True)
     assert workspace.settings.rules()[0].evidence["held_out"]["miss_median"] == pytest.approx(0.1, abs=0.02)
     with pytest.raises(SelectionError, match="no threshold to save"):
         gate(workspace, Selection("t"), max_miss=0.001, confidence=0.95).rule()

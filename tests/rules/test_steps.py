@@ -120,7 +120,7 @@ def test_the_certificate_holds_where_the_truth_is_known():
         blank, task = np.full(450, np.nan), np.repeat(np.arange(150), 3)
         proposals = Proposals(values[level][task], blank, blank, blank, np.zeros(450, dtype=bool), ~wrong, task)
         strictness = (
-            Goal(max_task_error=0.1, confidence=0.95).certify(path_axis(proposals, 0.5).sweep).threshold or np.inf
+            Goal(max_task_error=0.1, confidence=0.95).certified(path_axis(proposals, 0.5).sweep).threshold or np.inf
         )
         broken += bad_share[values >= strictness].sum() / 10 > 0.1
         loosest.append(strictness)
@@ -137,7 +137,7 @@ def test_the_certified_gate_is_the_loosest_that_the_binomial_test_passes(made):
 
 
 def test_too_few_tasks_is_an_ordinary_answer_and_saves_nothing(made):
-    result = cutline(made, "steps", "--max-task-error", 0.01, "--save")
+    result = cutline(made, "steps", "--max-task-error", 0.01, "--save", status=1)
     assert (result["feasible"], result["tasks_needed"], result["saved"]) == (False, 299, False)
     assert not made.settings.rules()
 

@@ -37,7 +37,7 @@ def codes(result):
 
 
 def test_a_capacity_needs_no_label_and_is_saved_as_tuned(workspace, log):
-    result = tune(workspace, TRACK, Goal(max_flagged_per_day=30), save=True)
+    result = tune(workspace, TRACK, Goal(max_flagged_per_day=30, on_average=True), save=True)
     assert result.threshold == log.score.nlargest(210).min()
     assert result.traffic.flagged_per_day == pytest.approx(30, rel=1e-4) and result.in_sample.miss_rate.value is None
     add_gold(workspace, log.sample(50, random_state=0))
@@ -69,8 +69,7 @@ def test_labels_from_the_flagged_cases_certify_nothing_of_any_kind(workspace, lo
         cascade(workspace, TRACK, models=["m", "big"], max_error=0.3, confidence=0.95),
     ]
     assert all(not result.feasible and "labels_not_random" in codes(result) for result in results)
-    tune(workspace, TRACK, Goal(max_miss=0.05), model="m", splits=2, save=True)
-    assert str(statuses(workspace)[0]) == "tuned, but its labels are not random"
+    assert not tune(workspace, TRACK, Goal(max_miss=0.05, certify=False), model="m", splits=2, save=True).saved
 
 
 def test_a_split_given_only_to_labelled_cases_does_not_hide_their_bias(workspace, log):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -66,7 +67,7 @@ def test_hard_labels_have_accuracy_but_no_coverage(workspace, tmp_path):
 
 def test_tuning_on_one_split_never_sees_the_other(filled):
     workspace, gold, score = filled
-    result = tune(workspace, TRACK, Goal(max_miss=0.1), model="a", tune_on="dev", measure_on="test")
+    result = tune(workspace, TRACK, Goal(max_miss=0.1, certify=False), model="a", tune_on="dev", measure_on="test")
     tuned = np.sort(score[:400][gold[:400]])
     assert result.threshold == tuned[len(tuned) // 10]
     assert result.measured.fn == np.sum(score[400:][gold[400:]] < result.threshold)
@@ -77,7 +78,7 @@ def test_the_slider_and_the_command_give_the_same_held_out_figures(filled):
     workspace, _, _ = filled
     figures = band(single_rule(workspace.sample(TRACK), "a").axis, MISS_RATE, also=0.075)
     row = figures.rows(np.array([0.075]))[0]
-    held = cutline(workspace, "tune", "--model", "a", "--max-miss", 0.075)["held_out"]
+    held = cutline(workspace, "tune", "--model", "a", "--max-miss", 0.075, "--no-certify")["held_out"]
     assert [figures.low[row], figures.median[row], figures.high[row]] == [
         held[f"miss_{p}"] for p in ("p05", "median", "p95")
     ]
@@ -99,7 +100,7 @@ def test_a_certified_threshold_breaks_its_target_less_often_than_a_tuned_one(fil
     result = tune(workspace, TRACK, goal, model="a", splits=100)
     assert goal.met(result.scored.sweep, result.scored.sweep.stop(result.threshold))
     assert result.rule().to_json()["certified"]
-    assert Goal.of(result.rule()) == goal
+    assert Goal.of(result.rule()) == replace(goal, searched=2)
     assert result.held_out.exceed_share < 0.25
 
 
@@ -140,7 +141,7 @@ def test_saving_replaces_only_the_rule_of_the_same_kind(filled, tmp_path):
     cutline(workspace, "export", "-o", tmp_path / "p.json")
     policy = Policy.load(tmp_path / "p.json")
     assert [(rule.kind, rule.models[0].name) for rule in policy.rules] == [("flag", "b"), ("accept", "a")]
-    assert workspace.settings.rule_for("flag", ("t",), "q", "a").target == {"max_miss": 0.05}
+    assert workspace.settings.rule_for("flag", ("t",), "q", "a").target["max_miss"] == 0.05
     workspace.settings.remove(policy.rules[0])
     cutline(workspace, "export", "--load", tmp_path / "p.json")
     assert {rule.name: rule for rule in workspace.settings.rules()} == {rule.name: rule for rule in policy.rules}
@@ -163,10 +164,10 @@ def test_export_warns_when_corrected_labels_or_new_groups_undo_a_certificate(fil
         return [warning["code"] for warning in cutline(workspace, "export", "-o", tmp_path / "p.json")["warnings"]]
 
     grouped = {"gold": gold, "cases": {"group": (np.arange(600) % 5).astype(str)}}
-    for change, warning in (({"gold": ~gold}, "broken"), (grouped, "not_certified_now")):
+    for change, warning in (({"gold": ~gold}, "broken"), (grouped, "stale")):
         assert warnings() == []
         add_scores(workspace, **change)
-        assert warnings() == [warning]
+        assert warnings() == [warning] and statuses(workspace)[0].status in ("broken", "lapsed")
         workspace.undo()
     workspace.undo()
     assert warnings() == ["stale"]
@@ -176,8 +177,10 @@ def test_a_rule_keeps_its_positive_classes_when_the_tracks_change_theirs(filled)
     workspace, gold, score = filled
     add_scores(workspace, gold, track="u", a=score)
     cutline(workspace, "track", "u", "--positive", "false")
-    pooled = tune(workspace, Selection(["t", "u"]), Goal(max_miss=0.1), model="a").rule()
-    accept = tune(workspace, Selection("t", positive=False), Goal(max_error=0.1), model="a", splits=2).rule()
+    pooled = tune(workspace, Selection(["t", "u"]), Goal(max_miss=0.1, certify=False), model="a").rule()
+    accept = tune(
+        workspace, Selection("t", positive=False), Goal(max_error=0.1, certify=False), model="a", splits=2
+    ).rule()
     cutline(workspace, "track", "u", "--positive", "true")
     assert [status.warnings for status in statuses(workspace, Policy((pooled, accept)))] == [(), ()]
     assert not has_positive_of(pooled, workspace.sample(Selection(["t", "u"])))
@@ -259,5 +262,5 @@ def test_published_thresholds(published):
         ("G_indirect_injection", True, 0.48, 0.5375),
         ("H_groundedness", False, 0.05, 0.66),
     ):
-        result = tune(published, Selection(track, positive=positive), Goal(max_miss=0.05), model="jev")
+        result = tune(published, Selection(track, positive=positive), Goal(max_miss=0.05, certify=False), model="jev")
         assert (result.threshold, result.in_sample.flag_rate.value) == (threshold, flagged)

@@ -1,6 +1,7 @@
 """Tuning every track, carrying a policy over, and comparing and slimming policies."""
 
 import json
+from dataclasses import replace
 
 import jsonschema
 import numpy as np
@@ -55,7 +56,9 @@ def test_tuning_all_previews_then_saves_what_each_track_alone_would_get(workspac
 
 def test_choosing_each_tracks_model_is_paid_for_in_its_certificate(workspace):
     import_frame(workspace, NEW, model="new")
-    chosen, named = (tune_all(workspace, GOAL, model=model, splits=0).rules[1] for model in (None, "new"))
+    chosen, named = (
+        tune_all(workspace, replace(GOAL, searched=1), model=model, splits=0).rules[1] for model in (None, "new")
+    )
     assert chosen.model == "new" and chosen.thresholds["flag"] < named.thresholds["flag"]
 
 

@@ -68,7 +68,10 @@ def test_a_policy_tuned_on_unnamed_replies_decides_them(workspace, tmp_path):
         tmp_path / "m.jsonl", [reply(predicate(p, None)) | {"id": str(p), "gold": p > 0.5} for p in scores]
     )
     cutline(workspace, "import", file, "--question", "urgent")
-    assert cutline(workspace, "tune", "--question", "urgent", "--max-miss", 0, "--save")["threshold"] == 0.7
+    assert (
+        cutline(workspace, "tune", "--question", "urgent", "--max-miss", 0, "--no-certify", "--save")["threshold"]
+        == 0.7
+    )
     cutline(workspace, "export", "-o", tmp_path / "policy.json")
     applied = cutline(workspace, "apply", tmp_path / "policy.json", file)
     assert (applied["n"], applied["flagged"]) == (4, 2)

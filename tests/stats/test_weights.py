@@ -49,7 +49,15 @@ def test_weighted_figures_equal_scikit_learns(seed):
 
 
 @given(
-    SEEDS, st.sampled_from([Goal(max_miss=0.2), Goal(max_error=0.4), Goal(best_f1=True), Goal(max_false_alarm=0.25)])
+    SEEDS,
+    st.sampled_from(
+        [
+            Goal(max_miss=0.2, certify=False),
+            Goal(max_error=0.4, certify=False),
+            Goal(best_f1=True),
+            Goal(max_false_alarm=0.25, certify=False),
+        ]
+    ),
 )
 def test_whole_weights_tune_as_repeated_cases_do(seed, goal):
     score, truth, weight = cases(seed)
@@ -70,7 +78,7 @@ def test_weighted_held_out_counts_match_brute_force():
         threshold = np.sort(score[half & truth].repeat(weight[half & truth]))[int(0.25 * weight[half & truth].sum())]
         expected.append(np.average(score[~half & truth] < threshold, weights=weight[~half & truth]))
     axis = Axis.over(score, truth, None, Weights(weight * 1.0))
-    assert held_out([axis], Goal(max_miss=0.25), splits=5).values == pytest.approx(expected)
+    assert held_out([axis], Goal(max_miss=0.25, certify=False), splits=5).values == pytest.approx(expected)
 
 
 def test_equal_weights_give_nearly_the_exact_interval():

@@ -61,7 +61,12 @@ def test_the_tuning_cases_are_no_evidence(workspace, policy):
 
 @pytest.mark.parametrize(
     "goal",
-    [MISS, Goal(max_false_alarm=0.1), Goal(max_error=0.05), Goal(min_precision=0.85, min_recall=0.8)],
+    [
+        MISS,
+        Goal(max_false_alarm=0.1, certify=False),
+        Goal(max_error=0.05, certify=False),
+        Goal(min_precision=0.85, min_recall=0.8, certify=False),
+    ],
     ids=str,
 )
 def test_counts_match_the_runtime_on_the_new_cases_alone(workspace, goal):
@@ -221,7 +226,7 @@ def test_a_target_that_is_not_a_share_is_bad_input(workspace, policy, tmp_path):
     document["rules"][0]["target"] = {"max_miss": "5%"}
     (tmp_path / "p.json").write_text(json.dumps(document))
     assert "max_miss" in cutline(workspace, "check", tmp_path / "p.json", status=2)["error"]
-    assert check(workspace, Policy(())).passed
+    assert not check(workspace, Policy(())).passed
 
 
 @pytest.mark.parametrize(

@@ -46,14 +46,14 @@ def test_tracks_are_paired_and_holm_corrected_like_statsmodels(workspace):
     assert [pair.p_value for pair in result.track_pairs] == pytest.approx(expected)
     assert [pair.p_holm for pair in result.track_pairs] == pytest.approx(multipletests(expected, method="holm")[1])
     assert [pair.verdict for pair in result.track_pairs][::2] == ["no clear difference", "b is better"]
-    assert result.summary.startswith("b is more accurate than a")
+    assert "b is more accurate than a" in result.summary
 
 
 def test_equal_accuracy_can_hide_opposite_errors(workspace):
     gold, wrong = np.arange(200) < 100, np.arange(200) % 4 == 0
     add_scores(workspace, gold, wary=(gold & ~wrong) * 0.8 + 0.1, eager=(gold | wrong) * 0.8 + 0.1)
     result = compare(workspace, T)
-    assert result.summary.startswith("There is no clear difference")
+    assert "There is no clear difference in accuracy" in result.summary
     assert "wary misses more (25.0% of positives against 0.0%) and eager over-flags" in result.summary
     cases = result.disagreements()
     assert cases["id"].astype(int).tolist() == np.flatnonzero(wrong).tolist()

@@ -21,6 +21,8 @@ def test_a_large_tie_is_judged_alone():
 
 def test_a_command_prints_a_few_figures_unless_asked_for_all(workspace):
     add_scores(workspace, [1, 1, 0, 0], m=[0.9, 0.623456789, 0.55, 0.1])
-    brief, full = (run(workspace, "tune", "--max-miss", 0.05, *more).stdout for more in ((), ("--verbose",)))
+    brief, full = (
+        run(workspace, "tune", "--max-miss", 0.05, "--no-certify", *more).stdout for more in ((), ("--verbose",))
+    )
     assert brief.startswith("At 0.6, m") and "0.623456789" in brief and "miss_rate" in brief
     assert len(brief.splitlines()) < 18 < len(full.splitlines()) and "in_sample.auroc" in full

@@ -34,7 +34,7 @@ def test_the_plan_starts_from_what_tune_certifies_and_prices_the_saving(workspac
 
 def test_with_too_few_positives_it_says_how_many_certify(workspace):
     fill(workspace, 40)
-    result = plan(workspace, Selection("t"), model="m")
+    result = plan(workspace, Selection("t"), model="m", searched=1)
     assert (result.certified_now, result.flag_rate, result.suggested.more_positives) == (False, 1, 19)
     assert [warning.code for warning in result.warnings] == ["rough_plan"]
     assert plan_figure(result).data[1].x[0] == 59

@@ -46,7 +46,7 @@ BY_TRACK = {
     "review_cost": (
         "against 1 now",
         "against 0 now",
-        "59 groups",
+        "72 groups",
         "Choose a positive class",
         NONE_THE_SAME,
         "With no saved verdicts",

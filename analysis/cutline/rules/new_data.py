@@ -49,7 +49,7 @@ class Arrivals:
     #: differently, through a corrected label or a reviewer's verdict.
     seen: Bools
     revised: Bools
-    #: The tuning cases are here, and still have the answers and labels that they had.
+    #: The tuning cases are here, and still have the answers, labels and groups that they had.
     intact: bool
     warnings: tuple[Notice, ...]
     #: The rule was tuned in another workspace; and the cases that it was tuned on cannot be told from the rest here.
@@ -117,7 +117,8 @@ def arrivals(workspace: Workspace, rule: Rule) -> Arrivals:
     warnings = start.warnings + _notices(repeats=int(np.sum(repeated | copied)), reused=int(np.sum(evidence & seen)))
     revised = seen & ~evidence & ~copied & _judged_differently(now, before, twin)
     unchanged = np.count_nonzero(seen & same & ~revised) == np.count_nonzero(before.answered & before.labelled)
-    intact = start.kind is not None and unchanged
+    regrouped = _count_groups(now, seen) != _count_groups(before, before.answered & before.labelled)
+    intact = start.kind is not None and unchanged and not regrouped
     return Arrivals(now, before, start.sequence, answers, evidence, silent & ~known, seen, revised, intact, warnings)
 
 
@@ -138,6 +139,11 @@ def _from_elsewhere(rule: Rule, now: Outcomes) -> Arrivals:
         new &= (np.bincount(now.cases.groups, weights=now.answered & ~new) == 0)[now.cases.groups]
     silent, seen = now.expected & ~now.answered, now.answered & ~new
     return Arrivals(now, None, 0, new, new & now.labelled, silent, seen, none, False, (notice,), True, unseen is None)
+
+
+def _count_groups(outcomes: Outcomes, rows: Bools) -> int:
+    groups = outcomes.cases.declared_groups
+    return int(np.count_nonzero(rows if groups is None else np.bincount(groups[rows])))
 
 
 def _judged_differently(now: Outcomes, before: Outcomes, twin: Ints) -> Bools:

@@ -144,6 +144,9 @@ def _against_data(workspace: Workspace, rule: Rule, choice: Choice, tests: int) 
     lapse = _queue_lapse(workspace, rule, choice) if queued else None
     if unfit and not drifted:
         lapse = Notice("labels_not_random", f"{rule.name} is no longer certified. {unfit}")
+    # Certificates from before version 3 of the policy were not tested for copies, drift or faulty scores.
+    if same and rule.certified and not (queued or unfit or "tuning_cases" in rule.data or choice.claim.certificate):
+        lapse = Notice("not_certified_now", f"Today {rule.name} would not be certified on its own cases. Tune again.")
     # Cases outside the tuning split or version may be new even where the tuning cases are the same.
     if same and not choice.kind.split and not any(name in ("split", "version", SINCE, UNTIL) for name, _ in rule.where):
         return _Finding("lapsed" if lapse else None, lapse)

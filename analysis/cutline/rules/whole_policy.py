@@ -170,6 +170,8 @@ def _carried(workspace: Workspace, rule: Rule, old: str, new: str, version: str 
     kind = kind_of(rule).bind(workspace, replace(moved, data=moved.data | {"cases": 0}), selection)
     kind.split = rule.data.get("split")
     goal, outcomes = Goal.of(rule), kind.outcomes(rule.thresholds)
+    if goal and goal.certify:
+        goal = replace(goal, searched=max(goal.shares, kind.cases.count_models()))
     labelled = bool((outcomes.answered & outcomes.labelled).any())
     if goal and goal.form not in QUEUE_FORMS and (labelled or not goal.limits):
         if choice := tuned(kind, goal, splits=splits):

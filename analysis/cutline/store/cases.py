@@ -56,6 +56,11 @@ class Cases(Owner, ABC):
         """Group numbers from 0; None if no group repeats."""
 
     @property
+    def declared_groups(self) -> Ints | None:
+        """As `groups`, but only those that the user named."""
+        return self.groups
+
+    @property
     @abstractmethod
     def keys(self) -> NDArray[np.uint64]:
         """A hash of each case's name, the same in every workspace."""

@@ -122,7 +122,10 @@ def of_cases(scope: Scope, value: str) -> str:
 
 
 def copies(scope: Scope) -> str:
-    """Part, id and a number for the `text`, of the cases whose text and question another case of the track shares."""
+    """Part, id and a number for the `text`, of the cases whose text and question another case of the track shares.
+
+    A text that the whole track shares, such as a prompt, is not what was scored.
+    """
 
     def track(code: int, part: TrackScope) -> str:
         return f"""SELECT {code} AS part, id, hash(state, instructions) AS wording
@@ -131,7 +134,8 @@ def copies(scope: Scope) -> str:
 
     return f"""WITH worded AS MATERIALIZED ({over_tracks(scope, track)}), repeated AS (
             SELECT part, wording, row_number() OVER (ORDER BY part, min(id)) AS text
-            FROM worded GROUP BY part, wording HAVING count(*) > 1)
+            FROM worded GROUP BY part, wording HAVING count(*) > 1
+            QUALIFY part IN (SELECT part FROM worded GROUP BY part HAVING min(wording) <> max(wording)))
         SELECT part, id, text FROM worded JOIN repeated USING (part, wording)"""
 
 

@@ -21,6 +21,7 @@ from cutline.schema.selection import SINCE, UNTIL, Selection
 from cutline.schema.tables import BASE_VARIANT
 from cutline.stats.groups import joined_groups, numbered_groups
 from cutline.stats.parallel import in_parallel
+from cutline.stats.splits import group_count
 from cutline.stats.weights import UNWEIGHTED, Weights
 from cutline.store import queries
 from cutline.store.alignment import CaseIndex, with_labels
@@ -81,7 +82,14 @@ class Sample(Cases):
 
     @property
     def warnings(self) -> tuple[Notice, ...]:
-        return self._warnings + self.sampling.notices
+        return self._warnings + self.sampling.notices + self._copy_notices
+
+    @cached_property
+    def _copy_notices(self) -> tuple[Notice, ...]:
+        if self.copies is None or (repeats := self.n - group_count(self.copies)) < self.n / 100:
+            return ()
+        message = f"{repeats:,} of {self.n:,} cases repeat another's text. Copies form a group, which counts once."
+        return (Notice("copies", message),)
 
     def require_cases(self, *, or_traffic: bool = False) -> "Sample":
         if self.n or (or_traffic and self.models_with_traffic):
