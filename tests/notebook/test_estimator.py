@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
@@ -57,3 +59,18 @@ def test_too_few_cases_raise_or_are_marked_uncertified():
             *cases(100)
         )
     assert not fitted.certified_ and fitted.threshold_ is not None
+
+
+def test_words_need_a_positive_label():
+    with pytest.raises(ValueError, match="pos_label"):
+        CertifiedThresholdClassifier(LogisticRegression()).fit(*cases(600))
+
+
+@pytest.mark.parametrize("shape", [np.asarray, csr_array, pd.DataFrame, np.ndarray.tolist])
+def test_oversampled_rows_count_once(shape):
+    features, labels = cases(100)
+    rows = np.concatenate([np.arange(100), np.repeat(np.flatnonzero(labels == "spam"), 20)])
+    with pytest.raises(ValueError, match="groups with a labelled positive"):
+        CertifiedThresholdClassifier(KNeighborsClassifier(1), max_miss=0.1).fit(
+            shape(features[rows]), labels[rows] == "spam"
+        )

@@ -1,5 +1,7 @@
 """What a rule records of how its tuning data was written, and how responses are read under it."""
 
+from cutline.rules.choice import Choice
+from cutline.rules.tune import single_rule
 import json
 
 import numpy as np
@@ -25,7 +27,8 @@ def table(path, scores):
 
 
 def rule_of(workspace, **selection):
-    return choose(workspace, Selection("t", **selection), threshold=0.5, splits=2).rule()
+    kind = single_rule(workspace.sample(Selection("t", **selection)))
+    return Choice(kind, {kind.main: 0.5}).outline()
 
 
 def served_score(rule, given):

@@ -8,9 +8,10 @@ import pytest
 
 from cutline.importers.importing import import_files
 from cutline.policy import Policy, PolicyError, served
+from cutline.rules.choice import Choice
 from cutline.rules.export import export
 from cutline.rules.scale import Scale, scored
-from cutline.rules.tune import choose
+from cutline.rules.tune import single_rule
 from cutline.schema.selection import Selection
 from cutline.scoring import clashes, score
 from cutline.studies.applying import apply
@@ -113,7 +114,8 @@ def test_the_policy_decides_each_response_as_the_dashboard_does(workspace, name)
     for signal in ("score", "confidence", "margin"):
         values = scored(workspace.sample(selection), "m", Scale(signal)).values
         at = float(np.sort(values[~np.isnan(values)])[np.isfinite(values).sum() // 2])
-        rule = choose(workspace, selection, threshold=at, scale=Scale(signal), splits=2).rule()
+        kind = single_rule(workspace.sample(selection), "m", Scale(signal))
+        rule = Choice(kind, {kind.main: at}).outline()
         workspace.settings.save(rule)
         export(workspace, "p.json")
         apply(Policy.load("p.json"), "r.jsonl", rule=rule.name, output="d.jsonl")

@@ -73,7 +73,7 @@ def writable(request, with_steps, tmp_path):
 def set_up(name, workspace):
     make, actions, budget = SETUPS[name]
     kind = make(workspace)
-    goal = Goal.limiting(kind.limited[-1 if kind.unit == "step" else 0], budget, 0.9, 1)
+    goal = Goal.limiting(kind.limited[-1 if kind.unit == "step" else 0], budget, 0.9, kind.cases.count_models())
     if kind.name == "band":
         goal = replace(goal, min_precision=0.8)
     return SimpleNamespace(workspace=workspace, kind=kind, actions=actions, goal=goal)

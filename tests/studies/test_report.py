@@ -23,7 +23,7 @@ def policy(workspace):
 def test_changes_name_what_differs_from_the_export_before(workspace, policy):
     assert previous(workspace, policy) is None
     assert changes(policy, Policy.loads(policy.dumps())).changes == ()
-    cutline(workspace, "tune", "--max-miss", 0.1, "--save")
+    cutline(workspace, "tune", "--max-miss", 0.1, "--no-certify", "--save")
     newer = export(workspace)
     result = changes(previous(workspace, newer), newer)
     assert [change.what for change in result.changes] == ["Threshold", "Target", "Certified"]

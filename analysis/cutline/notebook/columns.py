@@ -119,6 +119,8 @@ def copies(rows: Any) -> Ints | None:
     if isinstance(rows, list | tuple):
         return group_numbers(np.array([pickle.dumps(row) for row in rows], dtype=object))
     table = pd.DataFrame((values := np.asarray(rows)).reshape(len(values), -1))
+    if table.empty:
+        return None
     table = table.astype(str) if values.dtype == object else table
     return group_numbers(pd.util.hash_pandas_object(table, index=False).to_numpy())
 

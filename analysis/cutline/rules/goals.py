@@ -141,6 +141,8 @@ class Goal:
         object.__setattr__(self, "certify", self.certify and bool(self.rates))
         if self.certify and self.confidence is None:
             object.__setattr__(self, "confidence", CONFIDENCE)
+        if not self.certify:
+            object.__setattr__(self, "searched", 1)
 
     @classmethod
     def limiting(
@@ -215,7 +217,7 @@ class Goal:
 
     @property
     def uncertified(self) -> "Goal":
-        return replace(self, certify=False, confidence=None, searched=None)
+        return replace(self, certify=False, confidence=None)
 
     def __str__(self) -> str:
         if self.max_flagged_per_day is not None:

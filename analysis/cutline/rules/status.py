@@ -1,5 +1,7 @@
 """The one status of a saved rule, which every page, command and report shows."""
 
+from cutline.rules.new_data import Arrivals
+from cutline.store.sampling import bias_evidence
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
@@ -156,7 +158,7 @@ def _against_data(workspace: Workspace, rule: Rule, choice: Choice, tests: int) 
         return _Finding(
             "broken", Notice("broken", f"Newer cases show {rule.name} broken. {' '.join(broken)} Tune again.")
         )
-    if lapse:
+    if lapse and not (unfit and sampling.drawn == NOT_RANDOM and _tuned_on_random_labels(new)):
         return _Finding("lapsed", lapse)
     untested = next(iter(label_notices(checked)), None)
     if same or queued or ((drifted or not rule.data.get("cases")) and (new.intact or not rule.data.get("cases"))):
@@ -170,6 +172,12 @@ def _against_data(workspace: Workspace, rule: Rule, choice: Choice, tests: int) 
     return _Finding(
         None, untested or Notice("stale", f"Cases were added since {rule.name} was saved; its evidence is from before.")
     )
+
+
+def _tuned_on_random_labels(new: Arrivals) -> bool:
+    """Biased labels that came later say nothing against those that a rule was tuned on."""
+    rows, groups = new.now.answered, new.now.cases.groups
+    return not bias_evidence(new.now.values[rows], new.seen[rows], None if groups is None else groups[rows])
 
 
 def _queue_lapse(workspace: Workspace, rule: Rule, choice: Choice) -> Notice | None:
