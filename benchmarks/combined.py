@@ -84,7 +84,7 @@ def band(workspace: Workspace, rng: np.random.Generator, trials: int) -> list[tu
 
 
 def any_of(workspace: Workspace, rng: np.random.Generator, trials: int) -> list[tuple[bool, bool]]:
-    n, goal = 1000 * trials, Goal(max_miss=BUDGET, confidence=CONFIDENCE)
+    n, goal = 1000 * trials, Goal(max_miss=BUDGET, confidence=CONFIDENCE, searched=1)
     gold = rng.random(n) < 0.5
 
     def broken(found: Thresholds) -> bool:

@@ -50,7 +50,7 @@ def test_it_gives_the_numbers_of_tune(imported, track):
         found = cutline.threshold(GOLD, columns.get("score", SCORES), **goal, **options)
         for name in ("threshold", "feasible", "certified", "certificate", "in_sample", "labels_needed", "warnings"):
             assert as_json(getattr(found, name)) == as_json(getattr(expected, name)), (goal, name)
-    expected = cutline.tune(imported, cutline.Selection(track), cutline.Goal(max_miss=0.05, certify=False))
+    expected = cutline.tune(imported, cutline.Selection(track), cutline.Goal(max_miss=0.05))
     found = cutline.threshold(GOLD, columns.get("score", SCORES), max_miss=0.05, **options)
     assert as_json(found.held_out) == as_json(expected.held_out)
 

@@ -1,7 +1,5 @@
 """What a rule records of how its tuning data was written, and how responses are read under it."""
 
-from cutline.rules.choice import Choice
-from cutline.rules.tune import single_rule
 import json
 
 import numpy as np
@@ -11,8 +9,9 @@ import pytest
 from cutline.importers.importing import import_files
 from cutline.policy import served
 from cutline.policy.signals import Reading, read_answer, signal_value
+from cutline.rules.choice import Choice
 from cutline.rules.reading import import_options
-from cutline.rules.tune import choose
+from cutline.rules.tune import single_rule
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace

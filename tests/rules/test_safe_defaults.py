@@ -1,6 +1,5 @@
 """With no option given, a budget is kept or refused."""
 
-from cutline.studies.monitoring.report import report
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +12,7 @@ from cutline.rules.policy_table import track_rule
 from cutline.rules.status import statuses
 from cutline.schema.errors import InputError, SelectionError
 from cutline.stats.trend import rising_p_value
+from cutline.studies.monitoring.report import report
 from tests.step_records import random_steps, store
 from tests.support import add_scores, cutline
 

@@ -153,7 +153,7 @@ def test_doubts_need_every_model_wrong_and_sure(workspace):
     load(workspace, {"score": np.where(np.arange(200) == 3, 0.6, wrong_on([2, 3, 4], 0.9))}, model="b")
     result = doubtful_labels(workspace, T)
     assert result.cases()["id"].tolist() == ["100", "101", "2"]
-    assert "voids any certificate" in result.warnings[0].message
+    assert "voids any certificate" in result.warnings[-1].message
     assert doubtful_labels(workspace, T, min_confidence=0.6).confidently_wrong == 2
 
 

@@ -42,14 +42,14 @@ def check_version(version: str | None, model: Model, request: Request) -> None:
         raise Unusable(f"version {version!r} of {model.name} was not seen in tuning")
 
 
-def field_of(response: object, field: str) -> object:
+def field_of(response: object, field: str) -> str | None:
     """A case's field as the response gives it: by its name, its dotted path or its entry in `slices`."""
     for path in ([field], field.split("."), ["slices", field]):
         found = response
         for key in path:
             found = found.get(key) if isinstance(found, dict) else None
-        if found is not None:
-            return found
+        if found is not None and (text := field_text(found).strip()):
+            return text
     return None
 
 
@@ -64,8 +64,8 @@ def field_text(value: Any) -> str:
 def check_scope(rule: Rule, request: Request) -> None:
     """A threshold says nothing of cases unlike those that it was tuned on."""
     for field, values in ({"track": list(rule.tracks)} | rule.scope).items():
-        if (value := field_of(request.response, field)) is not None and field_text(value) not in values:
-            raise Unusable(f"the rule is for {field} {' or '.join(values)}, not {field_text(value)!r:.40}")
+        if (value := field_of(request.response, field)) is not None and value not in values:
+            raise Unusable(f"the rule is for {field} {' or '.join(values)}, not {value!r:.40}")
 
 
 def measure(rule: Rule, request: Request, model: Model | None = None) -> tuple[float, str | None]:

@@ -19,7 +19,7 @@ _SLIM_FIELDS = (
     *("positive", "signal", "calibrator", "thresholds", "options"),
 )
 #: A filter on one of these says which cases a rule was tuned on, and not where it applies.
-_TUNING_FILTERS = ("split", "version", "id", "track", "@since", "@until")
+_TUNING_FILTERS = ("split", "version", "@since", "@until")
 #: No decision reads these.
 _TUNING_OPTIONS = ("assumptions", "searched", "scope_from")
 

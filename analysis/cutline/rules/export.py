@@ -1,5 +1,6 @@
 """Writing the saved rules as a policy, and taking a policy back in."""
 
+from cutline.rules.saving import store_rules
 import io
 import zipfile
 from contextlib import suppress
@@ -54,7 +55,7 @@ def restore(workspace: Workspace, policy: Policy | str | Path) -> tuple[Notice, 
     policy = as_policy(policy)
     found = [edited_notice(rule) for rule in policy.rules if rule.edited]
     found += [notice for rule in policy.rules for notice in replacement_notices(workspace, rule)]
-    workspace.settings.save(*policy.rules)
+    store_rules(workspace, policy.rules)
     catalog = workspace.catalog()
     return tuple(found) + tuple(
         Notice("no_data", f"Rule {rule.name} is kept, but this workspace has no data for {', '.join(absent)}.")

@@ -1,5 +1,7 @@
 """Scores on which no rule should ship, whatever its threshold."""
 
+import math
+from cutline.stats.sweep import Sweep
 import numpy as np
 
 from cutline.rules.scale import Scored, ranking_notices
@@ -13,8 +15,16 @@ SENTINELS = (-1, -9, -99, -999, -9999)
 def score_faults(scores: Scored) -> tuple[Notice, ...]:
     if not scores.scale.on_score:
         return ()
-    ranking = ranking_notices(scores.model, scores.sweep, raw=scores.answers.raw)
+    ranking = ranking_notices(scores.model, scores.sweep, raw=scores.answers.raw) if _inverted(scores.sweep) else ()
     return (*_sentinel(scores), *(notice for notice in ranking if notice.code == "backwards"))
+
+
+def _inverted(sweep: Sweep) -> bool:
+    """Two standard errors under chance, or far under it. Mere noise is no fault: a certificate allows for that."""
+    if sweep.auroc is None:
+        return False
+    error = math.sqrt((sweep.n + 1) / (12 * sweep.positives * sweep.negatives))
+    return sweep.auroc <= max(0.5 - 2 * error, 0.25)
 
 
 def _sentinel(scores: Scored) -> tuple[Notice, ...]:

@@ -71,7 +71,7 @@ def origin(workspace: Workspace, rule: Rule) -> Origin:
             break
     settings = workspace.settings
     saved_here = [*settings.rules(), *(rule for policy in settings.exports() for rule in policy.rules)]
-    altered = workspace.damage() or any(record.undone for record in workspace.imports())
+    altered = workspace.damage() or any(record.undone and not record.changes_rules for record in workspace.imports())
     if any(saved.data == rule.data for saved in saved_here) and (altered or (at_stated and at_stated.n == size)):
         message = "The cases that it was tuned on have changed or gone. Only later imports count as new."
         return Origin(stated, None, (Notice("tuning_data_changed", message),))

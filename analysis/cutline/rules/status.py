@@ -1,7 +1,5 @@
 """The one status of a saved rule, which every page, command and report shows."""
 
-from cutline.rules.new_data import Arrivals
-from cutline.store.sampling import bias_evidence
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
@@ -16,7 +14,7 @@ from cutline.rules.checking import check_targets, count_tests, label_notices
 from cutline.rules.choice import Choice
 from cutline.rules.goals import limits_of
 from cutline.rules.holdout import floors_mostly_fail
-from cutline.rules.new_data import FLOAT_NOISE, arrivals, is_tuned_on
+from cutline.rules.new_data import FLOAT_NOISE, Arrivals, arrivals, is_tuned_on
 from cutline.rules.reopening import kind_of, reopen_choice
 from cutline.rules.saving import as_policy
 from cutline.rules.tuning import labels_obstacle
@@ -29,7 +27,7 @@ from cutline.schema.wording import listed
 from cutline.store.cache import CACHE
 from cutline.store.cases import Cases
 from cutline.store.queues import QueueFile, labels_digest, queue_numbers, queues_revision
-from cutline.store.sampling import NOT_RANDOM
+from cutline.store.sampling import NOT_RANDOM, bias_evidence
 from cutline.store.workspace import Workspace
 
 State: TypeAlias = Literal["broken", "lapsed", "certified", "tuned", "manual"]

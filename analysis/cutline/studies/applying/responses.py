@@ -21,7 +21,8 @@ from cutline.policy.served import Unusable
 from cutline.policy.signals import unwrap
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
-from cutline.studies.applying.filters import Filters, filters_of, outside_words, stated_value
+from cutline.studies.applying.tally import outside_words
+from cutline.policy.decision import field_of
 from cutline.studies.applying.tally import Tally
 
 if TYPE_CHECKING:
@@ -47,9 +48,10 @@ class Decider:
     def __call__(self, lines: list[tuple[int, bytes]]) -> tuple[Tally, list[tuple[Any, ...]]]:
         tally, rows, outcomes = Tally(), [], Counter[tuple[str, ...]]()
         by_track: dict[str | None, tuple[list[Rule], dict[str, str]]] = {}
-        filters = {rule.name: own for rule in self.rules if (own := filters_of(rule))}
         for line, response in _parsed(lines, self.file):
-            track = (_own_track(response) if self.read_tracks else None) or self.track
+            if not self.read_tracks:
+                response.pop("track", None)
+            track = field_of(response, "track") or self.track
             if track not in by_track:
                 by_track[track] = self._rules_for(track, line), self._questions(track)
             rules, questions = by_track[track]
@@ -59,7 +61,7 @@ class Decider:
                 run(rule, request)
                 for rule in rules
                 if rule.name not in not_asked
-                and (rule.name not in filters or _covers(rule, filters[rule.name], response, tally))
+                and (not rule.where or _covers(rule, response, tally))
             ]
             outcomes[tuple([decision.action for decision in decisions])] += 1
             if not rules and track is not None:
@@ -154,14 +156,14 @@ def _parsed(lines: Iterable[tuple[int, bytes]], file: str) -> Iterator[tuple[int
         yield line, response
 
 
-def _covers(rule: Rule, filters: Filters, response: dict[str, Any], tally: Tally) -> bool:
+def _covers(rule: Rule, response: dict[str, Any], tally: Tally) -> bool:
     """False where the response shows that it is outside the rule's filter."""
-    stated = {field: stated_value(response, field) for field in filters}
+    stated = {field: field_of(response, field) for field in rule.scope}
     for field, value in stated.items():
-        if value is not None and value not in filters[field]:
-            tally.outside[outside_words(rule, field, filters[field])] += 1
+        if value is not None and value not in rule.scope[field]:
+            tally.outside[outside_words(rule, field)] += 1
             return False
-    tally.unchecked.update(outside_words(rule, field, filters[field]) for field in filters if stated[field] is None)
+    tally.unchecked.update(outside_words(rule, field) for field in stated if stated[field] is None)
     return True
 
 
@@ -175,7 +177,3 @@ def _not_asked(asked: dict[str, str], response: object) -> set[str]:
         return set()
     absent = {name for name, question in asked.items() if not isinstance(answers, dict) or question not in answers}
     return absent if len(absent) < len(asked) else set()
-
-
-def _own_track(response: dict[str, Any]) -> str | None:
-    return None if response.get("track") is None else str(response["track"]).strip() or None

@@ -27,7 +27,7 @@ from cutline.schema.tables import DEFAULT_QUESTION
 from cutline.store.cases import Cases
 from cutline.store.catalog import Track
 from cutline.store.workspace import Workspace
-from cutline.studies.applying.filters import filters_of, outside_words
+from cutline.studies.applying.tally import outside_words
 from cutline.studies.applying.tally import STOPPING, Tally
 
 if TYPE_CHECKING:
@@ -124,9 +124,9 @@ def _covered(workspace: Workspace, rule: Rule, selection: Selection, cases: Case
         return np.zeros(cases.n, dtype=bool)
 
     covered, unstated = np.ones(cases.n, dtype=bool), {}
-    for field, values in filters_of(rule).items():
+    for field, values in rule.scope.items():
         present = set(cases.values(field, most=sys.maxsize)) if field in cases.filters else set()
-        outside, words = having(field, present - values), outside_words(rule, field, values)
+        outside, words = having(field, present - set(values)), outside_words(rule, field)
         tally.outside += Counter({words: int(np.count_nonzero(outside & covered))})
         unstated[words] = ~outside & ~having(field, present & values)
         covered &= ~outside

@@ -1,10 +1,15 @@
 """The counts that `apply` reports."""
 
+from cutline.policy import Rule
 from collections import Counter
 from dataclasses import dataclass, field
 
 #: The actions that `flagged` counts.
 STOPPING = frozenset({"flag", "block"})
+
+
+def outside_words(rule: Rule, field: str) -> str:
+    return f"the rule {rule.name} is only for {field}={' or '.join(rule.scope[field])}"
 
 
 @dataclass
