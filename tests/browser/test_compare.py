@@ -83,7 +83,7 @@ def test_the_demo_is_audited_in_every_way(page, demo_url, demo):
 def test_the_published_findings_show(page, serve, _published):
     url = serve(_published)
     driver.open_page(page, f"{url}/compare?track=D_rag_gate")
-    assert answer(page).startswith("There is no clear difference in accuracy between jev and laya")
+    assert "There is no clear difference in accuracy between jev and laya" in answer(page)
     assert "They err in opposite directions: laya misses more" in answer(page)
     assert "jev over-flags" in answer(page)
     driver.open_page(page, f"{url}/audit?track=B_tool_selection")

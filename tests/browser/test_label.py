@@ -19,7 +19,7 @@ def test_from_an_unlabelled_log_to_a_certified_monitored_rule_by_keyboard(page, 
         return before
 
     driver.open_page(page, f"{url}/thresholds")
-    assert driver.readout(page, "Flagged a day") == "100"
+    assert 80 < int(driver.readout(page, "Flagged a day")) < 90  # so that 19 days in 20 stay within 100
     with driver.drag(page, 0.9):
         assert driver.readout(page, "Flagged a day") == f"{(log.score >= driver.threshold(page)).sum() / 7:.0f}"
     driver.open_page(page, f"{url}/label")

@@ -75,8 +75,7 @@ def test_a_job_outlives_its_tab_and_leads_to_a_threshold(browser, page, serve, w
         counts = driver.confusion(page)
         assert (counts["tp"], counts["fp"]) == (sum(flagged), len(flagged) - sum(flagged))
 
-        page.get_by_role("button", name="Save").first.click()
-        driver.settle(page)
+        driver.save(page, "Save threshold")
         driver.open_page(page, f"{url}/score")
         page.get_by_role("tab", name="Try one case").click()
         type_in(page, "Text", "Money back, please")

@@ -53,9 +53,7 @@ def test_from_uploaded_files_to_the_same_decisions_in_production(page, serve, wo
         assert all(now != then for now, then in zip(during, before, strict=True))
     assert live()[:3] == during[:3]
 
-    page.get_by_role("button", name="Save threshold").first.click()
-    expect(page.get_by_test_id("stToast")).to_contain_text("not certified", timeout=60_000)
-    driver.settle(page)
+    assert "promises nothing" in driver.save(page, "Save threshold")
     assert driver.threshold(page) == threshold
     go_to(page, "Export")
     with page.expect_download() as download:
@@ -131,7 +129,7 @@ def test_each_goal_moves_the_slider_to_the_commands_threshold(page, serve, publi
         "An error budget": ["--max-error", 0.1],
     }.items():
         driver.choose(page, "Aim for", form)
-        result = cutline(published, "tune", "--track", "E_injection_guard", "--model", "jev", "--splits", 5, *options)
+        result = cutline(published, "tune", "--track", "E_injection_guard", "--model", "jev", "--no-certify", *options)
         assert driver.threshold(page) == result["threshold"]
     driver.choose(page, "Track", "F_cardinality_multilingual")
     before = driver.readout(page, "Coverage")

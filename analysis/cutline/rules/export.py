@@ -1,6 +1,5 @@
 """Writing the saved rules as a policy, and taking a policy back in."""
 
-from cutline.rules.saving import store_rules
 import io
 import zipfile
 from contextlib import suppress
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from cutline.policy import Policy
 from cutline.rules.reading import scale_notices
-from cutline.rules.saving import as_policy, replacement_notices
+from cutline.rules.saving import as_policy, replacement_notices, store_rules
 from cutline.rules.status import edited_notice, statuses
 from cutline.schema.errors import InputError, SelectionError, WorkspaceError
 from cutline.schema.options import Action, Option

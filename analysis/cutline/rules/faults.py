@@ -1,12 +1,13 @@
 """Scores on which no rule should ship, whatever its threshold."""
 
 import math
-from cutline.stats.sweep import Sweep
+
 import numpy as np
 
 from cutline.rules.scale import Scored, ranking_notices
 from cutline.schema.options import Option
 from cutline.schema.results import Notice
+from cutline.stats.sweep import Sweep
 
 #: Numbers that programs write for "no score".
 SENTINELS = (-1, -9, -99, -999, -9999)

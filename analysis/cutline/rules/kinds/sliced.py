@@ -126,21 +126,18 @@ class SlicedRule(OnAnswers):
                 rows = rows[np.unique(groups[rows] * len(sizes) + self.slice.codes[rows], return_index=True)[1]]
             sizes = np.minimum(sizes, np.bincount(self.slice.codes[rows], minlength=len(sizes)))
         largest = np.argsort(-sizes, kind="stable")[:MOST_SLICES]
-        count = max((k for k in range(1, len(largest) + 1) if sizes[largest[k - 1]] >= self._needed(k)), default=0)
+
+        def most(goal: Goal | None) -> int:
+            return max((k for k in range(1, len(largest) + 1) if sizes[largest[k - 1]] >= _needed(goal, k)), default=0)
+
+        plain = self.goal and self.goal.uncertified
+        count = most(self.goal) or most(plain)  # where none can be certified, each says what it lacks
         if not count:
             problem = f"No value of {self.by} has enough labels for a threshold of its own."
             raise SelectionError(
-                problem, remedy=f"It takes {self._needed(1):,} of the cases that {self.metric.quantity} counts."
+                problem, remedy=f"It takes {_needed(plain, 1):,} of the cases that {self.metric.quantity} counts."
             )
         return tuple(sorted(self.slice.names[code] for code in largest[:count]))
-
-    def _needed(self, slices: int) -> int:
-        goal = self.goal
-        budgets = [limit.budget for limit in goal.limits if limit.budget] if goal else []
-        if goal is None or goal.confidence is None:
-            return max([FEWEST, *(math.ceil(1 / budget) for budget in budgets)])
-        searched = goal.shares * slices * len(goal.limits)
-        return max([FEWEST, *(labels_needed(budget, goal.confidence, searched=searched) for budget in budgets)])
 
     def axis_of(self, value: str) -> Axis:
         def make() -> Axis:
@@ -270,6 +267,14 @@ class SlicedRule(OnAnswers):
             return None
         members = [np.flatnonzero(self.slice.equals(name) & self.first.usable) for name in self.own]
         return try_slicing(self.first, members, goal, acted=self.acted, splits=splits, seed=seed, progress=progress)
+
+
+def _needed(goal: Goal | None, slices: int) -> int:
+    budgets = [limit.budget for limit in goal.limits if limit.budget] if goal else []
+    if goal is None or goal.confidence is None:
+        return max([FEWEST, *(math.ceil(1 / budget) for budget in budgets)])
+    searched = goal.shares * slices * len(goal.limits)
+    return max([FEWEST, *(labels_needed(budget, goal.confidence, searched=searched) for budget in budgets)])
 
 
 class SlicedFlagRule(SlicedRule):

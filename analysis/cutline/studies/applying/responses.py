@@ -15,15 +15,13 @@ from typing import TYPE_CHECKING, Any
 
 from cutline.importers.files import undamaged
 from cutline.policy import Policy, Rule
-from cutline.policy.decision import Decision, Request
+from cutline.policy.decision import Decision, Request, field_of
 from cutline.policy.document import run
 from cutline.policy.served import Unusable
 from cutline.policy.signals import unwrap
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
-from cutline.studies.applying.tally import outside_words
-from cutline.policy.decision import field_of
-from cutline.studies.applying.tally import Tally
+from cutline.studies.applying.tally import Tally, outside_words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,8 +58,7 @@ class Decider:
             decisions = [
                 run(rule, request)
                 for rule in rules
-                if rule.name not in not_asked
-                and (not rule.where or _covers(rule, response, tally))
+                if rule.name not in not_asked and (not rule.where or _covers(rule, response, tally))
             ]
             outcomes[tuple([decision.action for decision in decisions])] += 1
             if not rules and track is not None:

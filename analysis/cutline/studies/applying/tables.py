@@ -27,8 +27,7 @@ from cutline.schema.tables import DEFAULT_QUESTION
 from cutline.store.cases import Cases
 from cutline.store.catalog import Track
 from cutline.store.workspace import Workspace
-from cutline.studies.applying.tally import outside_words
-from cutline.studies.applying.tally import STOPPING, Tally
+from cutline.studies.applying.tally import STOPPING, Tally, outside_words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -124,9 +123,9 @@ def _covered(workspace: Workspace, rule: Rule, selection: Selection, cases: Case
         return np.zeros(cases.n, dtype=bool)
 
     covered, unstated = np.ones(cases.n, dtype=bool), {}
-    for field, values in rule.scope.items():
+    for field, values in ((field, set(values)) for field, values in rule.scope.items()):
         present = set(cases.values(field, most=sys.maxsize)) if field in cases.filters else set()
-        outside, words = having(field, present - set(values)), outside_words(rule, field)
+        outside, words = having(field, present - values), outside_words(rule, field)
         tally.outside += Counter({words: int(np.count_nonzero(outside & covered))})
         unstated[words] = ~outside & ~having(field, present & values)
         covered &= ~outside

@@ -1,8 +1,9 @@
 """The counts that `apply` reports."""
 
-from cutline.policy import Rule
 from collections import Counter
 from dataclasses import dataclass, field
+
+from cutline.policy import Rule
 
 #: The actions that `flagged` counts.
 STOPPING = frozenset({"flag", "block"})
