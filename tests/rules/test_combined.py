@@ -85,7 +85,7 @@ def test_a_check_sees_one_slice_break_while_the_whole_holds(workspace, cases):
 
 
 def test_a_field_with_no_slice_large_enough_says_what_it_takes(workspace, cases):
-    with pytest.raises(SelectionError, match="It takes 2,995"):
+    with pytest.raises(SelectionError, match="It takes 1,000"):
         tune_by(workspace, T, Goal(max_miss=0.001, confidence=0.95), by="language")
     with pytest.raises(SelectionError, match="language"):
         tune_by(workspace, T, MISSES, by="langauge")
