@@ -6,11 +6,11 @@ import pytest
 from cutline.schema.tables import COLUMNS
 
 
-def test_columns_that_a_file_lacks_are_written_and_read_as_null(bench):
+def test_columns_that_a_file_lacks_are_not_written_and_read_as_null(bench):
     bench.load("t.csv", "id,score,gold\na,0.9,1\nb,,0\n")
     [part] = bench.workspace.root.glob("parts/*answers*")
     stored = pq.read_table(part)
-    assert set(stored.column_names) > set(COLUMNS["answers"])
+    assert {"options", "cost", "raw"}.isdisjoint(stored.column_names)
     assert str(stored.schema.field("model").type) == "string"
     bench.load("u.csv", "id,score,cost\na,0.8,3\n")
     assert bench.rows("SELECT model, id, cost, options FROM scored") == [("t", "a", None, None), ("u", "a", 3, None)]

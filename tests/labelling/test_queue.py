@@ -258,3 +258,10 @@ def test_a_queue_closes_with_its_track_and_opens_when_that_is_undone(workspace):
     cutline(workspace, "undo")
     cutline(workspace, "undo")
     assert queue_status(workspace).labels_used == len(next_cases(workspace)) == 30
+
+
+def test_no_queue_starts_on_a_track_with_a_damaged_part(workspace):
+    add_log(workspace, week(1, n=100))
+    next(workspace.root.glob("parts/0002-answers-*")).write_bytes(b"")
+    with pytest.raises(SelectionError, match="damaged"):
+        start_queue(workspace, TRACK, PRECISE)

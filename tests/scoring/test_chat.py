@@ -21,7 +21,7 @@ def test_labels_add_up_over_case_and_space(host):
     host.respond = lambda body: chat_reply(Paris=0.3, Yes=0.2, _yes=0.05, YES=0.05, No=0.1, Not=0.1, B=0.15, _a=0.05)
     reply = ask(host, "chat", {"urgent": URGENT, "queue": QUEUE})
     assert (reply.answers["urgent"].p, reply.answers["urgent"].confidence) == pytest.approx((0.75, 0.4))
-    assert reply.answers["queue"].probabilities == pytest.approx({"sales": 0.25, "bugs": 0.75, "hr": 0})
+    assert reply.answers["queue"].probabilities == pytest.approx({"sales": 0.25, "bugs": 0.75, "hr": 0}, abs=1e-9)
     assert (reply.input_tokens, reply.output_tokens) == (60, 2)
     assert ask(host, "chat", {"q": URGENT}, min_label_mass=0.5).answers["q"].p is None
 
@@ -33,8 +33,8 @@ def test_without_a_label_it_is_unscored_and_without_logprobs_it_fails(host):
     for served in (NO_LOGPROBS, empty, chat_reply()):
         host.respond = lambda body, served=served: served
         assert "no log-probabilities" in ask(host, "chat", {"q": URGENT}).error
-    many = QUEUE | {"criteria": dict.fromkeys(map(str, range(21)))}
-    assert "at most 20" in ask(host, "chat", {"first": URGENT, "q": many}).error
+    many = QUEUE | {"criteria": dict.fromkeys(map(str, range(27)))}
+    assert "at most 26" in ask(host, "chat", {"first": URGENT, "q": many}).error
     assert len(host.bodies) == 4
 
 

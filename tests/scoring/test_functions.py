@@ -71,3 +71,16 @@ def test_a_function_in_a_file_is_a_saved_model(workspace, tmp_path):
     code.write_text("def guard(text:\n")
     with pytest.raises(ScoringError, match="SyntaxError"):
         score(workspace, file, model="guard")
+
+
+def test_a_function_whose_data_has_changed_does_not_pass_off_its_cached_answers(workspace, tmp_path):
+    code, weights = tmp_path / "weighted.py", tmp_path / "weights.txt"
+    code.write_text(f"import pathlib\ndef guard(text):\n    return float(pathlib.Path({str(weights)!r}).read_text())\n")
+    command = ("score", write_cases(tmp_path / "c.jsonl", cases(8)), "--model", "guard")
+    cutline(workspace, "models", "add", "guard", "--backend", "function", "--source", f"{code}:guard")
+    weights.write_text("0.25")
+    assert [cutline(workspace, *command)["cached"] for _ in range(2)] == [0, 8]
+    weights.write_text("0.75")
+    assert "--set version=" in cutline(workspace, *command, status=2)["error"]
+    assert cutline(workspace, *command, "--set", "version=2")["scored"] == 8
+    assert rows(workspace, "SELECT DISTINCT p FROM scored") == [(0.75,)]

@@ -19,7 +19,7 @@ def refusal(message, status=400):
     ("served", "remedy"),
     [
         (refusal("Unsupported parameter: 'seed'"), "--param seed=null"),
-        (refusal("'top_logprobs' must be less than or equal to 5"), "--param top_logprobs=5"),
+        (refusal("'top_logprobs' must be less than or equal to 5"), "--set candidates=5"),
         (refusal("Unrecognized request argument: max_completion_tokens"), "--set limit_field=max_tokens"),
         ((400, [{"error": {"code": 400, "message": "API key not valid: abc***xyz"}}]), "--key-env"),
         (refusal("The key abc***xyz may not do that", 403), "--key-env"),

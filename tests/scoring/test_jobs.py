@@ -276,3 +276,18 @@ def test_a_job_with_a_set_up_of_its_own_keeps_it(workspace, host):
         score(workspace, cases(1), model=setup_for(workspace, "m", source="other"))
     host.respond = lambda body: None
     assert (codes(resume_job(workspace, 1)), host.bodies[-1]["model"]) == ({"own_setup"}, "other")
+
+
+def test_cases_are_refused_that_would_part_other_answers_or_gold_from_their_text(workspace, host):
+    add_model(workspace, "other", backend="systemone", url=host.url)
+    score(workspace, cases(12), model="m")
+    retold = [case | {"state": case["state"].upper()} for case in cases(3)]
+    for records, model, words in (
+        (retold, "other", "other models' answers for the old text"),
+        ([case | {"gold": None} for case in retold], "m", "has gold"),
+        (cases(3, {"urgent": URGENT | {"instructions": "Is this polite?"}}), "other", "m answered it in those"),
+        ([case | {"id": f"new {case['id']}"} for case in cases(12)], "m", "would count twice"),
+    ):
+        with pytest.raises(InputError, match=words):
+            score(workspace, records, model=model)
+    assert len(host.bodies) == 12

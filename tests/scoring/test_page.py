@@ -14,7 +14,8 @@ from cutline.ui.score import cases as score_cases
 from cutline.ui.score import models as score_models
 from cutline.ui.score import setup_form
 from cutline.ui.wording import worded
-from tests.scoring.examples import cases
+from tests.scoring.examples import cases, write_cases
+from tests.scoring.test_reuse import cache_as_released
 from tests.support import ROOT
 
 
@@ -105,3 +106,26 @@ def test_a_table_is_mapped_with_the_data_pages_controls_and_shown_as_read(show, 
     assert list(written["ticket_id"]) == list(read["id"]) == ["T-7", "T-9", "T-12"]
     assert list(read["gold"]) == ["false", "true", "true"]
     assert not app.error and not control(app, "Start scoring").disabled
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "track"),
+    [
+        ("tickets (1).csv", "id,text", "tickets"),
+        ("tickets (1).csv", "lang,text", "tickets"),
+        ("tickets-week2.csv", "id,text", "tickets"),
+        ("tickets-week2.csv", "lang,text", ""),
+        ("tickets (1).csv", "track,text", ""),
+    ],
+)
+def test_a_copy_or_a_later_file_is_offered_its_track(show, workspace, host, tmp_path, name, header, track):
+    score(workspace, [case | {"track": "tickets"} for case in cases(2)], model="m")
+    (file := tmp_path / name).write_text(f"{header}\nx,Hello\n")
+    assert control(show().text_input(key="score-path").set_value(str(file)).run(), "Track").value == track
+
+
+def test_estimated_scores_can_be_paid_for_again(show, workspace, host, tmp_path):
+    cache_as_released(workspace, host, cases(1), [{"type": "noul", "p": 1.0, "confidence": 0.9}])
+    app = show().text_input(key="score-path").set_value(str(write_cases(tmp_path / "t.jsonl", cases(1)))).run()
+    assert control(app, "Load from the cache")
+    assert control(app.checkbox(key="score-again").check().run(), "Start scoring")

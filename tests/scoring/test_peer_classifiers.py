@@ -108,3 +108,34 @@ def test_a_language_model_that_says_something_else_is_unscored(workspace, tmp_pa
     with pytest.raises(ScoringError, match=r"under 1% of the probability.*instruction-tuned"):
         score(workspace, cases(3), model="m")
     assert rows(workspace, "SELECT count(*), count(p) FROM failures") == [(3, 0)]
+
+
+def write_tiny(folder, config_class, **options):
+    """A real architecture with seeded random weights, and BERT's vocabulary with no stated length."""
+    import torch
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SENTIMENT, model_input_names=["input_ids", "attention_mask"])
+    tokenizer.model_max_length = int(1e30)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = getattr(transformers, config_class)(vocab_size=len(tokenizer), initializer_range=0.3, **sizes, **options)
+    torch.manual_seed(0)
+    transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def test_roberta_takes_two_tokens_fewer_than_it_has_positions(tmp_path):
+    need("torch", "transformers")
+    source = write_tiny(tmp_path, "RobertaConfig", max_position_embeddings=514, pad_token_id=1)
+    [reply] = load("classifier", source, label="LABEL_1").answer([Request("word " * 600, {"q": URGENT})])
+    assert (reply.error, reply.input_tokens, reply.truncated) == (None, 512, True)
+
+
+@pytest.mark.parametrize("pad", [5, None])
+def test_a_decoder_scores_a_batch_as_it_scores_each_text_alone(tmp_path, pad):
+    need("torch", "transformers")
+    source, texts = write_tiny(tmp_path, "LlamaConfig", pad_token_id=pad), ["a b c", "a b c d", "one two three four 5"]
+    replies = load("classifier", source, label="LABEL_1").answer([Request(text, {"q": URGENT}) for text in texts])
+    alone = [scores["LABEL_1"] for scores in by_label(source, texts)]
+    assert [reply.answers["q"].p for reply in replies] == pytest.approx(alone, abs=1e-5)

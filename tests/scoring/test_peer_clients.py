@@ -127,7 +127,7 @@ def test_azure_and_its_cached_tokens(host, monkeypatch):
     host.respond = lambda body: (served := chat_reply(Yes=0.9)) | {"usage": served["usage"] | details}
     base, messages = host.url.removesuffix("/v1/systemone"), "Help\n\nIs this urgent?\nAnswer yes or no."
     with AzureOpenAI(api_key="made-up", azure_endpoint=base, api_version="1") as client:
-        terms = {"logprobs": True, "top_logprobs": 5, "max_completion_tokens": 1, "reasoning_effort": "none"}
+        terms = {"logprobs": True, "top_logprobs": 5, "max_completion_tokens": 16, "reasoning_effort": "none"}
         theirs = client.chat.completions.create(
             model="gpt-6", messages=[{"role": "user", "content": messages}], **terms
         )

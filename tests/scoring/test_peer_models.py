@@ -135,9 +135,14 @@ def test_llama_cpp_agrees_with_the_same_model_in_process(smollm, workspace, tmp_
         add_model(workspace, "wrong", preset="llama.cpp", url=url, parameters={"response_format.type": "odd"})
         with pytest.raises(ScoringError, match=r"None of the \d+ requests.*HTTP 400.*response_format.*null"):
             score(workspace, cases(20, first=10), model="wrong")
+        add_model(workspace, "top", preset="llama.cpp", url=url, source="smol", parameters={"top_logprobs": 1})
+        score(workspace, asked[:2], model="top")
     weights.unlink()
     assert (status.scored, status.failed, next(iter(status.failures))[:8]) == (2, 1, "HTTP 400")
-    served = rows(workspace, "SELECT p, input_tokens, output_tokens FROM scored WHERE question = 'rain' ORDER BY id")
+    query = "SELECT {} FROM scored WHERE question = 'rain' AND model = '{}' ORDER BY id"
+    served = rows(workspace, query.format("p, input_tokens, output_tokens", "smol"))
+    from_one_token = rows(workspace, query.format("p, truncated", "top"))
+    assert from_one_token and all(0 < p < 1 and cut is False for p, cut in from_one_token)
     for (p, *tokens), local in zip(served, smollm.answer(REQUESTS), strict=True):
         assert p == pytest.approx(local.answers["rain"].p, abs=0.03)
         assert tokens == [local.input_tokens, 2]

@@ -1,35 +1,24 @@
-"""Which cached replies are still used, above all those that the first release cached."""
+"""Which cached replies are still used, and how those of earlier releases are read."""
 
-import hashlib
 import json
 import os
 import shutil
-from dataclasses import replace
+import sqlite3
+import zlib
 
 import pytest
 
-from cutline.scoring.backends import chat
 from cutline.scoring.cache import Cache, cache_key
-from cutline.scoring.messages import Answer, Reply, Request
-from cutline.scoring.reuse import ModelCache
-from cutline.scoring.score import score
-from cutline.scoring.setups import ModelSetup
-from cutline.scoring.variants import Item
-from tests.scoring.examples import URGENT, cases, chat_reply, codes, rows
+from cutline.scoring.messages import Request
+from cutline.scoring.models import add_model
+from cutline.scoring.score import plan_scoring, score
+from cutline.scoring.setups import ModelSetup, saved_setup
+from cutline.studies.tidying import redo_import, undo_import
+from tests.scoring.examples import QUEUE, URGENT, cases, chat_reply, codes, rows, write_cases
+from tests.support import add_scores, cutline
 
-#: The start of the identity that the first release gave each back end's default set-up.
-RELEASED = {
-    "systemone": "7eb80851ec4e727d",
-    "decisions": "f4b97a657be01d99",
-    "chat": "cdf8028699f67298",
-    "laya": "387aa8ebaf5a838c",
-    "embedding": "9266eb867ed96de3",
-    "cross-encoder": "62f289f9931ce201",
-    "instruct": "1adce30c8915bde9",
-}
-REQUEST = Request("text 0", {"urgent": URGENT})
-YES_NO = Reply({"urgent": Answer("noul", p=0.7)}, "old@1", input_tokens=40)
-CHOICE = Reply({"urgent": Answer("choice", choice="a", probabilities={"a": 1.0})}, "old@1", input_tokens=40)
+#: The start of the identity that every release has given the default set-up of each back end that is paid for.
+RELEASED = {"systemone": "7eb80851ec4e727d", "decisions": "f4b97a657be01d99", "chat": "cdf8028699f67298"}
 
 
 def identity(backend, **options):
@@ -38,9 +27,11 @@ def identity(backend, **options):
 
 @pytest.mark.parametrize("backend", RELEASED)
 def test_released_keys_are_still_looked_up(backend):
-    setup = ModelSetup.create("m", backend=backend)
-    assert (setup.first_identity() or setup.identity()).startswith(RELEASED[backend])
-    assert (setup.first_identity() is None) == (backend in ("systemone", "decisions", "chat", "laya"))
+    assert identity(backend).startswith(RELEASED[backend])
+
+
+def test_a_hosts_limits_are_no_part_of_the_key():
+    assert identity("chat", settings={"candidates": 5, "reply_tokens": 16}) == identity("chat")
 
 
 def test_half_precision_and_a_named_gpu_have_keys_of_their_own():
@@ -48,7 +39,6 @@ def test_half_precision_and_a_named_gpu_have_keys_of_their_own():
     plain, stated, half, gpu = (ModelSetup.create("m", backend="embedding", settings=change) for change in changes)
     assert plain.identity() == stated.identity()
     assert len({plain.identity(), half.identity(), gpu.identity()}) == 3
-    assert (half.first_identity(), gpu.first_identity()) == (None, None)
 
 
 def test_a_folder_goes_by_its_contents(tmp_path):
@@ -61,52 +51,56 @@ def test_a_folder_goes_by_its_contents(tmp_path):
     assert identity("embedding", source=str(folder)) != before
 
 
-@pytest.mark.parametrize(
-    ("backend", "labels", "reply", "kept"),
-    [
-        ("embedding", [], YES_NO, True),
-        ("embedding", [], replace(YES_NO, input_tokens=300), False),
-        ("cross-encoder", ["LABEL_0"], CHOICE, True),
-        ("cross-encoder", ["neutral", "entailment"], YES_NO, True),
-        ("cross-encoder", ["neutral", "entailment"], CHOICE, False),
-        ("cross-encoder", ["NEGATIVE", "POSITIVE"], YES_NO, False),
-        ("instruct", [], YES_NO, False),
-    ],
-)
-def test_a_released_reply_is_kept_unless_it_may_be_wrong(tmp_path, backend, labels, reply, kept):
-    (folder := tmp_path / "model").mkdir()
-    (folder / "config.json").write_text(json.dumps({"id2label": dict(enumerate(labels))}))
-    (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 256}')
-    setup = ModelSetup.create("m", backend=backend, source=str(folder))
-    with Cache(tmp_path) as cache:
-        cache.keep([(cache_key(released_identity(setup, folder), REQUEST.text()), reply)])
-        item = Item.of(REQUEST, setup.identity(), place=("t", "c0", "base"))
-        expected = {item.key: replace(reply, version=f"folder@{setup.stamp()}")} if kept else {}
-        assert ModelCache(cache, setup).find([item]) == expected
-        os.utime(folder / "config.json", (0, 0))
-        assert ModelCache(cache, setup).find([item]) == expected
+def cache_as_released(workspace, host, records, answers, input_tokens=30):
+    """Set up the chat model `m`, and store a reply for each case as format 1 did."""
+    add_model(workspace, "m", backend="chat", url=host.url)
+    model = saved_setup(workspace.settings, "m").identity()
+    with Cache(workspace.root) as cache, sqlite3.connect(cache.path) as database:
+        for case, answer in zip(records, answers, strict=True):
+            key = cache_key(model, Request(case["state"], case["questions"]).text())
+            reply = {"answers": dict.fromkeys(case["questions"], answer), "input_tokens": input_tokens}
+            text = json.dumps(reply | {"latency_ms": 5.0})
+            database.execute("INSERT INTO replies VALUES (?, ?, ?)", (key, text, zlib.crc32(key + text.encode())))
 
 
-def released_identity(setup, folder):
-    files = sorted((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in folder.iterdir())
-    shaping = {
-        "embedding": {"max_tokens": 512, "compare": "", "scale": 20.0, "midpoint": 0.35, "pooling": "mean"},
-        "cross-encoder": {"max_tokens": 512, "compare": "", "first": "state"},
-        "instruct": {"max_tokens": 1024},
-    }[setup.backend] | {"revision": ""}
-    facts = [setup.backend, 1, "", str(folder), hashlib.sha256(json.dumps(files).encode()).hexdigest()[:12], shaping]
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+def test_replies_cached_as_0_or_1_get_their_ranking_back_unpaid_and_can_be_scored_again(workspace, host, tmp_path):
+    old = [(1.0, 0.9), (1.0, 0.6), (0.0, 0.8), (0.75, 0.4)]
+    cache_as_released(workspace, host, cases(4), [{"type": "noul", "p": p, "confidence": mass} for p, mass in old])
+    command = ("score", write_cases(tmp_path / "t.jsonl", cases(4)), "--model", "m")
+    [notice] = cutline(workspace, *command)["warnings"]
+    assert notice["message"].startswith("In 3 cached requests") and "--rescore" in notice["message"]
+    assert [p for (p,) in rows(workspace, "SELECT p FROM scored ORDER BY id")] == pytest.approx([0.9, 0.6, 0.2, 0.75])
+    assert not host.bodies
+
+    host.respond = lambda body: chat_reply(Yes=0.3, No=0.2)
+    assert [cutline(workspace, *command, "--rescore")["scored"] for _ in range(2)] == [3, 0]
+    assert [p for (p,) in rows(workspace, "SELECT p FROM scored ORDER BY id")] == pytest.approx([0.6, 0.6, 0.6, 0.75])
+    assert plan_scoring(workspace, cases(4), model="m").warnings == ()
 
 
-def test_a_score_that_was_scaled_up_from_nothing_is_withdrawn_without_paying_again(workspace, host, monkeypatch):
-    setup = ModelSetup.create("m", backend="chat", url=host.url)
-    host.respond = lambda body: chat_reply(Yes=8e-10 if "text 0" in str(body) else 0.5, Other=0.4)
-    with monkeypatch.context() as released:
-        released.setattr(chat, "LEAST_LABEL_MASS", 0)
-        first = score(workspace, cases(2), model=setup)
-    assert rows(workspace, "SELECT p FROM scored") == [(1.0,), (1.0,)]
-    [stale] = [notice for notice in score(workspace, cases(2), model=setup).warnings if notice.code == "stale_scores"]
-    assert stale.message.startswith(f"Import {first.import_number} still holds an earlier score for 1 answer")
-    workspace.undo(first.import_number)
-    assert codes(score(workspace, cases(2), model=setup)) == {"unanswered"}
-    assert (len(host.bodies), rows(workspace, "SELECT p FROM answers ORDER BY id")) == (2, [(None,), (1.0,)])
+def test_a_cached_choice_leaves_its_unlisted_options_what_is_left_over(workspace, host):
+    answer = {"type": "choice", "choice": "bugs", "probabilities": {"sales": 0, "bugs": 1, "hr": 0}, "confidence": 0.8}
+    cache_as_released(workspace, host, records := cases(1, {"queue": QUEUE}), [answer])
+    score(workspace, records, model="m")
+    assert rows(workspace, "SELECT choice, probabilities FROM scored") == [("bugs", pytest.approx([0.1, 0.8, 0.1]))]
+
+
+def test_a_cached_reply_to_a_cut_prompt_is_marked(workspace, host):
+    records = [{"track": "t", "state": "many words " * 3000, "questions": {"q": URGENT}}]
+    cache_as_released(workspace, host, records, [{"type": "noul", "p": 0.5, "confidence": 1}], input_tokens=2050)
+    assert (score(workspace, records, model="m").truncated, host.bodies) == (1, [])
+
+
+def test_a_score_that_was_scaled_up_from_nothing_is_withdrawn_without_paying_again(workspace, host):
+    records = [case | {"id": f"{place:07}"} for place, case in enumerate(cases(2, {"q": URGENT}))]
+    add_scores(workspace, [1, 0], m=[1.0, 0.7])
+    answers = [{"type": "noul", "p": 1.0, "confidence": 8e-10}, {"type": "noul", "p": 0.7, "confidence": 0.5}]
+    cache_as_released(workspace, host, records, answers)
+    held = "SELECT p FROM answers ORDER BY id"
+    assert codes(score(workspace, records, model="m")) == {"unanswered", "scores_withdrawn"}
+    assert (host.bodies, rows(workspace, held)) == ([], [(None,), (0.7,)])
+    assert codes(score(workspace, records, model="m")) == {"unanswered"}
+    undo_import(workspace)
+    assert rows(workspace, held) == [(1.0,), (0.7,)]
+    redo_import(workspace)
+    assert rows(workspace, held) == [(None,), (0.7,)]

@@ -62,6 +62,9 @@ def command(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run a local model on a Dask cluster.")
     ] = None,
+    rescore: Annotated[
+        bool, typer.Option("--rescore", help="Pay again for the cached replies whose scores are only estimates.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the requests and their cost, and stop.")] = False,
     background: Background = False,
 ) -> Plan | Status:
@@ -92,6 +95,7 @@ def command(
         question=question,
         max_cost=max_cost,
         scheduler=scheduler,
+        rescore=rescore,
     )
     if dry_run:
         return plan

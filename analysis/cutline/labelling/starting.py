@@ -96,6 +96,8 @@ def _checked(
     start: float | None,
     survey: int | None,
 ) -> Goal | None:
+    for notice in (notice for notice in sample.warnings if notice.code == "damaged_part"):
+        raise SelectionError("A queue has to draw from all the traffic.", remedy=notice.message)
     if len(sample.tracks) > 1:
         raise SelectionError("A queue labels one track.", remedy=f"Name it with {Option('track')}.")
     if (goal is None) == (survey is None) or (survey is not None and not 20 <= survey <= 20_000):

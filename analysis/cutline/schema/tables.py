@@ -64,6 +64,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "probabilities": "DOUBLE[]",  # one per option
         "confidence": "DOUBLE",  # the vendor's field
         "error": "VARCHAR",  # null exactly when the answer is usable
+        "withdraws": "BOOLEAN",  # of an unscored answer: it is the model's own, and supersedes an earlier score
         # The request's own columns, repeated on each of its answers.
         "request": "BIGINT",  # the same for the answers of one request, within one import
         "version": "VARCHAR",

@@ -57,12 +57,12 @@ class Cache:
                     found[key] = Reply.loads(text)
         return found
 
-    def keep(self, replies: Iterable[tuple[bytes, Reply]]) -> None:
+    def keep(self, replies: Iterable[tuple[bytes, Reply]], *, replace: bool = False) -> None:
         """Failures are left out, so that the next run asks again."""
         texts = [(key, reply.dumps()) for key, reply in replies if reply.error is None]
         with self._guarded(), self._db:
             rows = [(key, text, _checksum(key, text)) for key, text in texts]
-            self._db.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", rows)
+            self._db.executemany(f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO replies VALUES (?, ?, ?)", rows)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -1,22 +1,26 @@
 """Bringing a job's cases into the workspace, and where they clash with those that it already holds."""
 
 from cutline.importers.files import stem
-from cutline.schema.engine import path_literal
+from cutline.schema.engine import literal, path_literal
 from cutline.schema.errors import InputError
-from cutline.schema.options import Option
+from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice
 from cutline.schema.wording import plural
 from cutline.scoring.cases import Cases
 from cutline.scoring.queries import fetch
 from cutline.store.workspace import Workspace
 
+#: Fewer texts than this may all be known to a track by chance.
+_TELLING = 10
 
-def import_cases(workspace: Workspace, cases: Cases) -> tuple[Notice, ...]:
+
+def import_cases(workspace: Workspace, cases: Cases, *, model: str) -> tuple[Notice, ...]:
     """As an import of their own, so that undoing one model's job leaves the cases for the others."""
     from cutline.importers.importing import Upload, import_uploads
 
     upload = Upload(cases.path, cases.importing, f"{stem(cases.name)}.jsonl")
-    replaced = bool(clashes(workspace, cases, is_base=True))  # other texts or questions have taken these ids
+    # Other texts or questions may have taken these ids since the same file was imported.
+    replaced = bool(clashes(workspace, cases, model=model, is_base=True))
     try:
         return import_uploads(workspace, [upload], name=cases.name, again=replaced).warnings
     except InputError as error:  # its line is one of the copy, which has a case a line
@@ -24,13 +28,17 @@ def import_cases(workspace: Workspace, cases: Cases) -> tuple[Notice, ...]:
         raise InputError(error.problem, remedy=error.remedy, file=place) from None
 
 
-def clashes(workspace: Workspace, cases: Cases, *, is_base: bool) -> list[Notice]:
-    """Warn where the cases differ from those stored under the same ids, which join all models' answers to them."""
+def clashes(workspace: Workspace, cases: Cases, *, model: str, is_base: bool) -> list[Notice]:
+    """Where the cases differ from those stored under the same ids, which join all models' answers to them.
+
+    Raises where that would leave another model's answers, or gold, beside a text or a question that is not theirs.
+    """
     tidy = "CASE WHEN json_valid({0}) THEN json({0})::VARCHAR ELSE trim({0}) END"
+    differs = f"{tidy.format('held.state')} <> {tidy.format('given.state')}"
     query = f"""
-        SELECT count(held.id), count(*) FILTER ({tidy.format("held.state")} <> {tidy.format("given.state")}),
+        SELECT count(held.id), count(*) FILTER ({differs}),
                count(*) FILTER ((track, given.state) IN (SELECT (track, state) FROM cases WHERE state IS NOT NULL))
-        FROM {_read(cases, "state", "VARCHAR")} given
+        FROM {_read(cases, state="VARCHAR")} given
         LEFT JOIN cases held USING (track, id)"""
     [(held, changed, renamed)] = fetch(workspace, cases.tracks, query)
     if not is_base:
@@ -42,6 +50,8 @@ def clashes(workspace: Workspace, cases: Cases, *, is_base: bool) -> list[Notice
             f"they are the same cases, choose the column of those ids with {Option('map', 'id=COLUMN')}, or none if "
             "they were row numbers."
         )
+        if renamed == cases.n >= _TELLING:
+            raise InputError(message, remedy="Otherwise, name another track.", file=cases.name)
         return [Notice("same_text", message)] if renamed > cases.n / 2 else []
     if changed and cases.numbered:
         raise InputError(
@@ -49,30 +59,43 @@ def clashes(workspace: Workspace, cases: Cases, *, is_base: bool) -> list[Notice
             remedy="Add an id column, or name another track.",
             file=cases.name,
         )
-    message = (
-        f"The text of {plural(changed, 'case')} differs from that held under the same id, and will replace "
-        "it. Other models' answers to the old text stay until scored again. For a rewording, name a variant."
-    )
-    return [Notice("text_changed", message)] if changed else _changed_questions(workspace, cases)
-
-
-def _read(cases: Cases, field: str, sql_type: str) -> str:
-    """SQL for the track, the id and one more field of each case."""
-    columns = f"{{track: 'VARCHAR', id: 'VARCHAR', {field}: '{sql_type}'}}"
-    return f"read_json({path_literal(cases.path)}, columns = {columns}, format = 'newline_delimited')"
-
-
-def _changed_questions(workspace: Workspace, cases: Cases) -> list[Notice]:
+    reworded = _changed_questions(workspace, cases, model)
+    if not changed:
+        return reworded
+    problem = f"The text of {plural(changed, 'case')} differs from that held under the same id"
+    others = f"SELECT track, id FROM scored WHERE model <> {literal(model)}"
     query = f"""
-        SELECT min(held.question), count(DISTINCT (track, id))
-        FROM {_read(cases, "questions", "MAP(VARCHAR, STRUCT(type VARCHAR, instructions VARCHAR))")} given
+        SELECT count(*) FROM {_read(cases, state="VARCHAR", gold="JSON")} given JOIN cases held USING (track, id)
+        WHERE {differs} AND ((track, id) IN (SELECT (track, id) FROM ({others}))
+                             OR given.gold IS NULL AND (track, id) IN (SELECT (track, id) FROM labels))"""
+    if fetch(workspace, cases.tracks, query)[0][0]:
+        raise InputError(
+            f"{problem}, and the workspace has gold or other models' answers for the old text.",
+            remedy=f"For other cases, give other ids or another {Option('track')}; for a rewording, a "
+            f"{Option('variant')}. If they are the same cases corrected, first bring the file in with {Action.IMPORT}.",
+            file=cases.name,
+        )
+    return [Notice("text_changed", f"{problem}, and will replace it. For a rewording, name a variant."), *reworded]
+
+
+def _read(cases: Cases, **types: str) -> str:
+    """SQL for the track, the id and these fields of each case."""
+    columns = ", ".join(f"{name}: '{kind}'" for name, kind in ({"track": "VARCHAR", "id": "VARCHAR"} | types).items())
+    return f"read_json({path_literal(cases.path)}, columns = {{{columns}}}, format = 'newline_delimited')"
+
+
+def _changed_questions(workspace: Workspace, cases: Cases, model: str) -> list[Notice]:
+    query = f"""
+        SELECT min(held.question), count(DISTINCT (track, id)), min(others.model)
+        FROM {_read(cases, questions="MAP(VARCHAR, STRUCT(type VARCHAR, instructions VARCHAR))")} given
         JOIN questions held USING (track, id)
+        LEFT JOIN (FROM scored WHERE model <> {literal(model)}) others USING (track, id, question)
         WHERE given.questions[held.question].type <> held.type
            OR trim(given.questions[held.question].instructions) <> trim(held.instructions)"""
-    [(name, changed)] = fetch(workspace, cases.tracks, query)
-    message = (
-        f"For {plural(changed, 'case')}, the workspace holds the question {name!r} in other words. This model's "
-        "answers will be replaced, but other models' and any saved threshold belong to the old question. For a "
-        "different question, name another track; for a rewording, use a variant."
-    )
-    return [Notice("question_changed", message)] if changed else []
+    [(name, changed, other)] = fetch(workspace, cases.tracks, query)
+    problem = f"For {plural(changed, 'case')}, the workspace holds the question {name!r} in other words"
+    remedy = f"For a different question, give another {Option('question')} name or track; for a rewording, a variant."
+    if other:
+        raise InputError(f"{problem}, and {other} answered it in those.", remedy=remedy, file=cases.name)
+    effect = "This model's answers will be replaced, but the gold and any saved threshold belong to the old question."
+    return [Notice("question_changed", f"{problem}. {effect} {remedy}")] if changed else []

@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
@@ -52,6 +52,7 @@ class Order:
     scheduler: str | None
     receipt: str  # the digest of the import that its answers go into
     one_off: bool = False  # the set-up was described for this job, in place of the model's saved one
+    rescore: bool = False
 
     def with_setup(self, setup: ModelSetup, job: "Job") -> "Order":
         """Another set-up's answers are a new import."""
@@ -99,6 +100,12 @@ class Job:
             order = replace(order, receipt=uuid.uuid4().hex)
             self.report(replace(status, state="interrupted", spent_before=status.spent))
         write_document(self.folder / "order.json", asdict(order))
+
+    def adapt(self, settings: Mapping[str, Any]) -> None:
+        """Keep the limits that its host taught it. Only the process that runs the job may call this."""
+        order = self.order()
+        setup = replace(order.setup, settings=order.setup.settings | dict(settings))
+        write_document(self.folder / "order.json", asdict(replace(order, setup=setup)))
 
     def status(self) -> Status:
         status = self._reported()
@@ -203,7 +210,7 @@ def job_for(workspace_root: Path, plan: Plan, *, one_off: bool) -> Job:
     digest = _digest(plan.cases.digest, plan.setup, plan.variants)
     terms = plan.setup, plan.variants, plan.max_cost, plan.scheduler
     names = Names(tuple(plan.cases.tracks), plan.setup.name, len(Ledger.read(workspace_root).imports))
-    order = Order(plan.cases.name, digest, names, names.tracks, *terms, uuid.uuid4().hex, one_off)
+    order = Order(plan.cases.name, digest, names, names.tracks, *terms, uuid.uuid4().hex, one_off, plan.rescore)
     with locked(workspace_root / "jobs" / "numbering.lock"):
         jobs = all_jobs(workspace_root)
         for job in jobs:

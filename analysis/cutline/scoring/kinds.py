@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cutline.schema.errors import InputError
+from cutline.scoring.limits import LIMIT_FIELDS
 from cutline.scoring.parameters import checked_parameters
 
 MAX_CONCURRENCY = 256
@@ -84,11 +85,10 @@ KINDS: dict[str, Kind] = {
         _HTTP
         | {
             "min_label_mass": Setting(0.0, "leave an answer unscored when its labels hold less; 0.01 always applies"),
+            "candidates": Setting(20, "how many of the likeliest tokens to ask for", shapes=False, lowest=1),
+            "reply_tokens": Setting(1, "the limit on the reply's tokens", shapes=False, lowest=1),
             "limit_field": Setting(
-                "max_completion_tokens",
-                "the name under which the host takes the one-token limit",
-                shapes=False,
-                choices=("max_completion_tokens", "max_tokens"),
+                LIMIT_FIELDS[0], "the name under which the host takes that limit", shapes=False, choices=LIMIT_FIELDS
             ),
         },
         url="https://api.openai.com/v1/chat/completions",
@@ -100,6 +100,7 @@ KINDS: dict[str, Kind] = {
         {"label": Setting("", "the model's label that means yes; several with commas"), "max_tokens": _MAX_TOKENS}
         | _LOCAL,
         extra="local",
+        recipe=2,
     ),
     "laya": Kind(
         "Laya, in this process",
@@ -138,7 +139,7 @@ KINDS: dict[str, Kind] = {
         },
         source="cross-encoder/ms-marco-MiniLM-L6-v2",
         extra="local",
-        recipe=2,
+        recipe=3,
     ),
     "instruct": Kind(
         "Local instruction-tuned model, read from option likelihoods",

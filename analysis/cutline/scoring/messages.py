@@ -4,13 +4,17 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from cutline.schema.errors import CutlineError, InputError
 from cutline.schema.tables import NO, YES, QuestionType
 
 #: Hosts round each probability, so a complete list may total a little over 1.
 _ROUNDING_PER_OPTION = 0.005
+#: Two runs of one model may differ by this much.
+_SAME_SHARE = 1e-4
+#: Of a cached reply. `upgrades.py` reads the older ones.
+REPLY_FORMAT = 2
 
 
 class ScoringError(CutlineError):
@@ -102,6 +106,7 @@ class Answer:
     probabilities: dict[str, float] | None = None
     confidence: float | None = None
     error: str | None = None
+    bounded: bool = False  # of a yes/no answer: the host listed one label, and the other's probability is a bound
 
     @classmethod
     def from_shares(cls, question: Question, shares: Sequence[float]) -> Self:
@@ -163,6 +168,9 @@ class Reply:
     error: str | None = None
     cached_tokens: float | None = None
     cache_write_tokens: float | None = None
+    format: int = REPLY_FORMAT
+    #: Where an older format reads differently today: exactly, or by an estimate of what it did not keep.
+    reread: Literal["corrected", "estimated"] | None = None
 
     @property
     def problem(self) -> str | None:
@@ -170,10 +178,23 @@ class Reply:
         errors = [answer.error for answer in self.answers.values()]
         return self.error or (errors[0] if errors and all(errors) else None)
 
+    def agrees_with(self, other: "Reply") -> bool:
+        """Whether the two give the same probabilities, but for rounding."""
+
+        def shares(reply: Reply) -> dict[tuple[str, str], float]:
+            return {
+                (name, option): share
+                for name, answer in reply.answers.items()
+                for option, share in (answer.probabilities or ({} if answer.p is None else {YES: answer.p})).items()
+            }
+
+        mine, theirs = shares(self), shares(other)
+        return mine.keys() == theirs.keys() and all(abs(mine[key] - theirs[key]) < _SAME_SHARE for key in mine)
+
     def dumps(self) -> str:
         return json.dumps(vars(self) | {"answers": {name: vars(answer) for name, answer in self.answers.items()}})
 
     @classmethod
     def loads(cls, text: str) -> Self:
-        record = json.loads(text)
+        record = {"format": 1} | json.loads(text)
         return cls(**record | {"answers": {name: Answer(**answer) for name, answer in record["answers"].items()}})

@@ -31,8 +31,8 @@ def checked_parameters(given: Any) -> dict[str, Any]:
             remedy=f"Put it in an environment variable and name that with {Option('key_variable')}.",
         )
     top = parameters.get("top_logprobs", 20)
-    if not isinstance(top, int) or top < 2:
-        raise InputError("top_logprobs must be a whole number, 2 or more.", remedy="Most hosts allow up to 20.")
+    if not isinstance(top, int) or top < 1:
+        raise InputError("top_logprobs must be a whole number, 1 or more.", remedy="Most hosts allow up to 20.")
     return parameters
 
 

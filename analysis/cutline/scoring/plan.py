@@ -45,6 +45,7 @@ class Count:
     ratio: float | None  # of real to guessed cost among the cached requests; it scales `cost`
     answered: Item | None  # a cached request with a usable answer
     sample: list[Item]  # a few new requests from all over the job
+    estimated: int  # the cached requests whose scores are only estimates
 
     @property
     def total(self) -> int:
@@ -62,12 +63,14 @@ def count_requests(
     """A request that comes twice is new only once. `pause` is called between chunks."""
     by_variant, new = Counter[str](), set[bytes]()
     characters = questions = 0
+    estimated = set[bytes]()
     guessed = actual = 0.0
     answered: Item | None = None
     sample: list[Item] = []
     for chunk in chunks(items(cases, variants, cache.identity)):
         pause()
         found = cache.find(chunk)
+        estimated.update(key for key, reply in found.items() if reply.reread == "estimated")
         by_variant.update(item.variant for item in chunk)
         for item in chunk:
             if item.key not in found and item.key not in new:
@@ -82,11 +85,11 @@ def count_requests(
             if guess and (cost := actual_cost(price, found[item.key])) is not None:
                 guessed, actual = guessed + guess, actual + cost
     if not new:
-        return Count(by_variant, 0, 0.0, None, answered, [])
+        return Count(by_variant, 0, 0.0, None, answered, [], len(estimated))
     mean = guessed_cost(price, characters=characters / len(new), questions=questions / len(new))
     ratio = actual / guessed if actual else None
     cost = None if mean is None else mean * len(new) * (ratio or 1)
-    return Count(by_variant, len(new), cost, ratio, answered, sample)
+    return Count(by_variant, len(new), cost, ratio, answered, sample, len(estimated))
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,7 @@ class Plan(Shown):
     cases: Cases = field(metadata=DETAIL)
     variants: tuple[Variant, ...] = field(metadata=DETAIL)
     scheduler: str | None = field(metadata=DETAIL)
+    rescore: bool = field(metadata=DETAIL)
 
 
 def plan_job(
@@ -114,11 +118,12 @@ def plan_job(
     *,
     max_cost: float | None = None,
     scheduler: str | None = None,
+    rescore: bool = False,
 ) -> Plan:
     price = workspace.settings.price(setup.name)
     check_limits(setup, price, max_cost=max_cost, scheduler=scheduler)
     with Cache(workspace.root) as cache:
-        count = count_requests(ModelCache(cache, setup), cases.path, variants, price)
+        count = count_requests(ModelCache(cache, setup, rescore=rescore), cases.path, variants, price)
     warnings = [*cases.warnings, *_left_out(count, variants, cases.n)]
     if count.new and not scheduler:
         require_extra(setup.kind.extra, purpose=f"The {setup.backend} back end")
@@ -126,12 +131,14 @@ def plan_job(
         warnings += backend_class(setup).foresee(setup, (item.request for item in items(cases.path, variants[:1], "")))
     if count.new < count.total:
         warnings += backend_class(setup).reuse_notices(setup)
+    if count.estimated:
+        warnings.append(_estimated_notice(count.estimated))
     if max_cost is not None and (count.cost or 0) > max_cost:
         message = f"The estimate is over the cap of {dollars(max_cost)}, so the job will probably stop part of the way."
         warnings.append(Notice("over_cap", message))
     summary = _summary(count, setup, price, cases.n)
     figures = cases.n, count.total, count.total - count.new, count.new, count.cost, max_cost
-    return Plan(summary, setup.name, *figures, tuple(warnings), setup, cases, variants, scheduler)
+    return Plan(summary, setup.name, *figures, tuple(warnings), setup, cases, variants, scheduler, rescore)
 
 
 def check_limits(setup: ModelSetup, price: Price, *, max_cost: float | None, scheduler: str | None) -> None:
@@ -148,6 +155,15 @@ def check_limits(setup: ModelSetup, price: Price, *, max_cost: float | None, sch
         )
     if scheduler:
         require_extra("cluster", purpose="Scoring on a cluster")
+
+
+def _estimated_notice(count: int) -> Notice:
+    return Notice(
+        "scores_estimated",
+        f"In {plural(count, 'cached request')}, an earlier release gave 0 to a label that the host had not listed. "
+        "Those scores are now worked out from the listed labels' own probability, which is exact if the host lists one "
+        f"token and otherwise understates how sure the model was. To pay for them again, use {Option('rescore')}.",
+    )
 
 
 def _left_out(count: Count, variants: Sequence[Variant], n: int) -> Iterator[Notice]:

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from cutline.schema.errors import InputError
 from cutline.scoring.addresses import origin
+from cutline.scoring.limits import ROOMY
 
 #: OpenAI's models that give log-probabilities only with reasoning off. Older ones refuse the parameter.
 _REASONING_MODEL = re.compile(r"gpt-(5\.\d|[6-9])")
@@ -31,8 +32,13 @@ class Preset:
         return origin(url) == origin(self.url)
 
     def parameters_for(self, source: str) -> dict[str, Any]:
-        reasons = self.serves_openai and _REASONING_MODEL.search(source)
-        return self.parameters | ({"reasoning_effort": "none"} if reasons else {})
+        return self.parameters | ({"reasoning_effort": "none"} if self._is_recent_gpt(source) else {})
+
+    def settings_for(self, source: str) -> dict[str, Any]:
+        return self.settings | ({"candidates": 5, "reply_tokens": ROOMY} if self._is_recent_gpt(source) else {})
+
+    def _is_recent_gpt(self, source: str) -> bool:
+        return self.serves_openai and _REASONING_MODEL.search(source) is not None
 
 
 PRESETS = {

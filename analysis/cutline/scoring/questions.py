@@ -113,8 +113,9 @@ def _last_asked(workspace: Workspace, track: str, name: str) -> dict[str, Any] |
     """A job's copy of the cases has the options' descriptions, which the workspace's tables do not keep."""
     for job in all_jobs(workspace.root):
         if track in (order := job.order()).tracks and order.variants[0].name == BASE_VARIANT:
+            ordered = [then for then, (now, _) in order.names.now(workspace.ledger()).items() if now == track]
             for case in islice(read_records(job.cases), _CASES_SEARCHED):
-                if case["track"] == track and name in case["questions"]:
+                if case["track"] in ordered and name in case["questions"]:
                     return dict(case["questions"][name])
     query = f"""
         SELECT type, instructions, options FROM questions

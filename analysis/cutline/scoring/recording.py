@@ -3,18 +3,21 @@
 import hashlib
 from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from cutline.schema.engine import literal, literals
-from cutline.schema.options import Action
+from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice
 from cutline.schema.wording import plural
 from cutline.scoring.following import Names
 from cutline.scoring.messages import Reply
 from cutline.scoring.queries import fetch
 from cutline.scoring.variants import Item
+from cutline.store.batch import Batch
+from cutline.store.views import keys
 from cutline.store.workspace import Workspace
 
 _TEXT = ("track", "id", "question", "model", "variant", "type", "choice", "error", "version")
@@ -24,13 +27,14 @@ _SCHEMA = pa.schema(
     [(name, pa.string()) for name in _TEXT]
     + [(name, pa.float64()) for name in _NUMBERS]
     + [("options", pa.list_(pa.string())), ("probabilities", pa.list_(pa.float64()))]
-    + [("request", pa.int64()), ("truncated", pa.bool_())]
+    + [("request", pa.int64()), ("truncated", pa.bool_()), ("withdraws", pa.bool_())]
 )
 
 
 def request_number(item: Item, reply: Reply) -> int:
     """The same whenever this reply is stored for this case, which is how a rerun knows what is already held."""
     facts = repr((item.track, item.id, item.variant, reply.error, reply.latency_ms)).encode() + item.key
+    facts += (reply.reread or "").encode()
     return int.from_bytes(hashlib.blake2b(facts, digest_size=8).digest()) >> 1
 
 
@@ -39,7 +43,7 @@ class Recorder:
         self._workspace, self._names, self._name, self._digest = workspace, names, name, digest
         self._places = names.required(workspace.ledger())
         self._rows: list[dict[str, Any]] = []
-        self._unscored: list[tuple[str, str, str, str]] = []  # each case, variant and question that the model left open
+        self._withdrawn = 0
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
         earlier = workspace.imported(digest)
@@ -53,7 +57,6 @@ class Recorder:
         return len(self._rows)
 
     def add(self, item: Item, reply: Reply) -> None:
-        self._unscored += [(*item.place, name) for name, answer in reply.answers.items() if answer.error]
         if (number := request_number(item, reply)) not in self._held:
             self._rows += self._answers(item, reply, number)
 
@@ -79,7 +82,12 @@ class Recorder:
             self._places = self._names.required(batch.ledger)  # under the lock, so that no rename comes between
             for answer in answers:
                 answer["track"], answer["model"] = self._places[answer["track"]]
+            withdrawn = _count_withdrawn(batch, answers)
             batch.add("answers", pa.Table.from_pylist(answers, _SCHEMA))
+            if withdrawn:
+                *earlier, part = batch.record.parts
+                batch.record = replace(batch.record, parts=(*earlier, replace(part, overlaps=True)))
+        self._withdrawn += withdrawn
         self.number = batch.record.number
 
     def finish(self) -> None:
@@ -89,24 +97,12 @@ class Recorder:
         if self.number is not None and (record := self._workspace.imported(self._digest)) and len(record.parts) > 1:
             self._workspace.compact(self.number)
 
-    def stale_notices(self) -> list[Notice]:
-        """An unscored answer never replaces a score, so one that the model no longer stands by has to be taken back."""
-        if not self._unscored:
-            return []
-        keys = ["track", "model", "id", "variant", "question"]
-        rows = ((*self._places[track], *rest) for track, *rest in self._unscored)
-        unscored, tracks = pa.table(list(zip(*rows, strict=True)), names=keys), dict(self._places.values())
-        query = f"""
-            SELECT import, model, count(*) FROM scored SEMI JOIN unscored USING ({", ".join(keys)})
-            GROUP BY ALL ORDER BY ALL"""
-        return [
-            Notice(
-                "stale_scores",
-                f"Import {number} still holds an earlier score for {plural(count, 'answer')} that {model} now "
-                f"leaves unscored. Take it back with {Action.UNDO}, then run this job again from the cache.",
-            )
-            for number, model, count in fetch(self._workspace, tracks, query, unscored=unscored)
-        ]
+    def withdrawal_notices(self) -> list[Notice]:
+        message = (
+            f"The model now leaves {plural(self._withdrawn, 'answer')} unscored that the workspace had a score for. "
+            f"Those scores no longer count; taking this job's import back with {Action.UNDO} restores them."
+        )
+        return [Notice("scores_withdrawn", message)] if self._withdrawn else []
 
     def _answers(self, item: Item, reply: Reply, number: int) -> Iterator[dict[str, Any]]:
         shared = vars(reply) | {"track": item.track, "id": item.id, "variant": item.variant, "request": number}
@@ -115,7 +111,15 @@ class Recorder:
         for question, answer in reply.answers.items():
             shares = answer.probabilities
             listed = {"options": list(shares), "probabilities": list(shares.values())} if shares else {}
-            yield shared | vars(answer) | {"question": question} | listed
+            yield shared | vars(answer) | {"question": question, "withdraws": bool(answer.error) or None} | listed
+
+
+def _count_withdrawn(batch: Batch, answers: list[dict[str, Any]]) -> int:
+    """How many standing scores these answers leave unscored."""
+    if not (unscored := [answer for answer in answers if answer.get("withdraws")]):
+        return 0
+    batch.database.register("unscored", pa.Table.from_pylist(unscored, _SCHEMA))
+    return int(batch.fetch(f"SELECT count(*) FROM scored SEMI JOIN unscored USING ({keys('answers')})")[0][0])
 
 
 def version_notices(workspace: Workspace, model: str, tracks: Collection[str]) -> list[Notice]:
@@ -129,7 +133,9 @@ def version_notices(workspace: Workspace, model: str, tracks: Collection[str]) -
         Notice(
             "version_changed",
             f"On {track}, the answers of {model} come from more than one version: {versions}. A threshold tuned on "
-            "the mixture may fit neither. Set the model up with one fixed version, and score the track again.",
+            "the mixture may fit neither. Set the model up with one fixed version, and score the track again."
+            + f" To keep to one provider, add {Option('parameters', 'provider.only=[NAME]')}."
+            * (" via " in versions),
         )
         for track, versions in fetch(workspace, tracks, query)
     ]

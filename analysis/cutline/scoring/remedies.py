@@ -4,6 +4,7 @@ import re
 
 from cutline.schema.options import Action, Option
 from cutline.scoring.kinds import LEAST_LABEL_MASS
+from cutline.scoring.limits import limits_of, within_limit
 from cutline.scoring.setups import ModelSetup
 
 
@@ -15,7 +16,7 @@ def _setting(pair: str) -> Option:
     return Option("settings", pair)
 
 
-#: Today's wording, then the two that the first release cached.
+#: Today's wording, then two that cached replies may hold.
 _NO_LABEL = r"^the possible answers hold|^the labels hold|^no label among"
 _NO_THINKING = (
     f"If it thinks before it answers, turn that off with {_parameter('reasoning_effort=none')} (OpenAI, Ollama) or "
@@ -29,14 +30,16 @@ _PLAIN = {
     r"context.?(length|size|window)|too (long|large)|max_tokens_exceeded|^HTTP 413": (
         "Shorten the texts or the question, or choose a model that takes more."
     ),
+    r"^HTTP 402": f"Lower {Option('concurrency')}, or add credit.",
     r"^HTTP 429": f"Lower {Option('concurrency')}, or wait for the limit to lift.",
     r"Timeout:": f"Check that the host is up, or allow more seconds with {_setting('timeout=SECONDS')}.",
     r"^HTTP 5|^\w+Error:": "Resume once the host has recovered.",
     r"^malformed reply": f"Check that {Option('url')} is an address of this kind of model.",
 }
 _CHAT = {
-    r"top_logprobs": f"Set {_parameter('top_logprobs=5')}, or the most that the host allows.",
-    r"reads at most": f"Offer fewer options, or raise {_parameter('top_logprobs=N')} if the host allows more.",
+    r"top_logprobs": f"Set {_setting('candidates=5')}, or the most that the host allows.",
+    r"reads at most": "Offer fewer options.",
+    r"output limit was reached": f"The model wrote nothing within {_setting('reply_tokens=N')}. {_NO_THINKING}",
     r"log.?prob": (
         f"Newer OpenAI models need {_parameter('reasoning_effort=none')}, and OpenRouter "
         f"{_parameter('provider.require_parameters=true')}. If that does not help, this model offers none: change "
@@ -60,7 +63,8 @@ def remedy(setup: ModelSetup, cause: str) -> str:
         is_raised = setup.settings.get("min_label_mass", 0) > LEAST_LABEL_MASS
         return f"Lower {_setting('min_label_mass=SHARE')}. {_NO_THINKING}" if is_raised else _NO_THINKING
     return (
-        _first(_PLAIN, cause)
+        (_refused_limit(setup, cause) if setup.backend == "chat" else "")
+        or _first(_PLAIN, cause)
         or _refused_parameter(setup, cause)
         or (_first(_CHAT, cause) if setup.backend == "chat" else "")
         or (f"Check {Option('source')}." if re.search(r"\b(model|deployment)\b", cause, re.I) else "")
@@ -68,12 +72,22 @@ def remedy(setup: ModelSetup, cause: str) -> str:
     )
 
 
+def _refused_limit(setup: ModelSetup, cause: str) -> str:
+    """A job changes a limit itself, unless a provider parameter fixes it."""
+    limits, fixed = limits_of(setup.setting)
+    for name, value in within_limit(cause, limits).items():
+        if name in fixed:
+            pair = f"{fixed[name]}={'null' if name == 'limit_field' else value}"
+            return f"Set {_parameter(pair)}."
+    return ""
+
+
 def _refused_parameter(setup: ModelSetup, cause: str) -> str:
     sent = [name for name, value in setup.setting("parameters").items() if value is not None]
     named = [name for name in sent if name != "top_logprobs" and re.search(rf"\b{re.escape(name)}\b", cause)]
     if named:
         return f"Change that parameter, or leave it out with {_parameter(f'{named[0]}=null')}."
-    if setup.backend == "chat" and (field := setup.setting("limit_field")) in cause:
+    if setup.backend == "chat" and (field := setup.setting("limit_field")) in cause and "output limit" not in cause:
         other = "max_completion_tokens" if field == "max_tokens" else "max_tokens"
         return f"Try {_setting(f'limit_field={other}')}."
     return ""

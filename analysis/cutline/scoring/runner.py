@@ -8,22 +8,25 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from heapq import nsmallest
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from cutline.schema.errors import CutlineError
+from cutline.schema.options import Option
 from cutline.scoring.backends import Backend, backend_class, open_backend
 from cutline.scoring.cache import Cache
 from cutline.scoring.cluster import Cluster
 from cutline.scoring.health import MOST_CALLS, TRIAL, Health
 from cutline.scoring.jobs import Job, now
 from cutline.scoring.lanes import Lanes
-from cutline.scoring.messages import Reply, StoppedError
+from cutline.scoring.messages import Reply, ScoringError, StoppedError
 from cutline.scoring.plan import chunks, count_requests
 from cutline.scoring.recording import Recorder, version_notices
 from cutline.scoring.reuse import ModelCache
+from cutline.scoring.setups import remember_limits
 from cutline.scoring.spending import Budget, Savings, actual_cost
 from cutline.scoring.status import State, Status
 from cutline.scoring.tally import Tally
@@ -104,7 +107,8 @@ class _Run:
     def _score_all(self) -> None:
         order = self.order
         self.resources.callback(self.pool.close)
-        self.cache = ModelCache(self.resources.enter_context(Cache(self.workspace.root)), self.setup)
+        opened = self.resources.enter_context(Cache(self.workspace.root))
+        self.cache = ModelCache(opened, self.setup, rescore=order.rescore)
         count = count_requests(self.cache, self.job.cases, order.variants, self.price, pause=self._check_cancelled)
         self.new, self.budget.ratio, self.health.answered = count.new, count.ratio, count.answered
         self.sample = {item.place: item for item in count.sample}
@@ -114,6 +118,8 @@ class _Run:
         size = backend_class(self.setup).batch_size
         if self.new:
             self._open()
+        if count.answered:
+            self._check_unchanged()
         self._report(state="running")
         for chunk in chunks(items(self.job.cases, order.variants, self.cache.identity)):
             self.known = self.cache.find(chunk)
@@ -130,6 +136,28 @@ class _Run:
                     self._send()
             self._tick()
         self._drain()
+
+    def _check_unchanged(self) -> None:
+        """Where a model can change under the same identity, it has to give a few of its cached answers again."""
+        if not (wanted := backend_class(self.setup).spot_checks(self.setup)):
+            return
+        held: list[tuple[Item, Reply]] = []
+        for chunk in chunks(items(self.job.cases, self.order.variants[:1], self.cache.identity)):
+            found = self.cache.find(chunk)
+            held += [(item, found[item.key]) for item in chunk if item.key in found]
+            held = nsmallest(wanted, held, key=lambda pair: pair[0].key)
+        if self.backend is None:
+            self._open()
+        assert self.backend
+        for item, cached in held:
+            self._check_cancelled()
+            [fresh] = self.backend.answer([item.request])
+            if not fresh.error and not fresh.agrees_with(cached):
+                raise ScoringError(
+                    f"{self.setup.name} no longer gives its cached answer for the case {item.id!r}, though its file is "
+                    "the same. Something that it loads has changed, or it is random.",
+                    remedy=f"Score afresh with {Option('settings', 'version=TEXT')}, which also ends this check.",
+                )
 
     def _open(self) -> None:
         """On a thread of the pool, so that a slow download can be cancelled."""
@@ -324,8 +352,11 @@ class _Run:
         try:
             if self.recorder:
                 self.recorder.finish()
-                warnings += self.recorder.stale_notices()
+                warnings += self.recorder.withdrawal_notices()
                 order = self.job.order()
+                if self.backend and self.backend.adapted:
+                    self.job.adapt(self.backend.adapted)
+                    warnings += remember_limits(self.workspace.settings, order.setup, self.backend.adapted)
                 warnings += version_notices(self.workspace, order.setup.name, order.tracks)
         except CutlineError as unsaved:
             state, error = "failed", error or str(unsaved)

@@ -82,14 +82,18 @@ def plan_scoring(
     question: str | None = None,
     max_cost: float | None = None,
     scheduler: str | None = None,
+    rescore: bool = False,
 ) -> Plan:
-    """Count cached and new requests and estimate their cost. `wordings` maps a variant's name to other instructions."""
+    """Count cached and new requests and estimate their cost. `wordings` maps a variant's name to other instructions.
+
+    With `rescore`, the cached requests that the warning `scores_estimated` counts are asked again.
+    """
     cases = cases if isinstance(cases, Cases) else read_cases(cases)
     setup = saved_setup(workspace.settings, model) if isinstance(model, str) else model
     setup = setup if isinstance(setup, ModelSetup) else function_model(setup)
     chosen = choose_variants(variants, wordings, question=question)
-    warnings = clashes(workspace, cases, is_base=chosen[0].name == BASE_VARIANT)
-    plan = plan_job(workspace, cases, setup, chosen, max_cost=max_cost, scheduler=scheduler)
+    warnings = clashes(workspace, cases, model=setup.name, is_base=chosen[0].name == BASE_VARIANT)
+    plan = plan_job(workspace, cases, setup, chosen, max_cost=max_cost, scheduler=scheduler, rescore=rescore)
     return replace(plan, warnings=(*plan.warnings, *warnings))
 
 
@@ -100,7 +104,7 @@ def start_scoring(workspace: Workspace, plan: Plan, *, background: bool = False,
         raise InputError("Another process cannot call a function of this one.", remedy=remedy)
     if plan.new:
         find_key(plan.setup)
-    imported = import_cases(workspace, plan.cases) if plan.variants[0].name == BASE_VARIANT else ()
+    imported = import_cases(workspace, plan.cases, model=plan.model) if plan.variants[0].name == BASE_VARIANT else ()
     saved = saved_setups(workspace.settings).get(plan.model)
     one_off = saved is not None and saved.identity() != plan.setup.identity()
     status = _run(job_for(workspace.root, plan, one_off=one_off), background=background, watch=watch)
@@ -178,6 +182,5 @@ def _run(job: Job, *, background: bool, watch: Watch | None) -> Status:
     status = run_job(job, watch=watch)
     if status.state == "failed":
         kept = f"Job {job.number} keeps its {status.scored + status.cached:,} replies; run it again to go on."
-        stale = [notice.message for notice in status.warnings if notice.code == "stale_scores"]
-        raise ScoringError(str(status.error), remedy=" ".join([kept] * status.has_answers + stale))
+        raise ScoringError(str(status.error), remedy=kept if status.has_answers else "")
     return status

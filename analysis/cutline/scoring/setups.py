@@ -4,18 +4,21 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
 from cutline.schema.paths import typed_path
+from cutline.schema.results import Notice
+from cutline.schema.wording import listed
 from cutline.scoring import functions
 from cutline.scoring.addresses import check_key_route, checked_url
 from cutline.scoring.kinds import KINDS, MAX_CONCURRENCY, Kind, checked_setting
+from cutline.scoring.limits import limit_words
 from cutline.scoring.parameters import with_changes
 from cutline.scoring.presets import Preset, preset_named
-from cutline.scoring.stamps import dated_stamp, folder_stamp
+from cutline.scoring.stamps import folder_stamp
 from cutline.store.settings import Settings
 
 DEFAULT_CONCURRENCY = 16
@@ -75,7 +78,7 @@ class ModelSetup:
             check_key_route(variable, url)
         if sent := with_changes(host.parameters_for(source) | values.pop("parameters", {}), parameters or {}):
             values["parameters"] = checked_setting(backend, "parameters", sent)
-        return cls(name, backend, source, url, variable, concurrency, host.settings | values)
+        return cls(name, backend, source, url, variable, concurrency, host.settings_for(source) | values)
 
     @property
     def kind(self) -> Kind:
@@ -99,23 +102,13 @@ class ModelSetup:
         stamp = self.stamp()
         return _digest(self.backend, self.kind.recipe, self.url, "" if stamp else self.source, stamp, self._shaping())
 
-    def first_identity(self) -> str | None:
-        """The identity that the first release gave this set-up, where that was another. Its replies may still hold."""
-        shaping = self._shaping()
-        if not self.kind.extra or any(self.kind.settings[name].added for name in shaping):
-            return None
-        if shaping.get("max_tokens") == 0:
-            shaping["max_tokens"] = 512
-        first = _digest(self.backend, 1, self.url, self.source, dated_stamp(self.source), shaping)
-        return None if first == self.identity() else first
-
     def _shaping(self) -> dict[str, Any]:
         shaping = {
             name: self.setting(name)
             for name, setting in self.kind.settings.items()
             if setting.shapes and not (setting.added and self.setting(name) == setting.default)
         }
-        # The first release ran a GPU in half precision under the key of full precision.
+        # A GPU rounds differently, so one that is named has keys of its own.
         names_a_gpu = self.settings.get("device", "") not in ("", "cpu")
         return shaping | ({"dtype": self.setting("dtype")} if names_a_gpu else {})
 
@@ -152,6 +145,21 @@ def saved_setup(settings: Settings, name: str) -> ModelSetup:
 
 def save_setup(settings: Settings, name: str, setup: ModelSetup | None) -> None:
     settings.put("models", name, None if setup is None else asdict(setup))
+
+
+def remember_limits(settings: Settings, setup: ModelSetup, adapted: Mapping[str, Any]) -> tuple[Notice, ...]:
+    """Keep what a host's refusals taught in the model's saved set-up, if that is the one that was used."""
+    if not adapted:
+        return ()
+    saved = saved_setups(settings).get(setup.name)
+    if saved and saved.identity() == setup.identity():
+        save_setup(settings, setup.name, replace(saved, settings=saved.settings | dict(adapted)))
+        kept = f"The set-up of {setup.name} now says so."
+    else:
+        options = " ".join(str(Option("settings", f"{name}={value}")) for name, value in sorted(adapted.items()))
+        kept = f"To start that way next time, add {options}."
+    message = f"The host {listed(limit_words(adapted))}, so the requests were changed to suit it. {kept}"
+    return (Notice("limits_adapted", message),)
 
 
 def checked_concurrency(concurrency: int) -> int:

@@ -20,13 +20,6 @@ def folder_stamp(source: str) -> str | None:
     return short_digest(own)
 
 
-def dated_stamp(source: str) -> str | None:
-    """Of the files' sizes and times, which is how the first release knew a folder."""
-    if (files := _files(source)) is None:
-        return None
-    return short_digest([(name, path.stat().st_size, path.stat().st_mtime_ns) for name, path in files])
-
-
 def file_stamp(path: Path) -> str:
     """A file is read once in a process, and again when it has changed."""
     facts = path.stat()

@@ -17,7 +17,7 @@ class Tally:
         self._setup = setup
         self.counts = dict.fromkeys(("scored", "cached", "failed", "unanswered", "truncated"), 0)
         self.failures, self._reasons = Counter[str](), Counter[str]()  # of whole requests, and of single answers
-        self.sent = self.usable = self.abandoned = 0
+        self.sent = self.usable = self.abandoned = self._bounded = 0
 
     def add(self, reply: Reply, outcome: str) -> None:
         self.counts["failed" if reply.error else outcome] += 1
@@ -26,6 +26,7 @@ class Tally:
         _count(self.failures, reply.error)
         for answer in reply.answers.values():
             self.counts["unanswered"] += answer.error is not None
+            self._bounded += answer.bounded
             _count(self._reasons, answer.error)
 
     def total_failure(self) -> ScoringError | None:
@@ -48,6 +49,12 @@ class Tally:
         if cut := self.counts["truncated"]:
             message = f"In {plural(cut, 'request')} the text was too long, and the model saw only part of it."
             yield Notice("truncated", message)
+        if self._bounded:
+            message = (
+                f"For {plural(self._bounded, 'answer')} the host listed only one of yes and no, so the score rests on "
+                "that label's own probability. A host that lists more candidates would rank the cases better."
+            )
+            yield Notice("one_label_listed", message)
         if self.abandoned:
             message = f"The job did not wait for {plural(self.abandoned, 'request')}, which the host may still bill."
             yield Notice("abandoned", message)

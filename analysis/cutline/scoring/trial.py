@@ -18,7 +18,7 @@ from cutline.scoring.messages import Answer, Reply, Request
 from cutline.scoring.questions import rules_for
 from cutline.scoring.remedies import remedy
 from cutline.scoring.reuse import ModelCache
-from cutline.scoring.setups import ModelSetup, saved_setup
+from cutline.scoring.setups import ModelSetup, remember_limits, saved_setup
 from cutline.scoring.spending import actual_cost
 from cutline.scoring.variants import Item
 from cutline.store.workspace import Workspace
@@ -56,13 +56,14 @@ def try_case(
         cache = ModelCache(opened, setup)
         item = Item.of(request, cache.identity, place=("", "", BASE_VARIANT))
         held = cache.find([item]).get(item.key)
-        reply = held or _ask(setup, request)
+        reply, adapted = (held, {}) if held else _ask(setup, request)
         cache.keep([item], [reply])
     if reply.error:
         raise InputError(f"{model} gave no usable reply: {reply.error.rstrip('.')}.", remedy=remedy(setup, reply.error))
     rules, warnings = rules_for(workspace, model, track, request.typed()) if track else ([], [])
     verdicts = tuple(_verdict(rule, name, reply, model=model, track=track) for rule, name in rules)
     warnings += backend_class(setup).foresee(setup, [request])
+    warnings += remember_limits(workspace.settings, setup, adapted)
     if reply.truncated:
         warnings.append(Notice("truncated", "The text was too long, and the model saw only part of it."))
     if reply.problem and (advice := remedy(setup, reply.problem)):
@@ -78,13 +79,14 @@ def try_case(
 _local_model_lock = Lock()
 
 
-def _ask(setup: ModelSetup, request: Request) -> Reply:
+def _ask(setup: ModelSetup, request: Request) -> tuple[Reply, dict[str, Any]]:
+    """Also the settings that had to change for the host to answer."""
     if setup.is_local:
         with _local_model_lock:
-            return _loaded(dumps(vars(setup)), setup.identity()).answer([request])[0]
+            return _loaded(dumps(vars(setup)), setup.identity()).answer([request])[0], {}
     backend = open_backend(replace(setup, settings=setup.settings | {"retries": min(1, setup.setting("retries"))}))
     try:
-        return backend.answer([request])[0]
+        return backend.answer([request])[0], backend.adapted
     finally:
         backend.close()
 

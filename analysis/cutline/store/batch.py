@@ -66,13 +66,13 @@ class Batch:
     ) -> int:
         """Store a SELECT or an Arrow table whose keys are unique, and return the number of rows.
 
-        Naming the `constants`, text columns with one value throughout, only saves time. A column that is left out is
-        written as nulls, since earlier releases of this format expect every one.
+        Naming the `constants`, text columns with one value throughout, only saves time. So does leaving out a column
+        of nulls, or giving it as a NULL with no type: it is not written, and the views read it as null.
         """
         if not isinstance(rows, str):
             self.database.register("_given_rows", rows)
             rows = "FROM _given_rows"
-        given = {column for column, *_ in self.fetch(f"DESCRIBE {rows}")}
+        given = {column for column, kind, *_ in self.fetch(f"DESCRIBE {rows}") if kind != '"NULL"'}
         # An ENUM is stored as text is, but without looking each row's value up in a dictionary.
         enums = {column: f"ENUM{literal(value)}" for column, value in (constants or {}).items() if "\0" not in value}
         described = set(_CONTENTS[table].split(", "))
@@ -80,6 +80,7 @@ class Batch:
         columns = ", ".join(
             f"{identifier(column) if column in given else 'NULL'}::{kind} AS {identifier(column)}"
             for column, kind in kinds.items()
+            if column in given or column in described
         )
         sequence = self.ledger.sequence + 1
         query = f"SELECT {columns}, {self.record.number} AS import, {sequence} AS sequence FROM ({rows})"

@@ -91,7 +91,7 @@ class Views:
             "questions": lambda: self._newest("questions"),
             "labels": lambda: self._newest("labels"),
             "steps": lambda: self._newest("steps"),
-            "scored": lambda: self._newest("answers", "error IS NULL"),
+            "scored": lambda: self._newest("answers", "error IS NULL", "error IS NULL OR withdraws"),
             "failures": self._failures,
             "answers": lambda: "FROM scored UNION ALL FROM failures",
             "requests": lambda: _REQUESTS,
@@ -169,12 +169,12 @@ class Views:
         unsettled = len(parts) > 1 and (any(part.loose for part in parts) or bool(unnamed & named))
         return [part for part in parts if unsettled or part.overlaps]
 
-    def _newest(self, table: str, where: str = "true") -> str:
+    def _newest(self, table: str, where: str = "true", superseding: str = "true") -> str:
         rows = f"FROM ({self.rows(table, self.of(table))}) WHERE {where}"
         if not (newer := self._overlapping(table)):
             return rows
         return f"""
-            FROM ({rows}) r ANTI JOIN (FROM ({self.rows(table, newer)}) WHERE {where}) n
+            FROM ({rows}) r ANTI JOIN (FROM ({self.rows(table, newer)}) WHERE {superseding}) n
             ON {same_key(table, "r", "n")} AND n.sequence > r.sequence"""
 
     def _failures(self) -> str:

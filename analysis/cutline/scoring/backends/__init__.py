@@ -4,8 +4,8 @@ import importlib
 import importlib.util
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
 
 from cutline.schema.results import Notice
 from cutline.scoring.messages import Reply, Request, ScoringError
@@ -29,6 +29,8 @@ class Backend(ABC):
         #: Calls to a host so far, and why the last one failed if it is being tried again.
         self.calls = 0
         self.trouble: str | None = None
+        #: The settings that had to change for the host to answer.
+        self.adapted: dict[str, Any] = {}
 
     @abstractmethod
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
@@ -44,14 +46,9 @@ class Backend(ABC):
         return []
 
     @classmethod
-    def reread(cls, reply: Reply) -> Reply:
-        """A cached reply, as it is to be used today."""
-        return reply
-
-    @classmethod
-    def carry_over(cls, setup: ModelSetup, replies: Mapping[bytes, Reply]) -> dict[bytes, Reply]:
-        """Of the replies cached under `setup.first_identity()`, those that the model would still give."""
-        return {}
+    def spot_checks(cls, setup: ModelSetup) -> int:
+        """How many cached requests to ask again before a job, where the model can change without its identity."""
+        return 0
 
     @classmethod
     def reuse_notices(cls, setup: ModelSetup) -> list[Notice]:

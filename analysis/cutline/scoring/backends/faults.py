@@ -17,6 +17,7 @@ _LONGEST_RETRY_AFTER = 300.0
 _NO_CREDIT = re.compile(
     r'"(code|type)":\s*"(insufficient_quota|billing_not_active|credit_balance_exhausted|\w+_spend_limit_exceeded)"'
 )
+_SPENT_BUDGETS = ("openrouter_guardrail_budget", "openrouter_workspace_budget", "openrouter_key_limit")
 _FLAGGED = re.compile(r"flagged|moderation|guardrail|content.?(policy|filter|management)", re.I)
 _ABOUT_THE_KEY = re.compile(r"api.?key|credential", re.I)
 _FATAL_REMEDIES = {
@@ -45,8 +46,13 @@ def fault(status: int, body: str, headers: httpx2.Headers, *, host: str, has_key
         remedy = f"Check the key that {variable} names." if has_key else f"Name a key's variable with {variable}."
         return ScoringError(f"{host} refused the request (HTTP 401).", remedy=remedy)
     said = (_message(body) or httpx2.codes.get_reason_phrase(status))[:280].encode(errors="replace").decode()
-    out_of_credit = _NO_CREDIT.search(body)
-    if status in _FATAL_REMEDIES or out_of_credit:
+    metadata = _metadata(body)
+    out_of_credit, limit = _NO_CREDIT.search(f"{body} {metadata.get('raw')}"), metadata.get("limit_source")
+    held_in_flight = status == 402 and limit == "openrouter_in_flight_budget"
+    if status == 403 and limit in _SPENT_BUDGETS:
+        remedy = "Raise that limit, or resume once it has reset."
+        return ScoringError(f"{host} has reached a spending limit: {said.rstrip('.')}.", remedy=remedy)
+    if (status in _FATAL_REMEDIES and not held_in_flight) or out_of_credit:
         remedy = _FATAL_REMEDIES[402 if out_of_credit else status]
         return ScoringError(f"{host} answered HTTP {status}: {said.rstrip('.')}.", remedy=remedy)
     if status in (400, 403) and _FLAGGED.search(body):
@@ -56,12 +62,12 @@ def fault(status: int, body: str, headers: httpx2.Headers, *, host: str, has_key
     elif status == 403 and not re.search("log.?prob", said):
         said = "the host refused the request"
     problem, advice = f"HTTP {status}: {said}", headers.get("x-should-retry")
-    if advice == "false" or (advice != "true" and status not in (408, 409, 429) and status < 500):
+    if advice == "false" or (advice != "true" and status not in (402, 408, 409, 429) and status < 500):
         return BadReplyError(problem)
     wait = retry_after(headers)
     if wait is not None and wait > _LONGEST_RETRY_AFTER:
         return ScoringError(f"{host} asks for a pause of {wait / 60:.0f} minutes.", remedy="Resume after it.")
-    return TransientError(problem, wait=wait, throttled=status == 429)
+    return TransientError(problem, wait=wait, throttled=status in (402, 429))
 
 
 def error_within(payload: dict[str, Any]) -> tuple[int, str] | None:
@@ -90,12 +96,26 @@ def retry_after(headers: httpx2.Headers) -> float | None:
 
 
 def _message(body: str) -> str:
-    try:
-        found = json.loads(body)
-    except (ValueError, RecursionError):
-        return " ".join(body.split())
+    """OpenRouter's own says only that the provider failed. The provider's reply is in its `raw`."""
+    if raw := _metadata(body).get("raw"):
+        body = raw.strip().removeprefix("data:") if isinstance(raw, str) else json.dumps(raw)
+    found = _parsed(body)
     if isinstance(found, list) and len(found) == 1:  # Gemini's
         found = found[0]
     while isinstance(found, dict) and (name := next((n for n in ("error", "message", "detail") if found.get(n)), None)):
         found = found[name]
     return found if isinstance(found, str) else json.dumps(found, ensure_ascii=False) if found else ""
+
+
+def _metadata(body: str) -> dict[str, Any]:
+    found = _parsed(body)
+    for name in ("error", "metadata"):
+        found = found.get(name, found if name == "error" else None) if isinstance(found, dict) else None
+    return found if isinstance(found, dict) else {}
+
+
+def _parsed(body: str) -> Any:
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return " ".join(body.split())

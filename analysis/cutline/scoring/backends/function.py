@@ -19,6 +19,8 @@ from cutline.scoring.functions import find_function, is_in_memory, note_scored
 from cutline.scoring.messages import Answer, BadReplyError, Question, Reply, Request
 from cutline.scoring.setups import ModelSetup
 
+_SPOT_CHECKS = 5
+
 
 class Function(Backend):
     def __init__(self, setup: ModelSetup) -> None:
@@ -34,12 +36,17 @@ class Function(Backend):
         return [self._reply(request) for request in requests]
 
     @classmethod
+    def spot_checks(cls, setup: ModelSetup) -> int:
+        """Its identity covers its own file, but not the modules, weights or data that it loads."""
+        return 0 if setup.setting("version") or is_in_memory(setup.source) else _SPOT_CHECKS
+
+    @classmethod
     def reuse_notices(cls, setup: ModelSetup) -> list[Notice]:
-        if setup.setting("version") or is_in_memory(setup.source):
+        if not cls.spot_checks(setup):
             return []
         message = (
-            "The function's file is unchanged, so its cached replies are used. If weights, data or code that it loads "
-            f"have changed, give it a new {Option('settings', 'version=TEXT')}."
+            "The function's file is unchanged, so its cached replies are used if it gives a few of them again. If "
+            f"weights, data or code that it loads have changed, give it a new {Option('settings', 'version=TEXT')}."
         )
         return [Notice("function_unchanged", message)]
 

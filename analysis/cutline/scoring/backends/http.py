@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import httpx2
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
+from cutline.schema.chat_replies import billed
 from cutline.schema.options import Option
 from cutline.scoring.addresses import is_loopback
 from cutline.scoring.backends import Backend
@@ -162,5 +163,5 @@ def usage_of(payload: dict[str, Any]) -> dict[str, Any]:
         "output_tokens": number(usage.get("output_tokens", usage.get("completion_tokens"))),
         "cached_tokens": number(details.get("cached_tokens")),
         "cache_write_tokens": number(details.get("cache_write_tokens")),
-        "cost": number(usage.get("cost")),
+        "cost": number(billed(usage)),
     }

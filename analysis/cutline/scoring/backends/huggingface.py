@@ -3,7 +3,7 @@
 import json
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
@@ -26,18 +26,6 @@ class LocalBackend(Backend):
     """A model in this process."""
 
     finishes_its_pass = True
-
-    @classmethod
-    def carry_over(cls, setup: ModelSetup, replies: Mapping[bytes, Reply]) -> dict[bytes, Reply]:
-        """A folder's replies take the version that its contents now give it."""
-        version = version_of(setup, None) if replies and setup.stamp() else None
-        valid = {key: reply for key, reply in replies.items() if cls.still_holds(setup, reply)}
-        return {key: replace(reply, version=version or reply.version) for key, reply in valid.items()}
-
-    @classmethod
-    def still_holds(cls, setup: ModelSetup, reply: Reply) -> bool:
-        """Whether a reply that the first release cached is the one that the model gives today."""
-        return True
 
     @abstractmethod
     def score(self, requests: Sequence[Request]) -> list[Reply]:
@@ -129,7 +117,7 @@ class Transformer(LocalBackend):
                 remedy=f"It is not a model for the {setup.backend} back end; choose another of either.",
             )
         self.version = version_of(setup, _commit(setup))
-        positions = getattr(config, "max_position_embeddings", None)
+        positions = _positions(self.model)
         limits = [limit, positions, self.tokenizer.model_max_length if positions or not limit else None]
         self.max_tokens: int = min((n for n in limits if n and 0 < n < _NO_LIMIT), default=_USUAL_LIMIT)
 
@@ -157,14 +145,19 @@ class Transformer(LocalBackend):
 
         results: list[Any] = [None] * len(rows)
         lengths = [len(row["input_ids"]) for row in rows]
+        budget, pad = _PASS_TOKENS["cpu" if self.device.type == "cpu" else "gpu"], self.tokenizer.pad_token_id or 0
+        if self.auto_class(self.model.config) == "AutoModelForSequenceClassification":
+            # A decoder reads the last token that is not its config's padding. With none stated, it takes no batch.
+            stated_pad = getattr(self.model.config.get_text_config(), "pad_token_id", None)
+            budget, pad = (0, pad) if stated_pad is None or stated_pad < 0 else (budget, stated_pad)
         with torch.inference_mode():
-            for indices in passes(lengths, _PASS_TOKENS["cpu" if self.device.type == "cpu" else "gpu"]):
+            for indices in passes(lengths, budget):
                 if self.stopping.is_set():
                     raise StoppedError
                 width = lengths[indices[-1]]
                 inputs = {}
                 for name in rows[0]:
-                    fill = (self.tokenizer.pad_token_id or 0) if name == "input_ids" else 0
+                    fill = pad if name == "input_ids" else 0
                     padded = [rows[i][name] + [fill] * (width - lengths[i]) for i in indices]
                     inputs[name] = torch.tensor(padded, device=self.device)
                 for index, result in zip(indices, read(inputs, indices), strict=True):
@@ -183,6 +176,14 @@ def passes(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
         group.append(index)
     if group:
         yield group
+
+
+def _positions(model: Any) -> int | None:
+    """How many tokens it can take. RoBERTa and its kin number their positions from after the padding's."""
+    positions: int | None = getattr(model.config, "max_position_embeddings", None)
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return positions - padding - 1 if positions and padding is not None else positions
 
 
 def _best_device(torch: Any) -> str:

@@ -10,7 +10,6 @@ from cutline.scoring.backends import prompts
 from cutline.scoring.backends.huggingface import Transformer
 from cutline.scoring.backends.label_mass import too_little
 from cutline.scoring.messages import Answer, BadReplyError, Question, Reply, Request, as_text
-from cutline.scoring.setups import ModelSetup
 
 #: Less room than this for a state that needs more makes the answer meaningless.
 _LEAST_STATE_TOKENS = 16
@@ -36,11 +35,6 @@ class Instruct(Transformer):
 
     def auto_class(self, config: Any) -> str:
         return "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
-
-    @classmethod
-    def still_holds(cls, setup: ModelSetup, reply: Reply) -> bool:
-        """The first release did not look at how much the labels held, so none of its replies can be trusted."""
-        return False
 
     def score(self, requests: Sequence[Request]) -> list[Reply]:
         typed = [request.typed() for request in requests]

@@ -8,7 +8,7 @@ from cutline.scoring.messages import BadReplyError, Question
 MOST_LETTERS = len(ascii_uppercase)
 
 
-def lettered(question: Question, *, most: int = MOST_LETTERS) -> tuple[str, list[str]]:
+def lettered(question: Question) -> tuple[str, list[str]]:
     """The text that follows the state, and the one-token label of each option."""
     if question.type == "noul":
         meanings = [
@@ -17,8 +17,8 @@ def lettered(question: Question, *, most: int = MOST_LETTERS) -> tuple[str, list
             if question.options[key]
         ]
         return f"\n\n{question.instructions}{''.join(meanings)}\nAnswer yes or no.", ["yes", "no"]
-    if len(question.options) > most:
-        raise BadReplyError(f"this back end reads at most {most} options, and the question has {len(question.options)}")
+    if (count := len(question.options)) > MOST_LETTERS:
+        raise BadReplyError(f"this back end reads at most {MOST_LETTERS} options, and the question has {count}")
     letters = list(ascii_uppercase[: len(question.options)])
     listed = "".join(f"\n{letter}. {text}" for letter, text in zip(letters, question.option_texts(), strict=True))
     return f"\n\n{question.instructions}\nOptions:{listed}\nAnswer with the letter of one option.", letters

@@ -14,7 +14,7 @@ from scipy.special import expit, softmax
 from cutline.importers.grid import quoted
 from cutline.schema.options import Option
 from cutline.schema.tables import YES
-from cutline.scoring.backends.huggingface import Transformer, loading, stated
+from cutline.scoring.backends.huggingface import Transformer, stated
 from cutline.scoring.messages import Answer, BadReplyError, Question, Reply, Request, ScoringError, as_text
 from cutline.scoring.setups import ModelSetup
 
@@ -41,17 +41,6 @@ class Relatedness(Transformer):
     def own_limit(cls, setup: ModelSetup) -> int | None:
         """As sentence-transformers states it."""
         return stated(setup, "sentence_bert_config.json").get("max_seq_length")
-
-    @classmethod
-    def still_holds(cls, setup: ModelSetup, reply: Reply) -> bool:
-        """The first release cut texts at 512 tokens, whatever the model's own limit."""
-        if setup.setting("max_tokens"):
-            return True
-        with loading(setup):
-            limit = cls.own_limit(setup) or stated(setup, "config.json").get("max_position_embeddings", 512)
-        if limit >= 512:
-            return not reply.truncated or limit <= 514  # RoBERTa counts two positions that it cannot use
-        return (reply.input_tokens or 0) <= limit
 
     def score(self, requests: Sequence[Request]) -> list[Reply]:
         typed = [request.typed() for request in requests]
@@ -144,15 +133,6 @@ class CrossEncoder(Relatedness):
         if not self._entails:
             return super().describe(question)
         return [self.setup.setting("template").replace("{}", text or key) for key, text in question.options.items()]
-
-    @classmethod
-    def still_holds(cls, setup: ModelSetup, reply: Reply) -> bool:
-        """The first release had no hypothesis template, and took a plain classifier for a reranker."""
-        with loading(setup):
-            labels = list(stated(setup, "config.json").get("id2label", {}).values())
-        yes_no = all(answer.type == "noul" for answer in reply.answers.values())
-        unchanged = len(labels) == 1 or (yes_no and any(map(_is_entailment, labels)))
-        return unchanged and super().still_holds(setup, reply)
 
     def measure(self, pairs: Sequence[Pair]) -> list[Measured]:
         columns = list(zip(*pairs, strict=True))

@@ -11,6 +11,8 @@ import pandas as pd
 import streamlit as st
 
 from cutline.importers.files import stem
+from cutline.importers.names import original
+from cutline.importers.plans import offered_names
 from cutline.importers.previews import SHOWN_ROWS, Preview
 from cutline.schema.paths import typed_path
 from cutline.scoring.cases import Cases
@@ -52,7 +54,7 @@ def score_cases(workspace: Workspace, model: ModelInfo) -> None:
             show_written(seen.written)
         read_options = {} if "questions" in seen.columns else describe_table(partial(preview, **opening), key, further)
     with more:
-        scope = _pick_scope(file)
+        scope = _pick_scope(file, _continued_track(workspace, file, seen), key)
     if read_options is None:
         return
     read_options |= opening | scope
@@ -73,6 +75,10 @@ def _show_plan(workspace: Workspace, model: ModelInfo, cases: Cases, options: di
     state = cases.digest, repr((cases.name, cases.importing, options, jobs)), model.name, workspace.settings.revision
     plan = _session_cached("plan", state, lambda: plan_scoring(workspace, cases, model=model.name, **options))
     notices((*plan.warnings, *st.session_state.get("score-imported", {}).get(cases.digest, ())))
+    if any(notice.code == "scores_estimated" for notice in plan.warnings) and st.checkbox("Rescore", key="score-again"):
+        plan = _session_cached(
+            "rescoring", state, lambda: plan_scoring(workspace, cases, model=model.name, rescore=True, **options)
+        )
     with row:
         label = "Start scoring" if plan.new else "Load from the cache"
         clicked = st.button(
@@ -127,10 +133,18 @@ def _pick_file() -> _File | None:
     return _File(path, path.name, (typed, path.stat().st_mtime_ns if path.is_file() else None))
 
 
-def _pick_scope(file: _File) -> dict[str, Any]:
+def _continued_track(workspace: Workspace, file: _File, seen: Preview) -> str:
+    """The track that the file's name continues, as on the Data page. A later file with no ids cannot join one."""
+    track = "" if "track" in seen.roles else offered_names(workspace.catalog(), file.name).get("track", "")
+    return track if "id" in seen.roles or track == original(file.name) else ""
+
+
+def _pick_scope(file: _File, offered: str, key: str) -> dict[str, Any]:
     left, right = st.columns(2)
     track = left.text_input(
         "Track",
+        offered,
+        key=f"{key}-track",
         placeholder=f"The cases' own, else {stem(file.name)}",
         help="The decision point that the cases belong to.",
     )
