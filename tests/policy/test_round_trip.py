@@ -211,7 +211,7 @@ def test_scoring_a_file_again_restores_its_cases_or_says_why_not(workspace):
     def bring(name, text, gold):
         asked = {"q": {"type": "noul", "instructions": "Is it spam?"}}
         rows = [{"id": "1", "track": "t", "state": text, "questions": asked, "gold": {"q": gold}}]
-        notices = clashes.import_cases(workspace, score.read_cases(write(name, rows)))
+        notices = clashes.import_cases(workspace, score.read_cases(write(name, rows)), model="m")
         [held] = workspace.sample(Selection("t")).cases(np.array([0]))[["text", "gold"]].to_numpy().tolist()
         return (*held, [notice.code for notice in notices])
 

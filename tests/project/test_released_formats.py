@@ -9,6 +9,7 @@ import pytest
 from cutline.policy import Policy
 from cutline.rules.export import policy_schema
 from cutline.schema.prices import Price
+from cutline.scoring.score import plan_scoring
 from cutline.store.workspace import Workspace
 from tests.support import ROOT, add_scores, cutline
 
@@ -68,6 +69,32 @@ def test_the_first_policy_decides_as_it_did():
     assert count("cascade", "accept") == sum(not 0.2 < score < 0.8 for score in scores)
     step = {"action": "look", "effect": "read", "risk": 0.1, "picks": [{"role": "tool", "choice": "look", "p": 0.5}]}
     assert policy.decide(step, kind="steps").action == "run"
+
+
+@pytest.mark.parametrize("name", ["format-1-renamed", "format-2"])
+def test_a_queue_a_job_and_an_undone_import_outlive_a_rename_and_its_undoing(tmp_path, monkeypatch, name):
+    """Each was started on the track `old`, which then became `new`."""
+
+    def held():
+        places = "SELECT track, model, count(*) AS n FROM scored GROUP BY ALL ORDER BY ALL"
+        queue, job = cutline(workspace, "queue", "status"), cutline(workspace, "jobs", "show", 1)
+        return workspace.sql(places).to_numpy().tolist(), {queue["track"], *job["tracks"]}
+
+    monkeypatch.setattr("cutline.store.ledger.KEEP_SECONDS", float("inf"))  # the fixtures are older than that
+    folder = shutil.copytree(FIRST.with_name(name), tmp_path / name)
+    workspace = Workspace(folder / "workspace")
+    assert workspace.settings.rules()[0].tracks == ("new",)
+    assert "Added 3 labels" in cutline(workspace, "queue", "add", folder / "batch.csv")["summary"]
+    asked = map(json.loads, (workspace.root / "jobs" / "1" / "cases.jsonl").read_text().splitlines())
+    assert plan_scoring(workspace, asked, model="paid").cached == 3
+    if name == "format-2":
+        assert workspace.settings.rules()[0].thresholds == {"flag": 0.6}
+        cutline(workspace, "undo")
+    cutline(workspace, "redo", 2)
+    assert held() == ([["new", "m", 120], ["new", "paid", 3]], {"new"})
+    cutline(workspace, "undo")
+    assert held() == ([["old", "m", 120], ["old", "paid", 3]], {"old"})
+    assert [(rule.tracks, rule.thresholds) for rule in workspace.settings.rules()] == [(("old",), {"flag": 0.5})]
 
 
 def leaves(value, path=()):

@@ -33,7 +33,7 @@ from cutline.scoring.status import Status
 from cutline.scoring.variants import Variant
 from cutline.store.files import locked, read_document, write_document
 from cutline.store.ledger import Ledger
-from cutline.store.upgrades import entries_before
+from cutline.store.upgrades import job_names
 
 _START_SECONDS = 120
 
@@ -79,7 +79,9 @@ class Job:
             raise InputError(f"There is no job {self.number}.", remedy=f"List them with {Action.JOBS}.")
         variants = tuple(Variant(**variant) for variant in record["variants"])
         ledger = Ledger.read(self.workspace_root)
-        stored = record.get("names") or self._names_in_format_1(record, ledger)
+        stored = record.get("names") or job_names(
+            record, read_document(self.folder / "status.json"), (entry.at for entry in ledger.imports)
+        )
         names = Names(**stored | {"tracks": tuple(stored["tracks"])})
         places = names.now(ledger)
         tracks = tuple(dict.fromkeys(places[track][0] if track in places else track for track in names.tracks))
@@ -87,11 +89,6 @@ class Job:
         setup = ModelSetup(**record["setup"] | {"name": models.pop() if len(models) == 1 else names.model})
         record.update(names=names, tracks=tracks, setup=setup, variants=variants)
         return Order(**record)
-
-    def _names_in_format_1(self, order: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
-        started = read_document(self.folder / "status.json").get("started") or now()
-        since = entries_before((entry.at for entry in ledger.imports), datetime.fromisoformat(started).timestamp())
-        return {"tracks": order["tracks"], "model": order["setup"]["name"], "since": since}
 
     def amend(self, order: Order) -> None:
         """After a finished run, further answers are a new import, and a cap starts from nothing."""

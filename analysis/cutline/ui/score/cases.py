@@ -23,7 +23,7 @@ from cutline.store.workspace import Workspace
 from cutline.ui.data.mapping import ask_source, show_read, show_written
 from cutline.ui.page import explained, leave_demo, on_loopback
 from cutline.ui.score.table_form import describe_table
-from cutline.ui.text import answer, notices
+from cutline.ui.text import answer, notices, plain
 
 T = TypeVar("T")
 
@@ -54,7 +54,9 @@ def score_cases(workspace: Workspace, model: ModelInfo) -> None:
             show_written(seen.written)
         read_options = {} if "questions" in seen.columns else describe_table(partial(preview, **opening), key, further)
     with more:
-        scope = _pick_scope(file, _continued_track(workspace, file, seen), key)
+        scope = _pick_scope(file, offered := _continued_track(workspace, file, seen), key)
+    if offered and offered == scope["track"]:
+        main.caption(plain(f"These cases go into the track {offered}. “Variants, spending cap and more” changes that."))
     if read_options is None:
         return
     read_options |= opening | scope
