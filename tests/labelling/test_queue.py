@@ -265,3 +265,10 @@ def test_no_queue_starts_on_a_track_with_a_damaged_part(workspace):
     next(workspace.root.glob("parts/0002-answers-*")).write_bytes(b"")
     with pytest.raises(SelectionError, match="damaged"):
         start_queue(workspace, TRACK, PRECISE)
+
+
+def test_the_models_that_could_have_been_picked_share_the_risk(workspace):
+    first = start_queue(workspace, TRACK, PRECISE)
+    add_log(workspace, LOG, model="rival")
+    assert start_queue(workspace, TRACK, PRECISE, model="m").queue == first.queue
+    assert (first.goal.searched, start_queue(workspace, TRACK, PRECISE, model="rival").goal.searched) == (1, 2)

@@ -40,7 +40,9 @@ def start(
     max_loss: Annotated[float | None, typer.Option(help="Accuracy that a cascade may lose.")] = None,
     fallback: Annotated[str | None, typer.Option(help="The cascade's last model.")] = None,
     confidence: Annotated[float, typer.Option(help="Of the certificate.")] = 0.95,
-    searched: Annotated[int, typer.Option(min=1, help="How many models you will try, to share the risk.")] = 1,
+    searched: Annotated[
+        int | None, typer.Option(min=1, help="How many models share the risk. Default: those that answered.")
+    ] = None,
     start: Annotated[float | None, typer.Option(help="The least share of traffic worth flagging or accepting.")] = None,
     survey: Annotated[int | None, typer.Option(help="In place of a goal: estimate from this many labels.")] = None,
 ) -> QueueStatus:

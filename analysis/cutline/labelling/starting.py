@@ -69,7 +69,8 @@ def start_queue(
     models = [sample.answers(name).model for name in dict.fromkeys([model, *filter(None, [fallback])])]
     if fallback and len(set(models)) < 2:
         raise InputError("A cascade takes two different models.", remedy=f"Name the cheap one with {Option('model')}.")
-    pool = _pool(sample, models[0], Scale(signal))
+    pool, any_search = _pool(sample, models[0], Scale(signal)), goal is not None and goal.searched is None
+    goal = goal and goal.among(lambda: max(pool.traffic.count_models() - len(models[1:]), 1))
     with locked(queues_lock(workspace.root)):
         plan = _plan(sample, pool, models, signal, goal, above)
         queues = all_queues(workspace)
@@ -77,7 +78,7 @@ def start_queue(
             plan, positions = _survey(plan, pool, survey or SURVEY_LABELS)
         else:
             plan = replace(plan, start=plan.method.start if start is None else start)
-        if queue := next((queue for queue in reversed(queues) if _is_repeated(queue, plan, pool)), None):
+        if queue := next((queue for queue in reversed(queues) if _is_repeated(queue, plan, pool, any_search)), None):
             notice = Notice("queue_resumed", f"Queue {queue.number} already has this goal on these cases, and goes on.")
             return replace(found := status_of(queue), warnings=(notice, *found.warnings))
         if goal is not None:
@@ -201,11 +202,15 @@ def _has_labels_from(queue: Queue, plan: Plan, pool: _Pool) -> bool:
     return bool(read) and bool(pc.any(pc.is_in(pool.traffic.ids, pa.array(read).cast(pool.traffic.ids.type))).as_py())
 
 
-def _is_repeated(queue: Queue, plan: Plan, pool: _Pool) -> bool:
-    """Whether the plan asks for what an earlier queue already does, on the same answers."""
+def _is_repeated(queue: Queue, plan: Plan, pool: _Pool, any_search: bool) -> bool:
+    """Whether the plan asks for what an earlier queue already does, on the same answers.
+
+    With `any_search` the user has not said how many models share the risk, so one that came later changes nothing.
+    """
 
     def aim(of: Plan) -> tuple[Any, ...]:
-        return of.selection.replace(labels=None), of.models, of.target, of.scope_from, of.pool, of.survey_labels
+        target = of.target | ({"searched": None} if any_search else {})
+        return of.selection.replace(labels=None), of.models, target, of.scope_from, of.pool, of.survey_labels
 
     starts_alike = queue.plan.start is None or math.isclose(queue.plan.start, plan.start or 0)
     if aim(queue.plan) != aim(plan) or not starts_alike:

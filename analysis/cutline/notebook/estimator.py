@@ -1,16 +1,20 @@
 """A scikit-learn classifier whose threshold is certified on cases that it was not fitted on."""
 
 import warnings
-from typing import Any, Self
+from contextlib import suppress
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object, process_routing
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import _check_method_params, check_is_fitted, column_or_1d, has_fit_parameter
 
 from cutline.notebook import columns
 from cutline.notebook.arrays import Threshold, threshold
@@ -25,8 +29,12 @@ class NotCertifiedWarning(UserWarning):
 class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """Fit a binary classifier on part of the cases, and certify a threshold for it on the rest.
 
+    **It must be told which cases are related**, such as the messages of one user. Otherwise they fall on both sides of
+    its split, and the certificate is false. Give `groups` to `fit`. `cross_validate(groups=...)` gives them only to
+    the outer splitter: turn on `sklearn.set_config(enable_metadata_routing=True)` and use `params={"groups": ...}`.
+
     The goal is one budget, or floors, as in `cutline.threshold`; with none, it is `max_miss=0.05`. `holdout` is the
-    share of the cases, or of the groups, that certifies. A `FrozenEstimator` is not fitted again, so every case
+    share of each class, or of the groups, that certifies. A `FrozenEstimator` is not fitted again, so every case
     certifies it: pass only cases that it has not seen. The classifier is never refitted on all the cases, as that would
     void the certificate. `pos_label` is the class to catch; by default yes, or the greater of two numbers. Other words
     need it.
@@ -37,6 +45,8 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     Fitting sets `estimator_`, `classes_`, `certified_`, `threshold_`, and `rule_`, which is a `cutline.Threshold`.
     There is no `predict_proba`, whose likelier class would contradict `predict`; use that of `estimator_`.
     """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
@@ -63,10 +73,12 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self.uncertified = uncertified
         self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: Any, y: ArrayLike, *, groups: ArrayLike | None = None, **params: Any) -> Self:
         """Cases that share one of `groups` stay on one side of the split, and count once in the certificate.
 
-        Without `groups`, so do identical rows, such as those of oversampling.
+        Without `groups`, so do identical rows, such as those of oversampling. `params`, such as `sample_weight`, go to
+        the wrapped classifier, as do `groups` if it takes them. Weights shape only its fit: the certificate counts each
+        case once, unless its weight is 0.
         """
         if self.uncertified not in ("raise", "warn"):
             raise ValueError(f"uncertified must be 'raise' or 'warn', not {self.uncertified!r}.")
@@ -83,14 +95,14 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self._positive = self._positive_class()
         X, labels, grouping = indexable(X, labels, None if groups is None else columns.column("groups", groups))
         grouping = columns.copies(X) if grouping is None else grouping
+        counted = _weighted_rows(params.get("sample_weight"), labels)
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_, held = self.estimator, np.arange(len(labels))
         else:
-            splitter = ShuffleSplit if grouping is None else GroupShuffleSplit
-            fitting, held = next(
-                splitter(1, test_size=self.holdout, random_state=self.random_state).split(X, labels, grouping)
-            )
-            self.estimator_ = clone(self.estimator).fit(_safe_indexing(X, fitting), labels[fitting])
+            fitting, held = self._split(labels == self.classes_[self._positive], grouping)
+            own = _check_method_params(X, self._fit_params(groups, params), indices=fitting)
+            self.estimator_ = clone(self.estimator).fit(_safe_indexing(X, fitting), labels[fitting], **own)
+        held = held[counted[held]]
         if not np.array_equal(self.estimator_.classes_, self.classes_):
             raise ValueError(f"The classifier was fitted on the classes {self.estimator_.classes_}, not those of y.")
         for name in ("n_features_in_", "feature_names_in_"):
@@ -104,6 +116,30 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self.certified_ = self.rule_ is not None and self.rule_.certified
         self.threshold_ = None if self.rule_ is None else self.rule_.threshold
         return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        to_fit = MethodMapping().add(caller="fit", callee="fit")
+        return MetadataRouter(owner=self).add_self_request(self).add(estimator=self.estimator, method_mapping=to_fit)
+
+    def _fit_params(self, groups: ArrayLike | None, params: dict[str, Any]) -> dict[str, Any]:
+        if get_config()["enable_metadata_routing"]:
+            given = params if groups is None else params | {"groups": groups}
+            return dict(process_routing(self, "fit", **given).estimator.fit)
+        return dict.fromkeys(() if groups is None else _group_parameters(self.estimator), groups) | params
+
+    def _split(self, outcome: NDArray[Any], groups: NDArray[Any] | None) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The rows to fit on and those held out. Groups are stratified by whether they have the rarer class."""
+        units = None if groups is None else columns.group_numbers(groups)
+        units = np.arange(len(outcome)) if units is None else np.unique(units, return_inverse=True)[1]
+        strata = np.bincount(units, weights=outcome if outcome.mean() <= 0.5 else ~outcome) > 0
+        _, held_units = train_test_split(
+            np.arange(len(strata)),
+            test_size=self.holdout,
+            random_state=self.random_state,
+            stratify=strata if min(strata.sum(), (~strata).sum()) >= 2 else None,
+        )
+        held = np.isin(units, held_units)
+        return np.flatnonzero(~held), np.flatnonzero(held)
 
     def _positive_class(self) -> int:
         classes = self.classes_.tolist()
@@ -148,7 +184,9 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         if self.rule_ is None:
             margin = scores - 0.5 * hasattr(self.estimator_, "predict_proba")
             return margin if self._positive else -margin
-        level = np.inf if self.threshold_ is None else self.threshold_
+        if (level := self.threshold_) is None:  # nothing is flagged: keep the scores' order, all on one side of 0
+            margin = -np.exp(-np.arcsinh(scores))
+            return np.asarray(margin if self._positive else -margin)
         return np.asarray(scores - np.nextafter(level, -np.inf) if self._positive else level - scores)
 
     def __sklearn_tags__(self) -> Any:
@@ -158,3 +196,23 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         wrapped = get_tags(self.estimator).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = wrapped.sparse, wrapped.allow_nan
         return tags
+
+
+def _weighted_rows(weights: ArrayLike | None, labels: NDArray[Any]) -> NDArray[np.bool_]:
+    """A weight of 0 takes a row out."""
+    counted = np.broadcast_to(np.asarray(1 if weights is None else weights) != 0, labels.shape)
+    if len(np.unique(labels[counted])) < 2:
+        raise ValueError("A threshold needs two classes, and sample_weight is zero for every row of one class.")
+    return counted
+
+
+def _group_parameters(estimator: Any) -> list[str]:
+    """Without metadata routing: the parameters of the estimator's `fit` that take the groups."""
+    if isinstance(estimator, Pipeline):
+        return [f"{name}__{inner}" for name, step in estimator.steps for inner in _group_parameters(step)]
+    if not hasattr(estimator, "fit"):  # a step that is "passthrough"
+        return []
+    with suppress(NotImplementedError):  # as AdaBoost has no routing
+        if has_fit_parameter(estimator, "groups") or get_routing_for_object(estimator).consumes("fit", ["groups"]):
+            return ["groups"]
+    return []

@@ -1,5 +1,6 @@
 """An OpenAI-compatible chat model, read from the log-probabilities of its first token. One call a question."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import dropwhile
 from typing import Any
@@ -104,7 +105,7 @@ def read_labels(choice: dict[str, Any], question: Question, labels: list[str], l
     return replace(answer, bounded=question.type == "noul" and len(candidates.tokens) < _FEW and 0 in masses.values())
 
 
-def _is_markup(position: dict[str, Any]) -> bool:
+def _is_markup(position: Mapping[str, Any]) -> bool:
     """Markup that was only sampled by chance is read like any other first token."""
     return not (position.get("token", "?") + Candidates.at(position).likeliest).strip(_MARKUP)
 
