@@ -43,6 +43,33 @@ def test_a_table_is_mapped_imported_and_undone(page, serve, tmp_path):
     assert workspace.catalog().tracks == {}
 
 
+def test_a_log_its_labels_and_the_next_week_make_one_track_with_the_defaults(page, serve, tmp_path):
+    workspace = Workspace(tmp_path / "workspace")
+    files = {
+        "week1.csv": "id,timestamp,score\n" + "".join(f"{n},2026-03-02,0.{n}5\n" for n in range(9)),
+        "labels.csv": "id,label\n1,0\n2,1\n7,1\n",
+        "week2.csv": "id,timestamp,score\n" + "".join(f"{n + 9},2026-03-09,0.{n}7\n" for n in range(9)),
+        "week3.csv": "id,timestamp,score\n" + "".join(f"{n},2026-03-16,0.{n}9\n" for n in range(9)),
+    }
+    driver.open_page(page, f"{serve(workspace.root)}/data")
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+        drop(page, tmp_path / name)
+        if name == "week3.csv":  # its ids start again
+            expect(page.get_by_role("button", name="Import").first).to_be_disabled()
+            driver.choose(page, "What are these rows?", "Append")
+        press(page, "Import")
+    expect(page.get_by_test_id("answer")).to_contain_text("1 track, 1 model, 27 cases and 27 answers")
+    assert workspace.sql("SELECT DISTINCT track FROM labels").to_numpy().tolist() == [["week1"]]
+
+    driver.choose(page, "Show", "Rename or remove")
+    driver.choose(page, "Name", "week1")
+    page.get_by_label("New name").press_sequentially("guard")
+    page.get_by_role("button", name="Rename", exact=True).click()
+    driver.settle(page)
+    assert list(workspace.catalog().tracks) == ["guard"]
+
+
 def test_responses_dropped_before_their_cases_are_listed_until_those_arrive(page, serve, tmp_path, reference):
     driver.open_page(page, f"{serve(tmp_path / 'workspace')}/data?holdings=gaps")
     drop(page, reference / "sys1-eval" / "results" / "laya-safety.jsonl")

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from cutline import import_files, preview
-from cutline.importers.names import continued
-from cutline.importers.plans import offered_names, plan_import
+from cutline.importers.joining.names import continued
+from cutline.importers.plans import plan_import
 
 TOP = "id,gold,label,score\na,bad,ok,0.6\nb,ok,ok,0.9\nc,bad,bad,0.8\n"
 FLAGGED = "id,gold,score,error\na,1,0.9,false\nb,0,0.2,false\n"
@@ -112,17 +112,16 @@ def test_row_numbers_never_meet_guessed_ids(bench):
     assert "count from 0" in bench.refusal("m.csv", "id,score\n0,0.9\n1,0.2\n", track="u")
 
 
-def test_a_shorter_file_leaves_rows_until_it_replaces_the_earlier(bench):
+def test_a_shorter_file_is_refused_until_it_replaces_the_earlier(bench):
     bench.load("fraud.csv", "id,score,gold\na,0.9,1\nb,0.2,0\n")
-    revision, names = bench.workspace.revision, offered_names(bench.workspace.catalog(), "fraud (1).csv")
-    shorter = bench.write("fraud (1).csv", "id,score,gold\na,0.8,1\n")
-    plan = plan_import(bench.workspace, shorter, **names)
-    assert plan.summary == (
+    revision, shorter = bench.workspace.revision, bench.write("fraud (1).csv", "id,score,gold\na,0.8,1\n")
+    assert "1 answer that this one lacks" in plan_import(bench.workspace, shorter).problem
+    assert plan_import(bench.workspace, shorter, corrections=True).summary == (
         "It goes into the track 'fraud', as the model 'fraud'. 1 of its 1 case is there already. "
         "It replaces 1 gold label and 1 answer."
     )
-    assert (codes(plan), bench.workspace.revision) == (["older_rows"], revision)
-    import_files(bench.workspace, shorter, replace=True, **names)
+    assert bench.workspace.revision == revision
+    import_files(bench.workspace, shorter, replace=True)
     assert bench.scores() == [("a", 0.8, "true")]
     bench.workspace.undo()
     assert bench.scores() == [("a", 0.9, "true"), ("b", 0.2, "false")]

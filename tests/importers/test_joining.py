@@ -6,7 +6,6 @@ import pytest
 
 from cutline.importers.importing import import_files
 from cutline.schema.errors import InputError
-from cutline.schema.options import Option, mentions
 from cutline.schema.selection import Selection
 from cutline.studies.inventory import gap_rows, inventory
 from cutline.studies.tidying import undo_import
@@ -37,11 +36,12 @@ def test_cases_labels_and_scores_join_in_any_order(bench, order):
 
 
 @pytest.mark.parametrize("step", [1, -1])
-def test_without_cases_the_labels_name_the_track(bench, step):
-    for file in [("labels.csv", LABELS), ("m.csv", SCORES)][::step]:
+def test_a_log_and_its_labels_share_the_track_of_whichever_came_first(bench, step):
+    for file in [("labels.csv", LABELS), ("m.csv", SCORES + "c,0.5\n")][::step]:
         bench.load(*file)
-    assert list(bench.workspace.catalog().tracks) == ["labels"]
-    assert outcomes(bench, "labels") == ([True, False], [0.9, 0.2])
+    track = "labels" if step == 1 else "m"
+    assert list(bench.workspace.catalog().tracks) == [track]
+    assert outcomes(bench, track) == ([True, False], [0.9, 0.2, 0.5])
 
 
 @pytest.mark.parametrize("scores_first", [False, True])
@@ -100,12 +100,12 @@ def test_row_numbers_never_meet_another_files_ids(bench, step):
     assert bench.rows("SELECT DISTINCT track, model FROM answers") == [("m", "m"), ("numbered", "numbered")]
 
 
-def test_row_numbers_that_replace_rows_warn_and_append_adds(bench):
+def test_row_numbers_that_would_replace_rows_are_refused_and_append_adds(bench):
     where = {"track": "t", "model": "m"}
     bench.load("a.csv", "score,gold\n0.9,1\n0.2,0\n", **where)
-    replaced = bench.load("b.csv", "score,gold\n0.4,0\n", **where)
+    assert "--append" in bench.refusal("b.csv", "score,gold\n0.4,0\n", **where)
+    replaced = bench.load("b.csv", "score,gold\n0.4,0\n", corrections=True, **where)
     assert replaced.superseded == {"labels": 1, "answers": 1}
-    assert Option("append") in mentions(replaced.warnings[0].message)
     undo_import(bench.workspace)
     assert not bench.load("b.csv", "score,gold\n0.4,0\n", append=True, **where).warnings
     assert bench.load("b.csv", "score,gold\n0.4,0\n", append=True, **where).number is None
@@ -138,18 +138,23 @@ def test_undo_takes_back_the_imports_words_too(bench):
 def test_the_inventory_counts_what_did_not_join(bench):
     bench.load("cases.jsonl", CASES)
     bench.load("labels.csv", "id,gold\na,1\n")
-    bench.load("m.csv", "id,score\na,0.9\nb,\nz,0.5\ny,0.5\n", track="guard")
+    scores = {"a": 0.9, "b": None, "z": 0.5, "y": 0.5}
+    bench.load(
+        "m.jsonl",
+        [{"id": case, "answers": {"attack": {"type": "noul", "noul": p}}} for case, p in scores.items()],
+        track="guard",
+    )
     held = inventory(bench.workspace)
     assert [(track.cases, track.without_gold) for track in held.tracks] == [(2, 1)]
     assert [(row.answers, row.failures, row.without_case) for row in held.models] == [(3, 1, 2)]
     listed = {gap: list(gap_rows(bench.workspace, gap)["id"]) for gap in ("without_case", "without_gold", "failures")}
     assert listed == {"without_case": ["y", "z"], "without_gold": ["b"], "failures": ["b"]}
-    assert held.imports[0].commands[0].endswith("m.csv --track guard")
+    assert held.imports[0].commands[0].endswith("m.jsonl --track guard")
 
 
 def test_a_log_with_no_labels_is_not_called_a_failure_to_join(bench):
     bench.load("log.csv", "id,score\na,0.9\nb,0.1\n", track="guard")
-    assert inventory(bench.workspace).summary == "The workspace holds 1 track, 1 model and 2 answers."
+    assert inventory(bench.workspace).summary == "The workspace holds 1 track, 1 model, 2 cases and 2 answers."
 
 
 def test_a_path_under_no_users_home_is_refused(bench):

@@ -95,7 +95,7 @@ def test_a_long_table_keeps_each_case_once_with_its_models(bench):
         ("prediction,gold\n0.83,1\n0.12,0\n", "--map score=prediction"),
         ("prediction,score,gold\ncat,0.9,cat\n", "--map top=score"),
         ("prediction,score,gold\n1,0.7,1\n0,0.99,0\n", "--map top=score"),
-        ("score,gold\n0.9,1\n0.2,0\n0.4,unsure\n", "line 4: 'unsure'"),
+        ("score,gold\n0.9,1\n0.2,0\n0.4,yse\n", "line 4: 'yse'"),
         ("score,gold\n0.9,1\n0.2,-1\n", "--positive"),
     ],
 )
@@ -187,10 +187,10 @@ def test_gold_that_matches_no_option_is_left_out_not_wrong(bench):
     assert bench.workspace.sample(Selection("t")).n == 1
 
 
-def test_labels_stay_as_written_and_near_misses_are_pointed_out(bench):
+def test_gold_takes_the_spelling_of_the_answers(bench):
     result = bench.load("t.csv", "gold,prediction\nBilling,billing\nNone,None\nNA,NA\n")
-    assert codes(result) == ["similar_labels"]
-    assert bench.rows("SELECT gold FROM labels") == [("Billing",), ("NA",), ("None",)]
+    assert codes(result) == ["gold_respelled"]
+    assert bench.rows("SELECT gold FROM labels") == [("NA",), ("None",), ("billing",)]
 
 
 def test_agent_steps_are_known_by_their_picks(bench):

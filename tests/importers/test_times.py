@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from cutline import Selection, import_frame
+from cutline.importers.columns.times import read_times
 from cutline.importers.loading import load_grid
 from cutline.importers.options import ImportOptions
-from cutline.importers.times import read_times
 from cutline.schema.engine import connect
 
 AFTERNOON, MIDNIGHT = datetime(2026, 3, 4, 15, 30), datetime(2026, 3, 4)
@@ -24,6 +24,15 @@ FORMS = {
     "1772638200.5": AFTERNOON.replace(microsecond=500_000),
     "1772638200000": AFTERNOON,
     "1.7726382e+18": AFTERNOON,
+    "2026-03-04 15:30:00,250": AFTERNOON.replace(microsecond=250_000),
+    "Mar 4, 2026 @ 15:30:00.250": AFTERNOON.replace(microsecond=250_000),
+    "04/Mar/2026:16:30:00 +0100": AFTERNOON,
+    "Wed, 04 Mar 2026 15:30:00 GMT": AFTERNOON,
+    "Wed Mar 04 2026 16:30:00 GMT+0100 (Central European Standard Time)": AFTERNOON,
+    "March 4, 2026 at 12:00 am": MIDNIGHT,
+    "4-Mar-26": MIDNIGHT,
+    "20260304T153000Z": AFTERNOON,
+    "2026.03.04 15:30": AFTERNOON,
     "3/24/2026 3:30 PM": AFTERNOON.replace(day=24),
 }
 
@@ -55,9 +64,25 @@ def test_native_timestamps_and_system_one_records(bench):
 
 
 def test_nothing_doubtful_is_guessed(bench):
-    result = bench.load("t.csv", "id,time,date,weight,score\na,0.53,03/04/2026,70,0.9\n")
+    result = bench.load("t.csv", "id,time,day,weight,score\na,0.53,Monday,70,0.9\n")
     assert bench.rows("SELECT time, weight FROM cases") == [(None, None)]
-    assert [notice.code for notice in result.warnings] == ["time_unread", "waiting"]
+    assert not result.warnings
+
+
+def test_a_column_named_for_time_is_read_or_refused(bench):
+    content = "id,date,score\na,03/04/2026,0.9\n"
+    assert "--time-format %d/%m/%Y" in bench.refusal("t.csv", content)
+    assert "--map time=" in bench.refusal("t.csv", "id,timestamp,score\na,soon,0.9\n")
+    bench.load("t.csv", content, time_format="%m/%d/%Y")
+    assert bench.rows("SELECT time FROM cases") == [(MIDNIGHT,)]
+
+
+@pytest.mark.parametrize(
+    "times", [("0001-01-01T00:00:00Z", "2026-03-04T00:00:00Z"), ("1970-01-01", "2026-03-04"), ("0", "1772582400")]
+)
+def test_a_time_that_was_never_set_is_unknown(bench, times):
+    bench.load("t.csv", "id,timestamp,score\na,{},0.9\nb,{},0.1\n".format(*times))
+    assert bench.rows("SELECT id, time FROM cases") == [("a", None), ("b", MIDNIGHT)]
 
 
 def test_the_time_of_labelling_does_not_move_a_case(bench):
@@ -73,7 +98,7 @@ def test_the_time_of_labelling_does_not_move_a_case(bench):
     ("role", "first", "second", "message"),
     [
         ("time", "2026-03-04", "2026-02-30", "line 3: x is '2026-02-30', which is not a date"),
-        ("time", "2026-03-04 10:00", "2026-03-04 10:00Z", "line 3: x is '2026-03-04 10:00Z', where other rows"),
+        ("time", "2026-03-04 10:00", "2026-03-04 10:00Z", "line 3: x is '2026-03-04 10:00Z', which is not a date"),
         ("time", "03/03/2026", "03/04/2026", "line 3: x is '03/04/2026', which could have the day or the month"),
         ("weight", "1", "-2", "line 3: x is '-2', not a number of 0 or more"),
         ("weight", "1", "heavy", "line 3: x is 'heavy'"),

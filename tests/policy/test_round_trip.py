@@ -139,10 +139,10 @@ def tuned(workspace, *flags):
 
 def test_mixed_scales_are_read_as_probabilities_and_reported(workspace):
     import_files(workspace, write("a.jsonl", labelled([2, -2])), model="m", scale="logit")
-    import_files(workspace, write("b.jsonl", labelled([0.9, 0.1], first=2)), model="m")
+    import_files(workspace, write("b.jsonl", labelled([0.9, 0.1], first=2)), model="m", scale="probability")
     applied = apply(tuned(workspace), "b.jsonl")
     assert (applied.flagged, [notice.code for notice in applied.warnings]) == (1, ["mixed_scales"])
-    import_files(workspace, write("c.jsonl", labelled([0.8, 0.2])), model="m")
+    import_files(workspace, write("c.jsonl", labelled([0.8, 0.2])), model="m", corrections=True)
     assert tuned(workspace).rules[0].options["reading"] == {"t": {"float32": {"m": "short"}}}
 
 

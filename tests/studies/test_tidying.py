@@ -55,7 +55,7 @@ def test_a_removed_track_takes_the_answers_that_joined_it_and_can_be_imported_ag
     load(workspace, "cases", {"track": "t"}, id=["a"], gold=[1])
     before = rows(workspace)
     cutline.remove(workspace, "track", "t")
-    assert (rows(workspace), list(workspace.catalog().tracks)) == ([("m", "z", "m", 0.1)], ["m"])
+    assert (rows(workspace), list(workspace.catalog().tracks)) == ([], [])
     assert load(workspace, "cases", {"track": "t"}, id=["a"], gold=[1]).number == 4
     cutline.undo_import(workspace, 3)
     assert (rows(workspace), rows(workspace, "SELECT id FROM labels")) == (before, [("a",)])

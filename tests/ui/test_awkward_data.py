@@ -62,7 +62,7 @@ BY_TRACK = {
 }
 WHOLE = {
     "overview": "Manual, but it flags everything",
-    "data": "'only_answers' have no case",
+    "data": "have no gold label",
     "score": "None yet",
     "agent_steps": "lack an effect, a pick or a pick's p",
     "export": "no target to test for 3 of 3",

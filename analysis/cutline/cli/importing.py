@@ -18,7 +18,14 @@ def import_options(
     labels: Annotated[str | None, typer.Option(help="Store the gold as this label set.")] = None,
     track: Annotated[str | None, typer.Option(help="Default: the rows' own, else their cases', else the stem.")] = None,
     question: Annotated[str | None, typer.Option(help="The question that the rows are about.")] = None,
-    positive: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="A label that counts as yes.")] = None,
+    positive: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="A label that counts as yes, or for numbers a bound such as '>=0.5'."),
+    ] = None,
+    gold: Annotated[str | None, typer.Option(metavar="LABEL", help="The gold of every row.")] = None,
+    classes: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="The gold's names for the classes that a model numbers from 0.")
+    ] = None,
     map: Annotated[
         list[str] | None, typer.Option(metavar="ROLE=COLUMN", help=f"Repeat for each of: {', '.join(ROLES)}.")
     ] = None,
@@ -33,8 +40,18 @@ def import_options(
     missing: Missing = None,
     only: Annotated[list[str] | None, typer.Option(metavar="FIELD=PATTERN", help="Take just these rows.")] = None,
     skip: Annotated[list[str] | None, typer.Option(metavar="FIELD=PATTERN", help="Leave these rows out.")] = None,
-    append: Annotated[bool, typer.Option("--append", help="Number rows without ids after the track's last.")] = False,
+    append: Annotated[
+        bool, typer.Option("--append", help="The rows are new cases, even where their ids repeat.")
+    ] = False,
+    corrections: Annotated[
+        bool, typer.Option("--corrections", help="The rows are the cases that have their ids, however they differ.")
+    ] = False,
+    ids_of: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Where ids start again in each file: the one that these belong to."),
+    ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Take back the earlier import of the same file.")] = False,
+    time_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="As in '%d/%m/%Y %H:%M'.")] = None,
     table: Table = None,
     query: Query = None,
     sheet: Sheet = None,

@@ -19,7 +19,7 @@ from uuid import uuid4
 import chardet
 
 from cutline.importers import limits
-from cutline.importers.folders import DATA_SUFFIXES, DATABASE_SUFFIXES, PACKED_SUFFIXES, partitions
+from cutline.importers.formats.folders import DATA_SUFFIXES, DATABASE_SUFFIXES, PACKED_SUFFIXES, partitions
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice
@@ -43,6 +43,9 @@ _ENCODINGS = (
     *("cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030"),
 )
 _NO_TEXT = re.compile(rb"[-+.,\s\d\[\]eEnultrfasN]*")
+#: A file with one of these names may still be text, as some programs export it; but not with control characters.
+_BINARY_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq", ".npy", ".npz", ".eval", *DATABASE_SUFFIXES)
+_CONTROL, _UTF16_MARKS = re.compile(rb"[\0-\x08\x0e-\x1a]"), (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _CHUNK = limits.MIB
 
 
@@ -59,7 +62,7 @@ def stem(name: str) -> str:
     path = Path(name)
     if path.suffix.lower() in PACKED_SUFFIXES:
         path = path.with_suffix("")
-    return path.stem if path.suffix.lower() in (*DATA_SUFFIXES, *DATABASE_SUFFIXES, ".txt") else path.name
+    return path.stem if path.suffix.lower() in (*DATA_SUFFIXES, *DATABASE_SUFFIXES, ".txt", ".trec") else path.name
 
 
 def file_digest(path: Path) -> str:
@@ -90,6 +93,9 @@ def open_source(path: Path, scratch: Path, *, name: str | None = None, encoding:
         return Source(name, plain, _archive_format(plain, name))
     if head.startswith(b"version https://git-lfs"):
         raise InputError("This is a Git LFS pointer, not the data.", remedy="Run git lfs pull.", file=name)
+    suffix = Path(name).suffix.lower()
+    if suffix in _BINARY_SUFFIXES and _CONTROL.search(head) and not head.startswith(_UTF16_MARKS):
+        raise InputError(f"This is a damaged {suffix} file.", remedy="Save or copy it again.", file=name)
     text, notices = _as_utf8(plain, head, scratch, name, encoding)
     with text.open(encoding="utf-8") as lines:
         start = lines.read(_CHUNK).lstrip()

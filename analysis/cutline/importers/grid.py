@@ -70,6 +70,8 @@ class Wanted:
     table: str | None = None
     query: str | None = None
     parse_answers: bool = True
+    roles: frozenset[str] = frozenset()  # those that the user maps
+    positive: tuple[str, ...] = ()
 
     def places(self, titles: Iterable[str]) -> list[int]:
         return [index for index, title in enumerate(titles) if fold(title) in self.expected]
@@ -84,22 +86,33 @@ class Grid:
     locate: Callable[[int], int] = int  # from `row` to the user's count of `unit`; may read the file again
     unit: str = "row"
     semicolons: bool = False
+    headless: bool = False  # the file has no header, so its columns are named by their places
     trimmed: bool = False  # no cell is empty text or has blanks around it
     answers: str | None = None  # System One answers, where they were parsed while the file was staged
     notices: list[Notice] = field(default_factory=list)
     stem: str = ""  # the default track and model
+    layout: str = ""  # the same for files with the same columns
     #: Where the rows come from several files: from `row` to its own file's grid and row.
     origin: "Callable[[int], tuple[Grid, int]] | None" = None
     #: The tool whose results these are, and the column that its reader made for each role.
     tool: str | None = None
     preset: dict[str, str] = field(default_factory=dict)
     hidden: set[str] = field(default_factory=set)  # columns that an option can name, but that are no slices
+    #: SQL for the rows that stand for a request to a model, where others hold only a person's label.
+    answering: str = "true"
+    times: dict[tuple[str, str | None], str] = field(default_factory=dict)  # the columns of times read so far
+    responses: bool = False  # a tool's rows have been rewritten as System One records
+    optional_top: bool = False  # a prediction with no probability beside it is a hard label, not a failure
 
     def __post_init__(self) -> None:
         self.stem = self.stem or stem(self.name)
 
     def preset_text(self, role: str) -> str:
         return self.columns[self.preset[role]] if role in self.preset else "NULL::VARCHAR"
+
+    def add_preset(self, role: str, text: str) -> None:
+        self.preset[role] = f"{role} ({self.tool})"
+        self.columns[self.preset[role]] = text
 
     def drop_preset(self, *roles: str) -> None:
         for role in self.preset.keys() & set(roles):

@@ -1,55 +1,29 @@
 """What an import can only tell from the workspace: the rows that it replaces, and those that it clashes with."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
+from cutline.importers.checks.label_meanings import restore_settings
 from cutline.importers.grid import Grid
-from cutline.importers.label_meanings import restore_settings
 from cutline.importers.options import mapped
 from cutline.importers.reading import Reading
-from cutline.importers.values import different_gold
-from cutline.schema.engine import literals
+from cutline.schema.engine import Connection, literals
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice
-from cutline.schema.tables import UNNAMED
 from cutline.store.batch import Batch
-from cutline.store.ledger import Part
+from cutline.store.ledger import Ledger, Part
 from cutline.store.views import Views, same_key
 
 __all__ = [
+    "check_levels",
     "check_scales",
     "count_failures",
     "count_matches",
     "keep_earlier_times",
-    "note_replaced_rows",
     "restore_settings",
     "superseded_gold",
 ]
-
-
-def note_replaced_rows(batch: Batch, grid: Grid, selects: dict[str, str]) -> None:
-    """Row 1 of one file is seldom row 1 of another, unless they agree on its gold and come from different models."""
-    same_case = f"o.track = n.track AND o.id = n.id AND n.question IN (o.question, '{UNNAMED}')"
-    replaces = {
-        "labels": f"o.label_set = n.label_set AND {different_gold('n', 'o')}",
-        "answers": "o.model = n.model AND o.variant = n.variant",
-    }
-    counts = {}
-    for table in replaces.keys() & selects.keys():
-        query = f"SELECT count(*) FROM ({selects[table]}) n SEMI JOIN {table} o ON {same_case} AND {replaces[table]}"
-        counts[table] = batch.fetch(query)[0][0]
-    if any(counts.values()):
-        grid.note(
-            "row_numbers",
-            f"it has no ids, so by row number it replaces {counts.get('answers', 0):,} earlier answers and changes "
-            f"{counts.get('labels', 0):,} gold labels. If these are new cases, undo this and import it with "
-            f"{Option('append')}.",
-        )
-    elif not {"labels", "answers"} <= selects.keys():
-        grid.note(
-            "row_numbers_joined",
-            f"it has no ids, so its rows join the track's by position. For new cases, use {Option('append')}.",
-        )
 
 
 def keep_earlier_times(batch: Batch, cases: str, reading: Reading) -> str:
@@ -70,7 +44,9 @@ def keep_earlier_times(batch: Batch, cases: str, reading: Reading) -> str:
     return f"SELECT n.* REPLACE (coalesce({earlier}, n.time) AS time) FROM {joined}"
 
 
-def count_matches(batch: Batch, selects: dict[str, list[tuple[str, bool]]]) -> tuple[int, int]:
+def count_matches(
+    connection: Connection, before: Ledger, selects: dict[str, list[tuple[str, bool]]]
+) -> tuple[int, int]:
     """How many cases, or agent steps, a file is about, and how many of them the workspace has."""
     key, held = (
         ("track, task, step", ["steps"]) if "steps" in selects else ("track, id", ["cases", "labels", "answers"])
@@ -79,7 +55,8 @@ def count_matches(batch: Batch, selects: dict[str, list[tuple[str, bool]]]) -> t
     known = " UNION ALL ".join(f"SELECT {key} FROM {table}" for table in held)
     query = f"""WITH own AS MATERIALIZED ({own})
         SELECT (SELECT count(*) FROM own), (SELECT count(*) FROM own SEMI JOIN ({known}) USING ({key}))"""
-    [(cases, matched)] = batch.fetch(query) if own else [(0, 0)]
+    Views(before).create(connection, used_by=known)
+    [(cases, matched)] = connection.execute(query).fetchall() if own else [(0, 0)]
     return cases, matched
 
 
@@ -110,6 +87,22 @@ def check_scales(batch: Batch, tracks: Collection[str]) -> None:
             f"In {track!r}, {model!r} would have raw scores beside scores of another kind or direction.",
             remedy=f"Import all its answers in one way, or give these another {Option('model')}.",
         )
+
+
+def check_levels(grid: Grid, file: dict[str, Any], earlier: Sequence[dict[str, Any]]) -> None:
+    """A word must stand for one number in all of a model's answers."""
+
+    def levels(of: dict[str, Any]) -> list[str]:
+        return [level.lower() for level in of["options"].get("levels", ())]
+
+    for other in earlier:
+        shared = all(set(file[key]) & set(other[key]) for key in ("tracks", "models"))
+        if shared and list(file["questions"]) == list(other.get("questions", ())) and levels(file) != levels(other):
+            had = ",".join(other["options"].get("levels", ()))
+            raise grid.error(
+                f"In {other['name']}, this model's scores are {f'the levels {had}' if had else 'numbers'}.",
+                f"Import all its answers in one way, or give these another {Option('model')}.",
+            )
 
 
 def superseded_gold(batch: Batch, digests: Collection[str]) -> tuple[Notice, ...]:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import duckdb
 
@@ -13,9 +13,10 @@ from cutline.importers.formats.columnar import write_frame
 from cutline.importers.gold_checks import stray_gold
 from cutline.importers.grid import quoted
 from cutline.importers.import_checks import superseded_gold
+from cutline.importers.joining.storing import DOUBT_COLUMN
 from cutline.importers.manifests import set_positives
 from cutline.importers.options import ImportOptions
-from cutline.importers.pipeline import DOUBT_COLUMN, Importer
+from cutline.importers.pipeline import Importer
 from cutline.importers.results import ImportedFile, ImportResult, counted, short_list, summary_of
 from cutline.importers.uploads import Digested, Gathered, Upload, digested, gather, listed_paths, new_and_unchanged
 from cutline.schema.errors import InputError, WorkspaceError
@@ -23,9 +24,6 @@ from cutline.schema.results import Progress
 from cutline.store.batch import Batch
 from cutline.store.files import unwritable
 from cutline.store.workspace import Workspace
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 __all__ = [
     "DOUBT_COLUMN",
@@ -66,11 +64,11 @@ def tracks_of(workspace: Workspace, paths: str | Path | Iterable[str | Path], **
     return tuple(dict.fromkeys(track for file in files for track in file["tracks"] if track in known))
 
 
-def import_frame(workspace: Workspace, frame: "pd.DataFrame", *, name: str = "frame", **options: Any) -> ImportResult:
-    """Import a pandas frame as if it were a file called `name`."""
+def import_frame(workspace: Workspace, frame: object, *, name: str = "frame", **options: Any) -> ImportResult:
+    """Import a pandas, Polars or Arrow table as if it were a file called `name`."""
     with tempfile.TemporaryDirectory() as folder:
         path = write_frame(frame, Path(folder), name=name)
-        return import_uploads(workspace, [Upload(path, ImportOptions.of(**options), name)])
+        return import_uploads(workspace, [Upload(path, ImportOptions.of(**options), name, recurring=name != "frame")])
 
 
 def import_uploads(
@@ -85,6 +83,8 @@ def import_uploads(
     if not uploads:
         raise InputError("There is nothing to import.", remedy="Name a file, a folder or a manifest.")
     sources = digested(uploads)
+    if again:
+        sources = {digest: source.as_corrections() for digest, source in sources.items()}
     name = name or short_list([Path(upload.title).name for upload in uploads])
     try:
         with workspace.importing(name=name, digest=hashlib.sha256("".join(sources).encode()).hexdigest()) as batch:

@@ -12,6 +12,8 @@ LINE_BYTES = 16 * MIB
 #: Workbooks and JSON files that wrap their rows in one object are read whole.
 WHOLE_BYTES = 256 * MIB
 SHEET_CELLS = 30_000_000
+#: A sheet that is nearly all empty may span this many.
+SPARSE_CELLS = 2_000_000
 NESTING = 500
 #: Fields nested deeper than this stay JSON text.
 FIELD_DEPTH = 5

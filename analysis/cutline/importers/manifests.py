@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cutline.importers.folders import data_files
+from cutline.importers.formats.folders import data_files
 from cutline.importers.grid import quoted
 from cutline.importers.options import ImportOptions
 from cutline.schema.errors import InputError, SelectionError

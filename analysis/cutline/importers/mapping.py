@@ -1,159 +1,57 @@
 """Which column plays which role: what the user said, then what the columns are named."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass, field
-from typing import Literal
 
-from cutline.importers.case_ids import id_like, tells_rows_apart
+from cutline.importers import values
+from cutline.importers.columns.case_ids import in_key_order, settle_id
+from cutline.importers.columns.gold_column import rater_column, settle_gold
+from cutline.importers.columns.mapping import ALIASES, ALSO_SLICES, Kind, Mapping, holds_objects
+from cutline.importers.columns.stated import stated_columns
+from cutline.importers.columns.times import first_time, is_count, read_times
+from cutline.importers.columns.top_labels import top_label
 from cutline.importers.grid import Grid, fold, quoted
-from cutline.importers.options import ANSWER_ROLES, ROLES, WIDE_ROLES, ImportOptions, mapped
-from cutline.importers.times import reads_as_times
-from cutline.importers.top_labels import top_label
-from cutline.importers.values import NULL, trimmed
+from cutline.importers.options import ANSWER_ROLES, ROLES, ImportOptions, mapped
 from cutline.policy.signals import VERSION_FIELDS
-from cutline.schema.engine import literal
+from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 
-Kind = Literal["table", "systemone", "steps"]
+__all__ = ["ALIASES", "Mapping", "map_columns"]
 
-#: Other names that can only mean one role.
-ALIASES = {
-    "id": ("case_id",),
-    "gold": ("expect", "gold_label", "ground_truth", "true_label", "y_true", "y_test"),
-    "score": ("y_score", "y_scores", "y_prob", "y_proba", "y_pred_proba", "y_pred_prob"),
-    "prediction": ("y_pred",),
-    "input_tokens": ("usage.input_tokens", "usage.prompt_tokens", "prompt_tokens"),
-    "output_tokens": ("usage.output_tokens", "usage.completion_tokens", "completion_tokens"),
-    "cost": ("usage.cost",),
-    "latency_ms": ("ms",),
-    "state": ("text",),
-}
-#: Names that often mean a role, but not always: `label` is gold in one file and the model's answer in the next.
-#: They are suggested, never assumed.
-HINTS = {
-    "gold": r"label|labels|target|truth|actual|expected|outcome|y|class|human\w*|is_\w+",
-    "score": r"p|prob\w*|p_(yes|true|pos\w*)|\w+[._](score|prob|proba|probability|p)",
-    "prediction": r"pred|predicted|pred(icted)?[_ ](label|class)|y_pred|verdict|choice|answer",
-    "model": r"system|model[_ ]name",
-    "state": r"prompt|input|content|message",
-}
-#: A column with one of these names is the time if it reads as one. The first that does is taken.
-TIME_NAMES = ("time", "timestamp", "datetime", "ts", "event_time", "start_time", "created_at", "created", "date", "day")
-#: Roles whose columns stay slices as well.
-_ALSO_SLICES = ("time", "weight")
-#: The part of a name that varies among columns of one kind, and what the rest must hold: `logit_*`, then `*_score`.
-_FAMILIES = (
-    (r"(?<=[_.])[^_.]+$|\d+", r"logit|prob|^p[_.]|score"),
-    (r"^.+(?=[_. ][^_. ]+$)", r"^\*.(score|prob|proba|probability|p)$"),
+#: The first column with one of these names that reads as times is the time.
+_TIME_NAMES = (
+    *("time", "timestamp", "@timestamp", "datetime", "ts", "event_time", "start_time", "created_at", "created"),
+    *("date", "day"),
 )
-#: Folded names that mark a header row.
-KNOWN_NAMES = {fold(name) for name in (*ROLES, *(alias for names in ALIASES.values() for alias in names), "label")}
+#: Of those, the ones that may as well hold a duration, a counter, a weekday or a flag.
+_LOOSE_TIME_NAMES = ("time", "ts", "start_time", "created", "day")
+_PROBABILITY = ("probability", "probabilities", "prob", "probs", "proba")
 _STEP_ROLES = ("track", "model", "split", "state", "version")
 _TABLE_ONLY = ("question", "model", "score", "prediction", "top", "options", "confidence")
 
 
-@dataclass
-class Mapping:
-    """`roles` gives each role's columns, under the name that a pattern's star or the column itself gives them."""
-
-    grid: Grid
-    kind: Kind
-    roles: dict[str, dict[str, str]] = field(default_factory=dict)
-    stated: frozenset[str] = frozenset()  # the roles that were not guessed
-    guessed_id: str | None = None  # a column such as `ticket_id`, which stays a slice as well
-    by_metric: bool = False  # the score columns are a tool's metrics, each a question
-    envelope: str = ""  # what stands before `answers`, where each response is nested in its record
-
-    def columns(self, role: str) -> list[str]:
-        return list(self.roles.get(role, {}).values())
-
-    def raw(self, role: str) -> str:
-        """SQL for the role's text; a role with several spellings takes the first that has a value."""
-        return _first_present([self.grid.columns[column] for column in self.columns(role)])
-
-    def text(self, role: str) -> str:
-        """As `raw`, without blanks around it."""
-        return _first_present([self.cell(column) for column in self.columns(role)])
-
-    def cell(self, column: str) -> str:
-        """SQL for one column's text, without blanks around it."""
-        return self.grid.columns[column] if self.grid.trimmed else trimmed(self.grid.columns[column])
-
-    def named(self, role: str, stated: str | None, default: str | None, *, option: str = "") -> str:
-        """A flag wins over the column, and the column over the default."""
-        if stated is None:
-            return f"coalesce({self.text(role)}, {literal(default)})"
-        if role in self.roles and len(found := self.grid.distinct(self.text(role), most=9)) > 1:
-            self.grid.note(
-                "overridden", f"{Option(option or role, stated)} applies to all rows, which name {quoted(found)}."
-            )
-        return literal(stated)
-
-    def unused(self, *also_used: str) -> dict[str, str]:
-        """The columns left over, which become slices. An object is represented by its fields."""
-        used = {column for role in self.roles if role not in _ALSO_SLICES for column in self.columns(role)}
-        used = (used - {self.guessed_id or ""}) | self.grid.hidden | set(self.grid.preset.values())
-        taken = tuple(f"{column}." for column in used)
-        parents = {column.rpartition(".")[0] for column in self.grid.columns}
-        own = {fold(self.envelope + name) for name in also_used}
-        return {
-            name: sql
-            for name, sql in self.grid.columns.items()
-            if name not in used and name not in parents and not name.startswith(taken)
-            if not own or not {fold(name), fold(name.rpartition(".")[0])} & own
-        }
-
-    def suggestions(self) -> dict[str, str]:
-        """A likely column, or pattern, for each role that has none."""
-        if self.kind != "table":
-            return {}
-        free, found = list(self.unused()), {}
-        answered = any(role in self.roles for role in ANSWER_ROLES)
-        for varying, form in _FAMILIES:
-            families = [re.sub(varying, "*", name, count=1) for name in free]
-            for family, size in Counter(families).items():
-                if not answered and size > 1 and re.search(form, family, re.I):
-                    found["score" if family[0] == "*" or "score" in family.lower() else "options"] = family
-                    free, answered = [name for name, other in zip(free, families, strict=True) if other != family], True
-        for role, pattern in HINTS.items():
-            matches = [name for name in free if re.fullmatch(pattern, name, re.I)]
-            if matches and role not in self.roles and not (role in ANSWER_ROLES and answered):
-                found[role], answered = matches[0], answered or role in ANSWER_ROLES
-                free.remove(matches[0])
-        single = found.get("score") in self.grid.columns and "prediction" not in self.roles
-        if single and (top := top_label(self, found["score"], "probability")) and top.certain:
-            found = {role: column for role, column in found.items() if column != top.column}
-            found |= {"prediction": top.column, "top": found.pop("score")}
-        if "prediction" in self.roles | found and not {"top", "score", "options"} & {*self.roles, *found}:
-            likely = self.columns("confidence") + [name for name in free if re.fullmatch(HINTS["score"], name, re.I)]
-            found |= {"top": likely[0]} if likely else {}
-        return found
-
-
-def _first_present(texts: list[str]) -> str:
-    return f"coalesce({', '.join(texts)})" if len(texts) > 1 else next(iter(texts), NULL)
-
-
 def map_columns(grid: Grid, options: ImportOptions) -> Mapping:
-    stated = {role: _stated(grid, role, options.mapped(role)) for role, _ in options.map}
+    stated = {role: stated_columns(grid, role, options.mapped(role)) for role, _ in options.map}
+    stated |= {"id": {column: column for column in in_key_order(stated["id"].values())}} if "id" in stated else {}
     mapping = Mapping(grid, "table", {role: columns for role, columns in stated.items() if columns}, frozenset(stated))
     nested = [name for name in grid.columns if name.endswith(".answers")]
     mapping.envelope = nested[0].removesuffix("answers") if nested and not grid.find("answers") else ""
-    mapping.kind = "table" if grid.tool else _kind(mapping)
+    mapping.kind = _kind(mapping) if not grid.tool else "systemone" if grid.responses else "table"
     _take_preset(mapping, options)
     settled = {*stated, *mapping.roles}
     for role in ROLES:
         skipped = (
             role in _TABLE_ONLY if mapping.kind == "systemone" else mapping.kind == "steps" and role not in _STEP_ROLES
         )
-        if role in _ALSO_SLICES and role in mapping.roles and mapping.kind == "steps":
+        if role in ALSO_SLICES and role in mapping.roles and mapping.kind == "steps":
             raise grid.error(f"Agent steps take no {role}.", "Leave it unmapped, and it becomes a slice.")
-        if role not in settled and not skipped and role != "weight":
-            (_guess_time if role == "time" else _guess)(mapping, role)
+        if role not in settled and not skipped and role not in ("time", "weight", "rater"):
+            _guess(mapping, role)
+    if "time" not in settled and mapping.kind != "steps":
+        _guess_time(mapping, options)
     _settle_guesses(mapping, options, settled)
-    if "id" not in {*stated, *mapping.roles} and mapping.kind != "steps":
-        _guess_id(mapping)
+    if mapping.kind != "steps":
+        settle_gold(mapping, options)
+        settle_id(mapping, rater_column(mapping))
     return mapping
 
 
@@ -179,10 +77,6 @@ def _take_preset(mapping: Mapping, options: ImportOptions) -> None:
         mapping.by_metric = True
 
 
-def holds_objects(grid: Grid, text: str) -> bool:
-    return text != NULL and bool(grid.fetch("1", f"WHERE starts_with({text}, '{{') AND json_valid({text}) LIMIT 1"))
-
-
 def _kind(mapping: Mapping) -> Kind:
     grid = mapping.grid
     if any(role in mapping.roles for role in ANSWER_ROLES):
@@ -198,38 +92,6 @@ def _kind(mapping: Mapping) -> Kind:
     gold = mapping.raw("gold") if "gold" in mapping.roles else grid.get("gold", *ALIASES["gold"])
     all_failed = grid.find("answers") and not grid.count(f"{grid.get('answers')} IS NOT NULL")
     return "systemone" if all_failed or holds_objects(grid, gold) else "table"
-
-
-def _stated(grid: Grid, role: str, wanted: list[str]) -> dict[str, str]:
-    columns: dict[str, str] = {}
-    for text in filter(None, wanted):
-        if column := grid.find(text):
-            columns[column] = column
-        elif role in WIDE_ROLES and (matches := _matches(grid, role, text)):
-            columns |= matches
-        elif role in WIDE_ROLES and "," in text:
-            columns |= _stated(grid, role, [part.strip() for part in text.split(",")])
-        elif role == "options" and text.endswith(".*") and (column := grid.find(text[:-2])):
-            columns[column] = column
-        else:
-            raise grid.error(f"There is no column {text!r} for {role}.", f"The columns are {quoted(grid.columns, 30)}.")
-    return columns
-
-
-def _matches(grid: Grid, role: str, pattern: str) -> dict[str, str]:
-    before, star, after = pattern.partition("*")
-    if not star or (role == "options" and before[:-1] in grid.columns and not after and before.endswith(".")):
-        return {}
-    spelled = ["[ _-]*".join(map(re.escape, re.split(r"[ _-]+", part))) for part in (before, after)]
-    exact = {name: re.fullmatch(f"{re.escape(before)}(.+){re.escape(after)}", name) for name in grid.columns}
-    loose = {name: re.fullmatch(f"{spelled[0]}(.+?){spelled[1]}", name, re.I) for name in grid.columns}
-    # `Q*` names the questions Q0 and Q1, where `gold_*` names toxic and spam.
-    whole = role != "options" and (before[-1:].isalnum() or after[:1].isalnum())
-    found = {name: exact[name] or match for name, match in loose.items() if match}
-    columns = {name if whole else match[1]: name for name, match in found.items() if match}
-    if len(columns) < len(found):
-        raise grid.error(f"{pattern!r} gives two of {quoted(found)} the same name.", "Rename one.")
-    return columns
 
 
 def _guess(mapping: Mapping, role: str) -> None:
@@ -253,23 +115,48 @@ def _guess(mapping: Mapping, role: str) -> None:
         mapping.roles[role] = {column: column for column in spellings}
 
 
-def _guess_id(mapping: Mapping) -> None:
-    grid, likely = mapping.grid, id_like(mapping.unused())
-    if column := next((name for name in likely if tells_rows_apart(mapping, name)), None):
-        mapping.guessed_id, mapping.roles["id"] = column, {column: column}
-    elif likely and grid.fetch(f"count(DISTINCT {grid.columns[likely[0]]}) > 0.75 * count(*)")[0][0]:
-        advice = f"If it names the case, add {mapped('id', likely[0])}."
-        grid.note(
-            "id_not_unique", f"{likely[0]!r} is empty or repeats in some rows, so the rows are numbered. {advice}"
-        )
-
-
-def _guess_time(mapping: Mapping, role: str) -> None:
-    grid, free = mapping.grid, {fold(column): column for column in mapping.unused()}
-    for column in filter(None, (free.get(fold(name)) for name in TIME_NAMES)):
-        if reads_as_times(grid, mapping.cell(column), column):
-            mapping.roles[role] = {column: column}
+def _guess_time(mapping: Mapping, options: ImportOptions) -> None:
+    """A column that is named for time and cannot be read is refused, unless a later one can."""
+    grid, free, unread = mapping.grid, {fold(column): column for column in mapping.unused()}, []
+    for name in _TIME_NAMES:
+        if not (column := free.get(fold(name))) or not (first := first_time(grid, mapping.cell(column))):
+            continue
+        if name in _LOOSE_TIME_NAMES and (is_count(first) or re.fullmatch(r"\D*|[\d.]+ ?[a-zµ]{1,3}", first)):
+            continue
+        try:
+            read_times(grid, mapping.cell(column), column, options.time_format)
+        except InputError as error:
+            unread.append(error)
+        else:
+            mapping.roles["time"] = {column: column}
             return
+    if unread:
+        raise unread[0]
+
+
+def _guess_probability(mapping: Mapping) -> None:
+    """A `probability` that is a list, one for each class, or that stands beside a prediction of yes or no."""
+    grid, roles, free = mapping.grid, mapping.roles, {fold(column): column for column in mapping.unused()}
+    column = next((free[name] for name in _PROBABILITY if name in free), None)
+    if not column or grid.tool or {*roles, *mapping.stated} & {"score", "top", "options"}:
+        return
+    first = grid.distinct(f"CASE WHEN row <= 200 THEN {mapping.cell(column)} END", most=200)
+    predictions = mapping.columns("prediction")
+    labels = [
+        mapping.cell(name) for name in (*predictions, *mapping.columns("gold"), *filter(None, [free.get("label")]))
+    ]
+    two_sided = all(values.is_yes_no(word) for text in labels for word in grid.distinct(text, most=5))
+    if first and all(re.fullmatch(r"\[\s*[-\d.e]+(\s*,\s*[-\d.e]+)+\s*\]", text) for text in first):
+        if two_sided and all(text.count(",") == 1 for text in first):
+            grid.open_path(second := f"{column}.1")
+            roles["score"] = {second: second}
+        else:
+            roles["options"] = {column: column}
+    elif len(predictions) == 1 and two_sided and first:
+        number, said_no = values.scaled(mapping.cell(column), "probability"), f"{values.yes_no(labels[0])} = 'false'"
+        [(lowest, highest, noes)] = grid.fetch(f"min({number}), max({number}), count(*) FILTER ({said_no})")
+        if lowest is not None and 0 <= lowest <= highest <= 1:
+            roles["top" if lowest >= 0.5 and noes else "score"] = {column: column}
 
 
 def _settle_guesses(mapping: Mapping, options: ImportOptions, stated: set[str]) -> None:
@@ -288,17 +175,18 @@ def _settle_guesses(mapping: Mapping, options: ImportOptions, stated: set[str]) 
     if "score" in stated and "score" in roles:
         drop("options")
         drop("prediction")
-    if "ok" in roles and "error" not in roles and (columns := drop("ok")):
-        # Alone, `ok` may as well mean "answered correctly".
-        grid.note(
-            "ok_column",
-            f"{quoted(columns)} is kept as a slice. If it marks failed requests, add {Option('map', 'ok=COLUMN')}.",
-        )
+    if "ok" in roles and "error" not in roles and not roles.keys() & set(ANSWER_ROLES):
+        drop("ok")
+    _guess_probability(mapping)
     if "question" in roles and "question" not in stated and _is_text(mapping):
         columns = drop("question")
         roles.setdefault("state", columns)
         grid.note("question_text", f"{quoted(columns)} differs from row to row, so it is read as the cases' text.")
-    if len(roles.get("score", ())) == 1 and not grid.tool and not roles.keys() & {"prediction", "top", "options"}:
+    if (
+        len(roles.get("score", ())) == 1
+        and not (grid.tool or mapping.by_metric)
+        and not roles.keys() & {"prediction", "top", "options"}
+    ):
         _settle_top_label(mapping, options)
     if options.model and "model" in roles and "version" not in roles and "model" not in stated:
         roles["version"] = roles["model"]
@@ -332,19 +220,3 @@ def _settle_top_label(mapping: Mapping, options: ImportOptions) -> None:
         grid.note("top_label", f"{found}, and is read as that. If it is the probability of yes, add {as_score}.")
     else:
         raise grid.error(f"{found}.", f"If it is, add {as_top}. If it is the probability of yes, add {as_score}.")
-
-
-def row_filter(grid: Grid, options: ImportOptions) -> str | None:
-    """SQL for `only` and `skip`. Patterns for one field are alternatives."""
-
-    def matches(name: str, patterns: list[str]) -> str:
-        if not (column := grid.find(name)):
-            raise grid.error(
-                f"There is no column {name!r} to filter by.", f"The columns are {quoted(grid.columns, 30)}."
-            )
-        tests = (f"{grid.columns[column]} GLOB {literal(pattern)}" for pattern in patterns)
-        return f"coalesce({' OR '.join(tests)}, false)"
-
-    tests = [matches(name, [p for n, p in options.only if n == name]) for name in dict(options.only)]
-    tests += [f"NOT {matches(name, [pattern])}" for name, pattern in options.skip]
-    return " AND ".join(tests) or None

@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any, TypeAlias
 
 from cutline.policy import served
@@ -11,7 +11,7 @@ from cutline.schema.options import Option
 from cutline.schema.selection import split_pair
 
 ROLES = {
-    "id": "Names the case. Without one, the row number does.",
+    "id": "Names the case; several columns may, together. Without one, the row number does.",
     "track": "The decision point that the case belongs to.",
     "question": "Which of the case's questions the row is about.",
     "model": "The model that answered.",
@@ -22,6 +22,8 @@ ROLES = {
     "options": "One probability per option: a pattern such as logit_*, where the starred part names the option.",
     "input_tokens": "Tokens sent.",
     "output_tokens": "Tokens received.",
+    "cached_tokens": "Of the tokens sent, those read from the host's prompt cache.",
+    "cache_write_tokens": "Of the tokens sent, those written to that cache.",
     "cost": "Dollars spent on the request.",
     "latency_ms": "Milliseconds that the request took.",
     "group": "Cases that must stay together when the data is split.",
@@ -30,6 +32,7 @@ ROLES = {
     "time": "When the case arrived: a date, a date and time, or seconds since 1970. With no zone it is taken as UTC.",
     "weight": "How many cases of the traffic this one stands for, where the labelled cases were not drawn evenly.",
     "label_set": "The set of gold answers that the row's gold belongs to.",
+    "rater": "Who gave the row's gold. Where there is no gold column: a column of labels for each rater.",
     "gold_alt": "Other accepted answers: a JSON list, or labels separated by |.",
     "confidence": "The vendor's own confidence field.",
     "variant": "A repeat, another wording or another order of options.",
@@ -38,7 +41,7 @@ ROLES = {
     "error": "Why the request failed.",
 }
 #: Roles that may take several columns, or a pattern.
-WIDE_ROLES = ("gold", "score", "prediction", "top", "options")
+WIDE_ROLES = ("gold", "score", "prediction", "top", "options", "id", "rater")
 ANSWER_ROLES = ("score", "prediction", "options")
 SCALES = (*served.SCALES, "raw")
 
@@ -63,7 +66,7 @@ class ImportOptions:
     skip: Pairs = ()
     sheet: str | None = None
     encoding: str | None = None
-    append: bool = False
+    append: bool = False  # its rows are new cases, whatever their ids
     lower_is_positive: bool = False  # of a raw score
     missing_score: tuple[str, ...] = ()  # scores that mean "no answer"
     table: str | None = None
@@ -71,6 +74,13 @@ class ImportOptions:
     replace: bool = False  # take back the earlier import of the same file
     levels: tuple[str, ...] = ()  # a raw score's ordered words, the lowest first
     float32: str | None = None  # spell 32-bit floats as a rule's tuning data did
+    gold: str | None = None  # of every row
+    classes: tuple[str, ...] = ()  # the names of the options that a model numbers from 0
+    time_format: str | None = None
+    corrections: bool = False  # its rows are the cases that have their ids, however much they differ
+    ids_of: str | None = None  # the earlier file whose ids these are, where ids start again in each
+    #: The options that were given, even at their default. No earlier file's take their place.
+    given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.scale not in SCALES:
@@ -96,7 +106,14 @@ class ImportOptions:
             )
         if self.table and self.query:
             raise InputError(f"Both {Option('table')} and {Option('query')} are given.", remedy="Give one.")
-        for name in ("track", "question", "model", "variant", "labels", "positive", "table", "query"):
+        if self.append + self.corrections + bool(self.ids_of and self.append) > 1:
+            other = Option("corrections" if self.corrections else "ids_of")
+            raise InputError(f"{Option('append')} is for new cases, and {other} for known ones.", remedy="Give one.")
+        if self.gold is not None and any(self.mapped("gold")):
+            raise InputError(f"Both {Option('gold')} and a gold column are given.", remedy="Give one.")
+        if len(set(self.classes)) < len(self.classes):
+            raise InputError(f"{Option('classes')} names a class twice.", remedy="List each once, in order.")
+        for name in ("track", "question", "model", "variant", "labels", "positive", "table", "query", "gold", "ids_of"):
             if (value := getattr(self, name)) is not None and not all(text.strip() for text in _texts(value)):
                 raise InputError(f"{Option(name)} is empty.", remedy="Give it a value or leave it out.")
         try:
@@ -106,31 +123,13 @@ class ImportOptions:
 
     @classmethod
     def of(cls, **given: Any) -> "ImportOptions":
-        values: dict[str, Any] = {}
-        for name, value in given.items():
-            if name not in cls.__dataclass_fields__:
-                known = ", ".join(cls.__dataclass_fields__)
-                raise InputError(f"There is no import option {name!r}.", remedy=f"The options are {known}.")
-            if value is None:
-                continue
-            if name in ("map", "only", "skip"):
-                values[name] = _pairs(value, form="ROLE=COLUMN" if name == "map" else "FIELD=PATTERN")
-            elif name in ("missing", "missing_score"):
-                values[name] = _texts(value)
-            elif name == "levels":
-                values[name] = tuple(word.strip() for text in _texts(value) for word in text.split(",") if word.strip())
-            elif name == "positive":
-                labels = tuple(dict.fromkeys(_texts(value)))
-                values[name] = labels if len(labels) > 1 else next(iter(labels), None)
-            elif name in ("append", "lower_is_positive", "replace"):
-                if not isinstance(value, bool):
-                    raise InputError(f"{name} is {value!r}.", remedy="Use true or false.")
-                values[name] = value
-            else:
-                values[name] = _text(value)
+        if unknown := [name for name in given if name not in _DEFAULTS]:
+            known = ", ".join(_DEFAULTS)
+            raise InputError(f"There is no import option {unknown[0]!r}.", remedy=f"The options are {known}.")
+        values = {name: _typed(name, value) for name, value in given.items() if value is not None}
         if values.get("levels"):
             values.setdefault("scale", "raw")
-        return cls(**values)
+        return cls(**values, given=frozenset(name for name, value in values.items() if value not in ((), None, False)))
 
     @property
     def positives(self) -> tuple[str, ...]:
@@ -141,16 +140,34 @@ class ImportOptions:
 
     def stated(self) -> dict[str, Any]:
         """The options that differ from the defaults."""
-        defaults = asdict(ImportOptions())
-        return {name: value for name, value in asdict(self).items() if value != defaults[name]}
+        return {name: getattr(self, name) for name, default in _DEFAULTS.items() if getattr(self, name) != default}
 
     def flags(self) -> list[str]:
         """The same options as command-line words."""
         words = []
         for name, value in self.stated().items():
-            for item in value if isinstance(value, tuple) else [value]:
+            joined = ",".join(value) if name in ("levels", "classes") else value
+            for item in joined if isinstance(joined, tuple) else [joined]:
                 words += [f"--{name.replace('_', '-')}", *([] if item is True else ["=".join(_texts(item))])]
         return words
+
+
+_DEFAULTS = {option.name: option.default for option in fields(ImportOptions) if option.compare}
+
+
+def _typed(name: str, value: Any) -> Any:
+    if name in ("map", "only", "skip"):
+        return _pairs(value, form="ROLE=COLUMN" if name == "map" else "FIELD=PATTERN")
+    if name in ("levels", "classes"):
+        return tuple(word.strip() for text in _texts(value) for word in text.split(",") if word.strip())
+    if name == "positive":
+        labels = tuple(dict.fromkeys(_texts(value)))
+        return labels if len(labels) > 1 else next(iter(labels), None)
+    if isinstance(_DEFAULTS[name], bool):
+        if not isinstance(value, bool):
+            raise InputError(f"{name} is {value!r}.", remedy="Use true or false.")
+        return value
+    return _texts(value) if _DEFAULTS[name] == () else _text(value)
 
 
 def _text(value: object) -> str:

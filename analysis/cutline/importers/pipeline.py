@@ -1,44 +1,57 @@
-"""The steps from files to a batch of rows: read each, place its rows in tracks, store them and check the whole."""
+"""The steps from files to a batch of rows: read each, store it, and check the whole."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from cutline.importers import float32
-from cutline.importers.case_ids import repeated_cases
-from cutline.importers.formats.openai_replies import OPENAI
+from cutline.importers.checks.label_meanings import LabelMeanings
+from cutline.importers.checks.scores import check_inherited_scale
+from cutline.importers.columns import float32
+from cutline.importers.columns.case_ids import repeated_cases
 from cutline.importers.grid import Grid
-from cutline.importers.import_checks import (
-    check_scales,
-    count_failures,
-    count_matches,
-    keep_earlier_times,
-    note_replaced_rows,
-)
-from cutline.importers.joining import Joiner, Placement
-from cutline.importers.label_meanings import LabelMeanings
-from cutline.importers.loading import load_grid
+from cutline.importers.import_checks import check_levels, check_scales, count_matches
+from cutline.importers.joining.continuing import Continued, find_continued
+from cutline.importers.joining.names import continued
+from cutline.importers.joining.replacing import check_older_rows, files_in_force, replace_earlier
+from cutline.importers.joining.respelling import respell_gold
+from cutline.importers.joining.storing import Stored, Storer, is_corrections
+from cutline.importers.loading import load_grid, needs_reloading
 from cutline.importers.mapping import map_columns
-from cutline.importers.names import continued
 from cutline.importers.options import ImportOptions
 from cutline.importers.reading import Reading, read_mapped
-from cutline.importers.replacing import files_in_force, note_older_rows, replace_earlier
-from cutline.importers.respelling import respelled
 from cutline.importers.results import ImportedFile
-from cutline.importers.shared_columns import check_counting, rejoined
 from cutline.importers.uploads import Digested
-from cutline.importers.values import different_gold
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice, Progress
 from cutline.store.batch import Batch
 from cutline.store.catalog import Catalog
 from cutline.store.settings import Settings
-from cutline.store.views import same_key
 
-#: Marks the list of doubtful labels that Audit writes for correcting.
-DOUBT_COLUMN = "gold.doubt"
+
+@dataclass(frozen=True)
+class _Read:
+    source: Digested
+    reading: Reading
+    options: ImportOptions  # with those that it takes from the file that it continues
+    continued: Continued | None
+
+    @property
+    def order(self) -> tuple[bool, bool]:
+        """Cases go first, so that the rows that name no track find them. New cases are known by their answers."""
+        first = "answers" if self.options.append else "labels"
+        return self.options.append or not self.reading.declares_cases, first not in self.reading.tables
+
+    @property
+    def placed_options(self) -> ImportOptions:
+        """With the track and the model of the file that it continues."""
+        options, before = self.options, self.continued
+        return (
+            replace(options, track=options.track or before.track, model=options.model or before.model)
+            if before
+            else options
+        )
 
 
 class Importer:
@@ -47,26 +60,22 @@ class Importer:
     def __init__(self, batch: Batch, settings: Settings, *, count_matches: bool = False) -> None:
         self.batch, self.meanings, self.count_matches = batch, LabelMeanings(settings, batch), count_matches
         self.files: list[ImportedFile] = []
+        self.companions: list[dict[str, Any]] = []  # the same, as the ledger holds them
         self.notices: list[Notice] = []
         self.matches: dict[str, tuple[int, int]] = {}
 
     def run(self, sources: Sequence[Digested], report: Progress) -> None:
-        batch, readings = self.batch, []
-        for done, upload in enumerate(source.upload for source in sources):
-            grid = load_grid(batch.database, batch.scratch, upload.path, upload.options, name=upload.title)
-            report((done + 0.6) / len(sources) * 0.6)
-            readings.append(read_mapped(map_columns(grid, upload.options), batch.scratch, upload.options))
-            report((done + 1) / len(sources) * 0.6)
-        if replacing := [(s.upload.title, s.upload.options) for s in sources if s.upload.options.replace]:
+        batch, read = self.batch, []
+        earlier = [file for _, file in files_in_force(batch.ledger)]
+        for done, source in enumerate(sources, 1):
+            read.append(self._read(source, earlier))
+            report(done / len(sources) * 0.6)
+        if replacing := [(file.source.upload.title, file.placed_options) for file in read if file.options.replace]:
             self._record(replaced=replace_earlier(batch, replacing))
-        # Cases go first, so that the rows that name no track find them.
-        order = sorted(
-            zip(sources, readings, strict=True),
-            key=lambda pair: (not pair[1].declares_cases, "labels" not in pair[1].tables),
-        )
-        for done, (source, reading) in enumerate(order, 1):
-            self._store(source, reading)
-            report(0.6 + 0.4 * done / len(order))
+        earlier = [file for _, file in files_in_force(batch.ledger)]
+        for done, file in enumerate(sorted(read, key=lambda file: file.order), 1):
+            self._store(file, earlier)
+            report(0.6 + 0.4 * done / len(read))
         if not batch.record.rows and any(file.corrections for file in self.files):
             raise InputError(
                 "No label in the file differs from the one stored.", remedy="Correct its gold column first."
@@ -76,9 +85,13 @@ class Importer:
                 "The files hold no gold label, answer or case to store.", remedy="Check the mapping and the filters."
             )
         tracks = {track for file in self.files for track in file.tracks}
-        self.notices += self.meanings.check(tracks)
+        if spellings := respell_gold(batch, tracks):
+            gold, answer = next(iter(spellings.items()))
+            message = f"{len(spellings):,} gold label(s) are stored as the answers spell them: {gold!r} is {answer!r}."
+            self.notices.append(Notice("gold_respelled", message))
+        self.notices += self.meanings.check(tracks, spellings)
         self._record(
-            files=[asdict(file) for file in self.files],
+            files=self.companions,
             warnings=[asdict(notice) for notice in self.notices],
             settings=self.meanings.record(),
         )
@@ -87,130 +100,103 @@ class Importer:
     def _record(self, **details: Any) -> None:
         self.batch.record = replace(self.batch.record, details=self.batch.record.details | details)
 
-    def _placed(
-        self, reading: Reading, options: ImportOptions, earlier: list[dict[str, Any]]
-    ) -> tuple[Reading, Joiner, Placement]:
-        """Where the rows go. What is known of their cases and their question may change how they are read."""
-        batch, track, home = self.batch, options.track, options.track or reading.grid.stem
-        if track or "track" not in reading.mapping.roles:
-            neighbours = [file for file in earlier if home in file["tracks"]]
-            if mapping := rejoined(batch, reading, options, home, neighbours):
-                reading, track = read_mapped(mapping, batch.scratch, options), home
-            elif neighbours and reading.mapping.kind != "steps":
-                check_counting(batch, reading, options, home)
-        joiner = Joiner(batch, reading, numbered=batch.ledger.holding(batch.record).numbered)
-        placement, roles = joiner.place(track=track, append=options.append), reading.mapping.roles
-        if reading.mapping.kind == "table" and "score" not in roles and (options.question or "question" not in roles):
-            asked = joiner.asked_type(placement, options.question)
-            if asked and asked != reading.type:
-                reading = read_mapped(reading.mapping, batch.scratch, options, asked=asked)
-        return reading, joiner, placement
+    def _read(self, source: Digested, earlier: list[dict[str, Any]]) -> _Read:
+        batch, upload, options = self.batch, source.upload, source.upload.options
+        grid = load_grid(batch.database, batch.scratch, upload.path, options, name=upload.title)
+        before = find_continued(batch, grid, source.content, options, earlier) if upload.recurring else None
+        if before and not upload.prefilled:
+            options = before.inherited(options)
+            if needs_reloading(grid, upload.options, options):
+                grid = load_grid(batch.database, batch.scratch, upload.path, options, name=upload.title)
+        elif before and before.file["models"] and (options.track, options.model) != (before.track, before.model):
+            before = replace(before, track=options.track, model=options.model) if options.track else None
+        reading = read_mapped(map_columns(grid, options), batch.scratch, options)
+        if options.scale != upload.options.scale:
+            check_inherited_scale(grid, reading.numbers, options.scale)
+        return _Read(source, reading, options, before)
 
-    def _store(self, source: Digested, reading: Reading) -> None:
-        batch, options = self.batch, source.upload.options
-        earlier = [*(file for _, file in files_in_force(batch.ledger)), *map(asdict, self.files)]
-        reading, joiner, placement = self._placed(reading, options, earlier)
-        grid, mapping = reading.grid, reading.mapping
-        selects = {table: joiner.selects(placement, table, select) for table, select in reading.tables.items()}
-        same_bytes = any(f["content"] == source.content and set(f["tracks"]) & set(placement.tracks) for f in earlier)
-        by_position = reading.numbered and not options.append and not same_bytes
-        if by_position and set(placement.tracks) & joiner.catalog.tracks.keys():
-            note_replaced_rows(batch, grid, {table: parts[0][0] for table, parts in selects.items()})
-        if options.append and not reading.numbered:
-            grid.note("append", f"its rows have ids, so {Option('append')} changes nothing.")
-        if reading.numbered:
-            self._record(numbered=sorted({*batch.record.details.get("numbered", ()), *placement.tracks}))
+    def _store(self, file: _Read, earlier: list[dict[str, Any]]) -> None:
+        batch, source, options, grid = self.batch, file.source, file.options, file.reading.grid
+        earlier = [*earlier, *self.companions]
+        if not file.continued and source.upload.recurring and not (options.track and options.model):
+            file = replace(file, continued=find_continued(batch, grid, source.content, options, self.companions))
+        if any(other["content"] == source.content and other["name"] == grid.name for other in earlier):
+            options = replace(options, corrections=not options.append)  # the same rows, read in another way
+        first, ledger = batch.ledger.sequence + 1, batch.ledger
+        storer = Storer(batch, file.reading, options, file.continued, earlier=earlier, companions=self.companions)
+        stored = storer.store()
+        file = replace(file, continued=storer.continued)
+        if stored.reading.numbered:
+            self._record(numbered=sorted({*batch.record.details.get("numbered", ()), *stored.placement.tracks}))
         if self.count_matches:
-            self.matches[source.digest] = count_matches(batch, selects)
-        before, first = batch.record, batch.ledger.sequence + 1
-        constants = joiner.constants(placement, reading)
-        rows = {table: self._add(table, parts, reading, placement, constants) for table, parts in selects.items()}
-        added = batch.record.parts[len(before.parts) :]
-        failures, standing = count_failures(batch, added)
-        if standing and by_position and ("labels" in selects or "state" in mapping.roles):
-            raise grid.error(
-                f"It has no ids, and {standing:,} of its rows have no answer where an earlier file's row of the same "
-                "number has one. That answer would be paired with this file's case.",
-                f"For new cases, add {Option('append')}. To replace the earlier file, take it back first with "
-                f"{Action.UNDO}.",
-            )
-        models = [c.name for part in added if part.table in ("answers", "steps") for c in part.contents if c.name]
-        models = list(dict.fromkeys(models))
-        questions = {c.question for part in added if part.table == "answers" for c in part.contents if c.question}
-        spelt = float32.spellings(grid, reading.numbers)
-        self.meanings.remember(reading, options, added)
-        note_older_rows(batch, grid, options)
-        _note_similar_names(grid, joiner.catalog, placement.tracks, models)
-        if repeats := repeated_cases(mapping):
-            grid.note("repeated_cases", f"its rows look like repeats: {repeats}")
+            self.matches[source.digest] = count_matches(batch.database, ledger, stored.selects)
+        described = _described(file, stored, (first, batch.ledger.sequence))
+        if source.upload.recurring and not options.corrections:
+            check_older_rows(batch, ledger, grid, file.placed_options)
+        others = [other for other in earlier if other["content"] != source.content]
+        check_levels(grid, asdict(described), others)
+        self.meanings.remember(stored.reading, options, stored.parts, others)
+        _note_source(grid, file, storer.joiner.catalog, described)
         self.notices += grid.notices
-        self.files.append(
-            ImportedFile(
-                name=source.upload.title,
-                digest=source.digest,
-                content=source.content,
-                options=options.stated(),
-                kind=mapping.kind,
-                records=grid.count(),
-                roles={role: mapping.columns(role) for role in mapping.roles},
-                tracks=placement.tracks if added else (),
-                models=tuple(models),
-                questions=tuple(sorted(questions)),
-                float32=tuple(spelt.get(model, "") for model in models) if spelt else (),
-                numbered=reading.numbered,
-                rows=rows,
-                failures=failures,
-                standing=standing,
-                tool=grid.tool,
-                superseded=dict(Counter(batch.record.superseded) - Counter(before.superseded)),
-                sequences=(first, batch.ledger.sequence),
-                guessed_id=mapping.guessed_id,
-                repeats=repeats,
-                corrections=_is_corrections(reading),
-            )
-        )
-
-    def _add(
-        self,
-        table: str,
-        parts: list[tuple[str, bool]],
-        reading: Reading,
-        placement: Placement,
-        constants: dict[str, str],
-    ) -> int:
-        batch, rows = self.batch, 0
-        for select, loose in parts:
-            own = keep_earlier_times(batch, select, reading) if table == "cases" else select
-            if table == "answers" and reading.grid.tool == OPENAI.name:
-                own = respelled(batch, own, placement.tracks)
-            rows += batch.add(table, _without_known(table, own, reading), loose=loose, constants=constants)
-        return rows
+        self.files.append(described)
+        self.companions.append(asdict(described))
 
 
-def _is_corrections(reading: Reading) -> bool:
-    """Whether it is the list of doubtful labels that Audit wrote."""
-    return "labels" in reading.tables and DOUBT_COLUMN in reading.grid.columns
+def _described(file: _Read, stored: Stored, sequences: tuple[int, int]) -> ImportedFile:
+    reading, placement = stored.reading, stored.placement
+    grid, mapping = reading.grid, reading.mapping
+    answered = [c for part in stored.parts if part.table in ("answers", "steps") for c in part.contents]
+    models = tuple(dict.fromkeys(content.name for content in answered if content.name))
+    spelt = float32.spellings(grid, reading.numbers)
+    if repeats := repeated_cases(mapping):
+        grid.note("repeated_cases", f"its rows look like repeats: {repeats}")
+    return ImportedFile(
+        name=file.source.upload.title,
+        digest=file.source.digest,
+        content=file.source.content,
+        options=file.options.stated(),
+        kind=mapping.kind,
+        records=grid.count(),
+        roles={role: mapping.columns(role) for role in mapping.roles},
+        tracks=placement.tracks if stored.parts else (),
+        models=models,
+        numbered=reading.numbered,
+        rows=stored.rows,
+        failures=stored.failures,
+        standing=stored.standing,
+        tool=grid.tool,
+        superseded=stored.superseded,
+        sequences=sequences,
+        guessed_id=mapping.guessed_id,
+        repeats=repeats,
+        questions=tuple(sorted({content.question for content in answered if content.question})),
+        float32=tuple(spelt.get(model, "") for model in models) if spelt else (),
+        classes=reading.classes,
+        corrections=is_corrections(reading),
+        layout=grid.layout,
+        id_prefix=placement.prefix,
+        offset=max(placement.offset.values(), default=0),
+    )
 
 
-def _note_similar_names(grid: Grid, catalog: Catalog, tracks: Sequence[str], models: Sequence[str]) -> None:
-    for role, names, known in (("track", tracks, list(catalog.tracks)), ("model", models, catalog.models)):
+def _note_source(grid: Grid, file: _Read, catalog: Catalog, described: ImportedFile) -> None:
+    """Say which file it continues, or that it starts anew under a name like a known one."""
+    given = file.source.upload.options
+    if (before := file.continued) and file.source.upload.prefilled:
+        return
+    if before:
+        taken = [name for name, value in file.options.stated().items() if given.stated().get(name) != value]
+        read = ", ".join(str(Option(name)) for name in taken if name != "track")
+        named = [role for role in ("track", "model") if getattr(before, role) and not getattr(given, role)]
+        if read or (named and not before.same_name):
+            apart = f" To keep it apart, give {' or '.join(str(Option(role)) for role in named)}." if named else ""
+            how = f", and takes its {read}" if read else ""
+            grid.note("continues", f"it continues {Path(before.file['name']).name}{how}.{apart}")
+        return
+    for role, names, known in (
+        ("track", described.tracks, catalog.tracks),
+        ("model", described.models, catalog.models),
+    ):
         if grid.stem in names and (other := continued(grid.stem, known)):
             advice = f"If it continues {other!r}, give it {Option(role, other)}, or join the two with {Action.RENAME}."
             grid.note("similar_name", f"it starts a new {role}, {grid.stem!r}. {advice}")
-
-
-def _without_known(table: str, select: str, reading: Reading) -> str:
-    """What stands beside answers adds to their cases. It does not restate them, which would slow every later query."""
-    if table == "questions" and reading.mapping.kind == "table":
-        return f"FROM ({select}) ANTI JOIN questions USING (track, id, question)"
-    if table == "labels" and _is_corrections(reading):
-        same = f"{same_key('labels', 'n', 'o')} AND NOT {different_gold('n', 'o')}"
-        same += " AND n.gold_alt IS NOT DISTINCT FROM o.gold_alt"
-        return f"FROM ({select}) n ANTI JOIN labels o ON {same}"
-    if table == "cases" and "labels" not in reading.tables and "answers" in reading.tables:
-        fields = ("state", "group", "split", *({"time", "weight"} & reading.mapping.roles.keys()))
-        same = " AND ".join(f'(n."{name}" IS NULL OR n."{name}" = o."{name}")' for name in fields)
-        return f"""
-            FROM ({select}) n ANTI JOIN (FROM cases WHERE declared) o ON n.track = o.track AND n.id = o.id AND {same}
-            AND (n.slices IS NULL OR list_has_all(map_entries(o.slices), map_entries(n.slices)))"""
-    return select

@@ -2,14 +2,18 @@
 
 import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from cutline.importers.files import stem
+from cutline.importers.files import file_digest
 from cutline.importers.grid import quoted
 from cutline.importers.importing import sort_out
-from cutline.importers.names import continued, original
+from cutline.importers.joining.continuing import find_continued
+from cutline.importers.joining.replacing import files_in_force
+from cutline.importers.loading import load_grid
+from cutline.importers.options import ImportOptions
 from cutline.importers.pipeline import Importer
 from cutline.importers.results import ImportedFile, counted
 from cutline.importers.uploads import Upload, gather, listed_paths
@@ -89,12 +93,20 @@ def plan_uploads(workspace: Workspace, uploads: Sequence[Upload]) -> ImportPlan:
     return ImportPlan(summary, tuple(files), warnings=tuple(importer.notices))
 
 
-def offered_names(catalog: Catalog, name: str) -> dict[str, str]:
-    """The track and the model that a file's name suggests, where they are not its stem."""
-    copied = original(name) if original(name) != stem(name) else None
-    found = {"track": continued(name, catalog.tracks) or copied, "model": continued(name, catalog.models) or copied}
-    known = {"track": catalog.tracks.keys(), "model": catalog.models}
-    return {role: offered for role, offered in found.items() if offered and stem(name) not in known[role]}
+def offered_options(workspace: Workspace, upload: Upload) -> tuple[ImportOptions, str] | None:
+    """The options of the earlier file that this one continues, with its track and model; and that file's name."""
+    ledger = Ledger.read(workspace.root)
+    if not (earlier := [file for _, file in files_in_force(ledger)]):
+        return None
+    with tempfile.TemporaryDirectory() as folder, connect() as connection, suppress(InputError):
+        grid = load_grid(connection, Path(folder), upload.path, upload.options, name=upload.title)
+        batch = Batch(ledger, Import(len(ledger.imports) + 1, "", "", ""), connection, Path(folder))
+        if before := find_continued(batch, grid, file_digest(upload.path), upload.options, earlier):
+            # Labels go where their cases are.
+            track = before.track if before.file["models"] or before.file["numbered"] else None
+            options = before.inherited(upload.options)
+            return replace(options, track=options.track or track, model=before.model), Path(before.file["name"]).name
+    return None
 
 
 def _planned(file: ImportedFile, cases: int, matched: int, catalog: Catalog, taken_back: Sequence[int]) -> FilePlan:

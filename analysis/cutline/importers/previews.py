@@ -1,10 +1,13 @@
 """How a file would be read, before anything is stored."""
 
+import json
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cutline.importers.columns.suggesting import suggestions
 from cutline.importers.grid import Grid, TableNeededError
 from cutline.importers.loading import load_grid
 from cutline.importers.mapping import Mapping, map_columns
@@ -12,9 +15,11 @@ from cutline.importers.options import ImportOptions
 from cutline.importers.reading import Reading, read_mapped
 from cutline.importers.values import NULL
 from cutline.schema.display import Shown
-from cutline.schema.engine import connect, identifier
+from cutline.schema.engine import connect, identifier, literal
 from cutline.schema.errors import InputError
+from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice
+from cutline.schema.tables import DEFAULT_LABELS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,6 +43,7 @@ class Preview(Shown):
     suggestions: dict[str, str] = field(default_factory=dict)
     labels: tuple[str, ...] = ()  # the first distinct gold and predicted labels
     problem: str | None = None
+    undecided: tuple[str, ...] = ()  # the roles that the user has to give a column, or none
     tool: str | None = None  # whose results it was recognised as
     stem: str = ""  # the default track and model
     tables: tuple[str, ...] = ()  # of a database in which one has to be chosen
@@ -54,14 +60,35 @@ def preview(path: str | Path, *, name: str | None = None, **options: Any) -> Pre
             grid = load_grid(connection, Path(folder), Path(path), given, name=result.name)
             result = opened(grid, result.name)
             grid.relation = f"(FROM {grid.relation} WHERE row <= {CHECKED_ROWS})"
-            mapping = map_columns(grid, given)
+            mapping, undecided, question = _mapped(grid, given)
             result = with_mapping(result, mapping)
+            if question:
+                likely = {role: column for role, column in result.suggestions.items() if role not in undecided}
+                result = replace(result, undecided=undecided, suggestions=likely)
+                raise question
             reading = read_mapped(mapping, Path(folder), given)
         except InputError as error:
             result = replace(result, tables=error.tables) if isinstance(error, TableNeededError) else result
             return replace(result, problem=str(error), summary="This file cannot be imported as it is mapped.")
         summary = _summary(reading, result.records)
-        return replace(result, summary=summary, stored=_stored(reading), warnings=tuple(grid.notices))
+        return replace(
+            result,
+            summary=summary,
+            stored=_stored(reading, given.labels or DEFAULT_LABELS),
+            warnings=tuple(grid.notices),
+        )
+
+
+def _mapped(grid: Grid, options: ImportOptions) -> tuple[Mapping, tuple[str, ...], InputError | None]:
+    """Where a guess ends in a question: the other roles, those in question, and the first question."""
+    try:
+        return map_columns(grid, options), (), None
+    except InputError as error:
+        role = next((role for role in ("time", "gold") if Option("map", f"{role}=") in error.options), None)
+        if role is None or options.mapped(role):
+            raise
+        mapping, undecided, _ = _mapped(grid, replace(options, map=(*options.map, (role, ""))))
+        return mapping, (role, *undecided), error
 
 
 def opened(grid: Grid, name: str) -> Preview:
@@ -72,7 +99,7 @@ def opened(grid: Grid, name: str) -> Preview:
 
 def with_mapping(seen: Preview, mapping: Mapping) -> Preview:
     roles = {role: mapping.columns(role) for role in mapping.roles}
-    return replace(seen, kind=mapping.kind, roles=roles, suggestions=mapping.suggestions(), labels=_labels(mapping))
+    return replace(seen, kind=mapping.kind, roles=roles, suggestions=suggestions(mapping), labels=_labels(mapping))
 
 
 def _written(grid: Grid) -> "pd.DataFrame":
@@ -86,13 +113,21 @@ def _written(grid: Grid) -> "pd.DataFrame":
 
 
 def _labels(mapping: Mapping) -> tuple[str, ...]:
-    texts = [
-        text for role in ("gold", "prediction") if mapping.kind == "table" and (text := mapping.text(role)) != NULL
-    ]
-    return tuple(dict.fromkeys(word for text in texts for word in mapping.grid.distinct(text, most=50)))
+    """Of a list, or of an object by question, the labels inside it."""
+    texts = [text for role in ("gold", "prediction") if (text := mapping.text(role)) != NULL]
+    words = [word for text in texts for word in mapping.grid.distinct(text, most=50)]
+    return tuple(dict.fromkeys(label for word in words for label in _inside(word)))[:100]
 
 
-def _stored(reading: Reading) -> "pd.DataFrame":
+def _inside(word: str) -> list[str]:
+    with suppress(ValueError, RecursionError):
+        if word.startswith(("[", "{")) and isinstance(value := json.loads(word), list | dict):
+            items = value.values() if isinstance(value, dict) else value
+            return [item if isinstance(item, str) else json.dumps(item) for item in items if item is not None]
+    return [word]
+
+
+def _stored(reading: Reading, labels: str) -> "pd.DataFrame":
     """The first rows as the workspace would hold them, gold beside its answer."""
     first = {table: f"(FROM ({select}) ORDER BY row LIMIT 200)" for table, select in reading.tables.items()}
     if "steps" in first:
@@ -101,8 +136,11 @@ def _stored(reading: Reading) -> "pd.DataFrame":
         gold, join = "", ""
         if "labels" in first:
             gold = "gold,"
+            usual = f"SELECT label_set FROM {first['labels']} ORDER BY label_set <> {literal(labels)}, row LIMIT 1"
+            label_set = (reading.grid.connection.execute(usual).fetchone() or [labels])[0]
             join = f"""LEFT JOIN {first["labels"]} l
-                ON l.track IS NOT DISTINCT FROM a.track AND l.id = a.id AND l.question = a.question"""
+                ON l.track IS NOT DISTINCT FROM a.track AND l.id = a.id AND l.question = a.question
+                AND l.label_set = {literal(label_set)}"""
         query = f"""
             SELECT a.row, a.track, a.id, nullif(a.question, '') AS question, model, {gold} p AS {identifier("p(yes)")},
                    raw AS {identifier("raw score")},

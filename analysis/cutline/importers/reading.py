@@ -1,18 +1,20 @@
 """A file, read and validated: one SELECT for each stored table that it has rows for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from cutline.importers.columns.words import Words
 from cutline.importers.grid import Grid
 from cutline.importers.loading import load_grid
 from cutline.importers.mapping import Mapping, map_columns
 from cutline.importers.options import ImportOptions
-from cutline.importers.rows import Rows, unique
-from cutline.importers.steps import read_steps
-from cutline.importers.systemone import SystemOne
-from cutline.importers.tables import Table
-from cutline.importers.words import Words
-from cutline.schema.engine import Connection
+from cutline.importers.rows.rows import Rows, unique
+from cutline.importers.rows.steps import read_steps
+from cutline.importers.rows.systemone import SystemOne
+from cutline.importers.rows.table_answers import Answers
+from cutline.importers.rows.table_gold import select_labels
+from cutline.importers.rows.tables import Table
+from cutline.schema.engine import Connection, literal
 
 __all__ = ["Reading", "load_grid", "read_file", "read_mapped"]
 
@@ -31,6 +33,7 @@ class Reading:
     words: Words = field(default_factory=Words)
     constants: dict[str, str] = field(default_factory=dict)  # the text columns with one value throughout
     numbers: tuple[str, ...] = ()  # see `Rows.numbers`
+    classes: tuple[str, ...] = ()  # the names that its numbered options were given
 
     @property
     def grid(self) -> Grid:
@@ -40,6 +43,16 @@ class Reading:
     def declares_cases(self) -> bool:
         """A file of cases starts a track. Bare labels or answers wait for one."""
         return "answers" not in self.tables and ("questions" in self.tables or "state" in self.mapping.roles)
+
+    def with_model(self, model: str) -> "Reading":
+        """For a file that names no model: its answers as this one's."""
+
+        def renamed(select: str) -> str:
+            return f"SELECT * REPLACE ({literal(model)} AS model) FROM ({select})"
+
+        tables = {table: renamed(rows) if table == "answers" else rows for table, rows in self.tables.items()}
+        constants = self.constants | {"model": model}
+        return replace(self, tables=tables, constants=constants, numbers=tuple(map(renamed, self.numbers)))
 
 
 def read_file(
@@ -57,11 +70,25 @@ def read_mapped(mapping: Mapping, scratch: Path, options: ImportOptions, *, aske
         return Reading(mapping, {"steps": unique(grid, "steps", read_steps(mapping, options))})
     rows = Rows(mapping, options, scratch)
     reader = SystemOne(rows) if mapping.kind == "systemone" else Table(rows, asked=asked)
+    selects = reader.selects() if isinstance(reader, SystemOne) else _table_selects(reader)
     tables = {
         name: select if name == "cases" or rows.one_row_a_case else unique(grid, name, select)
-        for name, select in reader.selects().items()
+        for name, select in selects.items()
+        if select
     }
     if "gold" in mapping.roles and grid.count() and not grid.count(f"{mapping.raw('gold')} IS NOT NULL"):
         grid.note("no_gold", "its gold column is empty.")
-    answer_type = reader.type if isinstance(reader, Table) else None
-    return Reading(mapping, tables, rows.numbered, answer_type, reader.words, rows.constants, tuple(rows.numbers))
+    reading = Reading(mapping, tables, rows.numbered, None, reader.words, rows.constants, tuple(rows.numbers))
+    return replace(reading, type=reader.type, classes=reader.classes) if isinstance(reader, Table) else reading
+
+
+def _table_selects(table: Table) -> dict[str, str | None]:
+    answers = Answers(table).select() if table.answered else None
+    table.grid.refuse(table.rows.checks)
+    declared = "gold" in table.roles or "state" in table.roles or not table.answered
+    return {
+        "cases": table.rows.cases(table.mapping.unused("usage"), declared=declared),
+        "questions": table.questions(),
+        "labels": select_labels(table) if table.gold else None,
+        "answers": answers,
+    }

@@ -34,12 +34,20 @@ class ImportedFile:
     questions: tuple[str, ...] = ()  # those that it answers by name
     float32: tuple[str, ...] = ()  # for each of its models, how its 32-bit floats are spelt; empty if it has none
     corrections: bool = False  # its gold was corrected only where a model disagreed
+    classes: tuple[str, ...] = ()  # the names given to options that its model numbers from 0
+    layout: str = ""  # the same for files with the same columns
+    id_prefix: str = ""  # stands before its ids, which were taken
+    offset: int = 0  # is added to its row numbers
 
     @property
     def mapping(self) -> str:
         """The roles that were given to a column of another name."""
         own = {role: columns for role, columns in self.roles.items() if f" ({self.tool})" not in columns[0]}
-        named = {role: columns for role, columns in own.items() if columns != [role] and self.kind == "table"}
+        named = {
+            role: columns
+            for role, columns in own.items()
+            if columns not in ([role], ["gold (stated)"]) and self.kind == "table"
+        }
         return " ".join(f"{role}={short_list(columns).replace(', ', ',')}" for role, columns in named.items())
 
 

@@ -3,15 +3,15 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from cutline.importers.files import file_digest, stem
-from cutline.importers.folders import data_files
+from cutline.importers.formats.folders import data_files
+from cutline.importers.joining.replacing import files_in_force
 from cutline.importers.manifests import read_manifest
 from cutline.importers.options import ImportOptions
-from cutline.importers.replacing import files_in_force
 from cutline.schema.paths import typed_path
 from cutline.schema.results import Notice
 from cutline.store.batch import Batch
@@ -25,6 +25,9 @@ class Upload:
     path: Path
     options: ImportOptions = field(default_factory=ImportOptions)
     name: str = ""
+    #: Whether it is a file of the user's, which may continue or take the place of an earlier one like it.
+    recurring: bool = False
+    prefilled: bool = False  # its options already have those of the file that it continues
 
     @property
     def title(self) -> str:
@@ -49,12 +52,12 @@ def gather(workspace: Workspace, paths: Iterable[Path], **options: Any) -> Gathe
     for path in paths:
         if path.suffix.lower() == ".toml":
             manifest = read_manifest(path, base=base, overrides=given)
-            found.uploads.extend(Upload(file, own) for file, own in manifest.files)
+            found.uploads.extend(Upload(file, own, recurring=True) for file, own in manifest.files)
             found.notices.extend(manifest.notices)
             found.positives.update(manifest.positives)
         else:
             files = (file for file in data_files(path) if workspace.root not in file.resolve().parents)
-            found.uploads.extend(Upload(file, given) for file in files)
+            found.uploads.extend(Upload(file, given, recurring=True) for file in files)
     return found
 
 
@@ -63,6 +66,10 @@ class Digested:
     upload: Upload
     content: str  # a digest of its bytes
     digest: str  # ... and of its stem and options too
+
+    def as_corrections(self) -> "Digested":
+        options = replace(self.upload.options, append=False, corrections=True)
+        return replace(self, upload=replace(self.upload, options=options))
 
 
 def digested(uploads: Sequence[Upload]) -> dict[str, Digested]:

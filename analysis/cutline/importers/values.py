@@ -1,5 +1,6 @@
 """SQL that turns text into numbers, probabilities and yes or no, each with the checks that make it safe."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -58,6 +59,12 @@ def spellings(positive: Sequence[str]) -> tuple[str, ...]:
     return (*wanted, *same, *(f"{label}{mark}0" for label in wanted if label.isdecimal() for mark in ".,"))
 
 
+def comparison(positive: Sequence[str]) -> tuple[str, float] | None:
+    """The sign and the bound of a positive label such as `>=0.5`."""
+    match = re.fullmatch(r"\s*([<>]=?)\s*(-?\d*[.,]?\d+)\s*(%?)\s*", positive[0]) if len(positive) == 1 else None
+    return (match[1], float(match[2].replace(",", ".") + "e-2" * bool(match[3]))) if match else None
+
+
 def yes_no(text: str, *, positive: Sequence[str] = ()) -> str:
     """'true' or 'false'; null for no value, and for a word that is neither unless `positive` decides."""
     word = f"lower(trim({text}))"
@@ -67,12 +74,14 @@ def yes_no(text: str, *, positive: Sequence[str] = ()) -> str:
     )
     if not positive:
         return plain
+    if bound := comparison(positive):
+        return f"coalesce(({scaled(text, 'probability')} {bound[0]} {bound[1]!r}::DOUBLE)::VARCHAR, {plain})"
     return f"CASE WHEN {among(word, spellings(positive))} THEN '{YES}' WHEN NOT {is_missing(text)} THEN '{NO}' END"
 
 
 def different_gold(left: str, right: str) -> str:
     """Whether two rows of labels disagree, however they spell yes and no."""
-    first, second = (f"coalesce({yes_no(f'{row}.gold')}, {row}.gold)" for row in (left, right))
+    first, second = (f"coalesce({yes_no(f'{row}.gold')}, lower({row}.gold))" for row in (left, right))
     return f"({first} <> {second})"
 
 
@@ -170,7 +179,8 @@ def _faults(text: str, value: str, scale: str) -> list[tuple[str, str, str]]:
     unreadable = (
         f"CASE WHEN coalesce(isnan({value}), true) THEN NOT {is_missing(text)} END",
         "not a number",
-        "Leave the cell empty if there is no answer; map a column of labels as prediction.",
+        f"Leave the cell empty if there is no answer. Read grades such as 4/5 with {Option('scale', 'raw')}, and "
+        f"ordered words with {Option('levels', 'LOW,MEDIUM,HIGH')}; map a column of labels as prediction.",
     )
     if scale == "logit":
         return [unreadable]

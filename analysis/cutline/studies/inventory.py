@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 Gap = Literal["without_case", "without_gold", "unanswered", "failures"]
 
-_CASES = """SELECT track, id FROM cases WHERE declared
+#: `{logged}` picks the answers that came in a table, whose rows are cases. A response waits for its own.
+_CASES = """SELECT track, id FROM cases WHERE declared UNION ALL SELECT track, id FROM answers WHERE {logged}
             UNION ALL SELECT track, id FROM questions UNION ALL SELECT track, id FROM labels"""
 _GAPS: dict[Gap, str] = {
     "without_case": f"SELECT track, id, question, model, variant FROM answers ANTI JOIN ({_CASES}) USING (track, id)",
@@ -53,6 +54,7 @@ _GAPS["unanswered"] = _UNANSWERED
 _LABELLED = """
     SELECT track, id, bool_or(labelled) AS labelled FROM (
         SELECT track, id, false AS labelled FROM cases WHERE declared
+        UNION ALL SELECT track, id, false FROM answers WHERE {logged}
         UNION ALL SELECT track, id, false FROM questions UNION ALL SELECT track, id, true FROM labels)
     GROUP BY ALL"""
 
@@ -110,7 +112,7 @@ def inventory(workspace: Workspace, *, rules: bool = True) -> Inventory:
     """With `rules`, also the status of each saved rule."""
     catalog = workspace.catalog()
     with workspace.connect() as connection:
-        sizes, models = _count(connection, catalog.tracks)
+        sizes, models = _count(connection, catalog.tracks, _logged(workspace))
         steps = dict(connection.execute("SELECT track, count(*) FROM steps GROUP BY 1").fetchall())
         spellings = spelling_notices(connection, catalog, catalog.tracks)
     strays = stray_gold(workspace, catalog.tracks)
@@ -137,14 +139,20 @@ def inventory(workspace: Workspace, *, rules: bool = True) -> Inventory:
     return Inventory(summary, tracks, models, strays, history(workspace), warnings, found)
 
 
+def _logged(workspace: Workspace) -> str:
+    files = (file for record in workspace.imports() for file in record.files if file["kind"] == "table")
+    spans = (range(first, last + 1) for file in files for first, last in [file.get("sequences", (0, 0))])
+    return f"sequence IN ({', '.join(str(number) for span in (range(1), *spans) for number in span)})"
+
+
 def _count(
-    connection: Connection, tracks: Collection[str]
+    connection: Connection, tracks: Collection[str], logged: str
 ) -> tuple[dict[str, tuple[int, int]], tuple[ModelInventory, ...]]:
     """By track, its cases and those without gold; and each model's answers. Whole tracks need no join."""
     whole = dict(connection.execute(_WHOLE).fetchall())
 
     def gaps(rows: str, columns: str) -> list[Any]:
-        query = f"SELECT {columns} FROM ({rows}) WHERE track IN ({literals(others)}) GROUP BY ALL"
+        query = f"SELECT {columns} FROM ({rows.format(logged=logged)}) WHERE track IN ({literals(others)}) GROUP BY ALL"
         return connection.execute(query).fetchall() if others else []
 
     others = [track for track in tracks if track not in whole]
@@ -168,7 +176,7 @@ def _count(
 
 def gap_rows(workspace: Workspace, gap: Gap, *, most: int = 5000) -> "pd.DataFrame":
     """The first rows that did not join, to look up in their files."""
-    return workspace.sql(f"FROM ({_GAPS[gap]}) ORDER BY ALL LIMIT {most}")
+    return workspace.sql(f"FROM ({_GAPS[gap].format(logged=_logged(workspace))}) ORDER BY ALL LIMIT {most}")
 
 
 def history(workspace: Workspace) -> tuple[PastImport, ...]:
@@ -236,12 +244,14 @@ def _summary(
     if failures := sum(row.failures for row in models):
         summary += f" {failures:,} more failed and {'is' if failures == 1 else 'are'} unscored."
     logs = [track.track for track in tracks if not track.label_sets and not track.steps]  # nothing to join them to
-    gaps = [(row.track, row.without_case) for row in models] + [(row.track, row.without_gold) for row in tracks]
-    joined = not strays and not any(count for track, count in gaps if track not in logs)
+    joined = not strays and not any(row.without_case for row in models if row.track not in logs)
+    unlabelled = any(row.without_gold for row in tracks)  # they are traffic
     silent: Counter[str] = Counter()
     for row in models:
         silent[row.model] += row.unanswered
     if lacking := (+silent).most_common():
         others = f", and {plural(len(lacking) - 1, 'other model')} for some" if lacking[1:] else ""
         summary += f" {lacking[0][0]} has no answer for {plural(lacking[0][1], 'labelled case')}{others}."
-    return summary + (" Some rows did not join." if not joined else "" if lacking or logs else " Everything joined.")
+    return summary + (
+        " Some rows did not join." if not joined else "" if lacking or logs or unlabelled else " Everything joined."
+    )

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import duckdb
 
@@ -11,9 +11,6 @@ from cutline.importers.files import Source, scratch_file
 from cutline.importers.grid import Grid, Wanted, check_width, stage
 from cutline.schema.engine import Connection, identifier, path_literal
 from cutline.schema.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def load_parquet(
@@ -48,12 +45,12 @@ def as_text(column: str, kind: str) -> str:
     return f"{column}::VARCHAR"
 
 
-def write_frame(frame: "pd.DataFrame", scratch: Path, *, name: str) -> Path:
+def write_frame(frame: object, scratch: Path, *, name: str) -> Path:
     """A frame as a Parquet file. A named index becomes columns; columns of mixed objects become text or JSON."""
     import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"Expected a pandas DataFrame, not {type(frame).__name__}.", remedy="Convert it.", file=name)
+        return _write_other_frame(frame, scratch_file(scratch, ".parquet"), name)
     if levels := [level for level in frame.index.names if level is not None and level not in frame.columns]:
         frame = frame.reset_index(level=levels)
     titles = [".".join(map(str, title)).strip(".") if isinstance(title, tuple) else str(title) for title in frame]
@@ -64,6 +61,19 @@ def write_frame(frame: "pd.DataFrame", scratch: Path, *, name: str) -> Path:
     path = scratch_file(scratch, ".parquet")
     texts = {title: frame[title].map(_object_text, na_action="ignore").astype("string") for title in mixed}
     pd.DataFrame({title: texts.get(title, frame[title]) for title in titles}).to_parquet(path, index=False)
+    return path
+
+
+def _write_other_frame(frame: Any, path: Path, name: str) -> Path:
+    """Polars, Arrow, DuckDB and their kind."""
+    import narwhals
+
+    try:
+        wrapped = narwhals.from_native(frame)
+    except TypeError:
+        remedy = "Give a pandas, Polars or Arrow table."
+        raise InputError(f"Expected a data frame, not {type(frame).__name__}.", remedy=remedy, file=name) from None
+    wrapped.lazy().collect().write_parquet(path)
     return path
 
 

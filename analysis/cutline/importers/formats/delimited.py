@@ -20,6 +20,13 @@ from cutline.schema.errors import InputError
 
 _BLANKS = " \t\r\n\u00a0\ufeff\u200b"
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d%?")
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e-?\d+)?%?")
+_TREC = {
+    r"[^\s,;]+\s+(Q0|0)\s+\S+\s+\d+\s+[-+]?[\d.]+(e[-+]?\d+)?\s+\S+": [
+        *("query_id", "Q0", "doc_id", "rank", "score", "model")
+    ],
+    r"[^\s,;]+\s+(Q0|0)\s+(?![-+]?\d*\.\d+\s)\S+\s+-?\d": ["query_id", "iteration", "doc_id", "gold"],
+}
 _RULE = re.compile(r"[-=_:]{3,}|```\w*")
 _TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
 
@@ -28,7 +35,7 @@ _TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
 class _Layout:
     delimiter: str
     header: list[str]
-    header_line: int  # the last line of the header
+    header_line: int  # the last line of the header; 0 if the file has none
     above: int  # rows with something in them above the header
 
 
@@ -36,7 +43,7 @@ def load_delimited(
     connection: Connection, scratch: Path, source: Source, wanted: Wanted, *, delimiter: str = ""
 ) -> Grid:
     csv.field_size_limit(limits.LINE_BYTES)
-    layout = _find_layout(source, wanted.expected, delimiter)
+    layout = (not delimiter and _trec_layout(source)) or _find_layout(source, wanted.expected, delimiter)
     check_width(len(layout.header), source.name)
     comments: list[int] = []
     packing = Packing(len(layout.header), wanted.places(layout.header))
@@ -53,6 +60,8 @@ def load_delimited(
         return next(islice(_data_rows(source, layout, []), row - 1, None), (row, []))[0]
 
     grid = Grid(connection, source.name, relation, {}, locate, "line", semicolons=layout.delimiter == ";", trimmed=True)
+    grid.headless = layout.header[0] == "column 1" and not layout.header_line
+    grid.hidden |= {"Q0", "iteration", "rank"} & {*layout.header} if layout.header in _TREC.values() else set()
     _name_columns(grid, dict(zip(packing.cells, layout.header, strict=True)))
     if layout.above:
         grid.note("title_rows", f"the header is on line {layout.header_line}; what stands above it was skipped.")
@@ -76,7 +85,8 @@ def _stage(
     read = (
         f"read_csv({path_literal(path)}, auto_detect = false, header = false, strict_mode = true, "
         f"delim = {literal(',' if tidied else layout.delimiter)}, quote = '\"', escape = '\"', "
-        f"skip = {0 if tidied else 1}, max_line_size = {longest}, hive_partitioning = false, compression = 'none', "
+        f"skip = {0 if tidied else layout.header_line}, max_line_size = {longest}, "
+        f"hive_partitioning = false, compression = 'none', "
         f"buffer_size = {4 * longest}, columns = {dict.fromkeys(names, 'VARCHAR')})"
     )
     shown = [(name, title) for name, title in zip(packing.cells, layout.header, strict=True) if title][:20]
@@ -93,7 +103,7 @@ def _trimmed(cell: str) -> str:
 
 def _needs_tidying(path: Path, layout: _Layout) -> bool:
     """DuckDB counts skipped lines its own way, and takes a quote after a space for part of the text."""
-    if layout.header_line > 1 or len(layout.header) == 1:
+    if layout.header_line > 1 or len(layout.header) == 1 or layout.delimiter == " ":
         return True
     odd = (f'{layout.delimiter} "'.encode(), b"\n#", b"\n---", b"\n===", b"\n```")
     with path.open("rb") as stream:
@@ -108,7 +118,8 @@ def _data_rows(source: Source, layout: _Layout, comments: list[int]) -> Iterator
     with source.path.open(encoding="utf-8", newline="") as lines:
         for _ in range(layout.header_line):
             next(lines, None)
-        reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+        spaced = (" ".join(line.split()) for line in lines) if layout.delimiter == " " else lines
+        reader = csv.reader(spaced, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
         while True:
             line = layout.header_line + reader.line_num + 1
             try:
@@ -145,14 +156,30 @@ def _find_layout(source: Source, expected: frozenset[str], delimiter: str) -> _L
     titles = [title for title in layout.header if title]
     if not titles:
         raise InputError("The file has no rows.", remedy="Import a table with a header row.", file=source.name)
-    if all(_NUMBER.fullmatch(title) for title in titles) and not expected & set(map(fold, titles)):
-        raise InputError(
-            f"The first row holds numbers, not column names: {quoted(titles)}.",
-            remedy="Add a header row, such as score,gold.",
-            file=source.name,
-            line=layout.header_line,
-        )
+    if _is_data(titles, layout.header) and not expected & set(map(fold, titles)):
+        return _Layout(layout.delimiter, [f"column {n}" for n, _ in enumerate(layout.header, 1)], 0, 0)
     return layout
+
+
+def _is_data(titles: list[str], cells: list[str]) -> bool:
+    """Whether a first row is data. A frame's columns may be named 0, 1, ..., and a table's by thresholds."""
+    if titles == list(map(str, range(len(titles)))) and len(titles) > 1:
+        return False
+    return (
+        all(map(_NUMBER.fullmatch, titles))
+        or (len(cells) <= 6 and any(map(_FRACTION.fullmatch, titles)))
+        or (titles[-1].lower() in ("0", "1", "true", "false") and len(cells) <= 3 and titles[-2:] != ["0", "1"])
+    )
+
+
+def _trec_layout(source: Source) -> _Layout | None:
+    """A run, or its judgements."""
+    with source.path.open(encoding="utf-8") as stream:
+        lines = [line.strip() for line in stream.read(1 << 16).splitlines()[:50] if line.strip()]
+    for pattern, header in _TREC.items():
+        if all(re.fullmatch(pattern, line) for line in lines[: max(1, len(lines) - 1)]):
+            return _Layout(" ", header, 0, 0)
+    return None
 
 
 def _try_layout(head: str, delimiter: str, expected: frozenset[str]) -> tuple[tuple[float, ...], _Layout]:

@@ -1,14 +1,14 @@
 """Hugging Face pipelines that give every label's score: text classification, and zero-shot classification.
 
-The default output, one `{label, score}` a case, is an ordinary table: see `importers.top_labels`.
+The default output, one `{label, score}` a case, is an ordinary table: see `importers.columns.top_labels`.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from cutline.importers.formats.tool import Row, Tool, has, without
-from cutline.importers.grid import Grid
-from cutline.importers.values import entries, number
+from cutline.importers.formats.tool import Record, Row, Tool, has, without
+from cutline.importers.grid import Grid, Wanted
 
 
 def _is_scored(value: object) -> bool:
@@ -24,32 +24,50 @@ def _is_zero_shot(record: Any) -> bool:
     return has(record, "labels", "scores") and all(isinstance(record[key], list) for key in ("labels", "scores"))
 
 
-def _recognises(record: Any) -> bool:
-    if isinstance(record, dict) and "score" not in record:
-        return _is_zero_shot(record) or sum(_is_scored(_scored(value)) for value in record.values()) == 1
-    return _is_scored(_scored(record))
+class HuggingFace(Tool):
+    """The labels share a total of 1, or else each is a yes/no question of its own."""
 
+    name = "Hugging Face"
 
-def _read(record: Any) -> Iterator[Row]:
-    """Both shapes are sorted by score, so a label is known by its name and never by its place."""
-    if isinstance(record, list):
-        record = {"output": record}
-    if _is_zero_shot(record):
-        scores = dict(zip(record["labels"], record["scores"], strict=True))
-        yield Row(without(record, "labels", "scores", "sequence"), {"options": scores, "state": record.get("sequence")})
-        return
-    key = next((key for key, value in record.items() if _is_scored(_scored(value))), "")
-    listed = {item["label"]: item["score"] for item in _scored(record[key])} if key else None
-    if listed and len(listed) < len(_scored(record[key])):
-        raise ValueError("a label comes twice")
-    yield Row(without(record, key), {"options": listed})
+    def __init__(self, wanted: Wanted) -> None:
+        super().__init__(wanted)
+        self.label_sets: set[frozenset[str]] = set()  # no more than two are kept
+        self.over_one = self.under_one = self.listed_gold = False
 
+    @staticmethod
+    def recognises(record: Any) -> bool:
+        if isinstance(record, dict) and "score" not in record:
+            return _is_zero_shot(record) or sum(_is_scored(_scored(value)) for value in record.values()) == 1
+        return _is_scored(_scored(record))
 
-def _settle(grid: Grid) -> None:
-    """Scores that total more than 1 are from a multi-label model, where each label is a question of its own."""
-    _, scores = entries(grid.preset_text("options"))
-    if grid.count(f"list_sum(list_transform({scores}, lambda cell: {number('cell')})) > 1.05"):
-        grid.preset["metrics"] = grid.preset.pop("options")
+    def read(self, record: Any) -> Iterator[Row]:
+        """Both shapes are sorted by score, so a label is known by its name and never by its place."""
+        if isinstance(record, list):
+            record = {"output": record}
+        self.listed_gold |= isinstance(gold := record.get("gold"), list) and len(gold) != 1
+        if _is_zero_shot(record):
+            scores = self._seen(dict(zip(record["labels"], record["scores"], strict=True)))
+            roles = {"options": scores, "state": record.get("sequence")}
+            yield Row(without(record, "labels", "scores", "sequence"), roles)
+            return
+        key = next((key for key, value in record.items() if _is_scored(_scored(value))), "")
+        listed = self._seen({item["label"]: item["score"] for item in _scored(record[key])}) if key else None
+        if listed and len(listed) < len(_scored(record[key])):
+            raise ValueError("a label comes twice")
+        yield Row(without(record, key), {"options": listed})
 
+    def _seen(self, scores: Record) -> Record:
+        if scores and len(self.label_sets) < 2:
+            self.label_sets.add(frozenset(scores))
+        with suppress(TypeError, ValueError):  # the table's checks name a value that is no number
+            total = sum(map(float, scores.values()))
+            self.over_one |= total > 1.05
+            self.under_one |= bool(scores) and total < 0.9
+        return scores
 
-HUGGING_FACE = Tool("Hugging Face", _recognises, _read, settle=_settle)
+    def settle(self, grid: Grid) -> None:
+        """The top few of many labels total under 1 too, but they are not the same labels in every row."""
+        if "options" in grid.preset and (
+            self.over_one or self.listed_gold or (self.under_one and len(self.label_sets) == 1)
+        ):
+            grid.preset["metrics"] = grid.preset.pop("options")

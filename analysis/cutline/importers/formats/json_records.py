@@ -4,9 +4,10 @@ import filecmp
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,9 @@ import duckdb
 from cutline.importers import limits
 from cutline.importers.cells import WIDE, Packing
 from cutline.importers.files import Source, scratch_file
-from cutline.importers.formats.inspect_logs import INSPECT, eval_samples
+from cutline.importers.formats.inspect_logs import Inspect, eval_samples
 from cutline.importers.formats.tool import Tool
-from cutline.importers.formats.tools import PEEKED, rewrite, tool_of, unwrapped
+from cutline.importers.formats.tools import PEEKED, Records, rewrite, tool_of, unwrapped
 from cutline.importers.grid import Grid, Wanted, check_width, fold, pointer, quoted, stage
 from cutline.schema.engine import Connection, literal, path_literal
 from cutline.schema.errors import InputError
@@ -46,7 +47,7 @@ def load_json(connection: Connection, scratch: Path, source: Source, wanted: Wan
     if layout == "document":
         lines, wrapper = _unwrapped(source, scratch)
     if tool := tool_of(_first_records(lines, is_array=layout == "array")):
-        records = enumerate(_array(source), 1) if layout == "array" else _records(lines)
+        records = partial(enumerate, _array(source), 1) if layout == "array" else partial(_records, lines)
         return _load_tool(connection, scratch, source, wanted, tool, records, "line" if layout == "lines" else "record")
     try:
         grid = _staged(connection, scratch, lines, wanted, is_array=layout == "array")
@@ -65,7 +66,9 @@ def load_json(connection: Connection, scratch: Path, source: Source, wanted: Wan
 
 
 def load_eval_log(connection: Connection, scratch: Path, source: Source, wanted: Wanted) -> Grid:
-    return _load_tool(connection, scratch, source, wanted, INSPECT, enumerate(eval_samples(source), 1), "sample")
+    return _load_tool(
+        connection, scratch, source, wanted, Inspect, lambda: enumerate(eval_samples(source), 1), "sample"
+    )
 
 
 def _load_tool(
@@ -73,12 +76,12 @@ def _load_tool(
     scratch: Path,
     source: Source,
     wanted: Wanted,
-    tool: Tool,
-    records: Iterable[tuple[int, Any]],
+    tool: type[Tool],
+    records: Records,
     unit: str,
 ) -> Grid:
     rows = replace(source, path=scratch_file(scratch))
-    rewritten = rewrite(tool, records, rows.path, wanted, name=source.name, unit=unit)
+    rewritten = rewrite(tool(wanted), records, rows.path, name=source.name, unit=unit)
     try:
         grid = _staged(connection, scratch, rows, wanted, is_array=False)
     except duckdb.InvalidInputException:
@@ -267,8 +270,7 @@ def _too_deep(name: str) -> InputError:
 def _documents(source: Source) -> list[Any]:
     if source.path.stat().st_size > limits.WHOLE_BYTES:
         raise InputError(
-            f"A record is broken or longer than {limits.size_text(limits.LINE_BYTES)}, and the file is too large "
-            f"(over {limits.size_text(limits.WHOLE_BYTES)}) to be read as one document.",
+            f"This JSON has to be read whole, and the limit for that is {limits.size_text(limits.WHOLE_BYTES)}.",
             remedy="Save it as JSON Lines, one record per line.",
             file=source.name,
         )
@@ -280,11 +282,11 @@ def _documents(source: Source) -> list[Any]:
 
 
 def _array_error(source: Source) -> InputError:
-    for value in _array(source):
+    for value in _array(source) if source.path.stat().st_size <= limits.WHOLE_BYTES else ():
         _check_record(value, source.name, None)
     return InputError(
         f"Cannot read this as one list of records, each under {limits.size_text(limits.LINE_BYTES)}.",
-        remedy="Shorten any record that is longer, and save them in one list or one to a line.",
+        remedy="Mend any record that is broken or longer, and save them in one list or one to a line.",
         file=source.name,
     )
 

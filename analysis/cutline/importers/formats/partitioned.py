@@ -7,7 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from cutline.importers.cells import Packing
-from cutline.importers.folders import dataset_name, partitions
+from cutline.importers.formats.folders import dataset_name, partitions
 from cutline.importers.grid import Grid, check_width, stage
 from cutline.schema.engine import Connection, literal
 from cutline.schema.errors import InputError
@@ -23,7 +23,7 @@ def load_partitioned(
         grid.columns = {key: f"{literal(value)}::VARCHAR" for key, value in keys.items()} | grid.columns
         grids.append(grid)
     if not grids:
-        raise InputError("This is a folder with no partitions.", remedy="Name one of its files.", file=name)
+        raise InputError("This folder is no table, or has no rows.", remedy="Name one of its files.", file=name)
     titles = list(dict.fromkeys(title for grid in grids for title in grid.columns))
     check_width(len(titles), name)
     packing = Packing(len(titles))

@@ -1,13 +1,18 @@
 """What a reader of another tool's JSON results provides. Its rows then go through the same steps as any table's."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
-from cutline.importers.grid import Grid
+from cutline.importers.grid import Grid, Wanted
+from cutline.policy.signals import yes_or_no
+from cutline.schema.tables import NO, YES
 
 Record: TypeAlias = dict[str, Any]
+#: What may stand round a label in a reply.
+MARKS = " \t\r\n.,:;!\"'*`{}[]"
 
 
 @dataclass(frozen=True)
@@ -18,15 +23,33 @@ class Row:
     roles: Record = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Tool:
-    name: str
-    recognises: Callable[[Any], bool]  # given the file's first record
-    read: Callable[[Any], Iterable[Row]]  # may raise on a record of another shape
-    #: The records of a file that is one document, if it is this tool's.
-    unwrap: Callable[[Record], list[Any] | None] = lambda document: None
-    #: Adjusts `grid.preset` for what only the whole file can tell.
-    settle: Callable[[Grid], None] = lambda grid: None
+class Tool(ABC):
+    """Reads one file. What only the whole file can tell is learned on a first pass, and used on a second."""
+
+    name: ClassVar[str]
+
+    def __init__(self, wanted: Wanted) -> None:
+        self.wanted = wanted
+
+    @staticmethod
+    @abstractmethod
+    def recognises(record: Any) -> bool: ...
+
+    @staticmethod
+    def unwrap(document: Record) -> list[Any] | None:
+        """The records of a file that is one document, if it is this tool's."""
+        return None
+
+    @abstractmethod
+    def read(self, record: Any) -> Iterable[Row]:
+        """May raise on a record of another shape."""
+
+    def learn(self) -> bool:
+        """Called after the first pass. True if the records are to be read again."""
+        return False
+
+    def settle(self, grid: Grid) -> None:  # noqa: B027
+        """Adjusts the staged rows, and notes what the user should know."""
 
 
 def without(record: Mapping[str, Any], *keys: str) -> Record:
@@ -54,3 +77,24 @@ def whole(value: Any) -> Any:
 
 def milliseconds(seconds: float | str | None) -> float | None:
     return None if seconds is None else round(float(seconds) * 1000, 6)
+
+
+def verdict(text: str) -> str:
+    """A model's reply as a label: its first line, without the marks round it."""
+    return text.strip().partition("\n")[0].strip(MARKS)
+
+
+def is_labels(values: Collection[object]) -> bool:
+    """More values than this are reference answers."""
+    return 0 < len(values) <= 10
+
+
+def wrong_label(target: str, said: str, labels: Collection[str]) -> str:
+    """What a model answered, given that it was marked wrong. Of two labels, that is the other."""
+    others = [label for label in labels if label != target]
+    named = next((label for label in others if label.lower() == verdict(said).lower()), None)
+    if len(others) == 1:
+        return others[0]
+    if not others and (side := yes_or_no(target)):
+        return NO if side == YES else YES
+    return named or "(wrong)"

@@ -2,6 +2,8 @@
 
 import csv
 import re
+import zipfile
+import zlib
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -16,18 +18,26 @@ from cutline.schema.engine import Connection
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 
+_SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>]*(?<!/)><')
+#: No cell with a value takes fewer bytes of XML.
+_CELL_BYTES = 15
+
 
 def load_workbook(connection: Connection, scratch: Path, source: Source, wanted: Wanted) -> Grid:
     text = scratch_file(scratch)
     try:
         with source.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            _check_extent(source)
             chosen, others = _choose_sheet(book, source.name, wanted.expected, wanted.sheet)
             with text.open("w", encoding="utf-8", newline="") as out:
                 writer = csv.writer(out, lineterminator="\n")
                 writer.writerows([_cell_text(cell) for cell in row] for row in chosen.iter_rows())
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(
-            f"Cannot open the workbook ({error}).", remedy="Save it again, without a password.", file=source.name
+            f"Cannot open the workbook ({error}).",
+            remedy="It is damaged or has a password. Save it again.",
+            file=source.name,
         ) from None
     grid = load_delimited(connection, scratch, replace(source, path=text), wanted, delimiter=",")
     if others:
@@ -35,6 +45,31 @@ def load_workbook(connection: Connection, scratch: Path, source: Source, wanted:
             "sheets", f"read the sheet {chosen.name!r}, not {quoted(others)}. Pick another with {Option('sheet')}."
         )
     return grid
+
+
+def _check_extent(source: Source) -> None:
+    """A sheet is loaded as one rectangle, so a stray cell far from the rest has to be found before that."""
+    if not zipfile.is_zipfile(source.path):
+        return
+    with zipfile.ZipFile(source.path) as archive:
+        for member in filter(_SHEET.fullmatch, archive.namelist()):
+            letters, last = set[bytes](), b"1"
+            with archive.open(member) as stream:
+                head = tail = stream.read(limits.MIB)
+                while chunk := stream.read(limits.MIB):
+                    tail = tail[-limits.MIB :] + chunk
+            # The stated dimension may be stale, or count cells that only have a format.
+            for column, row in _FILLED_CELL.findall(head[: 1 << 16] + tail[-(1 << 16) :]):
+                letters, last = letters | {column}, row
+            widest = max(letters, key=lambda column: (len(column), column), default=b"A")
+            width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(widest)))
+            area, most_filled = width * int(last), archive.getinfo(member).file_size // _CELL_BYTES
+            if area > limits.SHEET_CELLS or area > max(limits.SPARSE_CELLS, 20 * most_filled):
+                raise InputError(
+                    f"A sheet reaches to column {widest.decode()} and row {int(last):,}, which makes {area:,} cells.",
+                    remedy="Delete any stray cell far from the table, or save the table as CSV.",
+                    file=source.name,
+                )
 
 
 def _choose_sheet(

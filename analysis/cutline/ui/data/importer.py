@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +13,14 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from cutline.importers.importing import ImportResult, Upload, import_files, import_uploads
 from cutline.importers.manifests import manifest_text
 from cutline.importers.options import ImportOptions
-from cutline.importers.plans import ImportPlan, offered_names, plan_uploads
+from cutline.importers.plans import ImportPlan, offered_options, plan_uploads
 from cutline.importers.previews import Preview, preview
 from cutline.schema.options import Option, mentions
 from cutline.schema.results import Progress
 from cutline.store.cache import CACHE
 from cutline.store.workspace import Workspace
 from cutline.ui import page, url_state
-from cutline.ui.data.import_form import ask_options
+from cutline.ui.data.import_form import answers_given, ask_about_rows, ask_options
 from cutline.ui.data.mapping import show_read, show_written
 from cutline.ui.text import notices, plain
 
@@ -61,10 +60,12 @@ def _check_and_import(workspace: Workspace, files: list[UploadedFile]) -> None:
     plan = None if refused else _plan(workspace, uploads)
     for file, seen, verdict in verdicts:
         with verdict:
-            _consequences(file, seen, plan)
+            _consequences(workspace, file, seen, plan)
     if plan:
         with outcome:
             if plan.problem:
+                refused = [file.name for file in files if plan.problem.startswith(file.name)]
+            if plan.problem and not refused:
                 refused = ["the problem below"]
                 st.error(plain(plan.problem), icon=":material/error:")
             notices(n for n in plan.warnings if not n.message.startswith(tuple(file.name for file in files)))
@@ -90,11 +91,16 @@ def _one_file(workspace: Workspace, file: UploadedFile, verdict: DeltaGenerator)
     def look(**options: Any) -> Preview:
         return _preview(str(path), file.name, ImportOptions.of(**options).stated())
 
-    form, tables = st.columns([1, 1], gap="medium")
+    start, earlier = _offered(workspace, path, file.name) or (ImportOptions(), "")
+    form, tables = st.columns([6, 5], gap="medium")
     with form:
-        options = ask_options(look, key, offered_names(workspace.catalog(), file.name))
+        if earlier:
+            st.caption(plain(f"It continues {earlier}, so it starts with that file's track, model and mapping."))
+        options = ask_options(look, key, start)
     seen = look(**options.stated())
-    options = replace(options, replace=bool(st.session_state.get(f"{key}-replace")))
+    answers = answers_given(key)
+    answers["map"] = [*options.map, *answers.get("map", ())]
+    options = ImportOptions.of(**options.stated() | answers)
     with verdict:
         if seen.problem and Option("positive", "LABEL") in mentions(seen.problem) and not options.positive:
             labels = " or ".join(seen.labels[:5])
@@ -108,7 +114,7 @@ def _one_file(workspace: Workspace, file: UploadedFile, verdict: DeltaGenerator)
     with tables:
         show_written(seen.written)
         show_read(seen.stored)
-    return Upload(path, options, file.name), seen
+    return Upload(path, options, file.name, recurring=True, prefilled=bool(earlier)), seen
 
 
 def _plan(workspace: Workspace, uploads: list[Upload]) -> ImportPlan:
@@ -117,19 +123,25 @@ def _plan(workspace: Workspace, uploads: list[Upload]) -> ImportPlan:
         return CACHE.get(key, lambda: plan_uploads(workspace, uploads))
 
 
-def _consequences(file: UploadedFile, seen: Preview, plan: ImportPlan | None) -> None:
-    """Where the file would go and what it would replace, with the offer to take back its earlier import."""
+def _offered(workspace: Workspace, path: Path, name: str) -> tuple[ImportOptions, str] | None:
+    key = ("import offer", workspace.root, workspace.revision, path)
+    with st.spinner("Reading the file…"):
+        return CACHE.get(key, lambda: (offered_options(workspace, Upload(path, name=name)),))[0]
+
+
+def _consequences(workspace: Workspace, file: UploadedFile, seen: Preview, plan: ImportPlan | None) -> None:
+    """Where the file would go and what it would replace; or why it cannot, with the question that settles that."""
     own = [notice for notice in plan.warnings if notice.message.startswith(file.name)] if plan else []
     for planned in plan.files if plan else ():
         if planned.name == file.name:
             st.info(plain(planned.summary), icon=":material/merge:")
-    notices([*seen.warnings, *own] if plan is None or plan.problem else own)
-    key = f"import-{file.file_id}-replace"
-    mentioned = mentions(" ".join([*(notice.message for notice in own), (plan and plan.problem) or ""]))
-    if st.session_state.get(key) or Option("replace") in mentioned:
-        st.checkbox(
-            "Replace the earlier import", key=key, help="Takes it back as this one goes in. Undo reverses both."
-        )
+    problem = plan.problem if plan and plan.problem and plan.problem.startswith(file.name) else ""
+    if problem:
+        st.warning(plain(problem), icon=":material/help:")
+    files = (earlier for record in workspace.imports() if not record.undone for earlier in record.files)
+    ask_about_rows(f"import-{file.file_id}", problem, list(dict.fromkeys(Path(own["name"]).name for own in files)))
+    shown = [*seen.warnings, *own] if plan is None or plan.problem else own
+    notices(shown)
 
 
 @st.cache_data(max_entries=200, show_spinner="Reading the file…")

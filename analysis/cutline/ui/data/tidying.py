@@ -1,11 +1,11 @@
 """The Data page's controls for renaming, joining and removing, and for undoing and redoing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 import streamlit as st
 
-from cutline.schema.errors import CutlineError
+from cutline.schema.errors import CutlineError, InputError
 from cutline.store.renaming import NOUNS, Subject
 from cutline.store.workspace import Workspace
 from cutline.studies.inventory import PastImport
@@ -37,29 +37,33 @@ def rename_or_remove(workspace: Workspace) -> None:
             return
         # A name that has gone must not pass its buttons on to the next one.
         old = st.selectbox("Name", names, None, placeholder="choose one", key=f"tidy-{what}-{hash(names)}", width=240)
-        typed = st.selectbox(
-            "New name",
-            [name for name in names if name != old],
-            None,
-            accept_new_options=True,
-            placeholder="type one, or pick one to join",
-            key=f"tidy-new-{what}-{hash(names)}",
-            width=260,
-        )
-        new = (typed or "").strip()
-        st.button(
-            "Join" if new in names else "Rename",
-            type="primary",
-            disabled=not old or not new,
-            on_click=_run,
-            args=(partial(rename, workspace, what, str(old), new, track=track),),
-        )
+        # Typed text arrives with the click that follows it, so Rename is never disabled for the lack of it.
+        typed = f"tidy-new-{what}-{hash(names)}"
+        st.text_input("New name", key=typed, width=220)
+        renaming = partial(_rename, workspace, what, str(old), typed, names, track)
+        st.button("Rename", type="primary", disabled=not old, on_click=_run, args=(renaming,))
         removal = partial(remove, workspace, what, str(old), track=track)
-        st.button("Remove", disabled=not old or bool(new), on_click=_run, args=(removal,))
+        st.button("Remove", disabled=not old, on_click=_run, args=(removal,))
     said = "Saved rules and prices follow a new name."
-    if old and new in names:
-        said = f"{old} becomes part of {new}. Where both have a row for one case, the newer stands."
+    if others := [name for name in names if name != old and old]:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            key = f"tidy-join-{what}-{hash(names)}"
+            other = st.selectbox("Or make it part of", others, None, placeholder="choose one", key=key, width=240)
+            joining = partial(rename, workspace, what, str(old), str(other), track=track)
+            st.button("Join", disabled=not other, on_click=_run, args=(joining,))
+        if other:
+            said = f"{old} becomes part of {other}. Where both have a row for one case, the newer stands."
     st.caption(plain(f"{said} Each change can be undone for a week, under History."))
+
+
+def _rename(
+    workspace: Workspace, what: Subject, old: str, typed: str, names: Collection[str], track: str | None
+) -> Changed:
+    if not (new := st.session_state[typed].strip()):
+        raise InputError("There is no new name.", remedy="Type one, and press Rename.")
+    if new in names and new != old:
+        raise InputError(f"There is already a {NOUNS[what]} {new!r}.", remedy="To make the two one, use Join.")
+    return rename(workspace, what, old, new, track=track)
 
 
 def undo_or_redo(workspace: Workspace, history: tuple[PastImport, ...]) -> PastImport:

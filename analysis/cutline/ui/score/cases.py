@@ -11,8 +11,7 @@ import pandas as pd
 import streamlit as st
 
 from cutline.importers.files import stem
-from cutline.importers.names import original
-from cutline.importers.plans import offered_names
+from cutline.importers.joining.names import offered_track, original
 from cutline.importers.previews import SHOWN_ROWS, Preview
 from cutline.schema.paths import typed_path
 from cutline.scoring.cases import Cases
@@ -136,8 +135,8 @@ def _pick_file() -> _File | None:
 
 
 def _continued_track(workspace: Workspace, file: _File, seen: Preview) -> str:
-    """The track that the file's name continues, as on the Data page. A later file with no ids cannot join one."""
-    track = "" if "track" in seen.roles else offered_names(workspace.catalog(), file.name).get("track", "")
+    """The track that the file's name continues. A later file with no ids cannot join one."""
+    track = "" if "track" in seen.roles else offered_track(file.name, workspace.catalog().tracks)
     return track if "id" in seen.roles or track == original(file.name) else ""
 
 

@@ -1,9 +1,13 @@
 """System One cases and responses. One record may be both."""
 
-from cutline.importers import limits, values, words
+from dataclasses import replace
+
+from cutline.importers import limits, values
+from cutline.importers.columns import words
 from cutline.importers.formats.json_records import ANSWERS_SHAPE
 from cutline.importers.grid import Check, parsed
-from cutline.importers.rows import Rows
+from cutline.importers.rows.raters import with_majority
+from cutline.importers.rows.rows import Rows
 from cutline.importers.values import NULL, Distribution
 from cutline.policy.signals import NO_ERROR
 from cutline.schema.engine import literal
@@ -26,7 +30,7 @@ class SystemOne:
         self.questions = parsed(self.asked, _QUESTIONS_SHAPE)
         self.words = words.Words()
 
-    def selects(self) -> dict[str, str]:
+    def selects(self) -> dict[str, str | None]:
         rows, is_case = self.rows, self.asked != NULL or "gold" in self.mapping.roles
         shape = 'Write it as {"QUESTION": {"type": "noul", ...}}.'
         if self.asked != NULL:
@@ -35,13 +39,12 @@ class SystemOne:
             )
         responses = self._responses(shape) if self.given != NULL else None
         self.grid.refuse(rows.checks)
-        tables = {
+        return {
             "cases": rows.cases(self.mapping.unused(*_OWN_FIELDS), declared=is_case),
             "questions": self._questions() if self.asked != NULL else None,
             "labels": self._labels() if "gold" in self.mapping.roles else None,
             "answers": responses and self._answers(responses),
         }
-        return {table: select for table, select in tables.items() if select}
 
     def _questions(self) -> str:
         entries = f"SELECT {self.rows.key}, unnest(map_entries({self.questions})) AS entry FROM {self.grid.relation}"
@@ -74,6 +77,7 @@ class SystemOne:
         by_question = parsed(gold, "MAP(VARCHAR, VARCHAR)")
         entries = f"""
             SELECT {self.rows.key}, {self.questions} AS asked, {self.answers} AS answered, {alt} AS alt,
+                   {self.mapping.text("rater")} AS rater,
                    unnest(map_entries(coalesce({by_question}, MAP {{{only}: {gold}}}))) AS entry
             FROM {self.grid.relation}"""
         listed = parsed("entry.value", "VARCHAR[]")
@@ -82,27 +86,32 @@ class SystemOne:
             f"CASE WHEN starts_with(alt, '{{') THEN ({parsed('alt', 'MAP(VARCHAR, VARCHAR)')})[entry.key] ELSE alt END"
         )
         flat = self.rows.staged(f"""
-            SELECT row, track, id, entry.key AS question, {self.rows.label_set} AS label_set,
+            SELECT row, track, id, entry.key AS question, {self.rows.label_set} AS label_set, rater,
                    lower(trim(coalesce(asked[entry.key].type, answered[entry.key].type))) AS type,
                    cardinality(asked) AS asked,
                    {self.rows.gold(first)} AS gold,
                    nullif(list_concat(({listed})[2:], {values.text_list(own_alt)}), []) AS gold_alt
             FROM ({entries})""")
-        self.grid.refuse(self._label_checks(), relation=f"({flat})")
-        yes_no = values.yes_no("gold")
-        if positive := self.options.positives:
-            yes_no = f"coalesce({yes_no}, {values.yes_no('gold', positive=positive)})"
-            found = self.grid.connection.execute(
-                f"SELECT DISTINCT gold FROM ({flat}) WHERE type = 'noul' AND gold NOTNULL"
-            )
-            if own := [word for (word,) in found.fetchall() if not values.is_yes_no(word)]:
-                self.words = words.yes_no_words(self.grid, [], own, positive)
+        odd = f"SELECT DISTINCT gold FROM ({flat}) WHERE type = 'noul' AND gold NOTNULL LIMIT {words.MOST_WORDS}"
+        found = [word for (word,) in self.grid.connection.execute(odd).fetchall()]
+        positive, yes_no = self.options.positives, values.yes_no("gold")
+        skipped = words.unlabelled(found, positive)
+        self.grid.refuse(self._label_checks(skipped), relation=f"({flat})")
+        words.note_unlabelled(self.grid, skipped)
+        if values.comparison(positive):
+            self.words = words.yes_no_words(self.grid, [], found, positive)
+            yes_no = self.words.sql("gold")
+        elif positive and (own := [word for word in found if not values.is_yes_no(word) and word not in skipped]):
+            self.words = words.yes_no_words(self.grid, [], own, positive)
+            yes_no = f"coalesce({yes_no}, {replace(self.words, unlabelled=skipped).sql('gold')})"
         stored = f"CASE type WHEN 'noul' THEN {yes_no} WHEN 'score' THEN {_level('gold')} ELSE gold END"
         others = f"CASE type WHEN 'score' THEN list_transform(gold_alt, lambda x: {_level('x')}) ELSE gold_alt END"
         replaced = f"{stored} AS gold, {others} AS gold_alt"
-        return f"FROM (SELECT * EXCLUDE (type, asked) REPLACE ({replaced}) FROM ({flat})) WHERE gold IS NOT NULL"
+        labels = f"FROM (SELECT * EXCLUDE (type, asked) REPLACE ({replaced}) FROM ({flat})) WHERE gold IS NOT NULL"
+        rated = "rater" in self.mapping.roles
+        return with_majority(self.rows, labels) if rated else f"SELECT * EXCLUDE (rater) FROM ({labels})"
 
-    def _label_checks(self) -> list[Check]:
+    def _label_checks(self, skipped: tuple[str, ...]) -> list[Check]:
         by_question = 'Write it as {"QUESTION": VALUE}.'
         checks = [
             Check(
@@ -115,7 +124,11 @@ class SystemOne:
         ]
         if not self.options.positive:
             odd = f"type = 'noul' AND {values.yes_no('gold')} IS NULL AND NOT {values.is_missing('gold')}"
-            remedy = f"Use true or false, or name the label that counts as positive with {Option('positive', 'LABEL')}."
+            odd += f" AND NOT {values.among('lower(gold)', skipped)}" if skipped else ""
+            remedy = (
+                f"Use true or false, or say what counts as positive with {Option('positive', 'LABEL')}: a label, or "
+                "for numbers a bound such as >=0.5."
+            )
             checks.append(Check(odd, "gold", "The gold of a yes/no question is {}.", remedy))
         return checks
 
@@ -132,7 +145,7 @@ class SystemOne:
             SELECT {rows.key}, {rows.model()} AS model, {rows.request(fractions=[])},
                    {values.boolean(grid.get("truncated"), "truncated", rows.checks)} AS truncated, {reason} AS reason,
                    unnest(CASE WHEN {answered} THEN map_entries({self.answers}) ELSE [NULL] END) AS entry
-            FROM {grid.relation}"""
+            FROM {grid.relation} WHERE {grid.answering}"""
 
     def _failed(self, ok: str) -> str:
         """`ok` decides; without it, an envelope's `success` or any `error` does, as in the policy runtime."""

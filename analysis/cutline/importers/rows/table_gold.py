@@ -1,43 +1,46 @@
 """The gold labels of a table."""
 
-from typing import TYPE_CHECKING
-
-from cutline.importers import values, words
+from cutline.importers import values
 from cutline.importers.cells import MANY_COLUMNS
-from cutline.importers.rows import repeats
+from cutline.importers.columns import words
+from cutline.importers.rows.raters import with_majority
+from cutline.importers.rows.rows import repeats
+from cutline.importers.rows.tables import Table
 from cutline.importers.values import ABSENT
 from cutline.schema.engine import literal, literals
 
-if TYPE_CHECKING:
-    from cutline.importers.tables import Table
 
-
-def select_labels(table: "Table") -> str:
+def select_labels(table: Table) -> str:
     rows, alt = table.rows, _other_gold(table)
 
-    def select(question: str, text: str, source: str) -> str:
+    def select(name: str, text: str, source: str) -> str:
+        """The name of a gold column may be that of a question, or of a rater."""
+        question, rater = name if table.by_column else table.question, table.mapping.text("rater")
         return f"""SELECT {rows.key}, {question} AS question, {rows.label_set} AS label_set,
-            {table.words.sql(text)} AS gold, {alt} AS gold_alt, {table.model} AS model FROM {source}"""
+            {table.words.sql(text)} AS gold, {alt} AS gold_alt, {table.model} AS model,
+            {name if table.mapping.by_rater else rater} AS rater FROM {source}"""
 
     if len(table.gold) > MANY_COLUMNS:
         labels = select("stacked_name", "stacked", table.stacked(table.gold))
     else:
         labels = " UNION ALL ".join(
-            select(literal(name) if table.by_column else table.question, text, table.grid.relation)
-            for name, text in table.gold.items()
+            select(literal(name), text, table.grid.relation) for name, text in table.gold.items()
         )
+    if table.mapping.by_rater or "rater" in table.roles:
+        return with_majority(rows, f"FROM ({labels}) WHERE gold IS NOT NULL")
+    labels = f"SELECT * EXCLUDE (rater) FROM ({labels})"
     labelled = f"FROM ({labels}) WHERE gold IS NOT NULL"
     if not table.answered or "model" not in table.roles or table.options.model:
-        stored_alt = "gold_alt" if "gold_alt" in table.roles else ABSENT
+        stored_alt = "gold_alt" if "gold_alt" in table.roles or table.given.others else ABSENT
         return f"SELECT * EXCLUDE (model) REPLACE ({stored_alt} AS gold_alt) FROM ({labelled})"
     if rows.one_row_a_case or not repeats(table.grid, labels, "track, id, question"):
         return f"SELECT * EXCLUDE (model), [model] AS assigned FROM ({labelled})"
     return rows.staged(_merged(table, labels))
 
 
-def _other_gold(table: "Table") -> str:
+def _other_gold(table: Table) -> str:
     """Other accepted answers, spelled as the gold is: 2.0 among whole numbers is 2."""
-    alt = values.text_list(table.mapping.raw("gold_alt"))
+    alt = table.given.others or values.text_list(table.mapping.raw("gold_alt"))
     if "gold_alt" not in table.roles or table.words.yes_no:
         return alt
     listed = table.grid.fetch(f"DISTINCT unnest({alt})", f"ORDER BY 1 LIMIT {words.MOST_WORDS}")
@@ -47,7 +50,7 @@ def _other_gold(table: "Table") -> str:
     return f"list_transform({alt}, lambda other: {spelling.sql('other')})"
 
 
-def _merged(table: "Table", labels: str) -> str:
+def _merged(table: Table, labels: str) -> str:
     """A case's gold once, with the models of all its rows. Bits take far less memory than lists."""
     models = table.grid.distinct(table.model, most=63)
     gathered, assigned = "list(DISTINCT model)", "models"
@@ -60,6 +63,7 @@ def _merged(table: "Table", labels: str) -> str:
         return f"""
             SELECT g.*, {assigned} AS assigned FROM ({gold} FROM ({labels}) WHERE gold IS NOT NULL GROUP BY ALL) g
             JOIN (SELECT {case}, {gathered} AS models FROM ({labels}) GROUP BY ALL) m
-            ON g.track IS NOT DISTINCT FROM m.track AND g.id = m.id AND g.question = m.question"""
+            ON g.track IS NOT DISTINCT FROM m.track AND g.id = m.id AND g.question = m.question
+               AND g.label_set = m.label_set"""
     merged = f"{gold}, {gathered} AS models FROM ({labels}) GROUP BY ALL"
     return f"SELECT * EXCLUDE (models), {assigned} AS assigned FROM ({merged})"

@@ -2,15 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from cutline.importers import values
+from cutline.importers.columns.mapping import Mapping
 from cutline.importers.grid import fold
 from cutline.importers.values import NULL
 from cutline.policy.served import SLACK
-
-if TYPE_CHECKING:
-    from cutline.importers.mapping import Mapping
 
 _PREDICTION = re.compile(r"(top|y)?(pred(icted|iction)?)?(label|class|category)?|verdict|answer|choice|output|result")
 _COLUMNS_TRIED, _MOST_LABELS = 30, 1000
@@ -23,7 +20,7 @@ class TopLabel:
     certain: bool
 
 
-def top_label(mapping: "Mapping", score: str, scale: str) -> TopLabel | None:
+def top_label(mapping: Mapping, score: str, scale: str) -> TopLabel | None:
     """Among k labels the top probability is never under 1/k, and no threshold on it gives the label."""
     if scale not in ("probability", "percent", "logprob"):
         return None

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from cutline.importers import values
 from cutline.importers.cells import WIDE, as_list
-from cutline.importers.float32 import respelled_text
+from cutline.importers.columns.float32 import respelled_text
+from cutline.importers.columns.mapping import Mapping
+from cutline.importers.columns.times import read_times
 from cutline.importers.grid import Check, Grid, quoted, stage
-from cutline.importers.mapping import Mapping
 from cutline.importers.options import ImportOptions, mapped
-from cutline.importers.times import read_times
 from cutline.importers.values import ABSENT, NULL
 from cutline.schema.engine import identifier
 from cutline.schema.errors import InputError
@@ -23,7 +23,8 @@ _PAYLOADS = {
     "questions": "type, options",
     "steps": "action, picks, correct, risk, fallback_correct",
 }
-_UNITS = {"input_tokens": "tokens", "output_tokens": "tokens", "cost": r"\$|usd", "latency_ms": "ms"}
+_UNITS = dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"), "tokens")
+_UNITS |= {"cost": r"\$|usd", "latency_ms": "ms"}
 
 
 class Rows:
@@ -43,6 +44,17 @@ class Rows:
         self.lower = str(options.lower_is_positive) if options.scale == "raw" else ABSENT
         if not self.numbered:
             self.require("id", f"Give every row an id, or number the rows with {Option('map', 'id=')} (no column).")
+            self._check_rounding()
+
+    def _check_rounding(self) -> None:
+        """A spreadsheet shows a long number as 1.29964E+18, and saves what it shows."""
+        cut_short = rf"row <= 1000 AND regexp_full_match({self.id}, '\d\.\d{{1,9}}E\+(1[1-9]|2\d)')"
+        if self.grid.trimmed and (
+            found := self.grid.fetch(f"row, {self.id}", f"WHERE {cut_short} ORDER BY row LIMIT 1")
+        ):
+            problem = f"The id {found[0][1]!r} was rounded by a spreadsheet, and no longer names one case."
+            remedy = "Make the file again from the original, with the ids' column opened as text."
+            raise self.grid.error(problem, remedy, row=found[0][0])
 
     @cached_property
     def one_row_a_case(self) -> bool:
@@ -128,7 +140,9 @@ class Rows:
         """Those of the two that the file has. A case with several rows takes its earliest time."""
         mapping, found = self.mapping, {}
         if "time" in mapping.roles:
-            found["time"] = read_times(self.grid, mapping.text("time"), mapping.columns("time")[0])
+            found["time"] = read_times(
+                self.grid, mapping.text("time"), mapping.columns("time")[0], self.options.time_format
+            )
         if "weight" in mapping.roles:
             text, column, checks = mapping.raw("weight"), mapping.columns("weight")[0], list[Check]()
             scores = [self.grid.columns[name] for name in mapping.columns("score")]
@@ -204,8 +218,7 @@ def _clash(grid: Grid, table: str, rows: list[int], key: dict[str, object]) -> I
             "or, for repeats and epochs, the variant."
         ),
         "labels": (
-            f"Keep one, or import each labeller's rows with {Option('only', 'COLUMN=VALUE')} "
-            f"{Option('labels', 'NAME')}."
+            f"Keep one or, if several people labelled the case, name their column with {mapped('rater', 'COLUMN')}."
         ),
     }
     places = " and ".join(map(grid.place, rows))

@@ -5,11 +5,12 @@ from typing import Any
 
 from cutline.importers.files import stem
 from cutline.importers.grid import Grid, quoted
-from cutline.importers.names import original
+from cutline.importers.joining.names import original
 from cutline.importers.options import ImportOptions
 from cutline.schema.engine import literals
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
+from cutline.schema.wording import plural
 from cutline.store.batch import Batch
 from cutline.store.ledger import Import, Ledger
 
@@ -40,8 +41,8 @@ def replace_earlier(batch: Batch, uploads: Sequence[tuple[str, ImportOptions]]) 
     return list(found)
 
 
-def note_older_rows(batch: Batch, grid: Grid, options: ImportOptions) -> None:
-    """Call once the file is stored. An earlier one that it overlaps only in part leaves rows behind."""
+def check_older_rows(batch: Batch, before: Ledger, grid: Grid, options: ImportOptions) -> None:
+    """Call once the file is stored. An earlier one that it overlaps only in part would leave rows behind."""
     for record, file in files_in_force(batch.ledger):
         if record.number == batch.record.number or options.append or not _is_same_file(file, grid.name, options):
             continue
@@ -50,13 +51,15 @@ def note_older_rows(batch: Batch, grid: Grid, options: ImportOptions) -> None:
             continue
         first, last = file.get("sequences") or (0, batch.ledger.sequence)
         own = f"import = {record.number:d} AND sequence BETWEEN {first:d} AND {last:d}"
-        query = f"SELECT count(*) FROM {table} WHERE {own} AND track IN ({literals(file['tracks'])})"
+        view = "scored" if table == "answers" else table
+        query = f"SELECT count(*) FROM {view} WHERE {own} AND track IN ({literals(file['tracks'])})"
         [(left,)] = batch.fetch(query)
-        if 0 < left < file["rows"][table]:
-            grid.note(
-                "older_rows",
-                f"{left:,} {table} from import {record.number} of the same name are not in this one. They remain, and "
-                f"count in every figure. To drop them, import it with {Option('replace')}.",
+        [(had,)] = Batch(before, batch.record, batch.database, batch.scratch).fetch(query) if left else [(0,)]
+        if 0 < left < had:
+            raise grid.error(
+                f"Import {record.number}, of the same name, has {plural(left, table[:-1])} that this one lacks.",
+                f"If it takes that file's place, add {Option('replace')}. To keep those rows as well, add "
+                f"{Option('corrections')}.",
             )
 
 

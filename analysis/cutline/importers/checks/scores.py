@@ -1,13 +1,40 @@
-"""Warnings about a column of scores that reads without an error, but would give misleading figures."""
+"""A column of scores that reads without an error, but would give misleading figures."""
+
+from collections.abc import Sequence
 
 from cutline.importers import values
-from cutline.importers.grid import Grid
+from cutline.importers.grid import Check, Grid
+from cutline.policy.served import GRADE
+from cutline.schema.engine import literal
 from cutline.schema.options import Option
 
 #: Numbers that programs write for "no score".
 _SENTINELS = (-1, -9, -99, -999, -9999)
 #: Closer to 0 or 1 than this, a converted score may no longer differ from its neighbours.
 _EDGE = 1e-12
+
+
+def check_grades(grid: Grid, column: str, text: str, scale: str) -> None:
+    """4/5 and 4/10 are not one grade."""
+    top = (
+        f"CASE WHEN TRY_CAST({text} AS DOUBLE) IS NULL THEN nullif(regexp_extract({text}, {literal(GRADE)}, 2), '') END"
+    )
+    if scale == "raw" and len(tops := grid.distinct(top, most=2)) > 1:
+        problem = f"{column} is {{}}, where other grades are out of {tops[0]}."
+        grid.refuse([Check(f"{top} <> {literal(tops[0])}", text, problem, "Put all the grades on one scale.")])
+
+
+def check_inherited_scale(grid: Grid, numbers: Sequence[str], scale: str) -> None:
+    """A scale that is taken from an earlier file must not be put on what look like probabilities."""
+    if scale not in ("percent", "logit") or not numbers:
+        return
+    written = " UNION ALL ".join(f"SELECT written FROM ({select})" for select in numbers)
+    beyond = f"contains(written, '%') OR {values.number('written')} NOT BETWEEN 0 AND 1"
+    if not grid.connection.execute(f"FROM ({written}) WHERE {beyond} LIMIT 1").fetchall():
+        raise grid.error(
+            f"It continues a file whose scale is {scale}, but all its own numbers are from 0 to 1.",
+            f"Say what they are, with {Option('scale', 'probability')} or {Option('scale', scale)}.",
+        )
 
 
 def note_scores(grid: Grid, column: str, text: str, scale: str) -> None:

@@ -1,9 +1,12 @@
-"""The data files under a folder. A folder of hive partitions, such as `logs/date=2026-03-02/`, counts as one file."""
+"""The data files under a folder. Hive partitions, a Delta table and Spark's parts each count as one file."""
 
+from collections.abc import Callable
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
+from cutline.importers.formats import delta
 from cutline.schema.errors import InputError
 
 DATA_SUFFIXES = (
@@ -29,16 +32,26 @@ def data_files(path: Path) -> list[Path]:
         )
     if _is_partition(path.name):
         return [path]
-    return list(dict.fromkeys(_partitioned_folder(path, file) or file for file in found))
+    is_table = cache(_is_table)
+    return list(dict.fromkeys(_dataset_of(path, file, is_table) or file for file in found))
 
 
 def partitions(folder: Path) -> dict[Path, dict[str, str | None]]:
     """The files of a partitioned folder, each with the columns that its path gives it."""
     above = reversed(list(takewhile(_is_partition, reversed(folder.parts))))
     start, found = Path(*above), {}
+    root = folder.resolve().parents[len(start.parts) - 1] if start.parts else folder
+    if (root / delta.LOG).is_dir():
+        live = delta.live_files(root).items()
+        inside = ((file.resolve(), keys) for file, keys in live if file.resolve().is_relative_to(folder.resolve()))
+        return {folder / file.relative_to(folder.resolve()): keys for file, keys in inside}
+    if (root / ".hoodie").is_dir() or any(root.glob("metadata/*.metadata.json")):
+        problem = "This is an Iceberg or Hudi table, whose folder also holds rows that were deleted."
+        raise InputError(problem, remedy="Export the table's rows to Parquet, and import that.", file=str(folder))
+    is_table = _is_table(folder)
     for file in _under(folder):
         names = (start / file.relative_to(folder)).parts[:-1]
-        if names and _is_partition(names[0]):
+        if _is_partition(names[0]) if names else is_table:
             pairs = (map(unquote, name.split("=", 1)) for name in names if _is_partition(name))
             found[file] = {key: None if value in _NO_VALUE else value for key, value in pairs}
     return found
@@ -50,13 +63,14 @@ def dataset_name(folder: Path) -> str:
 
 
 def _under(folder: Path) -> list[Path]:
-    """Without hidden files and lock files."""
+    """Without hidden files, lock files, and folders such as Spark's `_temporary`, which hold no data."""
     return [
         file
         for file in sorted(folder.rglob("*"))
         if file.name.lower().endswith(_ENDINGS)
         and file.is_file()
-        and not any(part.startswith((".", "~$", "__MACOSX", "_delta_log")) for part in file.relative_to(folder).parts)
+        and not file.name.startswith((".", "~$", "_committed", "_started"))
+        and not any(part[0] in "._" and not _is_partition(part) for part in file.relative_to(folder).parts[:-1])
     ]
 
 
@@ -64,7 +78,15 @@ def _is_partition(name: str) -> bool:
     return name.find("=") > 0
 
 
-def _partitioned_folder(folder: Path, file: Path) -> Path | None:
-    names = file.relative_to(folder).parts[:-1]
-    plain = list(takewhile(lambda name: not _is_partition(name), names))
-    return folder.joinpath(*plain) if len(plain) < len(names) else None
+def _is_table(folder: Path) -> bool:
+    marks = (delta.LOG, "_SUCCESS", ".hoodie", "metadata/*.metadata.json", "part-00000*")
+    return any(next(folder.glob(mark), None) for mark in marks)
+
+
+def _dataset_of(folder: Path, file: Path, is_table: Callable[[Path], bool]) -> Path | None:
+    """The outermost folder above a file that is one table, if there is any."""
+    for name in file.relative_to(folder).parts:
+        if is_table(folder) or (_is_partition(name) and folder / name != file):
+            return folder
+        folder /= name
+    return None

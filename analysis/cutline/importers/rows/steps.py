@@ -1,8 +1,8 @@
 """Recorded agent steps: a proposal, the picks it rests on, and how it and the fallback fared."""
 
 from cutline.importers import values
+from cutline.importers.columns.mapping import Mapping
 from cutline.importers.grid import Check, parsed
-from cutline.importers.mapping import Mapping
 from cutline.importers.options import ImportOptions
 from cutline.schema.options import Option
 

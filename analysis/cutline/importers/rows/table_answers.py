@@ -1,26 +1,23 @@
 """The answers of a table: a score, a prediction with or without its probability, or one for each option."""
 
-from typing import TYPE_CHECKING
-
 from cutline.importers import values
 from cutline.importers.cells import MANY_COLUMNS, as_list, constant
-from cutline.importers.failures import NOT_REASONS
+from cutline.importers.checks.scores import check_grades, note_saturated_options, note_scores
+from cutline.importers.columns.words import Words, class_names
 from cutline.importers.grid import Check, quoted
 from cutline.importers.options import mapped
-from cutline.importers.score_checks import note_saturated_options, note_scores
+from cutline.importers.rows.failures import NOT_REASONS
+from cutline.importers.rows.tables import Table
 from cutline.importers.values import ABSENT, NULL, Distribution
 from cutline.schema.engine import literal
 from cutline.schema.options import Option
 from cutline.schema.tables import NO, YES
 
-if TYPE_CHECKING:
-    from cutline.importers.tables import Table
-
 _NO_OPTIONS = f"{ABSENT} AS options, {ABSENT} AS probabilities"
 
 
 class Answers:
-    def __init__(self, table: "Table") -> None:
+    def __init__(self, table: Table) -> None:
         self.table, self.rows, self.grid = table, table.rows, table.grid
         self.mapping, self.options, self.roles = table.mapping, table.options, table.roles
 
@@ -34,7 +31,7 @@ class Answers:
         shared = (
             f"{self.rows.key}, {literal(self.table.type)} AS type, {self.rows.request(fractions=fractions)}, "
             f"{confidence} AS confidence, {self.table.failure} AS failure, "
-            f"{mapping.text('error')} AS reason, {self.rows.lower} AS lower"
+            f"{mapping.text('error')} AS reason, {self.rows.lower} AS lower, {self.grid.answering} AS answering"
         )
         if "options" in self.roles:
             choice = self.table.words.sql(next(iter(self.table.predictions.values()), NULL))
@@ -49,9 +46,9 @@ class Answers:
         )
         reason = f"CASE WHEN NOT {values.among('lower(reason)', NOT_REASONS)} THEN reason ELSE 'no answer' END"
         return f"""
-            SELECT * EXCLUDE (usable, failure, reason) REPLACE ({kept}),
+            SELECT * EXCLUDE (usable, failure, reason, answering) REPLACE ({kept}),
                    CASE WHEN failure OR NOT usable THEN {reason} END AS error
-            FROM ({" UNION ALL ".join(selects)})"""
+            FROM ({" UNION ALL ".join(selects)}) WHERE answering"""
 
     def _by_answer_column(self, shared: str) -> list[str]:
         lead = "score" if "score" in self.roles else "prediction"
@@ -62,15 +59,24 @@ class Answers:
         if len(names) > 1 and False in questions:
             self.rows.constants.pop("model", None)
         if len(names) > MANY_COLUMNS and len(questions) == 1 and all(own.keys() == {lead} for own in cells.values()):
-            source = self.table.stacked({name: grid.columns[own[lead]] for name, own in cells.items()})
+            source = self.table.stacked(
+                {
+                    name: self._predicted(own[lead]) if lead == "prediction" else grid.columns[own[lead]]
+                    for name, own in cells.items()
+                }
+            )
             subject = self._subject("stacked_name", is_question=questions.pop(), several=True)
             return [self._answer(f"{shared}, {subject}", {lead: "stacked"}, source)]
         selects = []
         for name, own in cells.items():
             subject = self._subject(literal(name), is_question=self._is_question(name, names), several=len(names) > 1)
             texts = {role: grid.columns[column] for role, column in own.items()}
+            texts |= {"prediction": self._predicted(own["prediction"])} if "prediction" in own else {}
             selects.append(self._answer(f"{shared}, {subject}", texts, grid.relation))
         return selects
+
+    def _predicted(self, column: str) -> str:
+        return dict(zip(self.mapping.columns("prediction"), self.table.predictions.values(), strict=True))[column]
 
     def _beside(self, place: int, lead: str) -> dict[str, str]:
         """By role, the columns that make up one answer: those of the same name, or else in the same place."""
@@ -85,7 +91,12 @@ class Answers:
         """Several answer columns are questions if the gold columns have the same names, and otherwise models."""
         if self.mapping.by_metric or (self.table.by_column and name in self.table.gold):
             return True
-        if len(self.table.gold) > 1 and "question" not in self.roles and not self.options.question:
+        if (
+            self.table.by_column
+            and len(self.table.gold) > 1
+            and "question" not in self.roles
+            and not self.options.question
+        ):
             problem = f"There is gold for {quoted(self.table.gold)}, and no way to tell which {name!r} answers."
             raise self.grid.error(
                 problem, f"Add {Option('question')}, or use patterns such as gold=gold_* and score=score_*."
@@ -114,19 +125,20 @@ class Answers:
         self.rows.checks += [check for column, cell in numbers.items() for check in checks(cell, column)]
         for own in (own for own in answers if "score" in own):
             text = self._number_text(grid.columns[own["score"]])
+            check_grades(grid, own["score"], text, scale)
             note_scores(grid, own["score"], text, scale)
             if "prediction" in own and scale != "raw":
                 self._check_direction(
                     own,
                     values.probability(values.scaled(text, scale), scale),
-                    self.table.words.sql(self.mapping.cell(own["prediction"])),
+                    self.table.words.sql(self._predicted(own["prediction"])),
                 )
 
     def _answer(self, shared: str, cells: dict[str, str], source: str) -> str:
         """`cells` has the SQL for each of the answer's roles."""
         scale, choice, listed, p, raw = self.options.scale, ABSENT, _NO_OPTIONS, ABSENT, ABSENT
         if label := cells.get("prediction"):
-            choice = self.table.words.sql(label if self.grid.trimmed else values.trimmed(label))
+            choice = self.table.words.sql(label)
         usable = f"{choice} IS NOT NULL"
         if number := cells.get("score") or cells.get("top"):
             self.rows.numbers.append(f"SELECT {shared}, {self._number_text(number)} AS written FROM {source}")
@@ -134,11 +146,13 @@ class Answers:
         if "score" in cells:
             (p, raw), usable = values.score("number", scale), "number IS NOT NULL"
         elif "top" in cells:
-            share, usable = values.probability("number", scale), f"{usable} AND number IS NOT NULL"
+            share = values.probability("number", scale)
+            usable += "" if self.grid.optional_top else " AND number IS NOT NULL"
             if self.table.type == "noul":
                 p = f"CASE {choice} WHEN '{YES}' THEN {share} WHEN '{NO}' THEN {values.complement(share)} END"
             else:
-                listed = f"[{choice}] AS options, [{share}] AS probabilities"
+                known = "CASE WHEN number IS NOT NULL THEN [{}] END".format
+                listed = f"{known(choice)} AS options, {known(share)} AS probabilities"
         return (
             f"SELECT {shared}, {p} AS p, {raw} AS raw, {choice} AS choice, {listed}, {usable} AS usable FROM {source}"
         )
@@ -188,6 +202,8 @@ class Answers:
             )
         self.grid.refuse(self.rows.checks)
         self.rows.checks.clear()
+        if self.table.classes:
+            names = self._as_classes(names)
         if (cell := self.rows.score_text("cell", missing="'nan'")) != "cell":
             texts = f"list_transform({texts}, lambda cell: {cell})"
         texts = self._unless_failed(texts)
@@ -208,6 +224,14 @@ class Answers:
         usable = spread.usable + (f" AND {p} IS NOT NULL" if self.table.type == "noul" else "")
         answer = f"{p} AS p, {ABSENT} AS raw, {listed}, {usable} AS usable"
         return f"SELECT * EXCLUDE (names, texts, numbers), {answer} FROM {numbers}"
+
+    def _as_classes(self, names: str) -> str:
+        classes, found = self.table.classes, self.grid.fetch(f"DISTINCT unnest({names})", "ORDER BY 1 LIMIT 5000")
+        renamed = class_names(listed := [name for (name,) in found], classes)
+        if odd := [name for name in listed if renamed.get(name, name) not in classes]:
+            problem = f"The options {quoted(odd)} are none of the {len(classes)} classes."
+            raise self.grid.error(problem, f"Give {Option('classes')} a name for each option, in their order.")
+        return f"list_transform({names}, lambda name: {Words(renamed=renamed).sql('name')})"
 
     def _note_short_totals(self, spread: Distribution, numbers: str) -> None:
         if self.options.scale != "logit" and self.table.listed:

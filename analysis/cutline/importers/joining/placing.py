@@ -4,8 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from cutline.importers.grid import quoted
+from cutline.importers.joining.overlaps import COUNTER
 from cutline.importers.reading import Reading
-from cutline.importers.rows import unique
+from cutline.importers.rows.rows import unique
 from cutline.importers.values import different_gold
 from cutline.schema.engine import literal, literals
 from cutline.schema.options import Option
@@ -24,28 +25,29 @@ class Placement:
     homes: str | None = None
     loose: bool = False
     offset: dict[str, int] = field(default_factory=dict)  # added to row-number ids, by track
+    prefix: str = ""  # put before each id
     mixed: bool = False  # some rows name their track and others do not
 
 
 class Joiner:
-    """`numbered` are the tracks whose ids are row numbers, which say nothing about another file's ids."""
+    """`numbered` are the tracks whose ids are row numbers, which say nothing about another file's ids.
 
-    def __init__(self, batch: Batch, reading: Reading, *, numbered: Collection[str]) -> None:
+    `home` is the track of rows that have no other: that of the file's name, or of the file that it continues.
+    """
+
+    def __init__(self, batch: Batch, reading: Reading, *, home: str, numbered: Collection[str]) -> None:
         self.batch, self.reading, self.grid, self.numbered = batch, reading, reading.grid, numbered
         self.catalog = Catalog.of(Views(batch.ledger))
-        self.stem = self.grid.stem
+        self.home = home
 
-    def place(self, *, track: str | None, append: bool) -> Placement:
+    def place(self, *, track: str | None) -> Placement:
         mapping = self.reading.mapping
         named: list[str | None] = [track] if track or self.grid.count() else []
         if not track and "track" in mapping.roles:
             named = [name for (name,) in self.grid.fetch(f"DISTINCT {mapping.text('track')}", "ORDER BY 1")]
         tracks = tuple(name for name in named if name is not None)
         if None not in named or self.reading.numbered or mapping.kind == "steps":
-            tracks += (self.stem,) * (None in named)
-            return Placement(
-                self.stem, tracks, offset=self._last_numbers(tracks) if append and self.reading.numbered else {}
-            )
+            return Placement(track or self.home, tracks + (self.home,) * (None in named))
         trackless = f"{self.grid.relation} WHERE {mapping.text('track')} IS NULL"
         ids = f"SELECT DISTINCT {mapping.text('id')} AS id FROM {trackless}"
         if not tracks and {"labels", "answers"} <= self.reading.tables.keys():
@@ -54,7 +56,7 @@ class Joiner:
         return self._join_by_id(ids, tracks)
 
     def _matches(self, ids: str) -> str:
-        """A table of each of these ids with the tracks that hold it: as a case, an answer or a waiting label."""
+        """A table of each of these ids with the tracks that hold it: as a case, an answer, or a row that waits."""
         views = Views(self.batch.ledger)
 
         def held(table: str, rank: int, *, loose: bool) -> str:
@@ -65,10 +67,12 @@ class Joiner:
         sources += [held("answers", 1, loose=False)]
         if not self.reading.declares_cases:
             sources += [held("labels", 2, loose=True)]
+        if self.reading.mapping.kind == "table":
+            sources += [held("answers", 3, loose=True)]
         others = f"WHERE track NOT IN ({literals(self.numbered)})" if self.numbered else ""
         name = f"_matches_{self.batch.ledger.sequence}"
         self.batch.fetch(f"""
-            CREATE OR REPLACE TEMP TABLE {name} AS SELECT id, track, rank = 2 AS waits FROM (
+            CREATE OR REPLACE TEMP TABLE {name} AS SELECT id, track, rank >= 2 AS waits FROM (
                 SELECT id, track, min(rank) AS rank FROM ({" UNION ALL ".join(sources)}) SEMI JOIN ({ids}) USING (id)
                 {others} GROUP BY ALL)
             QUALIFY rank = min(rank) OVER (PARTITION BY id)""")
@@ -77,8 +81,8 @@ class Joiner:
     def _join_by_id(self, ids: str, named: tuple[str, ...]) -> Placement:
         matches = self._matches(ids)
         self.batch.fetch(
-            f"DELETE FROM {matches} WHERE track <> {literal(self.stem)} "
-            f"AND id IN (SELECT id FROM {matches} WHERE track = {literal(self.stem)})"
+            f"DELETE FROM {matches} WHERE track <> {literal(self.home)} "
+            f"AND id IN (SELECT id FROM {matches} WHERE track = {literal(self.home)})"
         )
         if several := self.batch.fetch(
             f"SELECT id, list(track ORDER BY track) FROM {matches} GROUP BY id HAVING count(*) > 1 ORDER BY id LIMIT 1"
@@ -87,21 +91,26 @@ class Joiner:
             row = self.grid.fetch("min(row)", f"WHERE {self.reading.mapping.text('id')} = {literal(case)}")[0][0]
             problem = f"The row names no track, and its id {case!r} is in several: {quoted(tracks)}."
             raise self.grid.error(problem, f"Say which with {Option('track')}.", row=row)
-        if self.reading.declares_cases and self._contradicts(matches):
-            self.batch.fetch(f"DELETE FROM {matches} WHERE track <> {literal(self.stem)}")
+        loose = not self.reading.declares_cases
+        if ("answers" in self.reading.tables or not loose) and self._contradicts(matches):
+            self.batch.fetch(f"DELETE FROM {matches} WHERE track <> {literal(self.home)}")
+            loose = False
+        if self.reading.declares_cases:
+            self.batch.fetch(f"UPDATE {matches} SET waits = false")
         joined = dict(self.batch.fetch(f"SELECT track, count(*) FROM {matches} GROUP BY 1 ORDER BY 1"))
         left = self.batch.fetch(f"SELECT count(*) FROM ({ids})")[0][0] - sum(joined.values())
-        loose = not self.reading.declares_cases
-        if left and loose and ("labels" not in self.reading.tables or joined):
-            message = f"{left:,} ids match no case yet. They are in the track {self.stem!r}"
+        # A table stays in one piece: a log's unlabelled rows are the traffic of its labelled ones.
+        home = next(iter(joined)) if len(joined) == 1 and self.reading.mapping.kind == "table" else self.home
+        if left and loose and joined and (home not in joined or "answers" not in self.reading.tables):
+            message = f"{left:,} ids match no case yet. They are in the track {home!r}"
             self.grid.note("waiting", f"{message} until cases with those ids arrive.")
-        tracks = tuple(dict.fromkeys([*named, *joined, *[self.stem] * bool(left)]))
-        return Placement(self.stem, tracks, matches if joined else None, loose, mixed=bool(named))
+        tracks = tuple(dict.fromkeys([*named, *joined, *[home] * bool(left)]))
+        return Placement(home, tracks, matches if joined else None, loose, mixed=bool(named))
 
     def _contradicts(self, matches: str) -> bool:
         """Whether another track's cases with these ids have other gold or text, and so are other cases."""
         tables, tests = self.reading.tables, []
-        elsewhere = f"(FROM {matches} WHERE track <> {literal(self.stem)})"
+        elsewhere = f"(FROM {matches} WHERE track <> {literal(self.home)})"
         if "labels" in tables:
             tests.append(f"""
                 SELECT o.track FROM ({tables["labels"]}) n JOIN {elsewhere} m USING (id)
@@ -111,27 +120,32 @@ class Joiner:
             tests.append(f"""
                 SELECT o.track FROM ({tables["cases"]}) n JOIN {elsewhere} m USING (id)
                 JOIN cases o ON o.track = m.track AND o.id = n.id WHERE trim(n.state) <> trim(o.state)""")
+        if "time" in self.reading.mapping.roles and "answers" in tables and "cases" in tables:
+            tests.append(f"""
+                SELECT o.track FROM ({tables["cases"]}) n JOIN {elsewhere} m USING (id)
+                JOIN cases o ON o.track = m.track AND o.id = n.id WHERE m.waits AND regexp_full_match(n.id, '{COUNTER}')
+                GROUP BY 1 HAVING avg((n.time <> o.time)::INT) > 0.5""")
         found = self.batch.fetch(f"SELECT track FROM ({' UNION ALL '.join(tests)}) LIMIT 1") if tests else []
         if found:
-            self._note_apart(f"its ids are in {found[0][0]!r} too, but with other gold or text")
+            self._note_apart(f"its ids are in {found[0][0]!r} too, but with other gold, text or times")
         return bool(found)
 
     def _note_apart(self, reason: str) -> None:
         self.grid.note(
-            "new_track", f"{reason}, so it is the track {self.stem!r}. To put it elsewhere, use {Option('track')}."
+            "new_track", f"{reason}, so it is the track {self.home!r}. To put it elsewhere, use {Option('track')}."
         )
 
     def _home_of_whole_file(self, ids: str) -> str:
         """A file with its own gold and answers joins a track only if it is plainly about the same cases."""
-        if self.stem in self.catalog.tracks or not self.catalog.tracks:
-            return self.stem
+        if self.home in self.catalog.tracks or not self.catalog.tracks:
+            return self.home
         matches, total = self._matches(ids), self.batch.fetch(f"SELECT count(*) FROM ({ids})")[0][0]
         counts = dict(self.batch.fetch(f"SELECT track, count(*) FROM {matches} GROUP BY 1 ORDER BY 1"))
         likely: list[str] = [track for track, count in counts.items() if count > total / 2]
         if len(likely) == 1:
             self.batch.fetch(f"DELETE FROM {matches} WHERE track <> {literal(likely[0])}")
             if self._contradicts(matches):
-                return self.stem
+                return self.home
             self.grid.note(
                 "joined",
                 f"its cases are those of {likely[0]!r}, which it joined. To keep it apart, use {Option('track')}.",
@@ -139,9 +153,9 @@ class Joiner:
             return likely[0]
         if counts:
             self._note_apart(f"some of its ids are in {quoted(counts)} too, but no one track has them all")
-        return self.stem
+        return self.home
 
-    def _last_numbers(self, tracks: tuple[str, ...]) -> dict[str, int]:
+    def last_numbers(self, tracks: tuple[str, ...]) -> dict[str, int]:
         ids = " UNION ALL ".join(f"SELECT track, id FROM {table}" for table in ("cases", "labels", "answers"))
         last = "coalesce(max(TRY_CAST(id AS BIGINT)), 0)"
         return dict(
@@ -178,7 +192,11 @@ class Joiner:
             select = unique(self.grid, table, select)
         if placement.offset:
             added = " ".join(f"WHEN {literal(track)} THEN {last}" for track, last in placement.offset.items())
-            select = f"SELECT * REPLACE ((row + CASE track {added} ELSE 0 END)::VARCHAR AS id) FROM ({select})"
+            counted_on = f"coalesce((TRY_CAST(id AS BIGINT) + CASE track {added} ELSE 0 END)::VARCHAR, id)"
+            select = f"SELECT * REPLACE ({counted_on} AS id) FROM ({select})"
+        if placement.prefix:
+            key = "task" if table == "steps" else "id"
+            select = f"SELECT * REPLACE ({literal(placement.prefix)} || {key} AS {key}) FROM ({select})"
         if table in ("questions", "labels", "answers"):
             select = self._with_questions(placement, select)
         if not placement.homes and not placement.mixed:

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from cutline.importers.case_ids import id_like, tells_rows_apart
+from cutline.importers.columns.case_ids import id_like, tells_rows_apart
+from cutline.importers.columns.mapping import Mapping
 from cutline.importers.grid import fold
-from cutline.importers.mapping import Mapping
 from cutline.importers.options import ImportOptions, mapped
 from cutline.importers.reading import Reading
 from cutline.schema.engine import literal
-from cutline.schema.options import Action
+from cutline.schema.options import Action, Option
 from cutline.store.batch import Batch
 
 _COLUMNS_TRIED = 30
@@ -22,9 +22,10 @@ def rejoined(
     """The mapping to read the file with instead, if any. `earlier` are the files that the track already has."""
     mapping = reading.mapping
     guessed = mapping.guessed_id
-    if not earlier or options.append or "id" in mapping.stated or not (guessed or reading.numbered):
+    if not earlier or options.append or options.ids_of or "id" in mapping.stated or not (guessed or reading.numbered):
         return None
-    if guessed and any(fold(file.get("guessed_id") or "") == fold(guessed) for file in earlier):
+    named_by = [file["guessed_id"] for file in earlier if file.get("guessed_id")]
+    if guessed and any(fold(name) == fold(guessed) or ("+" in name and "+" in guessed) for name in named_by):
         return None
     shared = _shared_columns(batch, mapping, track)
     for column, held in shared.items():
@@ -34,14 +35,29 @@ def rejoined(
         return replace(
             mapping, roles={role: own for role, own in mapping.roles.items() if role != "id"}, guessed_id=None
         )
-    named_by = next(filter(None, (file.get("guessed_id") for file in earlier)), None)
+    if reading.numbered:
+        _check_order(batch, mapping, shared, track)
     if reading.numbered and named_by and not {"labels", "answers"} <= reading.tables.keys():
         raise mapping.grid.error(
-            f"Its rows have no ids, and the cases of {track!r} are named by {named_by!r}.",
+            f"Its rows have no ids, and the cases of {track!r} are named by {named_by[0]!r}.",
             f"Give it that column. To join the files by position instead, take the earlier one back with {Action.UNDO} "
             f"and import both with {mapped('id')} (no column).",
         )
     return None
+
+
+def _check_order(batch: Batch, mapping: Mapping, shared: dict[str, str], track: str) -> None:
+    """An id that repeats cannot join two files, but it shows when their rows are in different orders."""
+    for column in id_like(shared):
+        held = f"SELECT id AS held_id, {shared[column]} AS held_key FROM cases WHERE track = {literal(track)}"
+        query = f"FROM {mapping.grid.relation} JOIN ({held}) ON held_id = row::VARCHAR"
+        [(row,)] = batch.fetch(f"SELECT min(row) {query} WHERE trim(held_key) <> {mapping.cell(column)}")
+        if row:
+            raise mapping.grid.error(
+                f"It has no ids, and its {column!r} is not that of the same row in {track!r}.",
+                f"Give both files a column that names each case once. For new cases, add {Option('append')}.",
+                row=row,
+            )
 
 
 def check_counting(batch: Batch, reading: Reading, options: ImportOptions, track: str) -> None:
@@ -64,7 +80,7 @@ def _shared_columns(batch: Batch, mapping: Mapping, track: str) -> dict[str, str
     """For each of the file's columns that the track's cases have too, SQL for it over `cases`."""
     query = f"SELECT DISTINCT unnest(map_keys(slices)) FROM cases WHERE track = {literal(track)}"
     slices = {fold(name): f"slices[{literal(name)}]" for (name,) in batch.fetch(query)}
-    own = [mapping.guessed_id] if mapping.guessed_id else list(mapping.unused())
+    own = mapping.columns("id") if mapping.guessed_id else list(mapping.unused())
     shared = {name: slices[fold(name)] for name in id_like(own) if fold(name) in slices}
     if not mapping.guessed_id:
         shared |= dict.fromkeys(mapping.columns("state"), "state")
@@ -102,6 +118,14 @@ def _join_on(batch: Batch, mapping: Mapping, column: str, held: str, track: str)
         )
     grid.note("joined_on", f"{matched:,} of its {rows:,} cases joined those of {track!r} by {column!r}.")
     joined = f"coalesce(held_id, {literal(column + ' ')} || {f'left(md5({text}), 16)' if held == 'state' else text})"
-    relation = f"(SELECT * EXCLUDE (held_key), {joined} AS joined_id FROM {grid.relation} {lookup})"
-    other = replace(grid, relation=relation, columns=grid.columns | {_JOINED: "joined_id"})
-    return replace(mapping, grid=other, roles=mapping.roles | {"id": {_JOINED: _JOINED}}, guessed_id=None)
+    return replace(with_ids(mapping, joined, lookup), guessed_id=None)
+
+
+def with_ids(mapping: Mapping, ids: str, lookup: str) -> Mapping:
+    """The mapping with other ids: SQL over the grid and the table that `lookup` joins to it."""
+    grid = mapping.grid
+    relation = f"(SELECT own.*, {ids} AS joined_id FROM {grid.relation} own {lookup})"
+    other = replace(
+        grid, relation=relation, columns=grid.columns | {_JOINED: "joined_id"}, hidden=grid.hidden | {_JOINED}
+    )
+    return replace(mapping, grid=other, roles=mapping.roles | {"id": {_JOINED: _JOINED}})

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from itertools import combinations
 
+from cutline.importers.cells import as_list
+from cutline.importers.columns.mapping import Mapping
 from cutline.importers.grid import fold
 from cutline.importers.options import mapped
 from cutline.importers.values import NULL
-
-if TYPE_CHECKING:
-    from cutline.importers.mapping import Mapping
 
 _ID = re.compile(r"(?i:(.*[ _.-])?(u?u?id|guid)|key|\.row)|.*[a-z](ID|Id)")
 #: Tried first, in this order: the names that other tools give to the case.
@@ -19,6 +18,9 @@ _OTHER_THING = re.compile(
     "user|customer|client|account|merchant|author|annotator|labell?er|worker|session|conversation|thread|group|parent|"
     "model|run|experiment|project|tenant|org|class|label|category|fold|batch|version|device|card|product|store"
 )
+#: In retrieval, one of each names the case.
+_QUERY = re.compile(r"(query|question|topic|q)id|query")
+_DOCUMENT = re.compile(r"(doc|document|passage|chunk|corpus|d|p)id|docno|doc|document|passage")
 _EPOCH = re.compile(r"(epoch|repeat|repetition|rep|trial|attempt|rollout|seed|run)(id|idx|index|no|number)?")
 #: Rows are taken for repeats if at least this share of them follows another of its kind, and each kind is this small.
 _REPEATED_SHARE, _MOST_REPEATS = 0.2, 32
@@ -30,14 +32,58 @@ def id_like(columns: Iterable[str]) -> list[str]:
     return sorted(found, key=lambda name: _USUAL.index(fold(name)) if fold(name) in _USUAL else len(_USUAL))[:5]
 
 
-def tells_rows_apart(mapping: "Mapping", column: str) -> bool:
-    """Whether every row has a value, and no two that are about the same question, model and variant share one."""
-    text = mapping.cell(column)
-    key = ", ".join([text, *map(mapping.text, ("track", "question", "model", "variant"))])
+def in_key_order(columns: Iterable[str]) -> list[str]:
+    """The query first, so that files that order or name the columns differently give the same ids."""
+    return sorted(columns, key=lambda name: (not _QUERY.fullmatch(fold(name)), fold(name)))
+
+
+def settle_id(mapping: Mapping, rater: str | None) -> None:
+    """Guess the id, if the file has none. `rater` takes its role if a case has several rows that it tells apart."""
+    roles = mapping.roles
+    if rater:
+        roles["rater"] = {rater: rater}
+    if "id" not in {*roles, *mapping.stated}:
+        _guess_id(mapping, rated=bool(rater))
+    if rater:
+        case = ", ".join(map(mapping.text, ("id", "track", "question")))
+        several = f"count(DISTINCT hash({case}, {mapping.cell(rater)})) > count(DISTINCT hash({case}))"
+        if "id" not in roles or not mapping.grid.fetch(several)[0][0]:
+            del roles["rater"]
+
+
+def _guess_id(mapping: Mapping, *, rated: bool) -> None:
+    grid, free = mapping.grid, list(mapping.unused())
+    likely = id_like(free)
+    pair = [
+        names[0]
+        for pattern in (_QUERY, _DOCUMENT)
+        if (names := sorted((name for name in free if pattern.fullmatch(fold(name))), key=lambda n: n not in likely))
+    ]
+    keys = [[name] for name in likely if len(pair) < 2 or name not in pair]
+    keys = [pair, *keys] if len(pair) == 2 else keys
+    keys += [in_key_order(two) for two in combinations(likely[:3], 2)]
+    if rated:  # an id of the row's own, such as annotation_id, would keep a case's raters apart
+        keys.sort(key=lambda key: not grid.fetch(f"count(DISTINCT {mapping.key(key)}) < count(*)")[0][0])
+    if key := next((key for key in keys if tells_rows_apart(mapping, *key)), None):
+        mapping.guessed_id, mapping.roles["id"] = "+".join(key), {column: column for column in key}
+    elif likely and grid.fetch(f"count(DISTINCT {grid.columns[likely[0]]}) > 0.75 * count(*)")[0][0]:
+        whole_rows = f"count(DISTINCT hash({as_list(grid.columns.values())}))"
+        if grid.fetch(f"{whole_rows} = count(DISTINCT {mapping.cell(likely[0])})")[0][0]:  # the repeats are copies
+            mapping.guessed_id, mapping.roles["id"] = likely[0], {likely[0]: likely[0]}
+            return
+        advice = f"If it names the case, add {mapped('id', likely[0])}."
+        message = f"{likely[0]!r} is empty or repeats in some rows, so the rows are numbered. {advice}"
+        grid.note("id_not_unique", message)
+
+
+def tells_rows_apart(mapping: Mapping, *columns: str) -> bool:
+    """Whether every row has a value, and no two of the same question, model, variant and rater share one."""
+    text = mapping.key(list(columns)) if len(columns) > 1 else mapping.cell(columns[0])
+    key = ", ".join([text, *map(mapping.text, ("track", "question", "model", "variant", "rater", "label_set"))])
     return bool(mapping.grid.fetch(f"count({text}) = count(*) AND count(DISTINCT hash({key})) = count(*)")[0][0])
 
 
-def epoch_column(mapping: "Mapping") -> str | None:
+def epoch_column(mapping: Mapping) -> str | None:
     """A column such as `epoch` whose few values each have as many rows as the others."""
     for name, text in mapping.unused().items():
         if _EPOCH.fullmatch(fold(name)):
@@ -47,7 +93,7 @@ def epoch_column(mapping: "Mapping") -> str | None:
     return None
 
 
-def repeated_cases(mapping: "Mapping") -> str | None:
+def repeated_cases(mapping: Mapping) -> str | None:
     """What shows that separate cases are repeats of one, and how to group them; None if nothing does."""
     if "group" in mapping.roles or mapping.kind == "steps":
         return None
@@ -74,5 +120,5 @@ def repeated_cases(mapping: "Mapping") -> str | None:
     return None
 
 
-def _shares_ids(mapping: "Mapping") -> bool:
-    return "id" in mapping.roles and not tells_rows_apart(mapping, mapping.columns("id")[0])
+def _shares_ids(mapping: Mapping) -> bool:
+    return "id" in mapping.roles and not tells_rows_apart(mapping, *mapping.columns("id"))

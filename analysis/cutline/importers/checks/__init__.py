@@ -1,0 +1,1 @@
+"""What reads without an error, but would give a wrong figure."""

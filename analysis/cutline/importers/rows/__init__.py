@@ -1,0 +1,1 @@
+"""From mapped columns to the rows of the stored tables."""
