@@ -7,6 +7,7 @@ from cutline.importers.formats.reply_labels import find_label, label_shares, pla
 from cutline.importers.formats.tool import Record, Row, Tool, dig, has, whole, without
 from cutline.importers.grid import Grid, Wanted, quoted
 from cutline.importers.values import NO_WORDS, YES_WORDS, is_yes_no
+from cutline.schema.chat_replies import billed, with_provider
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 
@@ -19,7 +20,6 @@ _USAGE = {
     "input_tokens": (["prompt_tokens"], ["input_tokens"]),
     "output_tokens": (["completion_tokens"], ["output_tokens"]),
     "cached_tokens": (["prompt_tokens_details", "cached_tokens"], ["input_tokens_details", "cached_tokens"]),
-    "cost": (["cost"], ["cost"]),
 }
 _MOST_LABELS = 200
 
@@ -67,6 +67,7 @@ class OpenAI(Tool):
         fields = without(record, "response", "custom_id", "error", *(_REPLY if body is record else ()))
         is_own_id = not str(record.get("id")).startswith(("batch_req", "chatcmpl", "modr", "resp_"))
         roles = {"id": record.get("custom_id", record.get("id") if is_own_id else None), "version": dig(body, "model")}
+        roles["version"] = with_provider(roles["version"], body or {})
         fields.pop("id", None)
         error = record.get("error") or dig(record, "response", "body", "error") or dig(record, "response", "error")
         if error or body is None or status not in (None, 200):
@@ -74,6 +75,7 @@ class OpenAI(Tool):
             yield Row(fields, roles | {"error": str(reason)})
         elif "choices" in body or "output" in body:
             usage = {role: dig(body, "usage", *paths["choices" not in body]) for role, paths in _USAGE.items()}
+            usage["cost"] = billed(body.get("usage"))
             if isinstance(gold := record.get("gold"), str):
                 self._see(plain(gold))
             yield Row(fields, roles | usage | self._answer(body))
@@ -102,11 +104,13 @@ class OpenAI(Tool):
         self._see(span.label)
         if not tokens:
             return {"prediction": span.label}
-        shares = label_shares(tokens, span, self.known)
-        yes, no = (sum(shares.get(word, 0.0) for word in words) for words in (YES_WORDS, NO_WORDS))
-        if not any(token.get("top_logprobs") for token in tokens):  # only the chosen token's is known
-            yes, no = yes or (no and 1 - no), no or (yes and 1 - yes)
-        return {"options": shares, "score": min(round(yes / (yes + no), 12), 1.0) if yes + no >= 0.5 else None}
+        listed = label_shares(tokens, span, self.known)
+        shares = dict(listed.tokens)
+        sides = [sum(shares.get(word, 0.0) for word in words) for words in (YES_WORDS, NO_WORDS)]
+        yes, no = listed.completed(sides)
+        unlisted = sorted(self.known - shares.keys())
+        shares |= zip(unlisted, listed.completed([0.0] * len(unlisted)), strict=True)
+        return {"options": shares, "score": min(round(yes / (yes + no), 12), 1.0) if sum(sides) >= 0.5 else None}
 
     def learn(self) -> bool:
         """Labels other than yes and no may take several tokens, so they have to be known beforehand."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cutline.importers.formats.tool import MARKS, Record
 from cutline.importers.values import is_yes_no
+from cutline.schema.chat_replies import Candidates
 
 _KEYS = "answer|verdict|label|decision|classification|class|category|result|judge?ment|grade|rating|score"
 _STATED = re.compile(rf"\b(?:{_KEYS})\b[\s*\"']*(?:[:=>]|is\b)[\s:*\"'`\[]*([^\W_][\w-]*)", re.IGNORECASE)
@@ -74,23 +75,24 @@ def _json_field(reply: str, begin: int) -> Span | None:
     return None
 
 
-def label_shares(tokens: Sequence[Record], span: Span, known: Collection[str]) -> dict[str, float]:
-    """Candidates are tokens: one that begins just one of the labels stands for it, and spellings add up."""
+def label_shares(tokens: Sequence[Record], span: Span, known: Collection[str]) -> Candidates:
+    """The listed words. A host lists tokens: one that begins just one label stands for it, and spellings add up."""
     labels, shares = {*known, span.label}, defaultdict[str, float](float)
-    end, begun, mass = 0, "", 1.0
+    end, begun, mass, ceiling = 0, "", 1.0, 0.0
     for token in tokens:
         end += len(token["token"])
         if end <= span.start:
             continue
-        for candidate in token.get("top_logprobs") or [token]:
-            word = plain(begun + candidate["token"])
-            if word and candidate["token"] != token["token"] and candidate["logprob"] is not None:
+        listed = Candidates.at(token)
+        ceiling = max(ceiling, mass * listed.ceiling)
+        for text, share in listed.tokens:
+            if (word := plain(begun + text)) and text != token["token"]:
                 fitting = [label for label in labels if label.startswith(word) and not word.isdecimal()]
-                shares[fitting[0] if len(fitting) == 1 else word] += mass * math.exp(float(candidate["logprob"]))
+                shares[fitting[0] if len(fitting) == 1 else word] += mass * share
         if token["logprob"] is None:
-            return shares
+            return Candidates(tuple(shares.items()), ceiling)
         begun, mass = begun + token["token"], mass * math.exp(float(token["logprob"]))
         if end >= span.start + len(span.label) or sum(label.startswith(plain(begun)) for label in labels) < 2:
             break
     shares[span.label] += mass
-    return shares
+    return Candidates(tuple(shares.items()), ceiling)
