@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from cutline.importers.importing import import_frame
-from cutline.policy.combined import slice_key
+from cutline.policy.presets import slice_key
 from cutline.rules.combined import any_rule, sliced_rule
 from cutline.rules.goals import Goal
 from cutline.rules.kind import Thresholds

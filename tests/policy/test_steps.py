@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from cutline.policy import Model, Policy, PolicyError, Rule
@@ -20,7 +22,7 @@ def test_a_pick_on_the_threshold_runs_and_a_risk_on_it_holds():
 
 @pytest.mark.parametrize("effect", ["write", " Write "])
 def test_no_policy_lets_a_write_run(effect):
-    loose = policy(dict.fromkeys(GATE, -1.0), options={"approval": False, "approve_writes": False})
+    loose = Policy((replace(policy(dict.fromkeys(GATE, 0.0)).rules[0], options={"approval": False}),))
     assert loose.decide(step(p=1.0, effect=effect, risk=0.0)).action == "approve"
     held = policy().decide(step(p=0.1, effect=effect))
     assert held.action == "hold" and "needs approval" in held.reason

@@ -127,10 +127,9 @@ def test_any_of_shows_what_each_detector_alone_catches(workspace, cases):
     assert policy.decide({"m": 0}).cautious and not policy.decide({"m": 1}).cautious
 
 
-def test_a_new_kind_needs_the_second_version_of_the_format(workspace, cases):
+def test_a_combined_rule_fits_the_schema(workspace, cases):
     cutline(workspace, "band", "--track", "t", "--allow-below", 0.2, "--block-from", 0.8, "--save")
     document = export(workspace).to_json()
-    assert document["version"] == 2
     with pytest.raises(PolicyError, match="version"):
         Policy.from_json(document | {"version": 99})
 

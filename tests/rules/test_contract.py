@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from cutline.policy import Policy
-from cutline.policy.kinds import KINDS as TWINS
+from cutline.policy.presets import KINDS as TWINS
 from cutline.rules.choice import Choice, out_of_reach, tuned
 from cutline.rules.combined import any_rule, sliced_rule
 from cutline.rules.export import export, policy_schema

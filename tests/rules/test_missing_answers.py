@@ -97,4 +97,4 @@ def test_a_cascade_with_a_positive_class_is_judged_on_that_class_as_its_policy_d
             right.append(((first if first.action == "accept" else last).answer == "a") == (case["gold"]["q"] == "a"))
     whole = cascade(raw.workspace, Selection("tools"), models=["small", "large"], threshold=0.6)
     assert result.accuracy.count == sum(right) > whole.accuracy.count
-    assert (policy.version, Policy((whole.rule(),)).version) == (2, 1)
+    assert policy.rules[0].options["one_against_rest"] and "one_against_rest" not in whole.rule().options

@@ -52,7 +52,7 @@ def test_the_runtime_flags_the_same_cases(both, positive, flagged):
     policy = Policy.from_json(document)
     decisions = [policy.decide(float(value)) for value in distance(P)]
     assert [(d.action == "flag", d.value) for d in decisions] == list(zip(flagged, distance(P), strict=True))
-    assert (result.in_sample.tp + result.in_sample.fp, document["version"]) == (flagged.sum(), 2)
+    assert (result.in_sample.tp + result.in_sample.fp, document["version"]) == (flagged.sum(), 3)
     assert policy.decide({"noul": "inf"}).cautious
     document["rules"][0]["options"]["reading"]["t"]["raw"]["d"] = "higher"
     assert Policy.from_json(document).rules[0].edited

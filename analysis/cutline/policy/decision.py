@@ -1,13 +1,12 @@
-"""What a rule decides, and the two rules that compare one value with one threshold."""
+"""What a rule is asked and what it decides, and how it reads a response."""
 
-from collections.abc import Callable
 from numbers import Real
 from typing import Any, NamedTuple
 
 from .fields import PolicyError
 from .rule import DIRECTIONS, Model, Rule
 from .served import Unusable
-from .signals import PLAIN, Answer, Reading, read_answer, served_version, signal_value, unwrap
+from .signals import PLAIN, Answer, Reading, read_answer, served_version, unwrap
 
 
 class Decision(NamedTuple):
@@ -27,14 +26,6 @@ class Request(NamedTuple):
     model: str | None
     allow_new_versions: bool
     slice: object = None
-
-
-class Kind(NamedTuple):
-    decide: Callable[[Rule, Request], Decision]  # may raise Unusable
-    cautious_action: str
-    problem: Callable[[Rule], str | None]  # what, if anything, makes a rule of this kind unfit to run
-    version: Callable[[Rule], int] = lambda rule: 1  # the oldest version of the format whose runtime runs it rightly
-    on_trial: bool = True  # its first model's answer to one question is enough to show a decision
 
 
 def check_version(version: str | None, model: Model, request: Request) -> None:
@@ -68,13 +59,6 @@ def check_scope(rule: Rule, request: Request) -> None:
             raise Unusable(f"the rule is for {field} {' or '.join(values)}, not {value!r:.40}")
 
 
-def measure(rule: Rule, request: Request, model: Model | None = None) -> tuple[float, str | None]:
-    """The rule's signal in its own units, and any prediction, from a response of `model` (by default the first)."""
-    answer = answer_of(rule, request, model or rule.models[0])
-    value = signal_value(answer, rule.signal, asked(rule, request.track)[2], rule.calibrator)
-    return sign_of(rule, request.track, model) * value + 0.0, answer.prediction if answer.raw is None else None
-
-
 def sign_of(rule: Rule, track: str | None, model: Model | None = None) -> int:
     """-1 where a model's score reaches a threshold by being at or below it; otherwise 1."""
     if rule.calibrator or rule.signal != "score" or not (raw := reading_of(rule, track, model or rule.models[0]).raw):
@@ -83,7 +67,6 @@ def sign_of(rule: Rule, track: str | None, model: Model | None = None) -> int:
 
 
 def answer_of(rule: Rule, request: Request, model: Model) -> Answer:
-    check_scope(rule, request)
     question, question_type, _ = asked(rule, request.track)
     reading = reading_of(rule, request.track, model)
     body = unwrap(_as_response(request.response, question))
@@ -135,29 +118,3 @@ def compare(signal: str, value: float, threshold: float | None, sign: int = 1) -
         return False, "the rule's threshold is never reached"
     reached, (within, beyond) = sign * value >= sign * threshold, (">=", "<") if sign > 0 else ("<=", ">")
     return reached, f"{signal} {value} {within if reached else beyond} {threshold}"
-
-
-def missing_threshold(rule: Rule, names: tuple[str, ...]) -> str | None:
-    return next((f"it has no threshold named {name!r}" for name in names if name not in rule.thresholds), None)
-
-
-def unfit(rule: Rule, thresholds: tuple[str, ...], *, on_score: bool) -> str | None:
-    """Why a rule cannot run as a kind that has these thresholds, on the score or else on a confidence signal."""
-    if missing := missing_threshold(rule, thresholds):
-        return missing
-    if on_score != (rule.signal == "score"):
-        return f"a {rule.kind} rule cannot use the signal {rule.signal!r}"
-    return "it has no positive class" if on_score and rule.positive is None and "by_track" not in rule.options else None
-
-
-def one_threshold(name: str, reached_action: str, other_action: str, *, cautious_action: str) -> Kind:
-    def decide(rule: Rule, request: Request) -> Decision:
-        value, prediction = measure(rule, request)
-        reached, reason = compare(rule.signal, value, rule.thresholds[name], sign_of(rule, request.track))
-        return Decision(reached_action if reached else other_action, reason, rule.name, value, prediction)
-
-    return Kind(decide, cautious_action, lambda rule: unfit(rule, (name,), on_score=rule.signal == "score"))
-
-
-FLAG = one_threshold("flag", "flag", "pass", cautious_action="flag")
-ACCEPT = one_threshold("accept", "accept", "hold", cautious_action="hold")

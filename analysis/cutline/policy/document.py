@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NoReturn
 
+from .deciding import decide
 from .decision import Decision, Request
-from .fields import PolicyError, typed
-from .kinds import KINDS
+from .fields import PolicyError, only, typed
 from .rule import Rule
-from .served import Unusable
+from .upgrades import upgraded
+from .validation import problems, slips
 
-FORMAT, VERSION = "cutline-policy", 2
+FORMAT, VERSION = "cutline-policy", 3
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,7 @@ class Policy:
     def __post_init__(self) -> None:
         names: set[str] = set()
         for rule in self.rules:
-            if rule.kind not in KINDS:
-                known = ", ".join(KINDS)
-                raise PolicyError(f"Rule {rule.name!r} has the unknown kind {rule.kind!r}. This version runs {known}.")
-            problem = "another rule has its name" if rule.name in names else KINDS[rule.kind].problem(rule)
-            if problem:
-                raise PolicyError(f"Rule {rule.name!r} cannot be run: {problem}.")
+            _refuse(rule, "another rule has its name" if rule.name in names else next(problems(rule), None))
             names.add(rule.name)
 
     def __repr__(self) -> str:
@@ -54,7 +50,7 @@ class Policy:
         """
         chosen = self.rule(rule, track=track, question=question, kind=kind, model=model)
         if (scores := _as_scores(response)) is None:
-            return run(chosen, Request(response, track, model, allow_new_versions, slice))
+            return decide(chosen, Request(response, track, model, allow_new_versions, slice))
         return self.decide_all(
             scores, rule=chosen.name, track=track, model=model, allow_new_versions=allow_new_versions, slice=slice
         )
@@ -77,7 +73,7 @@ class Policy:
         if len(slices) != len(given):
             raise PolicyError(f"There are {len(given)} responses and {len(slices)} slices.")
         return [
-            run(chosen, Request(response, track, model, allow_new_versions, own))
+            decide(chosen, Request(response, track, model, allow_new_versions, own))
             for response, own in zip(given, slices, strict=True)
         ]
 
@@ -112,8 +108,8 @@ class Policy:
 
     @property
     def version(self) -> int:
-        """The oldest version of the format that holds these rules, so that an older runtime refuses only if it must."""
-        return max((2 if rule.raw else KINDS[rule.kind].version(rule) for rule in self.rules), default=1)
+        """That of the file format that it is written in."""
+        return VERSION
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": self.version, "rules": [rule.to_json() for rule in self.rules]}
@@ -139,7 +135,16 @@ class Policy:
             found = document.get("version")
             problem = f"This policy has version {found!r}, and this Cutline reads up to {VERSION}."
             raise PolicyError(f"{problem} Upgrade Cutline.")
-        return cls(tuple(map(Rule.from_json, typed(document.get("rules"), list, "rules"))))
+        only(document, ("format", "version", "rules"), "A policy")
+        records = typed(document.get("rules"), list, "rules")
+        policy = cls(tuple(map(Rule.from_json if document["version"] == VERSION else read_rule, records)))
+        for rule, record in zip(policy.rules, records, strict=True):
+            _refuse(rule, next(slips(rule), None))
+            if document["version"] == VERSION and record.get("table") != (rule.table and rule.table.to_json()):
+                _refuse(
+                    rule, "its table is not that of its kind and options, so runtimes would differ. Export it again"
+                )
+        return policy
 
     @classmethod
     def loads(cls, text: str | bytes) -> "Policy":
@@ -160,12 +165,15 @@ class Policy:
             raise PolicyError(f"{path}: {error}") from error
 
 
-def run(rule: Rule, request: Request) -> Decision:
-    runner = KINDS[rule.kind]
-    try:
-        return runner.decide(rule, request)
-    except Unusable as cause:
-        return Decision(runner.cautious_action, str(cause), rule.name, cautious=True)
+def read_rule(record: object) -> Rule:
+    """A rule as any release saved it."""
+    rule = Rule.from_json(record)
+    return rule if isinstance(record, dict) and "table" in record else upgraded(rule)
+
+
+def _refuse(rule: Rule, problem: str | None) -> None:
+    if problem:
+        raise PolicyError(f"Rule {rule.name!r} cannot be run: {problem}.")
 
 
 def _as_scores(given: Any) -> list[object] | None:

@@ -29,3 +29,9 @@ def number(value: object, what: str) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300 or math.isnan(value):
         raise PolicyError(f"{what} must be a finite number, not {value!r:.60}.")
     return float(value)
+
+
+def only(record: dict[str, Any], known: tuple[str, ...], what: str) -> None:
+    """A misspelt field would otherwise be passed over, and its default taken."""
+    if unknown := [key for key in record if key not in known]:
+        raise PolicyError(f"{what} has the unknown field {unknown[0]!r:.40}. It may have: {', '.join(known)}.")

@@ -2,13 +2,16 @@
 
 import json
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 from .calibrator import Calibrator
-from .fields import PolicyError, number, text_or_none, texts, typed
+from .fields import PolicyError, number, only, text_or_none, texts, typed
+from .presets import PRESETS, Shape
 from .served import SCALES
 from .signals import SIGNALS
+from .table import Table
 
 #: In JSON, the threshold that nothing reaches: flag nothing, accept nothing. In Python it is None.
 NEVER = "never"
@@ -16,12 +19,12 @@ NEVER = "never"
 DIRECTIONS = {"higher": 1, "lower": -1}
 _SLIM_FIELDS = (
     *("name", "kind", "tracks", "question", "question_type", "where", "models"),
-    *("positive", "signal", "calibrator", "thresholds", "options"),
+    *("positive", "signal", "calibrator", "thresholds", "options", "table"),
 )
 #: A filter on one of these says which cases a rule was tuned on, and not where it applies.
 _TUNING_FILTERS = ("split", "version", "@since", "@until")
 #: No decision reads these.
-_TUNING_OPTIONS = ("assumptions", "searched", "scope_from")
+TUNING_OPTIONS = ("assumptions", "searched", "scope_from")
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,38 @@ class Rule:
         """A policy holds one rule for each slot."""
         return self.kind, self.tracks, self.question
 
-    @property
+    @cached_property
+    def table(self) -> Table | None:
+        """What it does, in the terms that a runtime reads; None for an agent's steps."""
+        preset, models = PRESETS.get(self.kind), tuple(model.name for model in self.models)
+        return preset.table(Shape(models, self.thresholds, self.options)) if preset else None
+
+    @cached_property
+    def detectors(self) -> tuple["Rule", ...]:
+        """Each of `options.parts`, as a flag rule of its own."""
+        return tuple(
+            replace(
+                self,
+                kind="flag",
+                question=part["question"],
+                question_type=part["question_type"],
+                positive=part["positive"],
+                models=tuple(model for model in self.models if model.name == part["model"]),
+                thresholds={"flag": self.thresholds[part["name"]]},
+                options={"reading": part.get("reading", {})},
+            )
+            for part in self.options.get("parts", ())
+        )
+
+    def is_raw(self, threshold: str) -> bool:
+        """Whether the threshold of this name is in a raw score's own units."""
+        if self.table is None or self.calibrator or not any(cut.uses(threshold) for cut in self.table.cuts):
+            return False
+        cut = self.table.cut_of(threshold)
+        reader = self if cut.detector is None else self.detectors[cut.detector]
+        return any(model == self.models[cut.model].name for model, _ in reader.raw)
+
+    @cached_property
     def scope(self) -> dict[str, list[str]]:
         """By field, the values that a case must have for the rule to apply."""
         scope: dict[str, list[str]] = {}
@@ -96,18 +130,19 @@ class Rule:
         return self.certificate is not None and not self.edited
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {
             "tracks": list(self.tracks),
             "where": [{"field": name, "value": value} for name, value in self.where],
             "models": [{"name": model.name, "versions": list(model.versions)} for model in self.models],
             "calibrator": self.calibrator and self.calibrator.to_json(),
             "thresholds": {name: NEVER if value is None else value for name, value in self.thresholds.items()},
+            "table": self.table and self.table.to_json(),
             "certified": self.certified,
         }
 
     def slim(self) -> dict[str, Any]:
         """`to_json` without the goal, the evidence and the defaults."""
-        options = {key: value for key, value in self.options.items() if key not in _TUNING_OPTIONS}
+        options = {key: value for key, value in self.options.items() if key not in TUNING_OPTIONS}
         where = [{"field": name, "value": value} for name, value in self.where if name in self.scope]
         record = self.to_json() | {"options": options, "where": where}
         return {key: record[key] for key in _SLIM_FIELDS if record[key] and (key, record[key]) != ("signal", "score")}
@@ -115,8 +150,11 @@ class Rule:
     @classmethod
     def from_json(cls, value: object) -> "Rule":
         record = typed(value, dict, "Each rule")
+        only(record, (*(field.name for field in fields(cls)), "table", "certified"), "A rule")
         models = [typed(model, dict, "Each model") for model in typed(record.get("models"), list, "models")]
         where = [typed(test, dict, "Each filter") for test in typed(record.get("where", []), list, "where")]
+        for model in models:
+            only(model, ("name", "versions"), "A model")
         calibrator, certificate = record.get("calibrator"), record.get("certificate")
         rule = cls(
             name=typed(record.get("name"), str, "name"),

@@ -14,7 +14,7 @@ share of tasks with any wrong automatic step, and is the only one that a certifi
 
 from typing import Any
 
-from .decision import Decision, Kind, Request, check_scope, check_version, compare, missing_threshold, reading_of
+from .decision import Decision, Request, check_version, compare, reading_of
 from .rule import Rule
 from .served import Unusable, probability
 from .signals import served_version, unwrap
@@ -26,8 +26,7 @@ EFFECTS = ("read", "write", "none")
 NONE = "NONE"
 
 
-def _decide(rule: Rule, request: Request) -> Decision:
-    check_scope(rule, request)
+def decide_step(rule: Rule, request: Request) -> Decision:
     step = unwrap(request.response)
     check_version(_version(step, rule), rule.models[0], request)
     scale = reading_of(rule, request.track, rule.models[0]).scale
@@ -77,14 +76,3 @@ def _standing_holds(step: dict[str, Any]) -> list[str]:
     if holds is not None and not isinstance(holds, list):
         raise Unusable("the step's holds are not a list")
     return [f"the harness holds it: {reason}" for reason in holds or ()]
-
-
-def _problem(rule: Rule) -> str | None:
-    if missing := missing_threshold(rule, THRESHOLDS):
-        return missing
-    if rule.signal != "confidence" or rule.calibrator is not None:
-        return 'a step gate needs the signal "confidence" and no calibrator'
-    return None
-
-
-STEPS = Kind(_decide, "hold", _problem, lambda rule: 2 if rule.options.get("reading") else 1, on_trial=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cutline.policy.pipelines import STAGES
+from cutline.policy.presets import STAGES
 from cutline.rules.assumptions import Assumptions
 from cutline.rules.axis import Axis
 from cutline.rules.certificates import Certificate

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from cutline.policy.pipelines import track_key
+from cutline.policy.presets import track_key
 from cutline.rules.assumptions import Assumptions, set_assumptions
 from cutline.rules.choice import Choice, OutOfReach, finished, out_of_reach
 from cutline.rules.default_models import default_cascade

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from cutline.policy import Rule
-from cutline.policy.pipelines import track_key
+from cutline.policy.presets import slice_key, track_key
 from cutline.rules.assumptions import SECTION as ASSUMPTIONS
 from cutline.rules.kind import RuleKind
 from cutline.rules.new_data import origin
@@ -227,7 +227,8 @@ def renamed(rule: Rule, change: Change) -> Rule:
         for by_track in (options.get("by_track", {}), *readings):
             rekey(by_track)
         for thresholds in (record["thresholds"], (record["certificate"] or {}).get("thresholds") or {}):
-            rekey(thresholds, track_key(old), track_key(new))
+            for key in (track_key, slice_key) if options.get("by") == "track" else (track_key,):
+                rekey(thresholds, key(old), key(new))
     elif change.what == "model":
         for model in record["models"]:
             model["name"] = _name(model["name"], old, new)

@@ -9,7 +9,7 @@ from typing import Any
 
 from cutline.policy import Rule
 from cutline.policy.decision import asked as asked_by
-from cutline.policy.kinds import KINDS as RULE_KINDS
+from cutline.policy.presets import NEED_MORE
 from cutline.schema.engine import literal
 from cutline.schema.results import Notice
 from cutline.schema.tables import BASE_VARIANT, DEFAULT_QUESTION
@@ -83,7 +83,7 @@ def rules_for(
 
 def _own_rules(workspace: Workspace, model: str) -> Iterator[tuple[Rule, str, str]]:
     """The saved rules that decide from this model's response alone, with each track and its question."""
-    slots = [rule.slot for rule in workspace.settings.rules() if RULE_KINDS[rule.kind].on_trial]
+    slots = [rule.slot for rule in workspace.settings.rules() if rule.kind not in NEED_MORE]
     for rule in filter(None, (workspace.settings.rule_for(*slot, model) for slot in slots)):
         for track in rule.tracks:
             yield rule, track, asked_by(rule, track)[0] or DEFAULT_QUESTION

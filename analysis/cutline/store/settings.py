@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cutline.policy import Policy, Rule
+from cutline.policy.document import read_rule
 from cutline.schema.errors import DamagedError, InputError
 from cutline.schema.prices import Price
 from cutline.store.files import BackedUp, locked, make_folder
@@ -40,11 +41,11 @@ class _Content:
 
 
 def _content(document: dict[str, Any]) -> _Content:
-    rules, runners_up = (tuple(map(Rule.from_json, document.get(key, ()))) for key in ("rules", "runners_up"))
+    rules, runners_up = (tuple(map(read_rule, document.get(key, ()))) for key in ("rules", "runners_up"))
     for kind, section in ((Price, "prices"), (TrackSettings, "tracks")):
         for entry in document.get(section, {}).values():
             kind(**entry)
-    exports = tuple(map(Policy.from_json, document.get("exports", ())))
+    exports = tuple(Policy(tuple(map(read_rule, export["rules"]))) for export in document.get("exports", ()))
     pending = document.pop("pending", None)
     return _Content(document, rules, runners_up, exports, pending and (pending["name"], _content(pending["document"])))
 

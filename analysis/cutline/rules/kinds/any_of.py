@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 
 from cutline.policy import Model, Rule
-from cutline.policy.combined import detector
 from cutline.rules.axis import Axis
 from cutline.rules.certificates import Certificate
 from cutline.rules.goals import Goal
@@ -101,7 +100,9 @@ class AnyRule(OnAnswers):
     def load(cls, workspace: Workspace, rule: Rule, selection: Selection, *, at: int | None, labelled: bool) -> Self:
         def load(part: dict[str, Any]) -> FlagRule:
             own = selection.replace(question=part["question"], positive=part["positive"], labels=part.get("labels"))
-            return FlagRule.load(workspace, detector(rule, part), own, at=at, labelled=labelled)
+            return FlagRule.load(
+                workspace, rule.detectors[rule.options["parts"].index(part)], own, at=at, labelled=labelled
+            )
 
         return cls(
             list(map(load, rule.options["parts"])), Goal.of(rule), [part["name"] for part in rule.options["parts"]]

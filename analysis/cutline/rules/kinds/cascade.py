@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from cutline.policy import Rule
-from cutline.policy.pipelines import track_key
+from cutline.policy.presets import track_key
 from cutline.rules.assumptions import Assumptions, assumed
 from cutline.rules.axis import Axis
 from cutline.rules.cost import MILLION, Latency, Spend, known, latencies, monthly, spend, untimed, with_traffic

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from cutline.policy import Rule
-from cutline.policy.pipelines import ON_LOW
+from cutline.policy.presets import ON_LOW
 from cutline.rules.assumptions import Assumptions, assumed, check_mix
 from cutline.rules.axis import Axis
 from cutline.rules.cost import MILLION, Spend, known, monthly, or_nan, spend, with_traffic

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cutline.policy import Rule
-from cutline.policy.combined import POOLED, slice_key
+from cutline.policy.presets import POOLED, slice_key
 from cutline.rules.axis import Axis
 from cutline.rules.certificates import Certificate
 from cutline.rules.goals import Goal

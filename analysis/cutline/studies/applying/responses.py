@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 from cutline.importers.files import undamaged
 from cutline.policy import Policy, Rule
+from cutline.policy.deciding import decide
 from cutline.policy.decision import Decision, Request, field_of
-from cutline.policy.document import run
 from cutline.policy.served import Unusable
 from cutline.policy.signals import unwrap
 from cutline.schema.errors import InputError
@@ -56,7 +56,7 @@ class Decider:
             request = Request(response, track, self.model, self.allow_new_versions)
             not_asked = _not_asked(questions, response)
             decisions = [
-                run(rule, request)
+                decide(rule, request)
                 for rule in rules
                 if rule.name not in not_asked and (not rule.where or _covers(rule, response, tally))
             ]

@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from cutline.figures.theme import NEUTRAL
-from cutline.policy.combined import POOLED, slice_key
+from cutline.policy.presets import POOLED, slice_key
 from cutline.rules.choice import held_out_for
 from cutline.rules.combined import sliced_rule
 from cutline.rules.kinds.sliced import Sliced, SlicedAcceptRule, SlicedFlagRule, SlicedRule

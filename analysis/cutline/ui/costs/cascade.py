@@ -9,7 +9,7 @@ import streamlit as st
 
 from cutline.figures.costs import cascade_error, cascade_frontier, latency
 from cutline.policy import Rule
-from cutline.policy.pipelines import track_key
+from cutline.policy.presets import track_key
 from cutline.rules.cost import monthly
 from cutline.rules.default_models import cheap_and_expensive
 from cutline.rules.goals import Goal

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from cutline.policy.pipelines import STAGES
+from cutline.policy.presets import STAGES
 from cutline.rules.cascade_search import CascadeSearch, describe, search_cascades
 from cutline.rules.kinds.cascade_results import Alone, Cascade
 from cutline.schema.results import percent
