@@ -16,11 +16,11 @@ from scipy.special import ndtr, ndtri
 
 from cutline.importers.importing import import_frame
 from cutline.policy.presets import slice_key
-from cutline.rules.combined import any_rule, sliced_rule
 from cutline.rules.goals import Goal
-from cutline.rules.kind import Thresholds
-from cutline.rules.kinds.band import BandRule
-from cutline.rules.tuning import best_thresholds
+from cutline.rules.presets.band import BandRule
+from cutline.rules.route import Thresholds
+from cutline.rules.run.combined import any_rule, sliced_rule
+from cutline.rules.search import best_thresholds
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
 

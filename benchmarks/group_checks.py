@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from cutline.rules.checking import one_of_each_group
+from cutline.rules.saved.checking import one_of_each_group
 from cutline.stats.monitoring import judge_target
 
 BUDGET, SIZE, GROUPS_A_WEEK, WEEKS = 0.05, 5, 50, 20

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from cutline.rules.goals import Goal
-from cutline.rules.kinds.steps import path_axis
+from cutline.rules.steps.preset import path_knob
 from cutline.stats.certify import certify_error, certify_false_alarm, certify_miss
 from cutline.stats.monitoring import judge_target
 from cutline.stats.steps import Proposals
@@ -271,7 +271,7 @@ def steps_trial(truth, rng, tasks=300, longest=8):
     worst = np.maximum.reduceat(np.where(steps.outcome, -1.0, steps.score), lengths.cumsum() - lengths)
     absent, task = np.full(steps.n, np.nan), np.repeat(np.arange(tasks), lengths)
     proposals = Proposals(steps.score, absent, absent, absent, np.zeros(steps.n, dtype=bool), steps.outcome, task)
-    ours = Goal(max_task_error=MISS, confidence=CONFIDENCE).certified(path_axis(proposals, None).sweep).threshold
+    ours = Goal(max_task_error=MISS, confidence=CONFIDENCE).certified(path_knob(proposals, None).sweep).threshold
 
     def failing(threshold):
         wrong = 0.0 if threshold is None else truth.flagged(threshold, [False])

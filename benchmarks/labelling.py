@@ -18,7 +18,8 @@ import pyarrow as pa
 from scipy.special import expit, softmax
 
 import cutline
-from cutline.rules.metrics import PRECISION, RECALL, tabulate
+from cutline.rules.measure import tabulate
+from cutline.rules.metrics import PRECISION, RECALL
 from cutline.stats.certify import certify_error
 from cutline.stats.sampling import LEVEL, allocation, prevalence, randomness, strata_cuts, stratum_sizes
 from cutline.stats.sweep import Sweep

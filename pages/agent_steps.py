@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from cutline.rules.kinds.steps import StepsRule
+from cutline.rules.steps.preset import StepsRule
 from cutline.ui import page
-from cutline.ui.editor.saving import save_button
+from cutline.ui.rule.saving import save_button
 from cutline.ui.selectors import controls
 from cutline.ui.steps.board import board, gate_editor
 from cutline.ui.steps.evidence import evidence, goal_section
@@ -19,7 +19,7 @@ with controls():
 best = recommended(workspace, steps, setup)
 editor = gate_editor(workspace, steps, setup)
 choice = editor.choice
-now = StepsRule(steps, person_seconds=setup.person_seconds).measure(choice.thresholds)
+now = StepsRule(steps, person_seconds=setup.person_seconds).figures(choice.thresholds)
 chosen = best if best and best.feasible and best.thresholds == choice.thresholds else now
 with saving:
     save_button(workspace, [choice], "Save gate")

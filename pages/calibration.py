@@ -7,7 +7,7 @@ from cutline.ui import page
 from cutline.ui.calibration.board import board, model_panel, save_buttons, saved_message
 from cutline.ui.calibration.evidence import evidence
 from cutline.ui.calibration.setup import pick_setup, results_for
-from cutline.ui.editor.opening import kinds_on, rules_here
+from cutline.ui.rule.opening import kinds_on, rules_here
 from cutline.ui.selectors import controls, describe, pick_cases, pick_models
 from cutline.ui.text import answer, notices
 

@@ -1,18 +1,16 @@
 """A cheap model answers when it is sure, and escalates when it is not."""
 
-import streamlit as st
-
-from cutline.rules.kinds.cascade import CascadeRule
+from cutline.rules.presets.cascade import CascadeRule
 from cutline.ui import page
 from cutline.ui.costs.cascade import board, captions, cascade_editor, pick_ends, pick_setup
 from cutline.ui.costs.cascade_evidence import MOVING, against_each_model, search_section, where_cases_go
 from cutline.ui.costs.prices import ask_for_prices, price_editor
 from cutline.ui.costs.readouts import show_notices
-from cutline.ui.editor.goal import looked_at, pick_goal
-from cutline.ui.editor.guarantee import guarantee_section
-from cutline.ui.editor.opening import open_on_saved, saved_goal, saved_rule
-from cutline.ui.editor.saving import save_button
-from cutline.ui.selectors import controls, describe, pick_cases
+from cutline.ui.rule.goal import looked_at, pick_goal
+from cutline.ui.rule.guarantee import guarantee_section
+from cutline.ui.rule.opening import open_on_saved, saved_goal, saved_rule
+from cutline.ui.rule.panel import save_and_describe
+from cutline.ui.selectors import controls, pick_cases
 
 workspace = page.start("Cascade", "A cheap model answers when it is sure, and escalates when it is not.")
 open_on_saved(workspace, ["cascade"])
@@ -36,10 +34,8 @@ with row:
 
 editor = cascade_editor(workspace, sample, setup, goal, rule)
 system, result = editor.kind, editor.choice.result()
-with row, st.container(horizontal=True, horizontal_alignment="right"):
-    save_button(workspace, [editor.choice])
-describe(workspace, sample)
-ask_for_prices(workspace, sample, [m for m, paid in zip(system.models, system.spends, strict=True) if not paid.priced])
+save_and_describe(workspace, editor, row)
+ask_for_prices(workspace, sample, system.unpriced)
 show_notices((*result.warnings, *editor.warnings), besides=MOVING)
 board(editor, result, goal.limits[0].value, page.colours(workspace))
 

@@ -4,7 +4,7 @@ from cutline.ui import page, url_state
 from cutline.ui.combined.any_of import any_view
 from cutline.ui.combined.band import band_view
 from cutline.ui.combined.slices import slices_view
-from cutline.ui.editor.opening import kinds_on
+from cutline.ui.rule.opening import kinds_on
 from cutline.ui.selectors import catches, controls, pick_cases
 
 VIEWS = {"slices": ("Per slice", slices_view), "band": ("Allow, review, block", band_view), "any": ("Any of", any_view)}

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from cutline.policy import Policy
-from cutline.rules.status import headline, statuses
+from cutline.rules.saved.status import headline, statuses
 from cutline.ui import page
 from cutline.ui.export import downloads, loader, rule_card, usage
 from cutline.ui.monitoring import changes_section, watch_section

@@ -1,11 +1,11 @@
 """What a cheap model in front of an expensive one really saves."""
 
-from cutline.rules.kinds import KINDS
+from cutline.rules.saved.kinds import KINDS
 from cutline.schema.errors import SelectionError
 from cutline.ui import page, url_state
 from cutline.ui.costs.gate import gate_view
 from cutline.ui.costs.review import review_view
-from cutline.ui.editor.opening import open_on_saved, saved_rule
+from cutline.ui.rule.opening import open_on_saved, saved_rule
 from cutline.ui.selectors import catches, controls, pick_cases
 
 USES = {"review": "Pre-screen", "gate": "Skip gate"}

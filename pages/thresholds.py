@@ -3,14 +3,15 @@
 import streamlit as st
 
 from cutline.ui import page, url_state
-from cutline.ui.editor.guarantee import guarantee_section
-from cutline.ui.editor.opening import kinds_on, rules_here, saved_rules
-from cutline.ui.editor.saving import save_button
 from cutline.ui.plan import plan_section
+from cutline.ui.rule.guarantee import guarantee_section
+from cutline.ui.rule.opening import kinds_on, rules_here, saved_rules
+from cutline.ui.rule.panel import curve_of
+from cutline.ui.rule.saving import save_button
 from cutline.ui.selectors import controls, describe, pick_cases, pick_models
 from cutline.ui.slider import live_board
 from cutline.ui.text import answer, notices
-from cutline.ui.thresholds.board import bands, charts, slider, stops_of
+from cutline.ui.thresholds.board import bands, charts, slider
 from cutline.ui.thresholds.evidence import held_out_section, mistakes_section, pick_editor, traffic_section
 from cutline.ui.thresholds.panels import open_panel, outlook, panels, pick_seconds
 from cutline.ui.thresholds.setup import lead, model_editors, pick_setup
@@ -43,7 +44,9 @@ with controls():
 with st.container(gap=None):
     held = bands(editors, goal)
     outlooks = {
-        editor.kind.model: outlook(workspace, editor.kind, stops_of(editor), seconds, held.get(editor.kind.model))
+        editor.kind.model: outlook(
+            workspace, editor.kind, curve_of(editor, editor.kind.main), seconds, held.get(editor.kind.model)
+        )
         for editor in editors
     }
 by_id = {editor.ids[editor.kind.main]: editor for editor in editors}

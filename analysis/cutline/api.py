@@ -10,30 +10,30 @@ from cutline.labelling.starting import start_queue
 from cutline.labelling.status import QueueStatus, queue_status
 from cutline.notebook.arrays import Threshold, threshold
 from cutline.policy import Calibrator, Decision, Policy, PolicyError, Rule
-from cutline.rules.agent import agent_steps, certify_steps, tune_steps
 from cutline.rules.assumptions import Assumptions, set_assumptions
-from cutline.rules.cascade_search import CascadeSearch, search_cascades
 from cutline.rules.certificates import Certificate
 from cutline.rules.choice import OutOfReach
-from cutline.rules.combined import any_of, band, tune_by
-from cutline.rules.export import export, restore
 from cutline.rules.goals import Goal
-from cutline.rules.kinds.any_of import AnyFigures
-from cutline.rules.kinds.band import BandFigures
-from cutline.rules.kinds.cascade_results import Cascade
-from cutline.rules.kinds.gate import Gate
-from cutline.rules.kinds.review_results import Review
-from cutline.rules.kinds.single import Evaluation
-from cutline.rules.kinds.sliced import Sliced
-from cutline.rules.kinds.steps import StepGate
-from cutline.rules.pipelines import cascade, gate, review
-from cutline.rules.recommending import Recommendation, recommend
-from cutline.rules.saving import remove_rule, rename_rule
+from cutline.rules.presets.any_of import AnyFigures
+from cutline.rules.presets.band import BandFigures
+from cutline.rules.presets.cascade_results import Cascade
+from cutline.rules.presets.gate import Gate
+from cutline.rules.presets.review_results import Review
+from cutline.rules.presets.single import Evaluation
+from cutline.rules.presets.sliced import Sliced
+from cutline.rules.run.cascade_search import CascadeSearch, search_cascades
+from cutline.rules.run.combined import any_of, band, tune_by
+from cutline.rules.run.pipelines import cascade, gate, review
+from cutline.rules.run.recommending import Recommendation, recommend
+from cutline.rules.run.single import Tuning, choose, evaluate, tune
+from cutline.rules.run.whole_policy import DraftPolicy, carry_over, tune_all
+from cutline.rules.saved.export import export, restore
+from cutline.rules.saved.saving import remove_rule, rename_rule
+from cutline.rules.saved.status import Status as RuleStatus
+from cutline.rules.saved.status import statuses
 from cutline.rules.scale import Scale
-from cutline.rules.status import Status as RuleStatus
-from cutline.rules.status import statuses
-from cutline.rules.tune import Tuning, choose, evaluate, tune
-from cutline.rules.whole_policy import DraftPolicy, carry_over, tune_all
+from cutline.rules.steps.preset import StepGate
+from cutline.rules.steps.run import agent_steps, certify_steps, tune_steps
 from cutline.schema.errors import CutlineError
 from cutline.schema.prices import Price
 from cutline.schema.results import Notice, Rate, as_json

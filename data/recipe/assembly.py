@@ -10,8 +10,8 @@ from cutline.importers.importing import Upload, import_uploads
 from cutline.importers.options import ImportOptions
 from cutline.rules.assumptions import set_assumptions
 from cutline.rules.goals import Goal
-from cutline.rules.pipelines import cascade
-from cutline.rules.tune import tune
+from cutline.rules.run.pipelines import cascade
+from cutline.rules.run.single import tune
 from cutline.schema.selection import Selection
 from cutline.store.ledger import Ledger
 from cutline.store.workspace import Workspace

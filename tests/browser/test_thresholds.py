@@ -4,7 +4,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from cutline.policy import Policy
-from cutline.rules.tune import evaluate
+from cutline.rules.run.single import evaluate
 from cutline.schema.selection import Selection
 from tests.browser import driver
 from tests.support import add_scores, cutline

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cutline.importers.importing import import_frame
-from cutline.rules.tune import evaluate
+from cutline.rules.run.single import evaluate
 from cutline.schema.selection import Selection
 from tests.support import cutline
 

@@ -11,10 +11,10 @@ from cutline.labelling.queue import open_queue
 from cutline.labelling.starting import start_queue
 from cutline.labelling.status import queue_status
 from cutline.policy import Policy
-from cutline.rules.export import export
 from cutline.rules.goals import Goal
-from cutline.rules.status import statuses
-from cutline.rules.tune import evaluate
+from cutline.rules.run.single import evaluate
+from cutline.rules.saved.export import export
+from cutline.rules.saved.status import statuses
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace

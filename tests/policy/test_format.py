@@ -7,8 +7,8 @@ import jsonschema
 import pytest
 
 from cutline.policy import Model, Policy, PolicyError, Rule
-from cutline.rules.export import policy_schema
-from cutline.rules.saving import sealed
+from cutline.rules.saved.export import policy_schema
+from cutline.rules.saved.saving import with_fingerprint
 from tests.support import ROOT
 
 SCHEMA = jsonschema.Draft202012Validator(json.loads(policy_schema()))
@@ -58,7 +58,7 @@ def test_both_take_a_sound_rule(change):
 
 
 def test_a_crossed_band_is_refused_unless_an_earlier_release_saved_it():
-    crossed = sealed(replace(BAND, thresholds={"allow": 0.9, "block": 0.3}))
+    crossed = with_fingerprint(replace(BAND, thresholds={"allow": 0.9, "block": 0.3}))
     change = {"thresholds": crossed.thresholds, "data": crossed.data}
     with pytest.raises(PolicyError, match="crossed"):
         Policy.from_json(document(change))

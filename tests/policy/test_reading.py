@@ -11,7 +11,7 @@ from cutline.policy import served
 from cutline.policy.signals import Reading, read_answer, signal_value
 from cutline.rules.choice import Choice
 from cutline.rules.reading import import_options
-from cutline.rules.tune import single_rule
+from cutline.rules.run.single import single_rule
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace

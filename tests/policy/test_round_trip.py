@@ -9,9 +9,9 @@ import pytest
 from cutline.importers.importing import import_files
 from cutline.policy import Policy, PolicyError, served
 from cutline.rules.choice import Choice
-from cutline.rules.export import export
+from cutline.rules.run.single import single_rule
+from cutline.rules.saved.export import export
 from cutline.rules.scale import Scale, scored
-from cutline.rules.tune import single_rule
 from cutline.schema.selection import Selection
 from cutline.scoring import clashes, score
 from cutline.studies.applying import apply

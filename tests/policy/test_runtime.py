@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from cutline.policy import Calibrator, Model, Policy, PolicyError, Rule, signals
 from cutline.rules.choice import Choice
-from cutline.rules.export import policy_schema, runtime_archive
+from cutline.rules.run.single import single_rule
+from cutline.rules.saved.export import policy_schema, runtime_archive
 from cutline.rules.scale import Scale, scored
-from cutline.rules.tune import single_rule
 from cutline.schema.selection import Selection
 from cutline.stats.signals import complement
 from tests.support import cutline

@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from cutline.rules.kinds import KINDS
+from cutline.rules.saved.kinds import KINDS
 from tests.support import ROOT
 
 PACKAGE = ROOT / "analysis" / "cutline"
@@ -61,13 +61,19 @@ def test_the_policy_folder_stands_alone():
     assert {name.partition(".")[0] for _, name in imports("policy")} <= sys.stdlib_module_names
 
 
-def test_only_kinds_twins_and_panels_name_a_kind():
+def test_only_presets_and_the_policy_name_a_kind():
     def names_a_kind(node):
         about_kind = isinstance(node, ast.Compare) and ast.unparse(node.left).endswith(("rule.kind", "kind.name"))
         return about_kind and any(isinstance(part, ast.Constant) and part.value in KINDS for part in ast.walk(node))
 
     files = [*PACKAGE.rglob("*.py"), *(ROOT / "pages").glob("*.py")]
-    assert [path.name for path in files if any(map(names_a_kind, nodes(path)))] == []
+    assert [path.name for path in files if path.parent.name != "policy" and any(map(names_a_kind, nodes(path)))] == []
+
+
+def test_only_the_measure_counts_cases_into_a_rate():
+    above = LAYERS[: LAYERS.index("stats")]
+    counting = {file for layer in above for file, name in imports(layer) if name.startswith("cutline.stats.rates.")}
+    assert counting == {"measure.py"}
 
 
 @pytest.mark.parametrize("layer", sorted(set(LAYERS) - {"cli"}))

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from cutline.policy import Policy
-from cutline.rules.export import policy_schema
+from cutline.rules.saved.export import policy_schema
 from cutline.schema.prices import Price
 from cutline.scoring.score import plan_scoring
 from cutline.store.workspace import Workspace

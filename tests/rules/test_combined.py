@@ -12,9 +12,9 @@ from benchmarks.combined import KINDS, simulate
 from cutline.importers.importing import import_frame
 from cutline.policy import Policy, PolicyError
 from cutline.rules.assumptions import Assumptions
-from cutline.rules.combined import any_of, band, tune_by
-from cutline.rules.export import export
 from cutline.rules.goals import Goal
+from cutline.rules.run.combined import any_of, band, tune_by
+from cutline.rules.saved.export import export
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace

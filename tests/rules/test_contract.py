@@ -12,27 +12,27 @@ import pytest
 from cutline.policy import Policy
 from cutline.policy.presets import KINDS as TWINS
 from cutline.rules.choice import Choice, out_of_reach, tuned
-from cutline.rules.combined import any_rule, sliced_rule
-from cutline.rules.export import export, policy_schema
 from cutline.rules.goals import Goal
-from cutline.rules.kinds import KINDS
-from cutline.rules.kinds.accept import AcceptRule
-from cutline.rules.kinds.band import BandRule
-from cutline.rules.kinds.cascade import CascadeRule
-from cutline.rules.kinds.flag import FlagRule
-from cutline.rules.kinds.gate import GateRule
-from cutline.rules.kinds.review import ReviewRule
-from cutline.rules.kinds.steps import StepsRule
-from cutline.rules.reopening import reopen_choice
-from cutline.rules.saving import save_rule
+from cutline.rules.presets.accept import AcceptRule
+from cutline.rules.presets.band import BandRule
+from cutline.rules.presets.cascade import CascadeRule
+from cutline.rules.presets.flag import FlagRule
+from cutline.rules.presets.gate import GateRule
+from cutline.rules.presets.review import ReviewRule
+from cutline.rules.run.combined import any_rule, sliced_rule
+from cutline.rules.saved.export import export, policy_schema
+from cutline.rules.saved.kinds import KINDS
+from cutline.rules.saved.reopening import reopen_choice
+from cutline.rules.saved.saving import save_rule
+from cutline.rules.saved.status import statuses
 from cutline.rules.scale import Scale
-from cutline.rules.status import statuses
+from cutline.rules.steps.preset import StepsRule
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.selection import Selection
 from cutline.store.steps import load_steps
 from cutline.store.workspace import Workspace
 from cutline.studies.monitoring.check import check
-from cutline.ui.editor.opening import _PAGES
+from cutline.ui.rule.opening import _PAGES
 from tests.step_records import random_steps, store
 
 GUARD, SCORE = Selection("guard"), Scale("score")

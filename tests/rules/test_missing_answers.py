@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import binom
 
 from cutline.policy import Policy
-from cutline.rules.cascade_search import search_cascades
-from cutline.rules.pipelines import cascade, review
+from cutline.rules.run.cascade_search import search_cascades
+from cutline.rules.run.pipelines import cascade, review
 from cutline.schema.prices import Price
 from cutline.schema.selection import Selection
 from tests.support import add_scores

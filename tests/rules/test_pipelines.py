@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import binom, binomtest
 
 from cutline.rules.assumptions import assumptions, set_assumptions
-from cutline.rules.cascade_search import search_cascades
-from cutline.rules.default_models import cheap_and_expensive
-from cutline.rules.export import restore, saved_policy
+from cutline.rules.run.cascade_search import search_cascades
+from cutline.rules.run.default_models import cheap_and_expensive
+from cutline.rules.saved.export import restore, saved_policy
 from cutline.rules.scale import Scale
 from cutline.schema.prices import Price
 from cutline.schema.selection import Selection

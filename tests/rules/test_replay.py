@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from cutline.policy import Policy, PolicyError
 from cutline.rules.assumptions import Assumptions
 from cutline.rules.choice import Choice
-from cutline.rules.kinds.cascade import CascadeRule
-from cutline.rules.kinds.gate import GateRule
-from cutline.rules.kinds.review import ReviewRule
+from cutline.rules.presets.cascade import CascadeRule
+from cutline.rules.presets.gate import GateRule
+from cutline.rules.presets.review import ReviewRule
 from cutline.schema.selection import Selection
 
 thresholds = st.none() | st.integers(0, 100).map(lambda k: k / 100) | st.floats(0, 1)

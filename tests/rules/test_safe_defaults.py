@@ -8,8 +8,8 @@ from scipy.stats import binom, norm, poisson, spearmanr
 
 import cutline as api
 from cutline import Goal, Policy, Selection, import_frame
-from cutline.rules.policy_table import track_rule
-from cutline.rules.status import statuses
+from cutline.rules.run.policy_table import track_rule
+from cutline.rules.saved.status import statuses
 from cutline.schema.errors import InputError, SelectionError
 from cutline.stats.trend import rising_p_value
 from cutline.studies.monitoring.report import report

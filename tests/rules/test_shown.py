@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cutline.rules.agent import tune_steps
-from cutline.rules.cascade_search import search_cascades
-from cutline.rules.reopening import reopen
-from cutline.rules.status import statuses
+from cutline.rules.run.cascade_search import search_cascades
+from cutline.rules.saved.reopening import reopen
+from cutline.rules.saved.status import statuses
+from cutline.rules.steps.run import tune_steps
 from cutline.schema.selection import Selection
 
 

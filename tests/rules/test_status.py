@@ -7,13 +7,13 @@ import pyarrow as pa
 import pytest
 
 from cutline.policy import Calibrator, Policy
-from cutline.rules.export import export
 from cutline.rules.goals import Goal
-from cutline.rules.pipelines import gate
-from cutline.rules.reopening import reopen_choice
+from cutline.rules.run.pipelines import gate
+from cutline.rules.run.single import choose, evaluate
+from cutline.rules.saved.export import export
+from cutline.rules.saved.reopening import reopen_choice
+from cutline.rules.saved.status import statuses
 from cutline.rules.scale import Scale
-from cutline.rules.status import statuses
-from cutline.rules.tune import choose, evaluate
 from cutline.schema.errors import SelectionError
 from cutline.schema.selection import Selection
 from tests.step_records import step

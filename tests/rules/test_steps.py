@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from cutline.policy import Policy
-from cutline.rules.agent import agent_steps, certify_steps, tune_steps
 from cutline.rules.goals import Goal
-from cutline.rules.kinds.step_figures import step_curve, step_figures
-from cutline.rules.kinds.steps import path_axis
+from cutline.rules.steps.figures import step_curve, step_figures
+from cutline.rules.steps.preset import path_knob
+from cutline.rules.steps.run import agent_steps, certify_steps, tune_steps
 from cutline.schema.errors import SelectionError
 from cutline.schema.selection import Selection
 from cutline.stats.steps import Grid, Proposals
@@ -120,7 +120,7 @@ def test_the_certificate_holds_where_the_truth_is_known():
         blank, task = np.full(450, np.nan), np.repeat(np.arange(150), 3)
         proposals = Proposals(values[level][task], blank, blank, blank, np.zeros(450, dtype=bool), ~wrong, task)
         strictness = (
-            Goal(max_task_error=0.1, confidence=0.95).certified(path_axis(proposals, 0.5).sweep).threshold or np.inf
+            Goal(max_task_error=0.1, confidence=0.95).certified(path_knob(proposals, 0.5).sweep).threshold or np.inf
         )
         broken += bad_share[values >= strictness].sum() / 10 > 0.1
         loosest.append(strictness)

@@ -6,11 +6,11 @@ import pytest
 
 from cutline.importers.importing import import_frame
 from cutline.rules.assumptions import Assumptions
-from cutline.rules.export import export
 from cutline.rules.goals import Goal
-from cutline.rules.pipelines import cascade, gate, review
-from cutline.rules.status import statuses
-from cutline.rules.tune import evaluate, tune
+from cutline.rules.run.pipelines import cascade, gate, review
+from cutline.rules.run.single import evaluate, tune
+from cutline.rules.saved.export import export
+from cutline.rules.saved.status import statuses
 from cutline.schema.errors import InputError
 from cutline.schema.prices import Price
 from cutline.schema.selection import Selection

@@ -8,12 +8,12 @@ from cutline.policy import Calibrator, Policy
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import band
 from cutline.rules.metrics import MISS_RATE
-from cutline.rules.reopening import has_positive_of
+from cutline.rules.run.single import choose, evaluate, single_rule, tune
+from cutline.rules.saved.reopening import has_positive_of
+from cutline.rules.saved.status import statuses
 from cutline.rules.scale import Scale, scored
-from cutline.rules.status import statuses
-from cutline.rules.tune import choose, evaluate, single_rule, tune
 from cutline.schema.selection import Selection
-from cutline.studies.curves import histogram
+from cutline.studies.histograms import histogram
 from cutline.studies.mistakes import mistakes
 from tests.support import add_scores, cutline, run
 

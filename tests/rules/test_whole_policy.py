@@ -10,10 +10,10 @@ import pytest
 
 from cutline.importers.importing import import_frame
 from cutline.policy import Policy
-from cutline.rules.export import export, policy_schema
 from cutline.rules.goals import Goal
-from cutline.rules.status import statuses
-from cutline.rules.whole_policy import carry_over, tune_all
+from cutline.rules.run.whole_policy import carry_over, tune_all
+from cutline.rules.saved.export import export, policy_schema
+from cutline.rules.saved.status import statuses
 from cutline.store.workspace import Workspace
 from cutline.studies import overview as overviews
 from cutline.studies.monitoring.changes import diff

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 
-from cutline.stats.budgets import allowed, cheapest_stop, error_budget_stops, false_alarm_stop, miss_budget_stop
+from cutline.rules.goals import Goal
+from cutline.stats.budgets import allowed, error_budget_stops, false_alarm_stop, miss_budget_stop
 from cutline.stats.rates import rate
 from cutline.stats.sweep import Sweep
 from cutline.stats.wilson import wilson
@@ -117,7 +118,7 @@ def test_budgets_pick_what_brute_force_picks(data, budget):
 def test_the_cheapest_stop_is_the_highest_of_least_cost(data, miss, alarm):
     score, gold = data
     costs = [(gold.sum() - tp) * miss + fp * alarm for tp, fp in (counts(*data, t) for t in candidates(score))]
-    assert cheapest_stop(Sweep(score, gold), miss / 10, alarm / 10) == costs.index(min(costs))
+    assert Goal(miss_cost=miss / 10, false_alarm_cost=alarm / 10).stop(Sweep(score, gold)) == costs.index(min(costs))
 
 
 def test_one_grouped_stop_has_the_rates_that_it_has_among_many():

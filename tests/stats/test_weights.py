@@ -6,10 +6,11 @@ from scipy.stats import binomtest, hypergeom
 from sklearn import metrics
 
 from benchmarks.labelling import coverage, false_warnings
-from cutline.rules.axis import Axis
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import held_out
-from cutline.rules.metrics import PRECISION, RECALL, tabulate
+from cutline.rules.knob import Knob
+from cutline.rules.measure import tabulate
+from cutline.rules.metrics import PRECISION, RECALL
 from cutline.stats.calibration import reliability
 from cutline.stats.paired import paired
 from cutline.stats.rates import rate
@@ -77,7 +78,7 @@ def test_weighted_held_out_counts_match_brute_force():
     for half in half_splits(60, splits=5):
         threshold = np.sort(score[half & truth].repeat(weight[half & truth]))[int(0.25 * weight[half & truth].sum())]
         expected.append(np.average(score[~half & truth] < threshold, weights=weight[~half & truth]))
-    axis = Axis.over(score, truth, None, Weights(weight * 1.0))
+    axis = Knob.over(score, truth, None, Weights(weight * 1.0))
     assert held_out([axis], Goal(max_miss=0.25, certify=False), splits=5).values == pytest.approx(expected)
 
 

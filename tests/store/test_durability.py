@@ -20,9 +20,9 @@ from cutline.labelling.batches import add_labels, next_cases
 from cutline.labelling.queue import all_queues, open_queue
 from cutline.labelling.starting import start_queue
 from cutline.rules.goals import Goal
-from cutline.rules.saving import remove_rule
-from cutline.rules.status import statuses
-from cutline.rules.tune import evaluate, tune
+from cutline.rules.run.single import evaluate, tune
+from cutline.rules.saved.saving import remove_rule
+from cutline.rules.saved.status import statuses
 from cutline.schema.errors import WorkspaceError
 from cutline.schema.prices import Price
 from cutline.schema.selection import Selection

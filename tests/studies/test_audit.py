@@ -4,7 +4,7 @@ import pytest
 from sklearn import metrics
 
 from cutline.importers.importing import import_frame
-from cutline.rules.tune import choose
+from cutline.rules.run.single import choose
 from cutline.schema.errors import SelectionError
 from cutline.schema.selection import Selection
 from cutline.studies.audit import slices as slicing

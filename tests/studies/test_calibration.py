@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 from cutline.policy import Policy
+from cutline.rules.run.single import choose
 from cutline.rules.scale import scored
-from cutline.rules.tune import choose
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
 from cutline.studies.calibration.confidence_signals import confidence_signals

@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks import group_checks
 from cutline.policy import Policy
-from cutline.rules.export import export
 from cutline.rules.goals import Goal
-from cutline.rules.tune import choose, tune
+from cutline.rules.run.single import choose, tune
+from cutline.rules.saved.export import export
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
 from cutline.studies.monitoring.check import check

@@ -9,8 +9,8 @@ from statsmodels.stats.multitest import multipletests
 
 from cutline.importers.importing import import_frame
 from cutline.policy import Calibrator
+from cutline.rules.run.single import choose, evaluate
 from cutline.rules.scale import Scale
-from cutline.rules.tune import choose, evaluate
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.prices import Price
 from cutline.schema.selection import Selection

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cutline.rules.goals import Goal
-from cutline.rules.tune import tune
+from cutline.rules.run.single import tune
 from cutline.schema.errors import SelectionError
 from cutline.schema.selection import Selection
 from cutline.studies.monitoring.periods import monitor

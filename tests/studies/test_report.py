@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cutline.policy import Calibrator, Policy
-from cutline.rules.export import export
+from cutline.rules.saved.export import export
 from cutline.store.workspace import Workspace
 from cutline.studies.monitoring.changes import changes, previous
 from cutline.studies.monitoring.report import report

@@ -6,7 +6,7 @@ import typer
 from cutline.cli.case_lists import check_list_path, write_cases
 from cutline.cli.options import Save
 from cutline.cli.output import progress_bar
-from cutline.rules.whole_policy import DraftPolicy, carry_over
+from cutline.rules.run.whole_policy import DraftPolicy, carry_over
 from cutline.store.workspace import Workspace
 
 

@@ -2,14 +2,13 @@ from typing import Annotated
 
 import typer
 
-from cutline.cli.costs import Searched, Volume
-from cutline.cli.options import Certify, Confidence, Save, Seed, Signal, Splits
+from cutline.cli.options import Certify, Confidence, Save, Searched, Seed, Signal, Splits, Volume
 from cutline.cli.output import progress_bar
 from cutline.rules.assumptions import Assumptions
-from cutline.rules.cascade_search import SEARCH_SPLITS, CascadeSearch, search_cascades
 from cutline.rules.choice import OutOfReach
-from cutline.rules.kinds.cascade_results import Cascade
-from cutline.rules.pipelines import cascade
+from cutline.rules.presets.cascade_results import Cascade
+from cutline.rules.run.cascade_search import SEARCH_SPLITS, CascadeSearch, search_cascades
+from cutline.rules.run.pipelines import cascade
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace

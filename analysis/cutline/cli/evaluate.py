@@ -3,9 +3,9 @@ from typing import Annotated
 import typer
 
 from cutline.cli.options import Model, Signal
-from cutline.rules.kinds.single import Evaluation
+from cutline.rules.presets.single import Evaluation
+from cutline.rules.run.single import evaluate
 from cutline.rules.scale import Scale
-from cutline.rules.tune import evaluate
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
 

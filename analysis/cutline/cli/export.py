@@ -5,8 +5,8 @@ import typer
 
 from cutline.cli.output import warn
 from cutline.policy import Policy
-from cutline.rules.export import export, export_notices, policy_schema, restore, write_file
-from cutline.rules.status import headline, statuses
+from cutline.rules.saved.export import export, export_notices, policy_schema, restore, write_file
+from cutline.rules.saved.status import headline, statuses
 from cutline.schema.paths import check_output, opens_with
 from cutline.store.workspace import Workspace
 

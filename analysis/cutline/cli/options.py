@@ -25,6 +25,7 @@ Save = Annotated[bool, typer.Option("--save", help="Record this as the track's c
 Certify = Annotated[bool, typer.Option(help="Certify a budget or floor for new cases, or tune it plainly on these.")]
 Confidence = Annotated[float | None, typer.Option(help="The confidence of the certificate. Default: 0.95.")]
 Signal = Annotated[str | None, typer.Option(help="What to threshold: score, confidence, margin, entropy or vendor.")]
+Volume = Annotated[float | None, typer.Option(help="Requests a month, for monthly costs.")]
 Searched = Annotated[int | None, typer.Option(min=1, help="Models you choose among. Default: all that answered.")]
 
 Table = Annotated[str | None, typer.Option(help="The table of a DuckDB or SQLite file.")]

@@ -4,7 +4,7 @@ import typer
 
 from cutline.cli.goal import StatedGoal
 from cutline.cli.options import Seed
-from cutline.rules.recommending import Recommendation, recommend
+from cutline.rules.run.recommending import Recommendation, recommend
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
 

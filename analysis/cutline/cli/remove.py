@@ -1,5 +1,5 @@
 from cutline.cli.rename import What, Within, check_no_track
-from cutline.rules.saving import remove_rule
+from cutline.rules.saved.saving import remove_rule
 from cutline.schema.options import Action
 from cutline.store.workspace import Workspace
 from cutline.studies.tidying import remove

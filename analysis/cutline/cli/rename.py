@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from cutline.rules.saving import rename_rule
+from cutline.rules.saved.saving import rename_rule
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.store.workspace import Workspace

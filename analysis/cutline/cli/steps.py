@@ -5,9 +5,9 @@ import typer
 from cutline.cli.options import Certify, Confidence, Model, Save, Searched, Seed, Splits
 from cutline.cli.output import progress_bar
 from cutline.policy.rule import NEVER
-from cutline.rules.agent import agent_steps, certify_steps, tune_steps
-from cutline.rules.kinds.step_figures import PERSON_SECONDS
-from cutline.rules.kinds.steps import StepGate
+from cutline.rules.steps.figures import PERSON_SECONDS
+from cutline.rules.steps.preset import StepGate
+from cutline.rules.steps.run import agent_steps, certify_steps, tune_steps
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
 from cutline.stats.splits import SPLITS

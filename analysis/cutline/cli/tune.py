@@ -6,11 +6,11 @@ from cutline.cli.goal import StatedGoal
 from cutline.cli.options import Model, Save, Seed, Signal, Splits
 from cutline.cli.output import progress_bar
 from cutline.rules.choice import OutOfReach
-from cutline.rules.combined import tune_by
-from cutline.rules.kinds.sliced import Sliced
+from cutline.rules.presets.sliced import Sliced
+from cutline.rules.run.combined import tune_by
+from cutline.rules.run.single import Tuning, tune
+from cutline.rules.run.whole_policy import DraftPolicy, tune_all
 from cutline.rules.scale import Scale
-from cutline.rules.tune import Tuning, tune
-from cutline.rules.whole_policy import DraftPolicy, tune_all
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
 from cutline.stats.splits import SPLITS

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from cutline.figures.theme import BAD, GOOD, NEUTRAL, escape, faded, new_figure
-from cutline.rules.kinds.cascade_results import Alone, CascadeCurve
-from cutline.rules.kinds.gate import MIXES, GateCurve
-from cutline.rules.kinds.review_results import ReviewCurve, ReviewerAlone
+from cutline.rules.presets.cascade_results import Alone
+from cutline.rules.presets.gate import MIXES
+from cutline.rules.presets.review_results import ReviewerAlone
+from cutline.rules.presets.table_rule import Curve
 from cutline.schema.arrays import Floats
 from cutline.stats.frontier import frontier
 from cutline.stats.no_miss import NoMissTrials
@@ -25,21 +26,21 @@ def _level(figure: Any, y: float | None, name: str) -> None:
         _line(figure, [0, 1], [y, y], name, **_DASHED)
 
 
-def review_saving(curve: ReviewCurve, colour: str) -> Any:
+def review_saving(curve: Curve, colour: str) -> Any:
     figure = new_figure("Sent to review", "Saving", x_percent=True, y_percent=True)
     _line(figure, curve.review_rate.value, curve.saving, "true", color=colour)
     _line(figure, curve.review_rate.value, curve.saving_ignoring_screen, "ignoring the screen's cost", **_DASHED)
     return figure.update_yaxes(zeroline=True)
 
 
-def review_misses(curve: ReviewCurve, alone: ReviewerAlone, colour: str) -> Any:
+def review_misses(curve: Curve, alone: ReviewerAlone, colour: str) -> Any:
     figure = new_figure("Sent to review", "Miss rate", x_percent=True, y_percent=True, legend=True)
     _line(figure, curve.review_rate.value, curve.miss_rate.value, "whole system", color=colour)
     _level(figure, alone.miss_rate.value, "reviewer alone")
     return figure.update_yaxes(rangemode="tozero")
 
 
-def latency(share: Floats, title: str, curve: ReviewCurve | CascadeCurve, colour: str) -> Any:
+def latency(share: Floats, title: str, curve: Curve, colour: str) -> Any:
     unit, size = ("Seconds", 1000) if curve.p95_ms.max() >= 2000 else ("Milliseconds", 1)
     figure = new_figure(title, unit, x_percent=True)
     for name, values, dash in (
@@ -59,7 +60,7 @@ def extra_misses(trials: NoMissTrials) -> Any:
     return figure.update_xaxes(dtick=1 if misses.max() <= 20 else None, showgrid=False)
 
 
-def gate_saving(curve: GateCurve, ceiling: float | None, colour: str, *, priced: bool) -> Any:
+def gate_saving(curve: Curve, ceiling: float | None, colour: str, *, priced: bool) -> Any:
     """Without prices, the share of requests not paid for stands in for the saving."""
     figure = new_figure(
         "Miss rate", "Net saving" if priced else "Requests not paid for", x_percent=True, y_percent=True
@@ -89,13 +90,13 @@ def gate_mixes(ceilings: Sequence[float | None], savings: Floats, prevalence: fl
     return figure.update_yaxes(zeroline=True)
 
 
-def cascade_frontier(curve: CascadeCurve, alone: Sequence[Alone], colours: Mapping[str, str], *, priced: bool) -> Any:
+def cascade_frontier(curve: Curve, alone: Sequence[Alone], colours: Mapping[str, str], *, priced: bool) -> Any:
     """Accuracy against cost; without prices, against the share of cases escalated."""
     figure = new_figure(
         "Cost per million requests" if priced else "Escalated", "Accuracy", x_percent=not priced, y_percent=True
     )
     x, accuracy, colour = (
-        curve.cost if priced else 1 - curve.local_share.value,
+        curve.cost_per_million if priced else 1 - curve.local_share.value,
         curve.accuracy.value,
         colours[alone[0].model],
     )
@@ -119,7 +120,7 @@ def cascade_frontier(curve: CascadeCurve, alone: Sequence[Alone], colours: Mappi
     return figure.update_xaxes(tickprefix="$") if priced else figure
 
 
-def cascade_error(curve: CascadeCurve, budget: float, colour: str) -> Any:
+def cascade_error(curve: Curve, budget: float, colour: str) -> Any:
     figure = new_figure("Kept local", "Error among them", x_percent=True, y_percent=True)
     _line(figure, curve.local_share.value, curve.local_error.value, "error", color=colour)
     _level(figure, budget, "budget")

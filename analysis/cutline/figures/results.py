@@ -10,11 +10,11 @@ from cutline.figures.costs import cascade_frontier, gate_saving, review_saving
 from cutline.figures.monitoring import share_figure
 from cutline.figures.plan import plan_figure
 from cutline.figures.theme import NEUTRAL, PALETTE, UNIT, model_colours, new_figure
-from cutline.rules.kinds.cascade_results import Cascade
-from cutline.rules.kinds.gate import Gate
-from cutline.rules.kinds.review_results import Review
-from cutline.rules.kinds.single import SingleRule
-from cutline.rules.tune import Tuning, single_rule
+from cutline.rules.presets.cascade_results import Cascade
+from cutline.rules.presets.gate import Gate
+from cutline.rules.presets.review_results import Review
+from cutline.rules.presets.single import SingleRule
+from cutline.rules.run.single import Tuning, single_rule
 from cutline.schema.display import figure_of
 from cutline.schema.errors import SelectionError
 from cutline.schema.options import Action
@@ -25,7 +25,6 @@ from cutline.studies.audit.slices import Slices
 from cutline.studies.calibration.confidence_signals import SignalComparison
 from cutline.studies.calibration.reliability import Calibration
 from cutline.studies.comparison.compare import Comparison
-from cutline.studies.curves import curves
 from cutline.studies.monitoring.periods import Monitoring
 from cutline.studies.plan import Plan
 
@@ -34,13 +33,13 @@ _DRAWN = ("miss_rate", "false_alarm_rate", "precision", "coverage", "error_rate"
 
 def threshold_figure(kind: SingleRule, threshold: float | None) -> Any:
     """A rule's rates at every threshold, with one of them marked."""
-    table = curves(kind, keep=[threshold])
+    table = kind.along(kind.main, keep=[threshold])
     figure = new_figure(f"Threshold on the {kind.signal}", y_percent=True, y_range=UNIT, height=360)
     for metric in kind.metrics:
         if metric.key in _DRAWN:
             figure.add_scatter(
                 x=table.thresholds[1:],
-                y=table.rates[metric.key].value[1:],
+                y=getattr(table, metric.key).value[1:],
                 mode="lines",
                 line_shape="hv",  # between two stops, the rate is that of the stricter one
                 name=metric.label,
@@ -104,7 +103,7 @@ def _monitoring(result: Monitoring) -> Any:
 
 @figure_of.register
 def _gate(result: Gate) -> Any:
-    curve = result.system.curve(result.system.scores.thresholds([result.threshold]))
+    curve = result.system.along(result.system.main, keep=[result.threshold])
     return gate_saving(curve, result.max_saving, PALETTE[0], priced=result.saving is not None)
 
 
@@ -112,13 +111,12 @@ def _gate(result: Gate) -> Any:
 def _review(result: Review) -> Any:
     if result.saving is None:
         raise SelectionError("There is no saving to plot without prices.", remedy=f"Set them with {Action.PRICE}.")
-    at = result.system.scores.thresholds([result.threshold])
-    return review_saving(result.system.curve(at, other=result.flag_threshold), PALETTE[0])
+    thresholds = result.system.complete({"review": result.threshold, "flag": result.flag_threshold})
+    return review_saving(result.system.along("review", thresholds), PALETTE[0])
 
 
 @figure_of.register
 def _cascade(result: Cascade) -> Any:
-    shared = {"first": None, "second": result.thresholds.get("second")}
-    curve = result.system.curve("first", result.system.signals("first").thresholds([]), shared)
+    curve = result.system.along("first", result.later_thresholds)
     priced = result.cost_per_million is not None
     return cascade_frontier(curve, result.alone, model_colours(result.models), priced=priced)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from cutline.figures.theme import BAD, GUIDE, NEGATIVE, NEUTRAL, UNIT, escape, faded, new_figure
-from cutline.rules.kinds.step_evidence import ActionFigures, HoldReason
-from cutline.rules.kinds.step_figures import StepCurve
+from cutline.rules.steps.evidence import ActionFigures, HoldReason
+from cutline.rules.steps.figures import StepCurve
 from cutline.store.steps import Picks
 
 #: The most bars, and the most picks, that a chart draws.

@@ -8,11 +8,12 @@ import numpy as np
 from cutline.figures.theme import BAD, GUIDE, NEGATIVE, NEUTRAL, POSITIVE, UNIT, escape, faded, new_figure
 from cutline.rules.holdout import HELD_OUT, Band, HalfSplits
 from cutline.rules.metrics import OF_CONFIDENCE, OF_SCORE
+from cutline.rules.presets.table_rule import Curve
 from cutline.schema.arrays import Floats, Ints
 from cutline.schema.wording import share
 from cutline.stats.floors import FloorValidation
 from cutline.stats.wilson import ratio
-from cutline.studies.curves import Curves, Histogram
+from cutline.studies.histograms import Histogram
 
 _TITLES = {metric.key: metric.label for metric in (*OF_SCORE, *OF_CONFIDENCE)}
 
@@ -55,7 +56,7 @@ def traffic_figure(edges: Floats, counts: Ints, signal: str, colour: str) -> Any
     return figure.update_layout(bargap=0.12)
 
 
-def trade_off(tables: Mapping[str, Curves], colours: Mapping[str, str], x: str, y: str) -> Any:
+def trade_off(tables: Mapping[str, Curve], colours: Mapping[str, str], x: str, y: str) -> Any:
     """One rate against another, over all thresholds."""
     y_range = None if y == "error_rate" else UNIT
     figure = new_figure(_TITLES[x], _TITLES[y], x_percent=True, y_percent=True, x_range=UNIT, y_range=y_range)
@@ -63,9 +64,9 @@ def trade_off(tables: Mapping[str, Curves], colours: Mapping[str, str], x: str, 
         figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line=GUIDE, showlegend=False, hoverinfo="skip")
     for model, table in tables.items():
         figure.add_scatter(
-            x=table.rates[x].value.astype(np.float32),
-            y=table.rates[y].value.astype(np.float32),
-            mode="lines" if len(table.stops) > 12 else "lines+markers",
+            x=getattr(table, x).value.astype(np.float32),
+            y=getattr(table, y).value.astype(np.float32),
+            mode="lines" if len(table.thresholds) > 12 else "lines+markers",
             name=escape(model),
             line={"color": colours[model], "width": 2},
         )

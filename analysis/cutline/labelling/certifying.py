@@ -8,11 +8,11 @@ from cutline.labelling.status import QueueStatus, status_of
 from cutline.policy import Rule
 from cutline.rules.certificates import Certificate
 from cutline.rules.choice import Choice
-from cutline.rules.kinds.cascade import CascadeRule
-from cutline.rules.kinds.on_answers import OnAnswers
-from cutline.rules.saving import save_rule, sealed
+from cutline.rules.presets.cascade import CascadeRule
+from cutline.rules.presets.table_rule import TableRule
+from cutline.rules.run.single import single_rule
+from cutline.rules.saved.saving import save_rule, with_fingerprint
 from cutline.rules.scale import Scale
-from cutline.rules.tune import single_rule
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import as_json
 from cutline.schema.wording import share
@@ -61,14 +61,14 @@ def queue_rule(queue: Queue) -> tuple[Rule, QueueStatus]:
             "queue": drawn,
         },
     )
-    return sealed(rule), status
+    return with_fingerprint(rule), status
 
 
-def _kind(queue: Queue) -> OnAnswers:
+def _kind(queue: Queue) -> TableRule:
     """On the workspace as it stood when the pool was frozen."""
     plan, workspace = queue.plan, queue.workspace
     sample = sample_as_of(workspace, plan.selection, plan.sequence, or_traffic=True)
-    kind: OnAnswers = single_rule(sample, plan.models[0], Scale(plan.signal))
+    kind: TableRule = single_rule(sample, plan.models[0], Scale(plan.signal))
     if len(plan.models) > 1:
         kind = CascadeRule(workspace, sample, plan.models, whole_answer=True)
     kind.rests_on_traffic = True

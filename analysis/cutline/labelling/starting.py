@@ -264,7 +264,7 @@ def _survey(plan: Plan, pool: _Pool, labels: int) -> tuple[Plan, Ints]:
 
 
 def _shares(pool: _Pool, thresholds: Floats) -> list[float]:
-    return list(TrafficCurve(pool.values).share(thresholds).value.tolist())
+    return list((TrafficCurve(pool.values).reaching(thresholds) / len(pool.values)).tolist())
 
 
 def _answers(plan: Plan, pool: _Pool, positions: Ints) -> list[tuple[str, float, str | None, str | None]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cutline.labelling.queue import Queue
+from cutline.rules.measure import tabulate
 from cutline.rules.metrics import (
     COVERAGE,
     ERROR_RATE,
@@ -13,7 +14,6 @@ from cutline.rules.metrics import (
     MISS_RATE,
     PRECISION,
     RECALL,
-    tabulate,
 )
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.results import Rate

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from cutline.figures.results import threshold_figure
@@ -12,12 +13,11 @@ from cutline.notebook import columns
 from cutline.policy import Policy
 from cutline.rules.certificates import Certificate
 from cutline.rules.choice import Choice, held_out_for
-from cutline.rules.export import write_file
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import HalfSplits
-from cutline.rules.kinds.single import Evaluation, SingleRule
-from cutline.rules.scale import Scale
-from cutline.rules.tune import single_rule, tune_rule
+from cutline.rules.presets.single import Evaluation, SingleRule
+from cutline.rules.run.single import single_rule, tune_rule
+from cutline.rules.saved.export import write_file
 from cutline.schema.arrays import Bools
 from cutline.schema.display import Shown
 from cutline.schema.errors import InputError, SelectionError
@@ -25,6 +25,7 @@ from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice
 from cutline.stats.floors import FloorValidation
 from cutline.stats.signals import yes_no_confidence
+from cutline.stats.splits import Splits
 from cutline.store.catalog import one_of
 from cutline.store.in_memory import ArraySample
 from cutline.store.sampling import DRAWN
@@ -53,7 +54,7 @@ class Threshold(Shown):
     @cached_property
     def held_out(self) -> HalfSplits | FloorValidation:
         """How tuning for this goal fares on unseen cases. It is worked out on first use, as it can be slow."""
-        found: HalfSplits | FloorValidation = held_out_for(self.kind, self.goal, seed=self.seed)
+        found: HalfSplits | FloorValidation = held_out_for(self.kind, self.goal, Splits(seed=self.seed))
         return found
 
     def predict(self, y_score: ArrayLike) -> Bools:
@@ -63,7 +64,7 @@ class Threshold(Shown):
         if not kind.raw:
             columns.check_probabilities("y_score", scores, f"It was tuned on probabilities. For others, give {_RAW}.")
         values = scores * kind.sign if kind.scale.on_score else yes_no_confidence(scores)
-        return kind.reached(values, choice.thresholds)
+        return np.asarray(values >= kind.level(choice.thresholds[kind.main]))
 
     def plot(self) -> Any:
         """A Plotly figure of the rates at every threshold, with this one marked."""
@@ -154,7 +155,7 @@ def threshold(
         yes_label=yes_label,
         no_label=no_label,
     )
-    kind = single_rule(sample, model, Scale.for_goal(goal))
+    kind = single_rule(sample, model, goal.scale)
     tuning = tune_rule(kind, goal, splits=0, seed=seed)
     return Threshold(
         summary=tuning.summary,

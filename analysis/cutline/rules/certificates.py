@@ -1,6 +1,6 @@
 """A certificate: what it promises, and what voids the promise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cutline.schema.wording import share
 from cutline.stats.certify import Certified
@@ -31,6 +31,15 @@ class Certificate:
     labels_drawn: str = "assumed-random"
     assumes: str = ""
 
+    def promising(self, promise: str) -> "Certificate":
+        """With `covers` made from a promise about new cases, and every caveat that goes with it."""
+        covers = f"With {share(self.confidence)} confidence, {promise}"
+        if self.grouped:
+            covers += " Cases come in groups, so this is about one random case of a new group."
+        if self.searched > 1:
+            covers += f" It allows for picking the best of {self.searched} candidates."
+        return replace(self, covers=f"{covers} Answers that failed or are missing are not covered. {self.assumes}")
+
 
 def certificate(
     certified: Certified,
@@ -46,15 +55,6 @@ def certificate(
 ) -> Certificate:
     """`survives_mix`: the quantity is a rate within one class, which the share of positives does not move."""
     grouped = certified.sweep.groups is not None
-    covers = (
-        f"With {share(confidence)} confidence, {quantity} on new cases is {'at least' if at_least else 'at most'} "
-        f"{share(target)}."
-    )
-    if grouped:
-        covers += " Cases come in groups, so this is about one random case of a new group."
-    if searched > 1:
-        covers += f" It allows for picking the best of {searched} candidates."
-    covers += f" Answers that failed or are missing are not covered. {sampling.assumption}"
     searching = (
         f"The model or signal was picked from {'several' if searched == 1 else f'more than {searched}'} on these cases."
     )
@@ -69,9 +69,9 @@ def certificate(
         certified.used,
         grouped,
         seed,
-        covers,
+        "",
         voided_by,
         None,
         drawn,
         sampling.assumption,
-    )
+    ).promising(f"{quantity} on new cases is {'at least' if at_least else 'at most'} {share(target)}.")

@@ -9,14 +9,15 @@ from cutline.policy import Model, Rule
 from cutline.rules.claims import Claim, claim
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import HalfSplits, without_target
-from cutline.rules.kind import Result, RuleKind, Thresholds
+from cutline.rules.preset import Preset, Result
 from cutline.rules.reading import range_notices, raw_range_notices
-from cutline.rules.saving import rule_name, save_rule, sealed
-from cutline.rules.tuning import advice, aim, best_thresholds, candidates, labels_obstacle, plain_offer
+from cutline.rules.route import Thresholds
+from cutline.rules.saved.saving import rule_name, save_rule, with_fingerprint
+from cutline.rules.search import advice, best_thresholds, candidates, labels_obstacle, plain_offer
 from cutline.rules.tuning_cases import remember
 from cutline.schema.errors import InputError
 from cutline.schema.results import Notice, Progress, as_json
-from cutline.stats.splits import SPLITS
+from cutline.stats.splits import SPLITS, Splits
 from cutline.store.workspace import Workspace
 
 R = TypeVar("R", bound=Result)
@@ -39,7 +40,7 @@ class OutOfReach(Result):
 class Choice:
     """Each piece of evidence is worked out when it is first asked for."""
 
-    kind: RuleKind[Any]
+    kind: Preset[Any]
     thresholds: Thresholds
     #: What the user aims for. `claim.goal` is what these thresholds achieve.
     goal: Goal | None = None
@@ -64,7 +65,7 @@ class Choice:
     @cached_property
     def figures(self) -> Any:
         """The kind's own `Figures`."""
-        figures = self.kind.measure(self.thresholds)
+        figures = self.kind.figures(self.thresholds)
         return replace(figures, warnings=(*self.out_of_range, *self._beyond_raw_scores, *figures.warnings))
 
     @cached_property
@@ -88,7 +89,7 @@ class Choice:
     def _beyond_raw_scores(self) -> tuple[Notice, ...]:
         if not (kind := self.kind).raw:
             return ()
-        values = (kind.on_traffic or kind).outcomes(self.thresholds).values
+        values = kind.traffic_outcomes(self.thresholds).values
         return raw_range_notices(self.thresholds[kind.main], values, kind.sign)
 
     def held_out(self, progress: Progress | None = None) -> Any:
@@ -97,7 +98,7 @@ class Choice:
             return None
         own = self._own_goal()
         goal = own or (self.kind.tightest_budget(self.thresholds) if self.kind.set_by_budget else None)
-        result = held_out_for(self.kind, goal, splits=self.splits, seed=self.seed, progress=progress)
+        result = held_out_for(self.kind, goal, Splits(self.splits, self.seed, progress))
         return without_target(result) if own is None and isinstance(result, HalfSplits) else result
 
     def _own_goal(self) -> Goal | None:
@@ -105,10 +106,10 @@ class Choice:
             if not (found := candidates(self.kind, goal, seed=self.seed)):
                 return self.claim.goal
             stops = {
-                name: axis.axis.sweep.stop(self.kind.position(self.thresholds, name)) for name, axis in found.items()
+                name: knob.knob.sweep.stop(self.kind.position(self.thresholds, name)) for name, knob in found.items()
             }
-            if any(axis.best is not None for axis in found.values()) and all(
-                stops[name] == (axis.best or 0) for name, axis in found.items()
+            if any(knob.best is not None for knob in found.values()) and all(
+                stops[name] == (knob.best or 0) for name, knob in found.items()
             ):
                 return goal
         return None
@@ -147,7 +148,7 @@ class Choice:
             positive=kind.positive,
             signal=kind.scale.signal,
             calibrator=kind.scale.calibrator,
-            thresholds={name: None if at is None else float(at) for name, at in self.thresholds.items()},
+            thresholds={name: None if at is None else float(at) for name, at in kind.settled(self.thresholds).items()},
             options=kind.options() | ({"searched": searched} if searched > 1 else {}),
             target=as_json(claimed.goal.target if claimed.goal else {}),
             certificate=as_json(claimed.certificate),
@@ -169,36 +170,34 @@ class Choice:
         }
         data |= {"tuning_cases": remember(kind.outcomes(self.thresholds))} if kind.n else {}
         data |= {"split": kind.split} if kind.split else {}
-        return sealed(replace(self.outline(), models=kind.served(), evidence=as_json(evidence), data=data))
+        return with_fingerprint(replace(self.outline(), models=kind.served(), evidence=as_json(evidence), data=data))
 
 
-def tuned(kind: RuleKind[Any], goal: Goal, *, splits: int = SPLITS, seed: int = 0) -> Choice | None:
+def tuned(kind: Preset[Any], goal: Goal, *, splits: int = SPLITS, seed: int = 0) -> Choice | None:
     """The goal's own thresholds; None if none will do."""
     thresholds = best_thresholds(kind, goal, seed=seed)
     return None if thresholds is None else Choice(kind, thresholds, goal, splits=splits, seed=seed)
 
 
-def out_of_reach(kind: RuleKind[Any], goal: Goal, *, seed: int = 0) -> OutOfReach:
+def out_of_reach(kind: Preset[Any], goal: Goal, *, seed: int = 0) -> OutOfReach:
     found = candidates(kind, goal, seed=seed)
     first = next(iter(found.values()), None)
     verb = "keeps" if goal.confidence is None else "can be certified to keep"
     plain, offer = plain_offer(kind, goal)
     return OutOfReach(
-        summary=f"No threshold {verb} {aim(kind, goal)}. {advice(found)} {offer}".strip(),
+        summary=f"No threshold {verb} {kind.aim(goal)}. {advice(found)} {offer}".strip(),
         uncertified_thresholds=plain,
         labels_needed=first.certified.needed if first and first.certified else None,
         warnings=tuple(dict.fromkeys((*kind.cases.warnings, *kind.faults()))),
     )
 
 
-def held_out_for(
-    kind: RuleKind[Any], goal: Goal | None, *, splits: int = SPLITS, seed: int = 0, progress: Progress | None = None
-) -> Any:
+def held_out_for(kind: Preset[Any], goal: Goal | None, splits: Splits) -> Any:
     if kind.cases.weights.unfit:
         return None
     goal = goal and (goal.uncertified if labels_obstacle(kind, goal) else goal.among(kind.cases.count_models))
-    key = ("held out", kind.key, goal, splits, seed)
-    return kind.cases.recent(key, lambda: kind.held_out(goal, splits=splits, seed=seed, progress=progress))
+    key = ("held out", kind.key, goal, splits.count, splits.seed)
+    return kind.cases.recent(key, lambda: kind.held_out(goal, splits))
 
 
 def finished(workspace: Workspace, result: R, *, save: bool) -> R:

@@ -5,8 +5,9 @@ from typing import Any
 
 from cutline.rules.certificates import Certificate
 from cutline.rules.goals import Goal
-from cutline.rules.kind import RuleKind, Thresholds
-from cutline.rules.tuning import aim, candidates
+from cutline.rules.preset import Preset
+from cutline.rules.route import Thresholds
+from cutline.rules.search import candidates
 from cutline.schema.wording import share
 
 
@@ -18,26 +19,30 @@ class Claim:
     certificate: Certificate | None = None
 
 
-def claim(kind: RuleKind[Any], thresholds: Thresholds, goal: Goal | None, *, seed: int = 0) -> Claim:
+def claim(kind: Preset[Any], thresholds: Thresholds, goal: Goal | None, *, seed: int = 0) -> Claim:
     if goal is None:
         return Claim()
-    found, words = candidates(kind, goal, seed=seed), aim(kind, goal)
-    if not found or not kind.on_axes(thresholds):
+    found, words = candidates(kind, goal, seed=seed), kind.aim(goal)
+    if not found or not kind.on_knobs(thresholds):
         return _uncertified(goal, words, met=kind.keeps(thresholds, goal))
-    placed = [(axis, kind.position(thresholds, name)) for name, axis in found.items()]
-    placed = [(axis, at) for axis, at in placed if at is not None or axis.goal.form != "error"]  # it cannot err
+    placed = [(knob, kind.position(thresholds, name)) for name, knob in found.items()]
+    placed = [(knob, at) for knob, at in placed if at is not None or knob.goal.form != "error"]  # it cannot err
     if not placed:
         return Claim("It keeps no answer, so there is nothing to certify.")
-    if goal.confidence is not None and all(axis.covers(at) for axis, at in placed):
+    if goal.confidence is not None and all(knob.covers(at) for knob, at in placed):
         issued = [
-            axis.goal.certificate(axis.certified, kind.cases.sampling, seed=seed, quantity=axis.axis.quantity)
-            for axis, _ in placed
-            if axis.certified
+            knob.goal.certificate(knob.certified, kind.cases.sampling, seed=seed, quantity=kind.quantity)
+            for knob, _ in placed
+            if knob.certified
         ]
-        whole = replace(issued[0], used=sum(part.used for part in issued), thresholds=dict(thresholds))
-        return Claim(f"Certified to keep {words}, with {share(goal.confidence)} confidence.", goal, kind.terms(whole))
-    met = all(axis.met(at) for axis, at in placed)
-    if not met and any(axis.axis.unjudged is not None and axis.axis.unjudged.any() for axis, _ in placed):
+        whole = replace(issued[0], used=sum(part.used for part in issued), thresholds=dict(kind.settled(thresholds)))
+        return Claim(
+            f"Certified to keep {words}, with {share(goal.confidence)} confidence.",
+            goal,
+            kind.reword_certificate(whole),
+        )
+    met = all(knob.met(at) for knob, at in placed)
+    if not met and any(knob.knob.unjudged is not None and knob.knob.unjudged.any() for knob, _ in placed):
         return Claim(f"Counting positives with no verdict, it is not shown to keep {words}, and is not certified.")
     return _uncertified(goal, words, met=met)
 

@@ -1,8 +1,7 @@
 """Prices each case at one stage of a pipeline, in dollars and in time."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -11,11 +10,8 @@ from cutline.schema.arrays import Bools, Floats
 from cutline.schema.options import Action
 from cutline.schema.prices import Price
 from cutline.schema.results import Notice
-from cutline.stats.masks import Pair
-from cutline.stats.threshold_curve import OperatingPoints
 from cutline.store.answers import Answers
 
-F = TypeVar("F", bound=Any)
 A = TypeVar("A", bound=np.ndarray[Any, Any])
 
 MILLION = 1e6
@@ -36,10 +32,6 @@ class Spend:
     @property
     def priced(self) -> bool:
         return not np.isnan(self.cost).any()
-
-    @classmethod
-    def flat(cls, n: int, cost: float | None, ms: float | None = None) -> "Spend":
-        return cls(np.full(n, or_nan(cost)), np.full(n, or_nan(ms)), Price(per_call=cost))
 
 
 @dataclass(frozen=True)
@@ -84,22 +76,6 @@ def _filled(values: Floats, answered: Bools) -> Floats:
     if not known.any() or np.count_nonzero(answered & ~known) > GAPS_FILLED * np.count_nonzero(answered):
         return np.full(len(values), np.nan)
     return values if known.all() else np.where(known, values, values[known].mean())
-
-
-def with_traffic(figures: F, on_traffic: F | None, names: Iterable[str]) -> F:
-    """`figures`, with those that need no label taken from all the traffic."""
-    return figures if on_traffic is None else replace(figures, **{name: getattr(on_traffic, name) for name in names})
-
-
-def latencies(points: OperatingPoints, ms: Pair) -> tuple[Floats, Floats, Floats]:
-    """The mean, median and 95th percentile."""
-    median, slow = points.quantiles(ms, (0.5, 0.95))
-    return points.mean(ms), median, slow
-
-
-def untimed(points: OperatingPoints) -> tuple[Floats, Floats, Floats]:
-    unknown = np.full(len(points.thresholds), np.nan)
-    return unknown, unknown, unknown
 
 
 def monthly(per_million: Any, volume: float | None) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,20 @@ import numpy as np
 from cutline.policy import PolicyError, Rule
 from cutline.rules.certificates import Certificate, certificate
 from cutline.rules.metrics import FN, FP, LIMITED, RECALL, TN, TP, Cells, Metric
+from cutline.rules.scale import Scale
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
+from cutline.schema.results import DETAIL
 from cutline.schema.wording import share
-from cutline.stats.budgets import cheapest_stop, error_budget_stops, false_alarm_stop, miss_budget_stop
+from cutline.stats.budgets import error_budget_stops, false_alarm_stop, miss_budget_stop
 from cutline.stats.certify import Certified, certify_error, certify_false_alarm, certify_miss
 from cutline.stats.floors import best_f1_stop
 from cutline.stats.holdout import Counts
 from cutline.stats.sweep import Sweep
 from cutline.store.sampling import Sampling
 
-#: The fields that are given together.
+#: The usual goals, by the fields that state them. Any other set of limits has the form `limits`.
 FORMS = {
     "miss": ("max_miss",),
     "false_alarm": ("max_false_alarm",),
@@ -31,7 +33,6 @@ FORMS = {
     "floors": ("min_precision", "min_recall"),
     "f1": ("best_f1",),
     "costs": ("miss_cost", "false_alarm_cost"),
-    "band": ("max_miss", "min_precision"),
     "capacity": ("max_flagged_per_day",),
     "per_request": ("max_misses_per_request",),
     "scoped_miss": ("max_scoped_miss",),
@@ -88,7 +89,10 @@ class Limit:
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """One of: a budget on one rate; precision and recall floors; the best F1; the costs of errors; a daily capacity.
+    """Any limits on rates, and what to optimise within them; or a daily capacity.
+
+    One budget gets the loosest or strictest threshold that keeps it. Otherwise it is the least cost, given the costs of
+    errors, or else the best F1.
 
     A budget or floor is certified at `confidence`, by default 95%; `certify=False` asks for plain tuning. `searched` is
     the number of candidates that you are choosing among, by default every model that answered the cases.
@@ -113,20 +117,23 @@ class Goal:
     certify: bool = True
     confidence: float | None = None
     searched: int | None = None
+    #: Under a precision floor alone: flag all that it allows, in place of the best F1.
+    most_flagged: bool = field(default=False, repr=False, metadata=DETAIL)
 
     def __post_init__(self) -> None:
-        if len(self._forms()) != 1:
+        forms = self._forms()
+        if not forms or (len(forms) > 1 and {"capacity", *QUEUE_FORMS} & set(forms)) or {"f1", "costs"} <= set(forms):
             ways = (
                 " with ".join(map(str, map(Option, FORMS[form])))
                 for form in ("miss", "false_alarm", "error", "floors", "f1", "costs", "capacity")
             )
-            raise InputError("Give one target.", remedy=f"Use one of: {', '.join(ways)}.")
+            raise InputError("Give one target.", remedy=f"Use one of: {', '.join(ways)}. Budgets and floors combine.")
         for limit in self.limits:
             if not 0 <= limit.value <= 1:
                 problem = f"{limit.value} is not a share, for {limit.metric.quantity}."
                 raise InputError(problem, remedy="For 5%, give 0.05.")
         costs = (self.miss_cost, self.false_alarm_cost)
-        if self.form == "costs" and not all(cost is not None and 0 < cost < math.inf for cost in costs):
+        if "costs" in forms and not all(cost is not None and 0 < cost < math.inf for cost in costs):
             raise InputError("Give the cost of a miss and of a false alarm, both above 0.")
         if self.max_flagged_per_day is not None and not 0 < self.max_flagged_per_day < math.inf:
             raise InputError(f"{self.max_flagged_per_day} is not a number of cases a day.", remedy="Give one above 0.")
@@ -168,19 +175,16 @@ class Goal:
         stated["certify"] = stated["confidence"] is not None
         stated.setdefault("on_average", "max_flagged_per_day" in stated)  # policies before version 3 knew no other way
         try:
-            return cls(**{field.name: stated[field.name] for field in fields(cls) if field.name in stated})
+            return cls(**{name: stated[name] for name in (known.name for known in fields(cls)) if name in stated})
         except (InputError, TypeError):
             return None
 
     def _forms(self) -> list[str]:
-        given = [form for form, names in FORMS.items() if any(getattr(self, name) is not None for name in names)]
-        if given == ["miss", "floors", "band"] and self.min_recall is None:
-            return ["band"]
-        return [form for form in given if form != "band"]
+        return [form for form, names in FORMS.items() if any(getattr(self, name) is not None for name in names)]
 
     @property
     def form(self) -> str:
-        return self._forms()[0]
+        return forms[0] if len(forms := self._forms()) == 1 else "limits"
 
     @property
     def rates(self) -> dict[str, float]:
@@ -194,7 +198,9 @@ class Goal:
 
     @property
     def target(self) -> dict[str, Any]:
-        stated = {name: value for name in FORMS[self.form] if (value := getattr(self, name)) is not None}
+        stated = {
+            name: value for form in self._forms() for name in FORMS[form] if (value := getattr(self, name)) is not None
+        }
         if self.form == "capacity":
             return stated | {"on_average": self.on_average}
         return stated | ({"confidence": self.confidence, "searched": self.shares} if self.certify else {})
@@ -216,6 +222,11 @@ class Goal:
         return replace(self, certify=other.certify, confidence=other.confidence, searched=other.searched)
 
     @property
+    def scale(self) -> Scale:
+        """An error budget goes with the confidence, and every other goal with the score."""
+        return Scale("confidence" if self.form == "error" else "score")
+
+    @property
     def uncertified(self) -> "Goal":
         return replace(self, certify=False, confidence=None)
 
@@ -223,20 +234,32 @@ class Goal:
         if self.max_flagged_per_day is not None:
             days = "on average" if self.on_average else "on 19 days in 20"
             return f"at most {self.max_flagged_per_day:,.10g} flagged a day {days}"
-        if self.form == "costs":
-            return f"the least cost, at {self.miss_cost:g} a miss and {self.false_alarm_cost:g} a false alarm"
-        return " and ".join(f"{limit.bound} {limit.metric.noun}" for limit in self.limits) or "the best F1"
+        limits = " and ".join(f"{limit.bound} {limit.metric.noun}" for limit in self.limits)
+        if self.miss_cost is None:
+            return limits or "the best F1"
+        cost = f"the least cost, at {self.miss_cost:g} a miss and {self.false_alarm_cost:g} a false alarm"
+        return f"{cost}, with {limits}" if limits else cost
 
     def stop(self, sweep: Sweep, *, seed: int = 0) -> int | None:
         """The stop to use; None if none will do."""
         if self.confidence is not None:
             return self.certified(sweep, seed=seed).best
-        if self.miss_cost is not None and self.false_alarm_cost is not None:
-            return cheapest_stop(sweep, self.miss_cost, self.false_alarm_cost)
-        if self.form in ("floors", "f1"):
+        if self.form in ("floors", "f1") and not self.most_flagged:
             return best_f1_stop(sweep, self.min_precision or 0, self.min_recall or 0)
-        [limit] = self.limits
-        return _TUNERS[limit.metric.among](sweep, limit.value)
+        if self.form not in ("limits", "costs"):
+            return _TUNERS[self.limits[0].metric.among](sweep, self.limits[0].budget)
+        table = Counts.at(sweep.weighted, np.arange(len(sweep)))
+        return self._best(sweep, [limit.kept(limit.metric.of(table)) for limit in self.limits])
+
+    def _best(self, sweep: Sweep, allowed: list[Bools]) -> int | None:
+        """Of the stops in every one of `allowed`, the cheapest or that with the best F1; the highest of ties."""
+        table, stops = sweep.weighted, np.logical_and.reduce([np.ones(len(sweep), dtype=bool), *allowed])
+        if not sweep.n or not stops.any():
+            return None
+        if self.miss_cost is None or self.false_alarm_cost is None:
+            return int(np.argmax(np.where(stops, table.tp / np.maximum(table.flagged + table.positives, 1), -1)))
+        cost = np.where(stops, (table.positives - table.tp) * self.miss_cost + table.fp * self.false_alarm_cost, np.inf)
+        return int(np.argmax(cost <= cost.min() * (1 + 1e-12)))
 
     def met(self, sweep: Sweep, stop: int) -> bool:
         """Whether a stop keeps to the goal's rates on these cases."""
@@ -250,9 +273,9 @@ class Goal:
         if self.form == "capacity":
             return float(np.nan_to_num(RECALL.of(table)))
         n = float(table.tp + table.fp + table.fn + table.tn)
-        if self.form == "costs":
+        if self.miss_cost is not None:
             return -float(table.fn * (self.miss_cost or 0) + table.fp * (self.false_alarm_cost or 0)) / n
-        if self.form in ("floors", "f1"):
+        if self.form in ("floors", "f1", "limits"):
             return float(table.tp) / max(float(2 * table.tp + table.fp + table.fn), 1)
         by_cells: dict[Cells, float] = {
             TP + FN: -acted,
@@ -262,7 +285,7 @@ class Goal:
         return by_cells[self.limits[0].metric.among]
 
     def certified(self, sweep: Sweep, *, seed: int = 0) -> Certified:
-        """Two floors share the risk, and the best F1 among the stops certified for both is recommended."""
+        """Several limits share the risk, and the best of the stops that are certified for all is recommended."""
         assert self.confidence is not None
         searched = self.shares * len(self.limits)
         each = [
@@ -271,13 +294,12 @@ class Goal:
         ]
         if failed := [attempt for attempt in each if not attempt.feasible]:
             return max(failed, key=lambda attempt: attempt.needed or math.inf)
-        if len(each) == 1:
+        if len(each) == 1 and self.form != "limits":
             return each[0]
-        stops = each[0].stops & each[1].stops
-        if not stops.any():
-            advice = "Each floor can be certified, but at no threshold both. Loosen one, or label more cases."
+        stops = np.logical_and.reduce([attempt.stops for attempt in each])
+        if (best := self._best(sweep, [stops])) is None:
+            advice = "Each limit can be certified, but at no threshold all. Loosen one, or label more cases."
             return replace(each[0], stops=stops, best=None, threshold=None, advice=advice)
-        best = int(np.argmax(np.where(stops, sweep.tp / (sweep.flagged + sweep.positives), -1)))
         return replace(each[0], stops=stops, best=best, threshold=sweep.threshold(best))
 
     def certificate(
@@ -295,7 +317,7 @@ class Goal:
             sampling,
             searched=self.shares,
             seed=seed,
-            survives_mix=first.metric.within_class,
+            survives_mix=all(limit.metric.within_class for limit in self.limits),
             at_least=first.metric.higher_is_better,
         )
 

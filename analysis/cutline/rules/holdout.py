@@ -5,24 +5,25 @@ These figures describe the tuning rule on half the data. They are not a guarante
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from cutline.rules.axis import Axis
 from cutline.rules.goals import Goal, Limit
+from cutline.rules.knob import Knob
 from cutline.rules.metrics import ERROR_RATE, FALSE_ALARM_RATE, FLAG_RATE, MISS_RATE, PRECISION, RECALL, Metric
 from cutline.schema.arrays import Floats, Ints
 from cutline.schema.display import Shown
-from cutline.schema.results import DETAIL, Progress, as_json, percent
+from cutline.schema.results import DETAIL, as_json, percent
 from cutline.schema.wording import share
 from cutline.stats.budgets import allowed, error_budget_stops
 from cutline.stats.certify import certified_rank
 from cutline.stats.floors import FloorValidation, cross_validate_floors
 from cutline.stats.group_splits import certified_miss_counts
 from cutline.stats.holdout import Chooser, Counts, drawn_miss_rates, held_out_counts, percentiles, split_miss_rates
-from cutline.stats.splits import SPLITS
+from cutline.stats.splits import Splits
 from cutline.stats.sweep import Sweep
 
 #: The budgets whose held-out range can follow a slider: every half point to 5%, then every point, then every other.
@@ -76,40 +77,51 @@ class Band:
         return np.minimum(np.searchsorted(self.budgets, in_sample), len(self.budgets) - 1)
 
 
-def held_out(
-    axes: Sequence[Axis], goal: Goal, *, splits: int = SPLITS, seed: int = 0, progress: Progress | None = None
-) -> HalfSplits | FloorValidation:
+def held_out(knobs: Sequence[Knob], goal: Goal, splits: Splits) -> HalfSplits | FloorValidation:
     """Cross-validation for the best F1, with or without floors; half-splits for every other goal.
 
-    Several axes are each tuned on their own, and measured together.
+    Each knob is tuned on its own. Those that share a limit are measured together.
     """
-    first = axes[0]
-    if goal.form in ("f1", "floors") and goal.confidence is None:
-        return _cross_validated(first, goal, seed, progress)
-    limit = _judged_limit(goal)
-    on_misses = goal.form != "floors" and limit is not None and limit.metric.among == MISS_RATE.among
-    if not (limit and on_misses and len(axes) == 1 and not first.weights):
-        counts = _tuned_counts(axes, goal, splits, seed, progress)
-    elif first.groups is None or goal.confidence is None:
-        return _summarised(goal, limit, {MISS_RATE: _miss_rates(first, goal, [limit.value], splits, seed, progress)[0]})
-    else:
-        rank = cache(partial(certified_rank, budget=limit.value, confidence=goal.confidence, searched=goal.shares))
-        counts = certified_miss_counts(
-            first.values, first.truth, first.groups, rank, splits=splits, seed=seed, progress=progress
-        )
-    metrics = (ERROR_RATE,) if goal.form == "error" else (MISS_RATE, FALSE_ALARM_RATE, PRECISION)
-    return _summarised(goal, limit, {metric: metric.of(counts)[0] for metric in (*metrics, FLAG_RATE)})
+    first, each = knobs[0], goal.split(len(knobs))
+    if goal.form in ("f1", "floors") and not goal.certify:
+        return _cross_validated(first, goal, splits)
+    by_limit: dict[Goal, list[Knob]] = {}
+    for knob in knobs:
+        by_limit.setdefault(knob.limit.as_sure_as(each) if knob.limit else each, []).append(knob)
+    result, *others = (_for_limit(together, limit, splits) for limit, together in by_limit.items())
+    for other in others:
+        figures = {name: value for name, value in vars(other).items() if name.startswith(f"{other.rate}_")}
+        result = replace(result, summary=f"{result.summary} {other.summary}", **figures)
+    return result
 
 
-def _tuned_counts(axes: Sequence[Axis], goal: Goal, splits: int, seed: int, progress: Progress | None) -> Counts:
-    each = goal.split(len(axes))
+def _for_limit(knobs: Sequence[Knob], goal: Goal, splits: Splits) -> HalfSplits:
+    first, limit = knobs[0], _judged_limit(goal)
+    on_misses = goal.form != "floors" and len(goal.limits) == 1 and goal.limits[0].metric.among == MISS_RATE.among
+    if not (limit and on_misses and len(knobs) == 1 and not first.weights and goal.miss_cost is None):
+        each = (half_split_counts(knob, goal, splits, else_never=len(knobs) > 1) for knob in knobs)
+        return summarised(goal, reduce(add, each))
+    if first.groups is None or goal.confidence is None:
+        return _summary(goal, {MISS_RATE: _miss_rates(first, goal, [limit.value], splits)[0]})
+    rank = cache(partial(certified_rank, budget=limit.value, confidence=goal.confidence, searched=goal.shares))
+    return summarised(goal, certified_miss_counts(first.values, first.truth, first.groups, rank, **splits.options))
+
+
+def half_split_counts(
+    knob: Knob, goal: Goal, splits: Splits, *, else_never: bool = False, parts: Ints | None = None
+) -> Counts:
+    """By split, the other half's counts. If nothing meets the goal they are empty; with `else_never`, all pass."""
 
     def choose(tuning: Sweep) -> Ints:
-        stop = each.stop(tuning, seed=seed)
-        return np.array([(-1 if len(axes) == 1 else 0) if stop is None else stop])
+        stop = goal.stop(tuning, seed=splits.seed)
+        return np.array([(0 if else_never else -1) if stop is None else stop])
 
-    counts, *others = (_counts(axis, choose, splits, seed, progress) for axis in axes)
-    return sum(others, counts)
+    return _counts(knob, choose, splits, parts)
+
+
+def summarised(goal: Goal, counts: Counts) -> HalfSplits:
+    metrics = (ERROR_RATE,) if goal.form == "error" else (MISS_RATE, FALSE_ALARM_RATE, PRECISION)
+    return _summary(goal, {metric: metric.of(counts)[0] for metric in (*metrics, FLAG_RATE)})
 
 
 def _judged_limit(goal: Goal) -> Limit | None:
@@ -118,33 +130,32 @@ def _judged_limit(goal: Goal) -> Limit | None:
     return Limit(MISS_RATE, limit.budget) if limit and limit.metric is RECALL else limit
 
 
-def _counts(axis: Axis, choose: Chooser, splits: int, seed: int, progress: Progress | None) -> Counts:
+def _counts(knob: Knob, choose: Chooser, splits: Splits, parts: Ints | None = None) -> Counts:
     return held_out_counts(
-        axis.values,
-        axis.truth,
-        axis.groups,
+        knob.values,
+        knob.truth,
+        knob.groups,
         choose,
-        idle=axis.idle,
-        weights=axis.weights,
-        splits=splits,
-        seed=seed,
-        progress=progress,
+        idle=knob.idle,
+        parts=parts,
+        weights=knob.weights,
+        **splits.options,
     )
 
 
-def _cross_validated(axis: Axis, goal: Goal, seed: int, progress: Progress | None) -> FloorValidation:
+def _cross_validated(knob: Knob, goal: Goal, splits: Splits) -> FloorValidation:
     result = cross_validate_floors(
-        axis.values,
-        axis.truth,
-        ~np.isnan(axis.values),
-        axis.groups,
+        knob.values,
+        knob.truth,
+        ~np.isnan(knob.values),
+        knob.groups,
         min_precision=goal.min_precision or 0,
         min_recall=goal.min_recall or 0,
-        weights=axis.weights,
-        default_cutoff=axis.default_cutoff,
-        sign=axis.sweep.sign,
-        seed=seed,
-        progress=progress,
+        weights=knob.weights,
+        default_cutoff=knob.default_cutoff,
+        sign=knob.sweep.sign,
+        seed=splits.seed,
+        progress=splits.progress,
     )
     return replace(result, summary=floors_sentence(as_json(result), floors=goal.form == "floors"))
 
@@ -173,44 +184,32 @@ def floors_mostly_fail(record: object) -> bool:
     return isinstance(held, int | float) and held < 0.5
 
 
-def band(
-    axis: Axis,
-    metric: Metric,
-    *,
-    also: float | None = None,
-    splits: int = SPLITS,
-    seed: int = 0,
-    progress: Progress | None = None,
-) -> Band:
+def band(knob: Knob, metric: Metric, splits: Splits, *, also: float | None = None) -> Band:
     """For budgets on the miss rate or the error rate; `also` adds one of the user's own."""
     budgets = BUDGETS if also is None else np.union1d(BUDGETS, [also])
-    if metric.within_class and axis.weights:
+    if metric.within_class and knob.weights:
 
         def choose(tuning: Sweep) -> Ints:
             stops = np.searchsorted(tuning.tp, tuning.positives - allowed(budgets, tuning.positives))
             return stops if tuning.positives else np.full(len(budgets), -1)
 
-        rates = metric.of(_counts(axis, choose, splits, seed, progress))
+        rates = metric.of(_counts(knob, choose, splits))
     elif metric.within_class:
-        rates = _miss_rates(axis, Goal(max_miss=0, certify=False), budgets.tolist(), splits, seed, progress)
+        rates = _miss_rates(knob, Goal(max_miss=0, certify=False), budgets.tolist(), splits)
     else:
-        rates = metric.of(_counts(axis, partial(error_budget_stops, budgets=budgets), splits, seed, progress))
+        rates = metric.of(_counts(knob, partial(error_budget_stops, budgets=budgets), splits))
     return Band(budgets, *np.array([percentiles(row) for row in rates]).T)
 
 
-def is_drawn(axis: Axis, metric: Metric) -> bool:
+def is_drawn(knob: Knob, metric: Metric) -> bool:
     """Whether budgets on this metric can be judged at once, with no real splits."""
-    return metric.among == MISS_RATE.among and axis.groups is None and not axis.weights
+    return metric.among == MISS_RATE.among and knob.groups is None and not knob.weights
 
 
-def _miss_rates(
-    axis: Axis, goal: Goal, budgets: list[float], splits: int, seed: int, progress: Progress | None
-) -> Floats:
-    if not is_drawn(axis, MISS_RATE):
-        positive = axis.truth & ~np.isnan(axis.values)
-        return split_miss_rates(
-            axis.values, positive, axis.groups, np.array(budgets), splits=splits, seed=seed, progress=progress
-        )
+def _miss_rates(knob: Knob, goal: Goal, budgets: list[float], splits: Splits) -> Floats:
+    if not is_drawn(knob, MISS_RATE):
+        positive = knob.truth & ~np.isnan(knob.values)
+        return split_miss_rates(knob.values, positive, knob.groups, np.array(budgets), **splits.options)
 
     def rank(budget: float, counts: Ints) -> Ints:
         if goal.confidence is None:
@@ -218,11 +217,14 @@ def _miss_rates(
         ranks = {n: certified_rank(n, budget, goal.confidence, searched=goal.shares) for n in set(counts.tolist())}
         return np.array([-1 if ranks[n] is None else ranks[n] for n in counts.tolist()])
 
-    positives, n = axis.sweep.positive_scores, axis.sweep.n
-    return np.array([drawn_miss_rates(positives, n, partial(rank, b), splits=splits, seed=seed) for b in budgets])
+    positives, n = knob.sweep.positive_scores, knob.sweep.n
+    return np.array(
+        [drawn_miss_rates(positives, n, partial(rank, b), splits=splits.count, seed=splits.seed) for b in budgets]
+    )
 
 
-def _summarised(goal: Goal, limit: Limit | None, by_metric: dict[Metric, Floats]) -> HalfSplits:
+def _summary(goal: Goal, by_metric: dict[Metric, Floats]) -> HalfSplits:
+    limit = _judged_limit(goal)
     name, target = (limit.metric.prefix, limit.value) if limit else (MISS_RATE.prefix, None)
     rates = {metric.prefix: column for metric, column in by_metric.items()}
     values = rates[name][~np.isnan(rates[name])]

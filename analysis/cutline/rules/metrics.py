@@ -4,19 +4,19 @@ Every rule splits the cases two ways. It *acts* on a case (flags, accepts, sends
 case is *true* (positive, or rightly answered) or not. A metric is some cells of that table out of some others.
 """
 
-from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TypeAlias
 
 import numpy as np
 
-from cutline.schema.arrays import Bools, Floats, Ints
-from cutline.schema.results import Rate
+from cutline.rules.population import Over
+from cutline.rules.route import Routed
+from cutline.schema.arrays import Bools, Floats
+from cutline.schema.results import Rate, percent
 from cutline.stats.holdout import Counts
-from cutline.stats.masks import Pair, either
-from cutline.stats.rates import rate
-from cutline.stats.sweep import Sweep
-from cutline.stats.weights import UNWEIGHTED, Weights
+from cutline.stats.masks import Mask, all_of, any_of, as_array, negated
+from cutline.stats.weights import Weights
 from cutline.stats.wilson import Rates, ratio
 
 Cells: TypeAlias = tuple[str, ...]
@@ -25,7 +25,7 @@ ALL = TP + FP + FN + TN
 
 
 @dataclass(frozen=True)
-class Trial:
+class FailureMasks:
     """A metric, case by case. A group's one case is drawn from `pool`; it counts if it is `among`."""
 
     pool: Bools
@@ -44,6 +44,12 @@ class Metric:
     among: Cells = ALL
     _: KW_ONLY
     undefined: str = "no cases"
+    #: The cases that it counts; and of routed ones, which it takes to be acted on, and which to be true.
+    over: Over = Over.ANSWERED
+    acted: Callable[[Routed], Mask] = field(default_factory=lambda: Routed.acted)
+    truth: Callable[[Routed], Mask] = field(default_factory=lambda: Routed.truth)
+    #: Where an outcome is assumed and not recorded: the chance that each case counts.
+    chance: Callable[[Routed], Floats] | None = None
     #: The field of `Goal` that limits it: `max_` where lower is better, `min_` where higher is.
     limit: str = ""
     #: In a sentence, as "the miss rate"; and after "at most 5%", as "misses".
@@ -73,57 +79,47 @@ class Metric:
         """NaN where it is undefined."""
         return ratio(*(sum(getattr(table, cell) for cell in cells) for cells in (self.counts, self.among)))
 
-    def pairs(self, truth: Bools, acted: Pair = (True, False), rows: Bools | bool = True) -> tuple[Pair, Pair]:
-        """The cases that count and those that they are out of, each if the threshold is reached and if it is not."""
-        (hit, miss), (inside, outside) = (
-            [_among(_in_cells(cells, side, truth), rows) for side in acted] for cells in (self.counts, self.among)
+    def cells(self, acted: Mask, truth: Mask) -> tuple[Mask, Mask]:
+        """The cases that count, and those that they are out of."""
+        return _in_cells(self.counts, acted, truth), _in_cells(self.among, acted, truth)
+
+    def masks(self, routed: Routed) -> tuple[Mask, Mask]:
+        needs_truth = any(
+            ("tp" in cells, "fn" in cells) != ("fp" in cells, "tn" in cells) for cells in (self.counts, self.among)
         )
-        return (hit, miss), (inside, outside)
-
-    def rates(self, sweep: Sweep, stops: Ints, acted: Pair = (True, False)) -> Rates:
-        hits, among = self.pairs(sweep.outcome, acted)
-        return sweep.rates(stops, hits=hits, among=among)
-
-    def rate(
-        self,
-        acted: Bools,
-        truth: Bools,
-        *,
-        rows: Bools | bool = True,
-        groups: Ints | None = None,
-        weights: Weights = UNWEIGHTED,
-    ) -> Rate:
-        hits, among = (np.broadcast_to(side, len(truth)) for side, _ in self.pairs(truth, (acted, False), rows))
-        return rate(hits, among, groups=groups, weights=weights, reason=self.undefined)
+        return self.cells(self.acted(routed), self.truth(routed) if needs_truth else True)
 
     def at(self, rates: Rates, row: int = 0) -> Rate:
         return rates.at(row, reason=self.undefined)
 
-    def trial(self, acted: Bools, truth: Bools) -> Trial:
-        hits, among = (np.broadcast_to(side, len(truth)) for side, _ in self.pairs(truth, (acted, False)))
+    def failures(self, acted: Mask, truth: Bools) -> FailureMasks:
+        hits, among = (as_array(mask, len(truth)) for mask in self.cells(acted, truth))
         pool = among if self.within_class else np.ones(len(truth), dtype=bool)
-        return Trial(pool, among, among & ~hits if self.higher_is_better else hits)
+        return FailureMasks(pool, among, among & ~hits if self.higher_is_better else hits)
 
 
-def tabulate(metrics: Iterable[Metric], sweep: Sweep, stops: Ints) -> dict[str, Rates]:
-    """By key. Cards, sliders, charts and exports all read these."""
-    return {metric.key: metric.rates(sweep, stops) for metric in metrics}
+def f1(table: Counts) -> Floats:
+    return ratio(2 * table.tp, 2 * table.tp + table.fp + table.fn)
 
 
-def _among(cases: Any, rows: Bools | bool) -> Any:
-    return cases if rows is True else cases & rows
+def counted(rate: Rate, weights: Weights) -> str:
+    """Such as "3 of the 60"; or "5.0% of those", where a count would leave out the weights."""
+    return f"{rate.count:,} of the {rate.total:,}" if rate.total and not weights else f"{percent(rate.value)} of those"
 
 
-def _in_cells(cells: Cells, acted: Any, truth: Bools) -> Any:
-    """A constant where the answer is the same for every case, which spares a pass over them."""
+def taking(*actions: str) -> Callable[[Routed], Mask]:
+    """For a metric that is about only some of the first stage's actions."""
+    return lambda routed: routed.took(*actions)
 
-    def side(if_true: str, if_false: str) -> Any:
+
+def _in_cells(cells: Cells, acted: Mask, truth: Mask) -> Mask:
+    def side(if_true: str, if_false: str) -> Mask:
         true, false = if_true in cells, if_false in cells
-        return true if true == false else truth if true else ~truth
+        return true if true == false else truth if true else negated(truth)
 
-    if np.ndim(acted):
-        return either(acted, (side("tp", "fp"), side("fn", "tn")))
-    return side("tp", "fp") if acted else side("fn", "tn")
+    if ("tp" in cells, "fp" in cells) == ("fn" in cells, "tn" in cells):
+        return side("tp", "fp")
+    return any_of(all_of(acted, side("tp", "fp")), all_of(negated(acted), side("fn", "tn")))
 
 
 MISS_RATE = Metric(
@@ -261,11 +257,33 @@ STEP_ERROR = replace(
     ERROR_RATE, meaning="The share of automatic steps that are wrong.", undefined="no step is automatic"
 )
 
-FLAG_RATE = Metric("flag_rate", "Flagged", "The share of all cases that are flagged.", TP + FP, prefix="flag")
-COVERAGE = Metric("coverage", "Coverage", "The share of answers that are sure enough to be accepted.", TP + FP)
-REVIEW_RATE = Metric("review_rate", "Sent to review", "The share of all requests that the reviewer sees.", TP + FP)
-CALL_RATE = Metric("call_rate", "Calls kept", "The share of requests that get the call.", TP + FP)
-LOCAL_SHARE = Metric("local_share", "Kept local", "The share of cases that the first model answers.", TP + FP)
+FLAG_RATE = Metric(
+    "flag_rate",
+    "Flagged",
+    "The share of all requests that are flagged, failed ones included.",
+    TP + FP,
+    over=Over.TRAFFIC,
+    prefix="flag",
+)
+COVERAGE = Metric(
+    "coverage",
+    "Coverage",
+    "The share of all requests whose answer is sure enough to be accepted.",
+    TP + FP,
+    over=Over.TRAFFIC,
+)
+REVIEW_RATE = Metric(
+    "review_rate",
+    "Sent to review",
+    "The share of all requests that the reviewer sees.",
+    TP + FP,
+    over=Over.TRAFFIC,
+    acted=taking("review"),
+)
+CALL_RATE = Metric("call_rate", "Calls kept", "The share of requests that get the call.", TP + FP, over=Over.TRAFFIC)
+LOCAL_SHARE = Metric(
+    "local_share", "Kept local", "The share of cases that the first model answers.", TP + FP, over=Over.TRAFFIC
+)
 AUTOMATIC_SHARE = Metric("automatic_share", "Automatic", "The share of steps that pass the gate.", TP + FP)
 ACCURACY = Metric("accuracy", "Accuracy", "The share of cases that are rightly flagged or passed.", TP + TN)
 ANSWER_ACCURACY = Metric("accuracy", "Accuracy", "The share of answers that are right.", TP + FN)

@@ -3,23 +3,18 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from cutline.policy import Calibrator, Rule
 from cutline.policy.signals import SIGNALS
-from cutline.rules.axis import Axis
-from cutline.rules.goals import Goal
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice
-from cutline.stats.floors import DEFAULT_CUTOFF
 from cutline.stats.parallel import in_parallel
 from cutline.stats.signals import calibrate
 from cutline.stats.sweep import Sweep
-from cutline.stats.threshold_curve import ThresholdCurve
 from cutline.store.answers import Answers
 from cutline.store.cache import Owner
 from cutline.store.sample import Sample
@@ -63,11 +58,6 @@ class Scale:
     def usual(cls, sample: Sample) -> "Scale":
         """The score where there is a positive class, and otherwise the confidence."""
         return cls("confidence" if sample.outcome is None else "score")
-
-    @classmethod
-    def for_goal(cls, goal: Goal) -> "Scale":
-        """An error budget goes with the confidence, and every other goal with the score."""
-        return cls("confidence" if goal.form == "error" else "score")
 
     @property
     def on_score(self) -> bool:
@@ -163,15 +153,6 @@ class Scored(Owner):
             return self.sweep
         return Sweep.of(self.usable & rows, self.values, self.truth, self.sample.groups, self.sample.weights, self.sign)
 
-    def curve(self, rows: Bools) -> ThresholdCurve:
-        """For a pipeline's figures on some cases, which may include unscored ones."""
-        if np.array_equal(rows, self.usable):
-            return ThresholdCurve.over(self.sweep)
-        groups, weights = self.sample.groups, self.sample.weights[rows]
-        return ThresholdCurve(
-            self.values[rows], self.truth[rows], None if groups is None else groups[rows], weights, self.sign
-        )
-
     @property
     def obstacle(self) -> str:
         """Why no threshold on this scale can be certified; empty if one can."""
@@ -184,18 +165,6 @@ class Scored(Owner):
         return (
             "Its calibrator reorders the cases that it was fitted on, which would void a certificate. "
             "Certify on the uncalibrated scale, or fit Platt or isotonic."
-        )
-
-    def axis(self, **details: Any) -> Axis:
-        return Axis(
-            self.values,
-            self.truth,
-            self.sample.groups,
-            self.sweep,
-            weights=self.sample.weights,
-            obstacle=self.obstacle,
-            default_cutoff=self.usual(DEFAULT_CUTOFF),
-            **details,
         )
 
     def notices(self) -> tuple[Notice, ...]:

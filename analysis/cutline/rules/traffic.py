@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cutline.rules.cost import known, or_nan
+from cutline.rules.cost import or_nan
+from cutline.rules.measure import Units, share_of
 from cutline.rules.scale import Scale, Scored
 from cutline.schema.arrays import Floats
 from cutline.schema.results import Rate
 from cutline.stats.decimals import shortest
-from cutline.stats.rates import rate
 from cutline.stats.traffic import TrafficCurve
 from cutline.stats.weights import ClassWeights, StratumWeights
 from cutline.store.sample import Sample
@@ -22,9 +22,9 @@ class TrafficFigures:
     n: int
     unlabelled: int
     unscored: int
-    #: The share flagged or accepted.
+    #: The share of all requests that is flagged or accepted. A policy flags those that failed.
     flag_rate: Rate
-    #: None unless the cases have times. A policy flags what is unscored, and so this counts it.
+    #: None unless the cases have times.
     cases_per_day: float | None
     flagged_per_day: float | None
     #: The share of the traffic that is truly positive, or rightly answered, corrected for the model's own errors.
@@ -34,7 +34,7 @@ class TrafficFigures:
 def traffic_curve(sample: Sample, model: str, scale: Scale) -> TrafficCurve:
     def make() -> TrafficCurve:
         answers, weights = traffic.answers(model), traffic.traffic_weights.values
-        asked = answers.expected
+        asked = answers.asked
         times = None if traffic.times is None else traffic.times[asked]
         weights = weights if weights is None or asked.all() else weights[asked]
         values = scale.values(traffic, answers)
@@ -56,19 +56,6 @@ def shown(scores: Scored, thresholds: Floats) -> Floats:
     return shortest(thresholds, known_levels(scores), scores.sign)
 
 
-def traffic_figures(scores: Scored, threshold: float | None) -> TrafficFigures:
-    curve, at = traffic_curve(scores.sample, scores.model, scores.scale), np.array([or_nan(threshold)])
-    return TrafficFigures(
-        n=curve.n,
-        unlabelled=curve.n - scores.sweep.n,
-        unscored=curve.unscored,
-        flag_rate=curve.share(at).at(0),
-        cases_per_day=curve.per_day,
-        flagged_per_day=known(curve.daily(at, with_unscored=scores.scale.on_score)),
-        positive_rate=positive_rate(scores, curve, threshold),
-    )
-
-
 def positive_rate(scores: Scored, curve: TrafficCurve, threshold: float | None) -> Rate:
     """Random labels are weighted within the flagged and the passed cases, whose numbers the traffic gives exactly."""
     sweep, sampling, weights = scores.sweep, scores.sample.sampling, scores.sweep.weights
@@ -76,16 +63,16 @@ def positive_rate(scores: Scored, curve: TrafficCurve, threshold: float | None) 
         return Rate.undefined("the labels are not a random sample" if sweep.n else "there are no labels")
     if isinstance(weights, ClassWeights):
         return Rate(sweep.positives, sweep.n, *weights.prevalence)
-    flagged, reached = (
-        sweep.score >= sweep.sign * or_nan(threshold),
-        int(curve.reaching(np.array([or_nan(threshold)]))[0]),
-    )
+    flagged = sweep.score >= sweep.sign * or_nan(threshold)
     if not weights and curve.n > sweep.n and 0 < np.count_nonzero(flagged) < sweep.n:
+        reached = int(curve.reaching(np.array([or_nan(threshold)]))[0])
         weights = StratumWeights.drawn_from(flagged.astype(np.int64), [curve.n - reached, reached])
-    return rate(sweep.outcome, groups=sweep.groups, weights=weights)
+    return share_of(Units(sweep.groups, weights), sweep.outcome)
 
 
-def traffic_sentence(figures: TrafficFigures, *, on_score: bool) -> str:
+def traffic_sentence(figures: TrafficFigures | None, *, on_score: bool) -> str:
+    if figures is None:
+        return ""
     daily = "" if figures.flagged_per_day is None else f" That is about {figures.flagged_per_day:,.0f} a day."
     truly = "are truly positive" if on_score else "are answered rightly"
     rate = f" Of all {figures.n:,} cases, {figures.positive_rate} {truly}."

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.rules.kind import Outcomes
+from cutline.rules.preset import Outcomes
 from cutline.schema.arrays import Bools
 from cutline.stats.bloom import bloom_filter, may_hold, mixed
 

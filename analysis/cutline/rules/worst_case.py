@@ -22,9 +22,7 @@ class WorstCase:
         self.sweep, self.unjudged = sweep, unjudged
 
     def met(self, goal: Goal, stop: int) -> bool:
-        sweep = self.sweep
-        dropped = sweep.positives - sweep.tp[stop] + np.count_nonzero(self._below(stop))
-        return bool(dropped + sweep.tp[stop] and dropped / (dropped + sweep.tp[stop]) <= (goal.max_miss or 0))
+        return goal.met(self._at(stop), stop)
 
     def stop(self, goal: Goal) -> int | None:
         return self._descend(lambda stop: goal.stop(self._at(stop)))
@@ -61,4 +59,4 @@ class WorstCase:
             order = order[caught[order]]
             caught = np.zeros_like(caught)
             caught[first_of_each_group(sweep.groups, order)] = True
-        return Sweep(sweep.score, caught, sweep.groups, sign=sweep.sign)
+        return Sweep(sweep.score, caught, sweep.groups, sweep.weights, sweep.sign)

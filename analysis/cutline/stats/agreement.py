@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cutline.schema.arrays import Ints
+from cutline.schema.arrays import Floats, Ints
 from cutline.stats.wilson import Z_95
 
 
@@ -17,8 +17,8 @@ class Kappa:
     high: float | None
 
 
-def kappa(a: Ints, b: Ints, *, groups: Ints | None = None) -> Kappa | None:
-    """Unweighted kappa of two lists of class numbers; None with no cases, or if both only ever give the same class.
+def kappa(a: Ints, b: Ints, *, groups: Ints | None = None, weights: Floats | None = None) -> Kappa | None:
+    """Cohen's kappa of two lists of class numbers; None with no cases, or if both only ever give the same class.
 
     The variance is that of Fleiss, Cohen and Everitt, written as a sum of each case's influence so that groups can be
     summed first. Groups never narrow the interval.
@@ -27,13 +27,14 @@ def kappa(a: Ints, b: Ints, *, groups: Ints | None = None) -> Kappa | None:
     if not n:
         return None
     classes = int(max(a.max(), b.max())) + 1
-    share_a, share_b = (np.bincount(labels, minlength=classes) / n for labels in (a, b))
+    each = np.ones(n) if weights is None else weights / weights.mean()
+    share_a, share_b = (np.bincount(labels, each, classes) / n for labels in (a, b))
     chance, same = float(share_a @ share_b), a == b
     if chance >= 1:
         return None
-    value = (float(same.mean()) - chance) / (1 - chance)
+    value = (float(same @ each / n) - chance) / (1 - chance)
     influence = (same - (1 - value) * (share_b[a] + share_a[b])) / (1 - chance)
-    influence -= influence.mean()
+    influence = each * (influence - influence @ each / n)
     spread = float(influence @ influence)
     if groups is not None:
         spread = max(spread, float(np.sum(np.bincount(groups, weights=influence) ** 2)))

@@ -35,11 +35,3 @@ def error_budget_stops(sweep: Sweep, budgets: ArrayLike) -> Ints:
     sweep = sweep.weighted
     best_below = np.minimum.accumulate((sweep.fp[1:] / np.maximum(sweep.flagged[1:], 1))[::-1])[::-1]
     return np.searchsorted(best_below, np.atleast_1d(budgets), side="right")
-
-
-def cheapest_stop(sweep: Sweep, miss_cost: float, false_alarm_cost: float) -> int | None:
-    """The threshold with the least total cost of errors; the highest if several tie."""
-    if not (sweep := sweep.weighted).n:
-        return None
-    cost = (sweep.positives - sweep.tp) * miss_cost + sweep.fp * false_alarm_cost
-    return int(np.argmax(cost <= cost.min() * (1 + 1e-12)))

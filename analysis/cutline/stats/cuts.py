@@ -2,17 +2,44 @@
 
 import weakref
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.stats.masks import Pair, either
+from cutline.stats.weights import Weights
 from cutline.stats.wilson import Rates, grouped_wilson
 
-if TYPE_CHECKING:
-    from cutline.stats.sweep import Sweep
+
+class Ranked(Protocol):
+    """Cases in falling order of score, as a `Sweep` has them."""
+
+    @property
+    def n(self) -> int: ...
+    @property
+    def positives(self) -> int: ...
+    @property
+    def negatives(self) -> int: ...
+    @property
+    def outcome(self) -> Bools: ...
+    @property
+    def weights(self) -> Weights: ...
+    @property
+    def order(self) -> Ints: ...
+    @property
+    def flagged(self) -> Ints: ...
+    @property
+    def tp(self) -> Ints: ...
+    @property
+    def fp(self) -> Ints: ...
+    @property
+    def by_group(self) -> Ints: ...
+    @property
+    def group_sizes(self) -> Ints: ...
+    def reaching(self, stop: int) -> Bools: ...
+    def __len__(self) -> int: ...
 
 
 class Cuts:
@@ -23,8 +50,8 @@ class Cuts:
 
     ordered = True
 
-    def __init__(self, sweep: "Sweep", stops: Ints) -> None:
-        self._sweep: Sweep = weakref.proxy(sweep)  # the sweep keeps its last cuts, and a cycle would outlive both
+    def __init__(self, sweep: Ranked, stops: Ints) -> None:
+        self._sweep: Ranked = weakref.proxy(sweep)  # the sweep keeps its last cuts, and a cycle would outlive both
         self.stops = np.array(stops)
         #: The distinct stops, rising; and the place of each of `stops` among them.
         self.distinct, self.place = np.unique(self.stops, return_inverse=True)

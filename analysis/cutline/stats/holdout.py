@@ -30,6 +30,17 @@ class Counts:
         tp, fp = np.asarray(sweep.tp[stops]), np.asarray(sweep.fp[stops])
         return cls(tp, fp, sweep.positives - tp, sweep.negatives - fp)
 
+    def __getitem__(self, rows: int | slice) -> "Counts":
+        return Counts(self.tp[rows], self.fp[rows], self.fn[rows], self.tn[rows])
+
+    @property
+    def n(self) -> Ints:
+        return self.tp + self.fp + self.fn + self.tn
+
+    def or_else(self, other: "Counts") -> "Counts":
+        """With the other's tables in place of those that are empty."""
+        return Counts(*(np.where(self.n, getattr(self, cell), getattr(other, cell)) for cell in vars(self)))
+
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(self.tp + other.tp, self.fp + other.fp, self.fn + other.fn, self.tn + other.tn)
 
@@ -91,6 +102,7 @@ def held_out_counts(
     choose: Chooser,
     *,
     idle: Bools | None = None,
+    parts: Ints | None = None,
     weights: Weights = UNWEIGHTED,
     splits: int = SPLITS,
     seed: int = 0,
@@ -99,6 +111,7 @@ def held_out_counts(
     """The held-out counts of any tuning rule, by target and split. All are 0 where tuning picked no threshold.
 
     The arrays cover all the selection's cases. A NaN score leaves its case out, unless it is `idle`: never reached.
+    With `parts`, numbered from 0, there is one target, and its counts are by part.
     """
     rows = np.flatnonzero(~np.isnan(score))
     rows = rows[np.argsort(score[rows])]
@@ -113,6 +126,10 @@ def held_out_counts(
         tuning = tuning.counting(own_units[mine]) if weights else tuning
         stops = choose(tuning)
         first = np.searchsorted(rising, tuning.thresholds[stops])  # NaN, which flags nothing, sorts last
+        if parts is not None:
+            cells = 4 * parts[rows] + 2 * (np.arange(len(rows)) < first[0]) + ~truth
+            table = np.bincount(cells, own_units * ~half[rows] * (stops[0] >= 0), 4 * (parts.max() + 1))
+            return table.astype(np.int64).reshape(-1, 4).T
         tp = positives_from[first] - tuning.tp[stops]
         fp = cases_from[first] - tuning.flagged[stops] - tp
         positives = positives_from[0] - tuning.positives

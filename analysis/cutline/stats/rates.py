@@ -7,7 +7,7 @@ from cutline.schema.results import Rate
 from cutline.stats.weights import UNWEIGHTED, OneSide, Weights, weighted_rates
 from cutline.stats.wilson import Z_95, Rates, grouped_wilson, ratio, wilson
 
-__all__ = ["Z_95", "Rates", "grouped_wilson", "rate", "ratio", "wilson"]
+__all__ = ["Z_95", "Rates", "grouped_wilson", "rate", "rates", "ratio", "wilson"]
 
 
 def rate(
@@ -19,13 +19,18 @@ def rate(
     reason: str = "no cases",
 ) -> Rate:
     """The share of the cases in `among` (default: all) that are `hits`."""
+    return rates(hits if among is None else hits & among, among, groups=groups, weights=weights).at(0, reason=reason)
+
+
+def rates(hits: Bools, among: Bools | None, *, groups: Ints | None, weights: Weights) -> Rates:
+    """As `rate`, in a table of one row, for `hits` that are all `among`."""
+    plain = _unweighted(hits, among, groups)
     if weights.unfit:
-        return Rate.undefined(weights.unfit)
-    plain = _unweighted(hits if among is None else hits & among, among, groups)
-    if weights:
-        among = np.ones(len(hits), dtype=bool) if among is None else among
-        plain = weighted_rates(weights, OneSide(weights.of(len(hits))), (hits & among,) * 2, (among,) * 2, plain)
-    return plain.at(0, reason=reason)
+        return plain.undefined(weights.unfit)
+    if not weights:
+        return plain
+    among = np.ones(len(hits), dtype=bool) if among is None else among
+    return weighted_rates(weights, OneSide(weights.of(len(hits))), (hits, hits), (among, among), plain)
 
 
 def _unweighted(hits: Bools, among: Bools | None, groups: Ints | None) -> Rates:

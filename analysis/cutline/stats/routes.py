@@ -56,6 +56,7 @@ def cheapest(
     within: float,
     longest: int = 3,
     allowed: Sequence[Bools] | None = None,
+    weights: Floats | None = None,
 ) -> tuple[int, list[Route]]:
     """The most accurate model on `rows`, and each order's cheapest route `within` its accuracy; the cheapest first.
 
@@ -63,7 +64,7 @@ def cheapest(
     the shorter and then the more accurate wins. The best model alone always qualifies.
     """
     n = np.count_nonzero(rows)
-    table = _Table(contenders, rows)
+    table = _Table(contenders, rows, 1.0 if weights is None else weights[rows] / weights[rows].mean())
     best = min(range(len(contenders)), key=lambda model: (-table.right[model].sum(), table.cost[model].sum()))
     floor = table.right[best].sum() - within * n - 1e-7
     routes = []
@@ -89,11 +90,11 @@ def _rounded(cost: float) -> float:
 class _Table:
     """Right answers and cost in total for every order and threshold, from histograms over the grids."""
 
-    def __init__(self, contenders: Sequence[Contender], rows: Bools) -> None:
+    def __init__(self, contenders: Sequence[Contender], rows: Bools, weights: Floats | float) -> None:
         self.levels = [contender.level[rows] for contender in contenders]
         self.sizes = [len(contender.grid) + 1 for contender in contenders]
-        self.right = [contender.correct[rows].astype(float) for contender in contenders]
-        self.cost = [contender.cost[rows] for contender in contenders]
+        self.right = [contender.correct[rows] * weights for contender in contenders]
+        self.cost = [contender.cost[rows] * weights for contender in contenders]
 
     def orders(self, longest: int) -> Iterator[tuple[tuple[int, ...], Floats, Floats]]:
         models = range(len(self.levels))

@@ -5,7 +5,8 @@ on the same splits.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,20 @@ from cutline.schema.results import Progress
 T = TypeVar("T")
 
 SPLITS = 500
+
+
+@dataclass(frozen=True)
+class Splits:
+    """How many random half-splits to draw, their seed, and who is told of the progress. With 0, none is drawn."""
+
+    count: int = SPLITS
+    seed: int = 0
+    progress: Progress | None = field(default=None, compare=False)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """As the functions on arrays take them."""
+        return {"splits": self.count, "seed": self.seed, "progress": self.progress}
 
 
 def half_splits(n: int, groups: Ints | None = None, *, splits: int = SPLITS, seed: int = 0) -> Iterator[Bools]:

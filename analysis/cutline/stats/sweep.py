@@ -47,12 +47,16 @@ class Sweep:
         self.thresholds: Floats = self.levels if sign > 0 else 0.0 - self.levels
         self.flagged: Ints = np.subtract(self.n, starts, out=starts)[::-1].copy()
         self.tp: Ints
+        self.fp: Ints
+        if not self.positives:  # as in unlabelled traffic, where two more columns would only take memory
+            self.tp, self.fp = np.broadcast_to(np.int64(0), len(self)), self.flagged
+            return
         if weights and len(self) > self.n:  # no ties
             self.tp = np.cumsum(np.append(False, outcome.take(self.order)))
         else:
             self.tp = np.bincount(self.stops(sign * self.positive_scores), minlength=len(self))
             np.cumsum(self.tp, out=self.tp)
-        self.fp: Ints = np.subtract(self.flagged, self.tp, out=starts)
+        self.fp = np.subtract(self.flagged, self.tp, out=starts)
 
     @classmethod
     def of(

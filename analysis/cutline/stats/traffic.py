@@ -1,4 +1,4 @@
-"""The figures of a threshold that need no label: the share of all traffic that reaches it, and how many cases a day."""
+"""All of a model's traffic in order of score, and by day."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -8,7 +8,6 @@ import numpy as np
 import scipy
 
 from cutline.schema.arrays import Bools, Floats, Ints
-from cutline.stats.wilson import Rates, wilson
 
 DAY = 86_400.0
 #: Whole days with no case are taken for gaps in the log once the other days average this many cases.
@@ -31,56 +30,24 @@ class TrafficCurve:
         #: The number of requests a day, if it is known.
         self.per_day = per_day(times, weights)
         self.unscored = len(values) - self.n
-        self.unscored_share = float(np.average(~scored, weights=weights)) if self.unscored else 0.0
         self._values = values[scored] if self.unscored else values
-        own = weights[scored] if weights is not None and self.unscored else weights
-        self._weights = own if own is not None and own.any() else None
 
     @cached_property
     def rising(self) -> Floats:
         return np.sort(self._values)
 
-    @cached_property
-    def _weight_from(self) -> Floats:
-        """By place in `rising`, the weight from there up."""
-        assert self._weights is not None
-        return np.append(np.cumsum(self._weights[np.argsort(self._values)[::-1]])[::-1], 0)
-
-    def _needs_no_sort(self, thresholds: Floats) -> bool:
-        return len(thresholds) == 1 and "rising" not in vars(self)
-
     def reaching(self, thresholds: Floats) -> Ints:
         """NaN is reached by nothing."""
-        if self._needs_no_sort(thresholds):
+        if len(thresholds) == 1 and "rising" not in vars(self):
             return np.array([np.count_nonzero(self._values >= self.sign * thresholds[0])])
         return self.n - np.searchsorted(self.rising, self.sign * thresholds)
 
-    def share(self, thresholds: Floats) -> Rates:
-        """Of the scored cases."""
-        count, weights = self.reaching(thresholds), self._weights
-        if weights is None:
-            return wilson(count, self.n)
-        if self._needs_no_sort(thresholds):
-            whole = weights.sum()
-            reached = np.array([np.compress(self._values >= self.sign * thresholds[0], weights).sum()])
-        else:
-            whole, reached = self._weight_from[0], self._weight_from[self.n - count]
-        value = reached / whole
-        near = wilson(np.rint(value * self.n), self.n, design_effect=self.n * (weights @ weights) / whole**2)
-        return Rates(count, near.total, value, np.minimum(near.low, value), np.maximum(near.high, value))
-
-    def daily(self, thresholds: Floats, *, with_unscored: bool) -> Floats:
-        """Cases a day that reach each threshold; NaN without a volume."""
-        share = self.share(thresholds).value * (1 - self.unscored_share) + self.unscored_share * with_unscored
-        return share * (np.nan if self.per_day is None else self.per_day)
-
-    def fits_most_days(self, threshold: float, capacity: float) -> bool:
-        """Whether at most `capacity` cases are flagged, unscored ones included, on 19 days in 20.
+    def fits_most_days(self, threshold: float, share: float, capacity: float) -> bool:
+        """Whether a threshold that flags this `share`, unscored cases included, fits on 19 days in 20.
 
         It must hold of Poisson counts at the observed volumes, and of the observed counts, as flags come in bursts.
         """
         values, weights, day, whole, volumes = self._days
-        share = self.daily(np.array([threshold]), with_unscored=True)[0] / (self.per_day or np.nan)
         if not scipy.special.pdtr(np.floor(capacity), share * volumes).mean() >= DAYS_WITHIN:
             return False
         flagged = np.isnan(values) | (values >= self.sign * threshold)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cutline.schema.arrays import Floats, Ints
+from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.results import Rate
 
 Z_95 = 1.959963984540054
@@ -20,13 +20,15 @@ class Rates:
     value: Floats
     low: Floats
     high: Floats
-    #: Why none of them is defined, if so.
+    #: Why some are undefined although they have cases.
     reason: str = ""
 
-    def undefined(self, reason: str) -> "Rates":
-        """The same counts, which say nothing of the traffic."""
-        unknown = np.full(len(self.count), np.nan)
-        return Rates(self.count, self.total, unknown, unknown, unknown, reason)
+    def undefined(self, reason: str, rows: Bools | bool = True) -> "Rates":
+        """The same counts, which in these rows say nothing of the traffic."""
+        if not np.any(rows):
+            return self
+        value, low, high = (np.where(rows, np.nan, column) for column in (self.value, self.low, self.high))
+        return Rates(self.count, self.total, value, low, high, self.reason or reason)
 
     def at(self, index: int, *, reason: str = "no cases") -> Rate:
         """A value that is reweighted or expected is not `count / total`."""

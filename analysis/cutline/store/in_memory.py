@@ -46,6 +46,8 @@ class ArraySample(Sample):
 
     type, sequence, imports, models_with_traffic, times, damage, id_hashes = "noul", 0, (), (), None, (), None
 
+    _labelled_only = True
+
     def __init__(
         self,
         outcome: Bools,

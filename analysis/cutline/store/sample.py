@@ -156,6 +156,10 @@ class Sample(Cases):
         return self._numbers("weight", "weight")
 
     @property
+    def weights(self) -> Weights:
+        return self.sampling.weights if self._labelled_only else self.traffic_weights
+
+    @cached_property
     def traffic_weights(self) -> Weights:
         given = self.given_weights
         return UNWEIGHTED if given is None or np.isnan(given).any() or not given.any() else Weights(given)

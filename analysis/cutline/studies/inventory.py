@@ -10,7 +10,7 @@ from cutline.importers.gold_checks import StrayGold, spelling_notices, stray_gol
 from cutline.importers.grid import quoted
 from cutline.importers.importing import counted
 from cutline.importers.options import ImportOptions
-from cutline.rules.status import Status, headline, statuses
+from cutline.rules.saved.status import Status, headline, statuses
 from cutline.schema.display import Shown
 from cutline.schema.engine import Connection, literals
 from cutline.schema.results import DETAIL, Notice

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cutline.rules.kinds.single import SingleRule
+from cutline.rules.presets.single import SingleRule
 from cutline.schema.arrays import Bools
+from cutline.stats.masks import as_array
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,9 +14,8 @@ if TYPE_CHECKING:
 
 def mistaken(kind: SingleRule, threshold: float | None, mistake: str) -> Bools:
     (acted, truth), scores = kind.mistakes[mistake], kind.first
-    found: Bools = (
-        scores.usable & (kind.reached(scores.values, {kind.main: threshold}) == acted) & (scores.truth == truth)
-    )
+    acts = as_array(kind.route({kind.main: threshold}).acted(), kind.n)
+    found: Bools = scores.usable & (acts == acted) & (scores.truth == truth)
     return found
 
 

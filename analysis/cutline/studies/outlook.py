@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from cutline.rules.default_models import cheap_and_expensive
-from cutline.rules.kinds.cascade import CascadeRule
-from cutline.rules.kinds.cascade_results import CascadeCurve
-from cutline.rules.kinds.review import ReviewRule
-from cutline.rules.kinds.review_results import ReviewCurve
-from cutline.rules.kinds.single import SingleRule
+from cutline.rules.presets.cascade import CascadeRule
+from cutline.rules.presets.review import ReviewRule
+from cutline.rules.presets.single import SingleRule
+from cutline.rules.presets.table_rule import Curve
+from cutline.rules.run.default_models import cheap_and_expensive
 from cutline.rules.scale import Scale
 from cutline.schema.arrays import Floats, Ints
 from cutline.schema.errors import SelectionError
@@ -39,7 +38,7 @@ def usual_second(workspace: Workspace, sample: Sample, scale: Scale) -> str | No
     return cheap_and_expensive(workspace, sample, scale)[1]
 
 
-def behind(kind: SingleRule, chosen: str | None) -> str:
+def require_second_model(kind: SingleRule, chosen: str | None) -> str:
     """The model that stands behind this one. Raises, in a few words, where there is none."""
     if chosen is None:
         raise SelectionError("It needs a second model's answers to these cases.")
@@ -50,16 +49,17 @@ def behind(kind: SingleRule, chosen: str | None) -> str:
     return chosen
 
 
-def as_screen(workspace: Workspace, kind: SingleRule, reviewer: str | None, thresholds: Floats) -> ReviewCurve:
+def as_screen(workspace: Workspace, kind: SingleRule, reviewer: str | None, thresholds: Floats) -> Curve:
     """The flagged cases go to a reviewer, whose verdict stands."""
     if not kind.scale.on_score:
         raise SelectionError("A review needs a threshold on a positive class.")
-    return ReviewRule(workspace, kind.cases, kind.model, behind(kind, reviewer)).curve(thresholds, timed=False)
+    system = ReviewRule(workspace, kind.cases, kind.model, require_second_model(kind, reviewer))
+    return system.curve(system.main, thresholds, system.complete({}), timed=False)
 
 
-def as_first(workspace: Workspace, kind: SingleRule, fallback: str | None, thresholds: Floats) -> CascadeCurve:
+def as_first(workspace: Workspace, kind: SingleRule, fallback: str | None, thresholds: Floats) -> Curve:
     """The model's answer stands from the matching confidence, and the fallback answers the rest."""
-    system = CascadeRule(workspace, kind.cases, [kind.model, behind(kind, fallback)])
+    system = CascadeRule(workspace, kind.cases, [kind.model, require_second_model(kind, fallback)])
     return system.curve(system.main, confidence_at(kind, thresholds), {system.main: None}, timed=False)
 
 

@@ -8,16 +8,16 @@ from functools import partial
 import numpy as np
 
 from cutline.policy import Rule
-from cutline.rules.reopening import kind_of, usual_positive
+from cutline.rules.measure import Units, share_of
+from cutline.rules.saved.reopening import kind_of, usual_positive
+from cutline.rules.saved.status import State, Status, headline, statuses
 from cutline.rules.scale import model_notices, ranking_notices, scored
-from cutline.rules.status import State, Status, headline, statuses
 from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
 from cutline.schema.options import Action
 from cutline.schema.results import DETAIL, Notice, Progress, Rate
 from cutline.schema.selection import Selection
 from cutline.stats.parallel import in_parallel
-from cutline.stats.rates import rate
 from cutline.stats.sweep import Sweep
 from cutline.store.catalog import Question, Track
 from cutline.store.sample import Sample
@@ -155,6 +155,7 @@ def _rows_of(sample: Sample) -> dict[tuple[str, str], TrackRow]:
         sample.models_with_traffic
         or sample.index.any_raw
         or sample.warnings
+        or sample.weights
         or sample.outcome is None
         or not sample.models
     ):
@@ -180,7 +181,7 @@ def _rows_of(sample: Sample) -> dict[tuple[str, str], TrackRow]:
             n=len(truth),
             positives=sweeps[0].positives,
             models=tuple(
-                ModelQuality(own.model, len(truth), sweep.auroc, rate(own.correct[rows], groups=groups))
+                ModelQuality(own.model, len(truth), sweep.auroc, share_of(Units(groups), own.correct[rows]))
                 for own, sweep in zip(answers, sweeps, strict=True)
             ),
             warnings=tuple(dict.fromkeys(notices)),
@@ -216,9 +217,7 @@ def _question_row(workspace: Workspace, track: Track, question: Question) -> Tra
 
 def _quality(sample: Sample, model: str) -> tuple[ModelQuality, tuple[Notice, ...]]:
     answers = sample.answers(model)
-    accuracy = rate(
-        answers.correct, answers.usable, groups=sample.groups, weights=sample.weights, reason="no usable answers"
-    )
+    accuracy = share_of(sample, answers.correct, answers.usable, reason="no usable answers")
     n = int(np.count_nonzero(answers.usable))
     if answers.raw:
         accuracy = Rate.undefined("raw scores predict nothing without a threshold")
@@ -237,7 +236,7 @@ def _steps_row(workspace: Workspace, track: Track) -> TrackRow:
         query = "SELECT model, correct, task FROM steps WHERE track = ? AND correct IS NOT NULL"
         steps = connection.execute(query, [track.name]).fetchnumpy()
     correct, tasks = np.asarray(steps["correct"]), np.unique(steps["task"], return_inverse=True)[1]
-    accuracies = {model: rate(correct, steps["model"] == model, groups=tasks) for model in track.step_models}
+    accuracies = {model: share_of(Units(tasks), correct, steps["model"] == model) for model in track.step_models}
     return TrackRow(
         track=track.name,
         type="steps",

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, replace
 
 from cutline.rules.cost import spend
+from cutline.rules.measure import Units, mean_of
+from cutline.rules.presets.flag import FlagRule
 from cutline.rules.scale import Scale, Scored, scored
-from cutline.rules.traffic import traffic_curve
 from cutline.schema.display import Plotted
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
@@ -127,14 +128,12 @@ def _call_cost(
     if not len(paid.cost) or not paid.priced:
         message = f"The cost of {reviewer} is unknown, so no money is shown. Set its price, or type a cost per call."
         return None, (Notice("unpriced", message),)
-    return float(paid.cost.mean()), paid.notices
+    return mean_of(Units(weights=scores.sample.weights[answers.usable]), paid.cost), paid.notices
 
 
 def _flagged(scores: Scored, stop: int) -> float:
-    traffic = traffic_curve(scores.sample, scores.model, scores.scale)
-    return traffic.unscored_share + (1 - traffic.unscored_share) * float(
-        traffic.share(scores.sweep.thresholds[[stop]]).value[0]
-    )
+    kind = FlagRule(scores.sample, scores.model, scores.scale)
+    return kind.share(kind.main, scores.sweep.threshold(stop))
 
 
 def _point(scores: Scored, curve: LabelCurve, index: int, now: float, cost: float | None) -> PlanPoint:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from cutline.importers.import_checks import check_scales, restore_settings
 from cutline.importers.importing import counted
-from cutline.rules.renaming import Followers, take_back, uses
+from cutline.rules.saved.renaming import ReferenceUpdater, take_back, uses
 from cutline.schema.display import Shown
 from cutline.schema.errors import InputError, WorkspaceError
 from cutline.schema.options import Action, Option
@@ -99,7 +99,7 @@ def _change(workspace: Workspace, change: Change, *, redone: int | None = None) 
     with workspace.changing() as draft:
         names = names_of(draft.catalog(), change.what, change.track)
         one_of(noun, change.old, names, place=place)
-        joins, followers = change.new in names, Followers(draft, change)
+        joins, followers = change.new in names, ReferenceUpdater(draft, change)
         followers.check()
         verb = "remove" if change.new is None else "join" if joins else "rename"
         name = f"{verb} the {noun} {change.old!r}{place}" + ("" if change.new is None else f" to {change.new!r}")
@@ -123,7 +123,7 @@ def _undo_change(draft: Workspace, record: Import) -> None:
     """What was saved under the new name since goes back to the old one, if that leaves the new name unused."""
     change, back = Change.of(record), None
     if change.new and not record.details["change"]["joins"]:
-        back = Followers(draft, replace(change, old=change.new, new=change.old))
+        back = ReferenceUpdater(draft, replace(change, old=change.new, new=change.old))
     draft.undo(record.number)
     take_back(draft, record.details.get("edits", []))
     if back and change.new not in names_of(draft.catalog(), change.what):

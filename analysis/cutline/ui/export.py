@@ -3,18 +3,18 @@
 import streamlit as st
 
 from cutline.policy import Policy, Rule
-from cutline.rules.export import policy_schema, remember_export, restore, runtime_archive
-from cutline.rules.facts import held_out_sentence
 from cutline.rules.reading import scale_notices
-from cutline.rules.reopening import kind_of
-from cutline.rules.saving import rename_rule
-from cutline.rules.status import Status
+from cutline.rules.saved.export import policy_schema, remember_export, restore, runtime_archive
+from cutline.rules.saved.facts import held_out_sentence
+from cutline.rules.saved.reopening import kind_of
+from cutline.rules.saved.saving import rename_rule
+from cutline.rules.saved.status import Status
 from cutline.schema.selection import filter_words
 from cutline.schema.tables import NO, YES
 from cutline.store.workspace import Workspace
 from cutline.ui import url_state
-from cutline.ui.editor.opening import open_rule
 from cutline.ui.page import explained
+from cutline.ui.rule.opening import open_rule
 from cutline.ui.slider import forget_all
 from cutline.ui.status import badge
 from cutline.ui.text import notices, plain

@@ -5,8 +5,8 @@ import streamlit as st
 
 from cutline.figures.monitoring import scores_figure, share_figure, target_figure, volume_figure
 from cutline.rules.metrics import LIMITED
-from cutline.rules.reopening import kind_of
-from cutline.rules.status import statuses
+from cutline.rules.saved.reopening import kind_of
+from cutline.rules.saved.status import statuses
 from cutline.schema.selection import Selection
 from cutline.store.cache import CACHE
 from cutline.store.queues import queues_revision

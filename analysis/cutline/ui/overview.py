@@ -9,17 +9,15 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from cutline.rules.cost import or_nan
-from cutline.rules.kinds.single import SingleRule
-from cutline.rules.policy_table import TrackRule, cost_per_million, track_rule
-from cutline.rules.status import Status, statuses
+from cutline.rules.presets.single import SingleRule
+from cutline.rules.run.policy_table import TrackRule, cost_per_million, track_rule
+from cutline.rules.saved.status import Status, statuses
 from cutline.schema.errors import SelectionError
 from cutline.store.workspace import Workspace
-from cutline.studies.curves import curves
 from cutline.studies.overview import TrackRow, usual_selection
-from cutline.ui.editor.rule import RuleEditor, edit
-from cutline.ui.editor.saving import save_button
 from cutline.ui.page import colours, showing_demo
+from cutline.ui.rule.editor import RuleEditor, edit
+from cutline.ui.rule.saving import save_button
 from cutline.ui.slider import Readout, Slider, Total, live_board
 from cutline.ui.status import badge
 from cutline.ui.tables import table
@@ -106,14 +104,11 @@ def _slider(
 ) -> Slider:
     kind, chosen, chief = own.kind, own.kind.cases.selection, own.kind.limited[0]
     saved = [own.saved.thresholds[kind.main]] if own.saved else []
-    found = curves(kind, keep=[editor.value(kind.main), *saved], most=300)
-    acted, failing, as_saved = (
-        found.rates[kind.traffic.key],
-        found.rates[chief.key],
-        np.zeros(len(found.stops), dtype=bool),
-    )
+    found = kind.along(kind.main, editor.choice.thresholds, saved, most=300)
+    acted, failing = getattr(found, kind.traffic.key), getattr(found, chief.key)
+    as_saved = np.zeros(len(found.thresholds), dtype=bool)
     if saved:
-        as_saved = acted.count == kind.rates(np.array([or_nan(saved[0])]))[kind.traffic.key].count[0]
+        as_saved = acted.count == getattr(kind.point({kind.main: saved[0]}), kind.traffic.key).count[0]
     words = status.status + ", but see below" * bool(status.caveat) if status else ""
     tone = "good" if status and status.sound else "bad" if status and status.urgency < 2 else ""
     columns: dict[str, Any] = {

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from cutline.policy import Rule
-from cutline.rules.reopening import usual_positive, with_usual_positives
+from cutline.rules.saved.reopening import usual_positive, with_usual_positives
 from cutline.schema.errors import SelectionError
 from cutline.schema.selection import SINCE, UNTIL, Selection, filter_words
 from cutline.schema.tables import NO, YES
@@ -17,7 +17,7 @@ from cutline.store.scope import usual_labels
 from cutline.store.workspace import Workspace
 from cutline.ui import url_state
 from cutline.ui.background import run_in_background
-from cutline.ui.editor.opening import rules_here
+from cutline.ui.rule.opening import rules_here
 from cutline.ui.text import plain
 
 #: The value of the positive-class control when there is none.

@@ -1,6 +1,6 @@
 """A saved rule's status, shown the same way on every page."""
 
-from cutline.rules.status import Status
+from cutline.rules.saved.status import Status
 from cutline.ui.text import plain
 
 _COLOURS = {"broken": "red", "lapsed": "orange", "tuned": "blue"}

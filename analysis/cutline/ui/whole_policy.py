@@ -5,14 +5,14 @@ from collections.abc import Callable, Hashable
 import pandas as pd
 import streamlit as st
 
-from cutline.rules.kinds.accept import AcceptRule
-from cutline.rules.kinds.flag import FlagRule
-from cutline.rules.whole_policy import DraftPolicy, DraftRule, carry_over, save_draft, tune_all
+from cutline.rules.presets.accept import AcceptRule
+from cutline.rules.presets.flag import FlagRule
+from cutline.rules.run.whole_policy import DraftPolicy, DraftRule, carry_over, save_draft, tune_all
 from cutline.schema.results import Progress, about
 from cutline.schema.spreadsheet import as_csv
 from cutline.store.workspace import Workspace
 from cutline.ui import page, url_state
-from cutline.ui.editor.goal import pick_form, pick_goal
+from cutline.ui.rule.goal import pick_form, pick_goal
 from cutline.ui.selectors import controls
 from cutline.ui.slider import forget_all
 from cutline.ui.tables import table

@@ -9,8 +9,8 @@ from jinja2 import Environment, StrictUndefined
 from cutline.figures.report.charts import rule_charts
 from cutline.figures.theme import CONFIG
 from cutline.policy import Policy
-from cutline.rules.export import saved_policy, write_file
-from cutline.rules.saving import as_policy
+from cutline.rules.saved.export import saved_policy, write_file
+from cutline.rules.saved.saving import as_policy
 from cutline.store.workspace import Workspace
 from cutline.studies.monitoring.check import VERDICTS
 from cutline.studies.monitoring.report import Report, report

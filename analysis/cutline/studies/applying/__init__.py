@@ -16,7 +16,7 @@ from cutline.importers.grid import quoted
 from cutline.importers.options import ImportOptions
 from cutline.policy import Policy
 from cutline.rules.reading import scale_notices
-from cutline.rules.saving import as_policy
+from cutline.rules.saved.saving import as_policy
 from cutline.schema.display import Shown
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option

@@ -15,9 +15,9 @@ from cutline.importers.importing import import_files
 from cutline.importers.options import ImportOptions
 from cutline.importers.previews import preview
 from cutline.policy import Rule
-from cutline.rules.kind import Outcomes
+from cutline.rules.preset import Outcomes
 from cutline.rules.reading import import_options
-from cutline.rules.reopening import kind_of
+from cutline.rules.saved.reopening import kind_of
 from cutline.schema.arrays import Bools
 from cutline.schema.coded import Coded
 from cutline.schema.errors import InputError, SelectionError
@@ -99,14 +99,15 @@ def decide_table(
 
 def _decide(workspace: Workspace, rule: Rule, selection: Selection, *, allow_new_versions: bool) -> _Decided:
     kind = kind_of(rule).load(workspace, rule, selection, at=None, labelled=False)
-    actions, outcomes = kind.decisions(rule.thresholds)
+    outcomes = kind.outcomes(rule.thresholds)
+    actions = outcomes.actions()
     causes, model = {"there is no usable answer": ~outcomes.answered, **outcomes.unusable}, rule.models[0]
     if model.versions and not allow_new_versions:
         served, _ = outcomes.versions()[model.name]
         for version in set(served.present()) - set(model.versions):
             causes[f"version {version!r} of {model.name} was not seen in tuning"] = served.equals(version)
     cautious = np.logical_or.reduce(list(causes.values()))
-    actions = Coded(np.where(cautious, actions.names.index(kind.actions[2]), actions.codes), actions.names)
+    actions = Coded(np.where(cautious, actions.names.index(outcomes.cautious_action), actions.codes), actions.names)
     tally = Tally()
     covered = _covered(workspace, rule, selection, outcomes.cases, tally)
     tally.reasons += Counter({reason: int(np.count_nonzero(rows & covered)) for reason, rows in causes.items()})

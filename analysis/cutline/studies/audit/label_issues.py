@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from cutline.importers.importing import DOUBT_COLUMN
-from cutline.rules.reopening import sample_at
+from cutline.rules.saved.reopening import sample_at
 from cutline.rules.scale import CONFIDENT
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.display import Shown

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow.compute as pc
 
-from cutline.rules.reopening import sample_at
+from cutline.rules.measure import Units, share_of
+from cutline.rules.saved.reopening import sample_at
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.display import Plotted
@@ -16,7 +17,6 @@ from cutline.schema.results import DETAIL, Notice, Rate, percent
 from cutline.schema.selection import Selection
 from cutline.schema.wording import listed
 from cutline.stats.agreement import kappa
-from cutline.stats.rates import rate
 from cutline.store.sample import Sample
 from cutline.store.settings import Settings
 from cutline.store.workspace import Workspace
@@ -85,14 +85,16 @@ def labels(
         sample_at(workspace, selection.replace(labels=a), at),
         sample_at(workspace, selection.replace(labels=b), at),
     )
+    for sample in samples:
+        sample.sampling.require_rates()
     rows = (_also_in(*samples), _also_in(*samples[::-1]))
     if not rows[0].any():
         raise SelectionError(f"No case is labelled in both {a} and {b}.", remedy="Check that their files share ids.")
     first, second = samples[0].gold[rows[0]], samples[1].gold[rows[1]]
     groups = None if samples[0].groups is None else samples[0].groups[rows[0]]
     agreement, beyond_chance = (
-        rate(first.same(second), groups=groups),
-        kappa(*_common_codes(first, second), groups=groups),
+        share_of(Units(groups, samples[0].weights[rows[0]]), first.same(second)),
+        kappa(*_common_codes(first, second), groups=groups, weights=samples[0].weights[rows[0]].values),
     )
     warnings = [*samples[0].warnings, *samples[1].warnings]
     if left_out := samples[0].n + samples[1].n - 2 * agreement.total:
@@ -159,11 +161,18 @@ def _judge(
         if (count := np.count_nonzero(shared)) < np.count_nonzero(rows):
             warnings.append(Notice("unpaired", f"The models are judged on the {count:,} cases that they all answered."))
         accuracies += [
-            Judged(name, predictions.model, rate(predictions.correct, shared, groups=sample.groups))
-            for predictions in decided
+            Judged(name, predictions.model, share_of(sample, predictions.correct, shared)) for predictions in decided
         ]
         pairs += pairs_of(
-            [Contest(name, {predictions.model: predictions.correct for predictions in decided}, shared, sample.groups)]
+            [
+                Contest(
+                    name,
+                    {predictions.model: predictions.correct for predictions in decided},
+                    shared,
+                    sample.groups,
+                    sample.weights,
+                )
+            ]
         )
     return tuple(accuracies), tuple(pairs)
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cutline.rules.reopening import sample_at
+from cutline.rules.measure import share_of
+from cutline.rules.saved.reopening import sample_at
 from cutline.schema.arrays import Bools
 from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
@@ -16,7 +17,6 @@ from cutline.schema.selection import Selection
 from cutline.schema.tables import BASE_VARIANT
 from cutline.schema.wording import listed
 from cutline.stats.paired import paired
-from cutline.stats.rates import rate
 from cutline.store.catalog import one_of
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
@@ -179,10 +179,7 @@ def _wanted(
 def _flips(sample: Sample, base: Predictions, other: Predictions) -> Flips:
     both, groups, name = base.usable & other.usable, sample.groups, other.answers.variant
     test = paired(other.correct, base.correct, both, groups=groups, weights=sample.weights)
-    rates = (
-        rate(hits, both, groups=groups, weights=sample.weights)
-        for hits in (differ(sample, base, other), base.correct, other.correct)
-    )
+    rates = (share_of(sample, hits, both) for hits in (differ(sample, base, other), base.correct, other.correct))
     flip_rate, before, after = rates
     return Flips(
         base.model, name, variant_kind(name), test.n, flip_rate, before, after, test.difference, test.low, test.high
@@ -221,11 +218,8 @@ def _ranges(sample: Sample, decided: _Decided) -> tuple[tuple[WordingRange, ...]
             )
             warnings.append(Notice("no_common_cases", message))
             continue
-        accuracy = {
-            name: rate(wording.correct, rows, groups=sample.groups, weights=sample.weights)
-            for name, wording in wordings.items()
-        }
-        worst, *_, best = sorted(accuracy, key=lambda name: accuracy[name].count)
+        accuracy = {name: share_of(sample, wording.correct, rows) for name, wording in wordings.items()}
+        worst, *_, best = sorted(accuracy, key=lambda name: accuracy[name].value or 0)
         found.append(
             WordingRange(model, accuracy[best].total, len(wordings), worst, accuracy[worst], best, accuracy[best])
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cutline.rules.reopening import sample_at
+from cutline.rules.saved.reopening import sample_at
 from cutline.rules.scale import CONFIDENT
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.coded import Coded

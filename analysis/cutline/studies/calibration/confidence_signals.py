@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cutline.rules.measure import Units, share_of
+from cutline.rules.saved.reopening import sample_at
 from cutline.rules.scale import Scale
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Notice, percent
 from cutline.schema.selection import Selection
-from cutline.stats.rates import rate
 from cutline.stats.separation import Estimate, auroc_influence, estimate, mean_error_over_coverage
 from cutline.stats.sweep import Sweep
 from cutline.store.answers import Answers
@@ -57,7 +58,7 @@ class SignalComparison(Plotted):
 
 def confidence_signals(workspace: Workspace, selection: Selection, *, model: str | None = None) -> SignalComparison:
     """Compare the signals that the stored probabilities allow, on the answers that have them all."""
-    sample = workspace.sample(selection)
+    sample = sample_at(workspace, selection)
     sample.sampling.require_rates()
     answers = sample.answers(model)
     return sample.cached(("confidence signals", answers.model), lambda: _compare(sample, answers))
@@ -104,7 +105,7 @@ def _share_with(sample: Sample, answers: Answers, signal: str) -> float:
         signal = "confidence"  # one probability gives all three, and this one is already loaded
     soft = answers.usable & ~answers.hard
     among: Bools = soft if soft.any() else answers.usable
-    return rate(~np.isnan(_values(sample, answers, signal)), among).value or 0.0
+    return share_of(Units(), ~np.isnan(_values(sample, answers, signal)), among).value or 0.0
 
 
 def _compare(sample: Sample, answers: Answers) -> SignalComparison:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from cutline.rules.measure import Units, share_of
+from cutline.rules.saved.reopening import sample_at
 from cutline.rules.scale import CONFIDENT, Scale, Scored, model_notices, scored
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.display import Plotted
@@ -14,7 +16,6 @@ from cutline.schema.results import DETAIL, Notice, Progress, Rate, percent
 from cutline.schema.selection import Selection
 from cutline.schema.wording import listed
 from cutline.stats.calibration import BINS, Binning, Reliability, calibration_error, reliability
-from cutline.stats.rates import rate
 from cutline.stats.separation import Estimate, mean_estimate
 from cutline.store.answers import Answers
 from cutline.store.sample import Sample
@@ -117,7 +118,7 @@ def calibration(
         raise InputError(
             "A threshold here is only for saving.", remedy=f"Add {Option('save')}, or use {Action.EVALUATE}."
         )
-    sample = workspace.sample(selection)
+    sample = sample_at(workspace, selection)
     sample.sampling.require_rates()
     scores = stated(sample, model, signal)
     if scores.raw and fit is None:
@@ -217,10 +218,8 @@ def _measure(scores: Scored, bins: int, binning: Binning, seed: int) -> Calibrat
     sure = soft & (answers.confidence >= CONFIDENT)
     confident = Confident(
         CONFIDENT,
-        rate(sure, soft, groups=sample.groups, weights=sample.weights, reason="no probabilities"),
-        rate(
-            ~answers.correct, sure, groups=sample.groups, weights=sample.weights, reason="no answer is that confident"
-        ),
+        share_of(sample, sure, soft, reason="no probabilities"),
+        share_of(sample, ~answers.correct, sure, reason="no answer is that confident"),
     )
     return Calibration(
         summary=_summary(scores, curve, confident),
@@ -315,7 +314,7 @@ def _level_error(sample: Sample, answers: Answers) -> LevelError | None:
         len(off),
         replace(size, low=max(size.low, 0.0)),
         mean_estimate(off, groups, weights),
-        rate(off == 0, groups=groups, weights=weights),
-        rate(np.abs(off) <= 1, groups=groups, weights=weights),
+        share_of(Units(groups, weights), off == 0),
+        share_of(Units(groups, weights), np.abs(off) <= 1),
         None if np.isnan(weighted_off).all() else float(np.nanmean(weighted_off)),
     )

@@ -7,11 +7,11 @@ import numpy as np
 from cutline.policy import Rule
 from cutline.rules.choice import Choice
 from cutline.rules.goals import Goal
-from cutline.rules.kinds.single import SingleRule
-from cutline.rules.reopening import kind_of, saved_for
-from cutline.rules.saving import save_rule, saved_in_slot
+from cutline.rules.presets.single import SingleRule
+from cutline.rules.run.single import single_rule
+from cutline.rules.saved.reopening import kind_of, sample_at, saved_for
+from cutline.rules.saved.saving import save_rule, saved_in_slot
 from cutline.rules.scale import Scale, Scored
-from cutline.rules.tune import single_rule
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice, Progress
@@ -90,7 +90,7 @@ def save_scale(
     By default the saved rule's threshold is re-expressed. With no saved rule, a calibrated one starts at 0.5 (flag)
     or 0.9 (accept). The summary says which happened.
     """
-    kind = single_rule(workspace.sample(selection), model, scale)
+    kind = single_rule(sample_at(workspace, selection), model, scale)
     scores, old = kind.first, saved_for(workspace, kind)
     same = old and equivalent(old, scores)
     origin = ""

@@ -6,7 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from cutline.rules.metrics import FALSE_ALARM_RATE, MISS_RATE, OF_SCORE, tabulate
+from cutline.rules.measure import tabulate
+from cutline.rules.metrics import FALSE_ALARM_RATE, MISS_RATE, OF_SCORE
 from cutline.rules.scale import scored
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.errors import InputError, SelectionError

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cutline.rules.reopening import sample_at
+from cutline.rules.measure import share_of
+from cutline.rules.saved.reopening import sample_at
 from cutline.rules.scale import FEW_POSITIVES
 from cutline.schema.arrays import Bools
 from cutline.schema.display import Plotted
@@ -15,7 +16,6 @@ from cutline.schema.results import DETAIL, Notice, Progress, Rate, percent
 from cutline.schema.selection import Selection
 from cutline.schema.wording import listed
 from cutline.stats.parallel import in_parallel
-from cutline.stats.rates import rate
 from cutline.stats.splits import SPLITS
 from cutline.store.sample import Sample
 from cutline.store.settings import Settings
@@ -148,7 +148,7 @@ def compare(
         difference=pairs[0].difference,
         difference_interval=(pairs[0].low, pairs[0].high),
         p_value=pairs[0].p_value,
-        disagreement=rate(_disputed(sample, decided, shared), shared, groups=sample.groups, weights=sample.weights),
+        disagreement=share_of(sample, _disputed(sample, decided, shared), shared),
         ranking=ranked,
         models=measured,
         pairs=pairs,

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cutline.rules.measure import share_of
 from cutline.rules.scale import scored
 from cutline.rules.traffic import shown
 from cutline.schema.arrays import Bools
 from cutline.schema.results import DETAIL, Notice, Rate, percent
 from cutline.stats.decimals import SHORT
-from cutline.stats.rates import rate
 from cutline.stats.sweep import Sweep
 from cutline.store.sample import Sample
 from cutline.studies.comparison.predictions import Predictions, classes, pair_counts
@@ -55,7 +55,7 @@ class Confusion:
 
 def model_metrics(sample: Sample, predictions: Predictions, rows: Bools, tracks: Sequence[str]) -> ModelMetrics:
     def share(hits: Bools, among: Bools, reason: str = "no cases") -> Rate:
-        return rate(hits, rows & among, groups=sample.groups, weights=sample.weights, reason=reason)
+        return share_of(sample, hits, rows & among, reason=reason)
 
     kinds, wrong = classes(sample), ~predictions.correct
     binary, gated = (rows & kinds.either).any(), (rows & predictions.gated).any()

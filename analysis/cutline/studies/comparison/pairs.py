@@ -6,12 +6,12 @@ from itertools import combinations
 
 import numpy as np
 
+from cutline.rules.measure import share_of
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice, percent
 from cutline.schema.wording import listed
 from cutline.stats.paired import ALPHA, Paired, holm, paired
-from cutline.stats.rates import rate
 from cutline.stats.weights import UNWEIGHTED, Weights
 from cutline.store.sample import Sample
 from cutline.studies.comparison.predictions import Predictions, classes
@@ -121,7 +121,7 @@ def shared_cases(sample: Sample, usable: Mapping[str, Bools]) -> tuple[Bools, tu
 
 def opposite_errors(sample: Sample, decided: Sequence[Predictions], shared: Bools) -> str | None:
     """A sentence on the two most accurate models, if one clearly flags more and so trades misses for false alarms."""
-    best = sorted(decided, key=lambda predictions: -np.count_nonzero(predictions.correct & shared))[:2]
+    best = sorted(decided, key=lambda predictions: -(share_of(sample, predictions.correct, shared).value or 0))[:2]
     kinds, flagged = classes(sample), {predictions.model: predictions.flagged for predictions in best}
     everywhere, positive, negative = (shared & rows for rows in (kinds.either, kinds.positive, kinds.negative))
     if not positive.any() or not negative.any():
@@ -133,8 +133,8 @@ def opposite_errors(sample: Sample, decided: Sequence[Predictions], shared: Bool
     eager, wary = lean.better, lean.b if lean.better == lean.a else lean.a
     if eager is None or not all(side.better == eager or side.lead_of(eager)[0] >= NOTABLE_GAP for side in sides):
         return None
-    missed = [percent(rate(~flagged[model], positive, weights=sample.weights).value) for model in (wary, eager)]
-    raised = [percent(rate(flagged[model], negative, weights=sample.weights).value) for model in (eager, wary)]
+    missed = [percent(share_of(sample, ~flagged[model], positive).value) for model in (wary, eager)]
+    raised = [percent(share_of(sample, flagged[model], negative).value) for model in (eager, wary)]
     caveats = ["" if side.better else ", a gap that is not clear by itself" for side in sides]
     return (
         f"{'They' if len(decided) == 2 else 'The top two'} err in opposite directions: {wary} misses more "

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cutline.policy import Rule
-from cutline.rules.kinds.accept import AcceptRule
-from cutline.rules.kinds.flag import FlagRule
+from cutline.rules.presets.accept import AcceptRule
+from cutline.rules.presets.flag import FlagRule
 from cutline.rules.reading import same_units
-from cutline.rules.reopening import kind_of
+from cutline.rules.saved.reopening import kind_of
 from cutline.rules.scale import Scale, scored
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded

@@ -7,7 +7,7 @@ import numpy as np
 
 from cutline.rules.goals import Goal
 from cutline.rules.metrics import FLAG_RATE, RECALL
-from cutline.rules.saving import saved_in_slot
+from cutline.rules.saved.saving import saved_in_slot
 from cutline.schema.arrays import Bools
 from cutline.schema.results import percent
 from cutline.stats.auroc import difference_p_value, mean_auroc
@@ -65,7 +65,11 @@ def at_saved_goal(
     """The best model when each is plainly tuned for the saved rule's goal on the shared cases, and that in words."""
     rule = saved_in_slot(workspace, ("flag", sample.tracks, sample.selection.question))
     goal = Goal.of(rule) if rule and rule.positive == sample.selection.positive else None
-    if goal is None or sample.outcome is None or goal.form not in ("miss", "false_alarm", "floors", "f1", "costs"):
+    if (
+        goal is None
+        or sample.outcome is None
+        or goal.form not in ("miss", "false_alarm", "floors", "f1", "costs", "limits")
+    ):
         return None
     tables = {}
     for model in decided:

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from cutline.rules.cost import MILLION, known, spend
+from cutline.rules.measure import Units, mean_of, quantiles_of, share_of
 from cutline.schema.arrays import Bools
 from cutline.schema.results import Notice, Rate
 from cutline.schema.wording import listed
 from cutline.stats.frontier import frontier
 from cutline.stats.parallel import in_parallel
-from cutline.stats.rates import rate
 from cutline.store.sample import Sample
 from cutline.store.settings import Settings
 from cutline.studies.comparison.predictions import classes
@@ -42,14 +42,16 @@ def baselines(sample: Sample, shared: Bools) -> dict[str, Bools]:
     for code, part in enumerate(sample.scope.parts):
         rows = shared & (sample.track.codes == code)
         if part.positive is not None:
-            right |= max(rows & kinds.positive, rows & kinds.negative, key=np.count_nonzero)
+            right |= max(
+                rows & kinds.positive, rows & kinds.negative, key=lambda side: share_of(sample, side, rows).value or 0
+            )
         elif rows.any():
             right |= rows & _commonest_option(sample, rows)
     return {COMMONEST: right} | ({FLAG_EVERYTHING: kinds.positive} if kinds.either[shared].all() else {})
 
 
 def _commonest_option(sample: Sample, rows: Bools) -> Bools:
-    option = sample.gold.names[int(np.bincount(sample.gold.codes[rows]).argmax())]
+    option = sample.gold.names[int(np.bincount(sample.gold.codes[rows], sample.weights[rows].values).argmax())]
     query = "SELECT row, unnest(gold_alt) AS other FROM sample WHERE gold_alt IS NOT NULL"
     accepted = sample.cached("gold_alt", lambda: sample.read(query))
     right = sample.gold.equals(option)
@@ -71,14 +73,17 @@ def offers(
     def price(model: str) -> tuple[tuple[float | None, ...], list[Notice]]:
         paid = spend(sample.answers(model), settings.price(model), shared)
         notices = [Notice("partly_priced", own.message) for own in paid.notices if paid.price.known or paid.priced]
-        return (known(MILLION * paid.cost.mean()), *map(known, np.percentile(paid.ms, (50, 95)))), notices
+        return (
+            known(MILLION * mean_of(cases, paid.cost)),
+            *map(known, quantiles_of(cases, paid.ms, (0.5, 0.95))),
+        ), notices
 
-    cases = np.packbits(shared).tobytes()
-    priced = in_parallel(lambda m: sample.cached(("offer", m, settings.price(m), cases), partial(price, m)), list(hits))
+    cases, key = Units(weights=sample.weights[shared]), np.packbits(shared).tobytes()
+    priced = in_parallel(lambda m: sample.cached(("offer", m, settings.price(m), key), partial(price, m)), list(hits))
     prices, warnings = [figures for figures, _ in priced], [notice for _, own in priced for notice in own]
     prices += [(0.0, 0.0, 0.0)] * len(trivial)
     entries = [*hits.items(), *trivial.items()]
-    qualities = [rate(right, judged, groups=sample.groups, weights=sample.weights) for _, right in entries]
+    qualities = [share_of(sample, right, judged) for _, right in entries]
     heights, table = np.array([quality.value for quality in qualities], dtype=float), np.array(prices, dtype=float)
     best = {axis: frontier(table[:, column], heights) for column, axis in enumerate(AXES)}
     found = tuple(
@@ -97,8 +102,10 @@ def offers(
 
 
 def _under_the_baseline(found: tuple[Offer, ...]) -> tuple[Notice, ...]:
-    bar = max((offer for offer in found if offer.baseline), key=lambda offer: offer.quality.count)
-    weak = [offer.name for offer in found if not offer.baseline and offer.quality.count <= bar.quality.count]
+    bar = max((offer for offer in found if offer.baseline), key=lambda offer: offer.quality.value or 0)
+    weak = [
+        offer.name for offer in found if not offer.baseline and (offer.quality.value or 0) <= (bar.quality.value or 0)
+    ]
     if not weak or bar.quality.count == bar.quality.total:
         return ()
     message = f'{listed(weak)} {"does" if len(weak) == 1 else "do"} no better here than the rule "{bar.name}".'

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from cutline.policy import Policy, Rule
-from cutline.rules.effects import Effect, effect
-from cutline.rules.facts import facts
-from cutline.rules.saving import as_policy
+from cutline.rules.saved.effects import Effect, effect
+from cutline.rules.saved.facts import facts
+from cutline.rules.saved.saving import as_policy
 from cutline.schema.display import Shown
 from cutline.store.workspace import Workspace
 

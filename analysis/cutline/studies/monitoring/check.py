@@ -7,7 +7,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from cutline.policy import Policy, Rule
-from cutline.rules.checking import (
+from cutline.rules.goals import limits_of
+from cutline.rules.metrics import LIMITED
+from cutline.rules.saved.checking import (
     TargetCheck,
     check_targets,
     count_tests,
@@ -15,16 +17,13 @@ from cutline.rules.checking import (
     label_notices,
     revision_notices,
 )
-from cutline.rules.goals import limits_of
-from cutline.rules.metrics import LIMITED
-from cutline.rules.new_data import Arrivals, arrivals
-from cutline.rules.saving import as_policy
-from cutline.rules.status import State, Status, statuses
+from cutline.rules.saved.new_data import Arrivals, arrivals
+from cutline.rules.saved.saving import as_policy
+from cutline.rules.saved.status import State, Status, statuses
 from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
 from cutline.stats.monitoring import Verdict
-from cutline.stats.rates import rate
 from cutline.store.workspace import Workspace
 from cutline.studies.monitoring.drift import Traffic, Window, drift, drift_notices
 
@@ -142,8 +141,7 @@ def _failure(rule: Rule, status: Status, new: Arrivals, checked: tuple[TargetChe
 
 
 def _without_target(new: Arrivals) -> str:
-    name, trial = next(iter(new.now.trials.items()))
-    found = rate(trial.failed, new.evidence & trial.among, groups=new.now.cases.groups)
+    name, found = next(iter(new.now.trials)), new.now.chief_rate(new.evidence)
     seen = f" On new cases {LIMITED[name].quantity} is {found}." if found.total else ""
     return f"It was saved with no budget or floor, so it cannot break one.{seen}"
 
@@ -151,11 +149,11 @@ def _without_target(new: Arrivals) -> str:
 def _traffic(new: Arrivals, rule: Rule) -> Traffic:
     before = Window.recorded(rule)
     if new.before is not None and new.before.answered.any():
-        before = Window.of(new.before, np.flatnonzero(new.before.answered))
+        before = Window.of(new.before, np.flatnonzero(new.before.asked))
     served = {
         model: version[arrived > new.sequence].present() for model, (version, arrived) in new.now.versions().items()
     }
-    now = Window.of(new.now, np.flatnonzero(new.answers))
+    now = Window.of(new.now, np.flatnonzero(new.answers | (new.unscored & new.now.asked)))
     return drift(before, now, unscored=int(np.count_nonzero(new.unscored)), served=served, rule=rule)
 
 

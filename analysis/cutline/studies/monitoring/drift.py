@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cutline.policy import Rule
-from cutline.rules.kind import Outcomes
-from cutline.rules.reopening import kind_of
+from cutline.rules.measure import Units, share_of
+from cutline.rules.preset import Outcomes
+from cutline.rules.saved.reopening import kind_of
 from cutline.schema.arrays import Floats, Ints
 from cutline.schema.results import Notice, Rate, percent
 from cutline.stats.monitoring import score_shift, share_shift
-from cutline.stats.rates import rate
 from cutline.stats.splits import first_of_each_group
 from cutline.stats.wilson import wilson
 
@@ -21,26 +21,32 @@ MOST_COMPARED = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """Some answered cases. `values` and `counts` keep one of each group, since a test needs independent cases."""
+    """Some requests. `values` and `counts` keep one of each group, since a test needs independent cases."""
 
     share: Rate
     counts: tuple[int, int]
     values: Floats
+    answers: int = 0
 
     @classmethod
     def of(cls, outcomes: Outcomes, rows: Ints) -> "Window":
-        groups, weights, acted = outcomes.cases.groups, outcomes.cases.traffic_weights[rows], outcomes.acted[rows]
-        share = rate(acted, groups=None if groups is None else groups[rows], weights=weights, reason="no new answers")
+        """`rows` include the requests that failed, as those take an action too."""
+        groups, weights = outcomes.cases.groups, outcomes.cases.traffic_weights
+        requests, answers = Units(None if groups is None else groups[rows], weights[rows]), outcomes.answered[rows]
+        share = share_of(requests, outcomes.acted[rows], reason="no new answers")
         if groups is not None:
             rows = first_of_each_group(groups, rows[np.argsort(outcomes.cases.keys[rows])])
         counts, rng = (int(np.count_nonzero(outcomes.acted[rows])), len(rows)), np.random.default_rng(0)
-        if weights := outcomes.cases.traffic_weights[rows]:
-            size, own = int(weights.effective_size(len(rows))), weights.of(len(rows))
+        if weights:
+            size = int(weights[rows].effective_size(len(rows)))
             counts = round((share.value or 0) * size), size
+        rows = rows[outcomes.answered[rows]]
+        if weights and len(rows):
+            size, own = int(weights[rows].effective_size(len(rows))), weights[rows].of(len(rows))
             rows = rng.choice(rows, min(size // 2, MOST_COMPARED), p=own / own.sum()) if size else rows[:0]
         elif len(rows) > MOST_COMPARED:
             rows = rng.choice(rows, MOST_COMPARED, replace=False)
-        return cls(share, counts, outcomes.values[rows])
+        return cls(share, counts, outcomes.values[rows], int(np.count_nonzero(answers)))
 
     @classmethod
     def recorded(cls, rule: Rule) -> "Window":
@@ -85,7 +91,7 @@ def drift(before: Window, now: Window, *, unscored: int, served: Mapping[str, Se
         if model.versions
     }
     return Traffic(
-        answers=now.share.total,
+        answers=now.answers,
         unscored=unscored,
         share_before=before.share,
         share=now.share,

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from cutline.policy import Policy, Rule
-from cutline.rules.checking import unfit_labels
 from cutline.rules.choice import Choice
-from cutline.rules.export import saved_policy
 from cutline.rules.goals import limits_of
-from cutline.rules.kind import Outcomes, RuleKind
-from cutline.rules.reopening import kind_of, traffic_of
-from cutline.rules.saving import as_policy
-from cutline.rules.status import State, Status, statuses
-from cutline.rules.tune import single_rule
+from cutline.rules.measure import Units, share_of
+from cutline.rules.preset import Outcomes, Preset
+from cutline.rules.run.single import single_rule
+from cutline.rules.saved.checking import unfit_labels
+from cutline.rules.saved.export import saved_policy
+from cutline.rules.saved.reopening import kind_of, traffic_of
+from cutline.rules.saved.saving import as_policy
+from cutline.rules.saved.status import State, Status, statuses
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
@@ -24,7 +25,6 @@ from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Rate, about, percent
 from cutline.schema.selection import SINCE, UNTIL, Selection
 from cutline.stats.monitoring import share_shift
-from cutline.stats.rates import rate
 from cutline.stats.traffic import DAY, days_covered
 from cutline.store.catalog import one_of
 from cutline.store.workspace import Workspace
@@ -50,7 +50,7 @@ class Period:
     start: str
     n: int
     unscored: int
-    #: The share flagged, accepted, sent on, kept or run.
+    #: The share flagged, accepted, sent on, kept or run, of all the requests.
     flag_rate: Rate
     flagged_per_day: float
     score_quantiles: dict[str, float]
@@ -107,7 +107,7 @@ def monitor(
     if threshold is not None:
         kind = single_rule(workspace.sample(selection, or_traffic=True), model)
         choice = Choice(kind, {kind.main: threshold})
-        found = [_history(kind.all_traffic, choice.outline(), None, by)]
+        found = [_history(kind, choice.outline(), None, by)]
         found[0] = replace(found[0], warnings=choice.out_of_range + found[0].warnings)
     else:
         policy = saved_policy(workspace) if policy is None else as_policy(policy)
@@ -154,14 +154,14 @@ def _of_rule(workspace: Workspace, rule: Rule, status: Status, asked: Selection,
         )
 
 
-def _history(kind: RuleKind[Any], rule: Rule, status: Status | None, by: str, *, whole: bool = True) -> RuleHistory:
-    outcomes, notices = kind.outcomes(rule.thresholds), list(status.warnings if status else ())
+def _history(kind: Preset[Any], rule: Rule, status: Status | None, by: str, *, whole: bool = True) -> RuleHistory:
+    outcomes, notices = kind.traffic_outcomes(rule.thresholds), list(status.warnings if status else ())
     if (times := outcomes.cases.times) is None:
         times = outcomes.cases.import_times()[outcomes.arrived]
         notices.append(Notice("no_times", f"These {kind.unit}s have no time, so each is placed when it was imported."))
     elif untimed := np.count_nonzero(np.isnan(times)):
         notices.append(Notice("no_times", f"{untimed:,} cases have no time, and are left out."))
-    members = _by_period(times, outcomes.expected, by)
+    members = _by_period(times, outcomes.asked, by)
     if len(members) > MOST_PERIODS:
         notices.append(Notice("many_periods", f"Only the latest {MOST_PERIODS} of {len(members):,} {by}s are shown."))
         members = members[-MOST_PERIODS:]
@@ -178,7 +178,8 @@ def _history(kind: RuleKind[Any], rule: Rule, status: Status | None, by: str, *,
         found = f"In {when}: {' '.join(notice.message for notice in latest)}" if latest else ""
         summary = f"{name} needs attention. {failed} {found}"
     elif periods:
-        share = f"{percent(periods[-1].flag_rate.value)} of {periods[-1].n:,} {kind.unit}s were {kind.acted}"
+        assert current is not None
+        share = f"{percent(current.flag_rate.value)} of {current.flag_rate.total:,} {kind.unit}s were {kind.acted}"
         summary = f"{name} needs no attention. In {when}, {share}, against {percent(before.share.value)} expected."
     else:
         summary = f"{name} has no traffic with a time."
@@ -239,17 +240,17 @@ def _baseline(
         if not before.any():
             return Window.recorded(rule), (0, 0)
         first = np.flatnonzero(
-            before | (outcomes.expected & ~outcomes.answered & (times <= np.nanmax(times[before], initial=0)))
+            before | (outcomes.asked & ~outcomes.answered & (times <= np.nanmax(times[before], initial=0)))
         )
-    answered = first[outcomes.answered[first]]
-    return Window.of(outcomes, answered), (len(first) - len(answered), len(first))
+    window = Window.of(outcomes, first)
+    return window, (len(first) - window.answers, len(first))
 
 
 def _period(
     outcomes: Outcomes, rule: Rule, times: Floats, start: str, rows: Ints, before: Window, failing: tuple[int, int]
 ) -> Period:
     answered = rows[outcomes.answered[rows]]
-    now, unscored = Window.of(outcomes, answered), len(rows) - len(answered)
+    now, unscored = Window.of(outcomes, rows), len(rows) - len(answered)
     served = {model: version[answered].present() for model, (version, _) in outcomes.versions().items()}
     change = drift(before, now, unscored=0, served=served, rule=rule)
     warnings = drift_notices(change, rule)
@@ -262,12 +263,11 @@ def _period(
     days = max(days_covered(times[rows]), 1)
     daily = float(weights[outcomes.acted[rows]].sum()) / days
     capacity = rule.target.get("max_flagged_per_day")
-    if isinstance(capacity, int | float):
-        load = daily + float(weights[~outcomes.answered[rows]].sum()) / days
-        if load > capacity + 3 * np.sqrt(capacity / days):  # a count at capacity varies by its square root
-            warnings.append(
-                Notice("over_capacity", f"It flags {load:,.0f} a day, against a capacity of {capacity:,.10g}.")
-            )
+    # A count at capacity varies by its square root.
+    if isinstance(capacity, int | float) and daily > capacity + 3 * np.sqrt(capacity / days):
+        warnings.append(
+            Notice("over_capacity", f"It flags {daily:,.0f} a day, against a capacity of {capacity:,.10g}.")
+        )
     targets, unfit = _targets(outcomes, rule, answered)
     quantiles = np.quantile(outcomes.sign * now.values + 0.0, QUANTILES).tolist() if len(now.values) else []
     return Period(
@@ -298,11 +298,7 @@ def _targets(outcomes: Outcomes, rule: Rule, rows: Ints) -> tuple[tuple[PeriodTa
                 notices.append(Notice("labels_not_random", f"Its labels cannot test {limit.metric.quantity}: {unfit}."))
             else:
                 hits = trial.failed[own] != limit.metric.higher_is_better
-                observed = rate(
-                    hits,
-                    trial.among[own],
-                    groups=None if groups is None else groups[own],
-                    reason=limit.metric.undefined,
-                )
+                cases = Units(None if groups is None else groups[own], outcomes.cases.traffic_weights[own])
+                observed = share_of(cases, hits, trial.among[own], reason=limit.metric.undefined)
         found.append(PeriodTarget(limit.metric.limit, limit.value, observed))
     return tuple(found), notices

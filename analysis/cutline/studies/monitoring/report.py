@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from cutline.policy import Policy, Rule
-from cutline.rules.axis import Axis
-from cutline.rules.facts import facts, held_out_sentence
-from cutline.rules.kind import RuleKind
-from cutline.rules.metrics import OF_CONFIDENCE, OF_SCORE, tabulate
-from cutline.rules.new_data import origin
-from cutline.rules.reopening import kind_of
-from cutline.rules.status import Status, headline, statuses
+from cutline.rules.knob import Knob
+from cutline.rules.measure import tabulate
+from cutline.rules.metrics import OF_CONFIDENCE, OF_SCORE
+from cutline.rules.preset import Preset
+from cutline.rules.saved.facts import facts, held_out_sentence
+from cutline.rules.saved.new_data import origin
+from cutline.rules.saved.reopening import kind_of
+from cutline.rules.saved.status import Status, headline, statuses
 from cutline.schema.arrays import Floats
 from cutline.schema.display import Shown
 from cutline.schema.results import DETAIL, percent
 from cutline.stats.wilson import Rates
 from cutline.store.workspace import Workspace
-from cutline.studies.curves import bin_edges
+from cutline.studies.histograms import bin_edges
 from cutline.studies.monitoring.changes import Changes, changes, previous
 from cutline.studies.monitoring.check import Check, RuleCheck, check
 
@@ -154,18 +155,17 @@ def _held_out(rule: Rule) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _curves(kind: RuleKind[Any], rule: Rule) -> Curves | None:
+def _curves(kind: Preset[Any], rule: Rule) -> Curves | None:
     outcomes, threshold = kind.outcomes(rule.thresholds), kind.chart_threshold(rule)
     if not outcomes.answered.any():
         return None
     sweep, on_score = (
-        Axis.over(outcomes.values, outcomes.truth, kind.cases.groups, kind.cases.weights, kind.sign).sweep,
+        Knob.over(outcomes.values, outcomes.truth, kind.cases.groups, kind.cases.weights, kind.sign).sweep,
         kind.scale.on_score,
     )
     # A chart of other thresholds is true only where the signal alone decides.
-    decided_by_signal = outcomes.values[outcomes.acted].min(initial=np.inf) > outcomes.values[
-        outcomes.answered & ~outcomes.acted
-    ].max(initial=-np.inf)
+    values, acted = outcomes.values[outcomes.answered], outcomes.acted[outcomes.answered]
+    decided_by_signal = values[acted].min(initial=np.inf) > values[~acted].max(initial=-np.inf)
     stops, edges = sweep.thinned(400, keep=[sweep.stop(threshold)])[1:], bin_edges(sweep.levels[1:], 40, raw=kind.raw)
     sides = {side: sweep.score[sweep.outcome == side] for side in (True, False)}
     return Curves(

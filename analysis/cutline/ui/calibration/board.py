@@ -7,19 +7,20 @@ import streamlit as st
 
 from cutline.figures.calibration import bin_counts, error_by_coverage, reliability_curves
 from cutline.rules.choice import Choice
-from cutline.rules.kinds.single import SingleRule
-from cutline.rules.metrics import OF_CONFIDENCE, tabulate
-from cutline.rules.reopening import saved_for
+from cutline.rules.measure import tabulate
+from cutline.rules.metrics import OF_CONFIDENCE
+from cutline.rules.presets.single import SingleRule
+from cutline.rules.run.single import single_rule
+from cutline.rules.saved.reopening import saved_for
 from cutline.rules.scale import SIGNAL_NAMES, Scale, Scored
-from cutline.rules.tune import single_rule
 from cutline.schema.results import about
 from cutline.stats.calibration import Reliability
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.studies.calibration.reliability import Calibration
 from cutline.studies.calibration.rescaling import equivalent, rescaled_choice, save_scale
-from cutline.ui.editor.rule import edit
-from cutline.ui.editor.saving import save_button
+from cutline.ui.rule.editor import edit
+from cutline.ui.rule.saving import save_button
 from cutline.ui.slider import Chart, Line, Mark, Point, Readout, Slider, live_board
 from cutline.ui.text import plain
 from cutline.ui.thresholds.setup import slider_id

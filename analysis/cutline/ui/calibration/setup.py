@@ -17,7 +17,7 @@ from cutline.studies.calibration.recalibration import offered_methods
 from cutline.studies.calibration.reliability import MOST_BINS, Calibration, calibration, signals_of, stated
 from cutline.ui import url_state
 from cutline.ui.background import run_in_background
-from cutline.ui.editor.opening import saved_rules
+from cutline.ui.rule.opening import saved_rules
 
 _SIGNALS = {
     "score": "score, against the outcome",

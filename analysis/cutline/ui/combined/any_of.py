@@ -2,25 +2,23 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
 from cutline.policy import Rule
-from cutline.rules.combined import any_rule
-from cutline.rules.kinds.any_of import AnyFigures, AnyRule
 from cutline.rules.metrics import FALSE_ALARM_RATE, FLAG_RATE, MISS_RATE, PRECISION
+from cutline.rules.presets.any_of import AnyFigures, AnyRule
+from cutline.rules.run.combined import any_rule
 from cutline.schema.errors import SelectionError
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import page, url_state
 from cutline.ui.combined.held_out import held_out_sentence
-from cutline.ui.editor.goal import looked_at, pick_form, pick_goal
-from cutline.ui.editor.guarantee import void_if
-from cutline.ui.editor.opening import model_names, saved_goal, saved_rule
-from cutline.ui.editor.rule import RuleEditor, edit
-from cutline.ui.editor.saving import save_button
-from cutline.ui.selectors import describe
+from cutline.ui.rule.editor import RuleEditor, edit
+from cutline.ui.rule.goal import looked_at, pick_form, pick_goal
+from cutline.ui.rule.guarantee import void_if
+from cutline.ui.rule.opening import model_names, saved_goal, saved_rule
+from cutline.ui.rule.panel import curve_of, readout, rule_slider, save_and_describe
 from cutline.ui.slider import Readout, Slider, live_board
 from cutline.ui.tables import table
 from cutline.ui.text import notices, plain
@@ -45,9 +43,7 @@ def any_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> None:
         defaults=dict.fromkeys(kind.detectors, 0.5),
     )
     result: AnyFigures = editor.choice.result()
-    with row, st.container(horizontal=True, horizontal_alignment="right"):
-        save_button(workspace, [editor.choice])
-    describe(workspace, sample)
+    save_and_describe(workspace, editor, row)
     notices((*result.warnings, *editor.warnings))
     colours = page.colours(workspace)
     live_board(
@@ -94,25 +90,18 @@ def _pick_detectors(workspace: Workspace, sample: Sample, rule: Rule | None) -> 
 
 
 def _slider(editor: RuleEditor[AnyRule], name: str, colour: str) -> Slider:
-    kind, marks = editor.kind, editor.marks(name)
-    sweep, acted, others = kind.curve(name, editor.choice.thresholds)
-    stops = sweep.thinned(800, keep=map(sweep.stop, [editor.value(name), *(mark.value for mark in marks)]))
-    shown = (MISS_RATE, FLAG_RATE, FALSE_ALARM_RATE, PRECISION)
-    alone = sweep.rates(stops, hits=(sweep.outcome & ~others, False)).count
-    return Slider(
-        id=name,
+    alone = f"only_catches_{list(editor.kind.detectors).index(name)}"
+    return rule_slider(
+        editor,
+        name,
         label=name,
         colour=colour,
-        thresholds=sweep.thresholds[stops],
-        value=editor.value(name),
-        sign=sweep.sign,
-        known=kind.known_levels(name),
-        columns={metric.key: metric.rates(sweep, stops, acted) for metric in shown} | {"alone": np.asarray(alone)},
-        headline="Together they miss {miss_rate} of positives and flag {flag_rate} of the labelled cases.",
+        curve=curve_of(editor, name, most=800),
+        columns=lambda curve: {"alone": getattr(curve, alone).count},
+        headline="Together they miss {miss_rate} of positives and flag {flag_rate} of cases.",
         readouts=[
-            *(Readout(metric.label, metric.key, help=metric.meaning, undefined=metric.undefined) for metric in shown),
+            *map(readout, (MISS_RATE, FLAG_RATE, FALSE_ALARM_RATE, PRECISION)),
             Readout(f"Only {name} catches", "alone", "count"),
         ],
         notes=editor.notes,
-        marks=marks,
     )

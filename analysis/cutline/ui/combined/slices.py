@@ -2,31 +2,28 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
 from cutline.figures.theme import NEUTRAL
 from cutline.policy.presets import POOLED, slice_key
 from cutline.rules.choice import held_out_for
-from cutline.rules.combined import sliced_rule
-from cutline.rules.kinds.sliced import Sliced, SlicedAcceptRule, SlicedFlagRule, SlicedRule
-from cutline.rules.metrics import tabulate
+from cutline.rules.presets.sliced import Sliced, SlicedAcceptRule, SlicedFlagRule, SlicedRule
+from cutline.rules.run.combined import sliced_rule
 from cutline.rules.scale import Scale
-from cutline.rules.tuning import best_thresholds
+from cutline.rules.search import best_thresholds
 from cutline.schema.errors import SelectionError
-from cutline.stats.sweep import Sweep
+from cutline.stats.splits import Splits
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import page, url_state
 from cutline.ui.background import run_in_background
-from cutline.ui.editor.goal import looked_at, pick_form, pick_goal
-from cutline.ui.editor.guarantee import guarantee_section
-from cutline.ui.editor.opening import saved_goal, saved_rule
-from cutline.ui.editor.rule import RuleEditor, edit
-from cutline.ui.editor.saving import save_button
-from cutline.ui.selectors import describe
-from cutline.ui.slider import Readout, Slider, live_board
+from cutline.ui.rule.editor import RuleEditor, edit
+from cutline.ui.rule.goal import looked_at, pick_form, pick_goal
+from cutline.ui.rule.guarantee import guarantee_section
+from cutline.ui.rule.opening import saved_goal, saved_rule
+from cutline.ui.rule.panel import readout, rule_slider, save_and_describe
+from cutline.ui.slider import Slider, live_board
 from cutline.ui.tables import table
 from cutline.ui.text import answer, notices, plain, threshold
 
@@ -70,23 +67,21 @@ def slices_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Non
         kind, goal, key=f"slices|{sample.selection!r}|{model}|{by}|{kind.scale!r}", saved=rule, defaults=start
     )
     result: Sliced = editor.choice.result()
-    with row, st.container(horizontal=True, horizontal_alignment="right"):
-        save_button(workspace, [editor.choice])
-    describe(workspace, sample)
+    save_and_describe(workspace, editor, row)
     lead = st.container()
     notices((*result.warnings, *editor.warnings))
     colour, own = (
         page.colours(workspace)[model],
         [name for name, figures in result.slices.items() if not figures.fallback],
     )
-    sliders = [_slider(editor, slice_key(name), f"{by} = {name}", kind.axis_of(name).sweep, colour) for name in own]
-    live_board(editor.key, [*sliders, _slider(editor, POOLED, "Pooled, on all cases", kind.first.sweep, NEUTRAL)])
+    sliders = [_slider(editor, slice_key(name), f"{by} = {name}", colour) for name in own]
+    live_board(editor.key, [*sliders, _slider(editor, POOLED, "Pooled, on all cases", NEUTRAL)])
     with lead:
         trial = run_in_background(
             sample,
             ("slicing", kind.key),
             "Trying it on unseen cases",
-            lambda progress: held_out_for(kind, goal, progress=progress),
+            lambda progress: held_out_for(kind, goal, Splits(progress=progress)),
         )
         answer(trial.summary if trial else result.summary)
     _table(kind, result)
@@ -94,25 +89,17 @@ def slices_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Non
         guarantee_section([editor], {slice_key(name): f"{by} = {name}" for name in own})
 
 
-def _slider(editor: RuleEditor[SlicedRule], name: str, label: str, sweep: Sweep, colour: str) -> Slider:
-    kind, marks = editor.kind, editor.marks(name) if name != POOLED else []
-    stops = sweep.thinned(600, keep=map(sweep.stop, [editor.value(name), *(mark.value for mark in marks)]))
-    shown = (kind.metric, kind.traffic)
-    return Slider(
-        id=name,
+def _slider(editor: RuleEditor[SlicedRule], name: str, label: str, colour: str) -> Slider:
+    kind = editor.kind
+    return rule_slider(
+        editor,
+        name,
         label=label,
         help="It decides the slices with no threshold of their own, and any new one." if name == POOLED else "",
         colour=colour,
-        thresholds=sweep.thresholds[stops],
-        value=editor.value(name),
-        sign=kind.sign,
-        columns=tabulate(shown, sweep, stops),
-        readouts=[
-            Readout(metric.label, metric.key, help=metric.meaning, undefined=metric.undefined) for metric in shown
-        ],
-        marks=marks,
+        curve=kind.in_slice(name, [editor.value(name), *editor.marked(name).values()]),
+        readouts=[readout(kind.metric), readout(kind.traffic)],
         none_label=f"{kind.single.name} nothing",
-        **editor.band(name, np.asarray(sweep.thresholds[stops])),
     )
 
 

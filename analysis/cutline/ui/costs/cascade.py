@@ -10,23 +10,23 @@ import streamlit as st
 from cutline.figures.costs import cascade_error, cascade_frontier, latency
 from cutline.policy import Rule
 from cutline.policy.presets import track_key
-from cutline.rules.cost import monthly
-from cutline.rules.default_models import cheap_and_expensive
 from cutline.rules.goals import Goal
-from cutline.rules.kind import Thresholds
-from cutline.rules.kinds.cascade import CascadeRule, is_per_track
-from cutline.rules.kinds.cascade_results import Cascade, CascadeCurve
+from cutline.rules.metrics import LOCAL_SHARE
+from cutline.rules.presets.cascade import LAST_SHARE, CascadeRule, is_per_track
+from cutline.rules.presets.cascade_results import Cascade
+from cutline.rules.presets.table_rule import Curve
+from cutline.rules.run.default_models import cheap_and_expensive
 from cutline.rules.scale import SIGNAL_NAMES, Scale
-from cutline.rules.tuning import candidates
+from cutline.rules.search import candidates
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import percent
-from cutline.stats.paired import difference_interval
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import url_state
-from cutline.ui.costs.readouts import INTERVAL, latency_readout
-from cutline.ui.editor.opening import model_names
-from cutline.ui.editor.rule import RuleEditor, edit, last_dragged
+from cutline.ui.costs.readouts import latency_readout
+from cutline.ui.rule.editor import RuleEditor, edit, last_dragged
+from cutline.ui.rule.opening import model_names
+from cutline.ui.rule.panel import INTERVAL, readout, rule_slider
 from cutline.ui.slider import Chart, Note, Point, Readout, Slider, literal, live_board
 from cutline.ui.text import money
 
@@ -115,51 +115,33 @@ def captions(system: CascadeRule) -> dict[str, str]:
 
 
 def board(editor: RuleEditor[CascadeRule], result: Cascade, budget: float, colours: Mapping[str, str]) -> None:
-    system, thresholds, sliders = result.system, result.thresholds, list[Slider]()
+    system, sliders = editor.kind, list[Slider]()
     for name in editor.ids:
-        model, marks = system.models[name == "second"], editor.marks(name)
-        curve = _curve(system, name, [thresholds[name], *(mark.value for mark in marks)], thresholds)
+        model = system.models[name == "second"]
         sliders.append(
-            Slider(
-                id=name,
+            rule_slider(
+                editor,
+                name,
                 label=captions(system)[name] if ":" in name else f"{model} answers from this {system.scale.name}",
                 help=f"The answer of {model} stands when its {system.scale.name} is at or above the threshold.",
                 colour=colours[model],
-                thresholds=curve.thresholds,
-                value=thresholds[name],
-                columns=_columns(curve, system),
-                marks=marks,
+                columns=_columns,
                 none_label="escalate all",
                 ends=("keep more", "escalate more"),
-                **editor.band(name, curve.thresholds),
                 **({} if sliders else _panel(result, editor.notes)),
             )
         )
-    shared = _curve(system, "first", [], {"first": None, "second": thresholds.get("second")})
-    live_board(editor.key, sliders, _charts(shared, result, budget, colours), joint=len(sliders) > 1)
+    charts = _charts(system.along(system.main, result.later_thresholds), result, budget, colours)
+    live_board(editor.key, sliders, charts, joint=len(sliders) > 1)
 
 
-def _curve(system: CascadeRule, name: str, keep: Sequence[float | None], thresholds: Thresholds) -> CascadeCurve:
-    at = system.signals(name).thresholds(keep)
-    others = tuple((other, value) for other, value in thresholds.items() if other != name and value is not None)
-    return system.cases.recent(
-        (system.priced_key, name, at.tobytes(), others), lambda: system.curve(name, at, thresholds)
-    )
-
-
-def _columns(curve: CascadeCurve, system: CascadeRule) -> dict[str, Any]:
-    wins, losses, n = curve.only_cascade.count, curve.only_last.count, len(system.correct[0])
-    low, high = difference_interval(wins, losses, n)
-    return vars(curve) | {
+def _columns(curve: Curve) -> dict[str, Any]:
+    return {
         "escalated": 1 - curve.local_share.value,
         "size": np.abs(curve.saving),
         "side": np.where(curve.saving < 0, "more", "less"),
-        "month": monthly(curve.cost, system.assumptions.volume),
-        "lead": (wins - losses) / n,
-        "lead_low": low,
-        "lead_high": high,
-        "clear": np.select([high < 0, low > 0], ["bad", "good"], ""),
-        "worse": curve.last_on_escalated.count < curve.first_on_escalated.count,
+        "clear": np.select([curve.lead_high < 0, curve.lead_low > 0], ["bad", "good"], ""),
+        "worse": curve.last_on_escalated.value < curve.first_on_escalated.value,
     }
 
 
@@ -182,13 +164,10 @@ def _readouts(result: Cascade) -> list[Readout]:
     alone, last = result.alone, result.last_only
     accuracies = ", ".join(f"{system.model} {percent(system.accuracy.value)}" for system in alone)
     costs = ", ".join(f"{system.model} {money(system.cost_per_million)}" for system in alone)
-    independent = result.system.groups is None  # the interval for groups is not a running sum, so it waits for release
+    independent = result.system.cases.groups is None and not result.system.cases.weights
     return [
-        Readout("Kept local", "local_share", help="The share of cases that the first model answers." + INTERVAL),
-        *(
-            [Readout("Reach the fallback", "last_share", help="The share that the fallback answers.")]
-            * (len(alone) > 2)
-        ),
+        readout(LOCAL_SHARE),
+        *[readout(LAST_SHARE)] * (len(alone) > 2),
         Readout("Accuracy", "accuracy", help=f"Of the final answers. Each model alone: {accuracies}.{INTERVAL}"),
         Readout(
             "Against the fallback",
@@ -197,7 +176,7 @@ def _readouts(result: Cascade) -> list[Readout]:
             tone="clear" if independent else None,
             detail="{lead_low:points} to {lead_high:points}"
             if independent
-            else "wins {only_cascade.count}, loses {only_last.count}",
+            else "wins {only_cascade}, loses {only_last}",
             help=f"The cascade's accuracy less that of {last.model} alone. The paired test is below.",
         ),
         Readout(
@@ -208,7 +187,7 @@ def _readouts(result: Cascade) -> list[Readout]:
         ),
         Readout(
             "Per million",
-            "cost",
+            "cost_per_million",
             "money",
             detail=literal(f"fallback alone {money(last.cost_per_million)}"),
             undefined="needs prices",
@@ -216,7 +195,7 @@ def _readouts(result: Cascade) -> list[Readout]:
         ),
         Readout(
             "Per month",
-            "month",
+            "cost_per_month",
             "money",
             detail=literal(f"fallback alone {money(last.cost_per_month)}"),
             undefined="needs a volume and prices",
@@ -226,7 +205,7 @@ def _readouts(result: Cascade) -> list[Readout]:
     ]
 
 
-def _charts(curve: CascadeCurve, result: Cascade, budget: float, colours: Mapping[str, str]) -> list[Chart]:
+def _charts(curve: Curve, result: Cascade, budget: float, colours: Mapping[str, str]) -> list[Chart]:
     priced, colour = result.cost_per_million is not None, colours[result.models[0]]
     help = (
         "Diamonds are the models alone. The dashed line sends each case to the first or the last at random: a cascade "
@@ -234,7 +213,12 @@ def _charts(curve: CascadeCurve, result: Cascade, budget: float, colours: Mappin
     )
     figure = cascade_frontier(curve, result.alone, colours, priced=priced)
     charts = [
-        Chart(figure, "Cost and accuracy", help=help, markers=[Point("cost" if priced else "escalated", "accuracy")]),
+        Chart(
+            figure,
+            "Cost and accuracy",
+            help=help,
+            markers=[Point("cost_per_million" if priced else "escalated", "accuracy")],
+        ),
         Chart(cascade_error(curve, budget, colour), "Local error", markers=[Point("local_share", "local_error")]),
     ]
     if result.latency.mean_ms is not None:

@@ -4,8 +4,8 @@ import pandas as pd
 import streamlit as st
 
 from cutline.policy.presets import STAGES
-from cutline.rules.cascade_search import CascadeSearch, describe, search_cascades
-from cutline.rules.kinds.cascade_results import Alone, Cascade
+from cutline.rules.presets.cascade_results import Alone, Cascade
+from cutline.rules.run.cascade_search import CascadeSearch, describe, search_cascades
 from cutline.schema.results import percent
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
@@ -13,8 +13,8 @@ from cutline.ui import url_state
 from cutline.ui.background import SMALL, run_in_background
 from cutline.ui.costs.cascade import NO_MODEL, board_key
 from cutline.ui.costs.readouts import times
-from cutline.ui.editor.rule import keep_sliders
 from cutline.ui.page import explained, folded
+from cutline.ui.rule.editor import keep_sliders
 from cutline.ui.selectors import controls
 from cutline.ui.slider import move
 from cutline.ui.tables import table
@@ -28,12 +28,16 @@ def against_each_model(result: Cascade) -> None:
     st.subheader("Against each model alone", anchor=False)
     test, last = result.against_last, result.last_only.model
     verdict = "That is a clear difference" if test.clear else "That could be chance, which does not make them equal"
-    name = "exact McNemar test" if result.system.groups is None else "permutation test over whole groups"
+    cases = result.system.cases
+    name = "permutation test over whole groups" if cases.groups is not None else "exact McNemar test"
+    name = "weighted test" if cases.weights else name
+    differ = (
+        ""
+        if cases.weights
+        else f"Where they differ, the cascade wins {test.only_a:,} and {last} wins {test.only_b:,}: "
+    )
     st.markdown(
-        plain(
-            f"Where they differ, the cascade wins {test.only_a:,} and {last} wins {test.only_b:,}: {test}. "
-            f"{verdict} (p = {test.p_value:.2g}, {name})."
-        )
+        plain(f"{differ or f'The cascade against {last}: '}{test}. {verdict} (p = {test.p_value:.2g}, {name}).")
     )
     notices(notice for notice in result.warnings if notice.code in MOVING)
     systems: dict[str, Cascade | Alone] = {

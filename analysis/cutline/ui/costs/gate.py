@@ -1,6 +1,5 @@
 """The Review cost page, for a gate that skips an expensive call."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,22 +7,20 @@ import pandas as pd
 import streamlit as st
 
 from cutline.figures.costs import gate_mixes, gate_saving
-from cutline.rules.cost import monthly
-from cutline.rules.default_models import best_ranker
-from cutline.rules.kinds.gate import MIXES, Gate, GateRule
+from cutline.rules.presets.gate import MIXES, Gate, GateRule
+from cutline.rules.run.default_models import best_ranker
 from cutline.schema.results import percent
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import page, url_state
 from cutline.ui.costs.prices import ask_for_prices, price_editor
-from cutline.ui.costs.readouts import INTERVAL, show_notices, traffic_readout
-from cutline.ui.editor.goal import looked_at, pick_goal
-from cutline.ui.editor.guarantee import guarantee_section
-from cutline.ui.editor.opening import model_names, saved_goal, saved_rule
-from cutline.ui.editor.rule import RuleEditor, edit
-from cutline.ui.editor.saving import save_button
-from cutline.ui.selectors import describe
-from cutline.ui.slider import Chart, Point, Readout, Slider, literal, live_board
+from cutline.ui.costs.readouts import show_notices
+from cutline.ui.rule.editor import RuleEditor, edit
+from cutline.ui.rule.goal import looked_at, pick_goal
+from cutline.ui.rule.guarantee import guarantee_section
+from cutline.ui.rule.opening import model_names, saved_goal, saved_rule
+from cutline.ui.rule.panel import INTERVAL, curve_of, readout, rule_slider, save_and_describe, saving_words
+from cutline.ui.slider import Chart, Point, Readout, literal, live_board
 from cutline.ui.tables import table
 from cutline.ui.text import money, plain, rate
 
@@ -55,11 +52,9 @@ def gate_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> None:
         defaults={system.main: system.first.usual(0.1)},
     )
     result: Gate = editor.choice.result()
-    with row, st.container(horizontal=True, horizontal_alignment="right"):
-        save_button(workspace, [editor.choice])
-    describe(workspace, sample)
+    save_and_describe(workspace, editor, row)
     needed = ["call_cost"] if system.skips else ["call_cost", "retrieve_cost"]
-    ask_for_prices(workspace, sample, [] if system.gating.priced else [model], needed)
+    ask_for_prices(workspace, sample, system.unpriced, needed)
     show_notices((*result.warnings, *editor.warnings))
     _board(editor, result, page.colours(workspace)[model])
     _quality(result)
@@ -68,45 +63,36 @@ def gate_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> None:
 
 
 def _board(editor: RuleEditor[GateRule], result: Gate, colour: str) -> None:
-    system, marks, priced = result.system, editor.marks("call"), result.saving is not None
-    at = system.scores.thresholds([result.threshold, *(mark.value for mark in marks)])
-    curve, (paid, saved) = system.cases.recent(
-        (system.priced_key, at.tobytes()), lambda: (system.curve(at), system.by_mix(at))
+    system, curve, priced = result.system, curve_of(editor, "call"), result.saving is not None
+    paid, saved = system.cases.recent(
+        ("by mix", system.key, system.stated, curve.thresholds.tobytes()), lambda: system.by_mix(curve.thresholds)
     )
-    by_mix, loss = saved if priced else 1 - paid, curve.saving < 0
-    columns = vars(curve) | {
-        "verb": np.where(loss, "costs", "saves"),
-        "size": np.abs(curve.saving),
-        "against": np.where(loss, "more than", "against"),
+    by_mix = saved if priced else 1 - paid
+    columns = saving_words(curve.saving) | {
         "gain": curve.saving if priced else 1 - curve.paid_rate.value,
-        "month": monthly(curve.cost, result.assumptions.volume),
         **{f"mix{i}": mix for i, mix in enumerate(MIXES)},
         **{f"gain{i}": gain for i, gain in enumerate(by_mix)},
     }
     side = "from" if system.sign > 0 else "up to"
-    slider = Slider(
-        id="call",
+    slider = rule_slider(
+        editor,
+        "call",
         label=f"{'Call' if system.skips else 'Call at once'} {side} this score of {system.model}",
         help=f"{'Below' if system.sign > 0 else 'Above'} the threshold, the gate {_ON_LOW[system.on_low]}.",
         colour=colour,
-        thresholds=at,
-        sign=system.sign,
-        value=result.threshold,
-        columns=columns,
+        columns=lambda _: columns,
         headline=_headline(result),
         readouts=_readouts(result),
         notes=editor.notes,
-        marks=marks,
         none_label="every score is low",
         ends=("call more", "skip more") if system.skips else ("retrieve less", "retrieve more"),
-        **editor.band("call", at),
     )
     charts = []
     if result.miss_rate.value is not None:
         figure = gate_saving(curve, result.max_saving, colour, priced=priced)
         help = "Anything saved above the dashed line comes from requests that needed the money spent."
         charts.append(Chart(figure, "What misses buy", help=help, markers=[Point("miss_rate", "gain")]))
-    if not np.isnan(by_mix).any():
+    if result.prevalence is not None and not np.isnan(by_mix).any():
         figure = gate_mixes([mix.max_saving for mix in result.by_mix], by_mix, result.prevalence, priced=priced)
         help = "Each dot is this threshold on traffic with another share of positives. They are estimates."
         dots = [Point(f"mix{i}", f"gain{i}") for i in range(len(MIXES))]
@@ -133,10 +119,9 @@ def _headline(result: Gate) -> str:
 def _readouts(result: Gate) -> list[Readout]:
     skips, mixed = result.system.skips, result.assumptions.prevalence is not None
     paid = "the call" if skips else "more retrieval"
-    traffic = partial(traffic_readout, reweighted=mixed)
     lost = "skipped" if skips else "sent for retrieval that they did not need"
     return [
-        traffic("Calls kept" if skips else "Retrieves more", "paid_rate", f"The share of requests that get {paid}."),
+        readout(result.system.paid, reweighted=mixed),
         Readout("Miss rate", "miss_rate", undefined="no positives", help=f"Positives that are {lost}.{INTERVAL}"),
         Readout(
             "Net saving",
@@ -149,14 +134,20 @@ def _readouts(result: Gate) -> list[Readout]:
         ),
         Readout(
             "Per million",
-            "cost",
+            "cost_per_million",
             "money",
-            detail="of which the gate {gate_cost:money}",
+            detail="of which the gate {gate_cost_per_million:money}",
             undefined="needs prices",
             help=f"The cost of a million requests. With {paid} on each: {money(result.no_gate_cost_per_million)}.",
         ),
-        Readout("Per month", "month", "money", undefined="needs a volume and prices", help="At your monthly volume."),
-        traffic("Go without", "unserved_rate", f"The share of all requests that needed {paid} and did not get it."),
+        Readout(
+            "Per month",
+            "cost_per_month",
+            "money",
+            undefined="needs a volume and prices",
+            help="At your monthly volume.",
+        ),
+        readout(result.system.unserved, reweighted=mixed),
     ]
 
 

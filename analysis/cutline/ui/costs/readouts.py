@@ -9,14 +9,6 @@ from cutline.schema.results import Notice
 from cutline.ui.slider import Readout
 from cutline.ui.text import ms, notices
 
-INTERVAL = " The range is a 95% interval."
-
-
-def traffic_readout(label: str, column: str, help: str, *, reweighted: bool) -> Readout:
-    """A share of all requests. Reweighted to a stated share of positives, it is no longer "k of n"."""
-    detail = f"{{{column}.low}} to {{{column}.high}}, in your mix" if reweighted else None
-    return Readout(label, column, help=help + INTERVAL, detail=detail)
-
 
 def latency_readout(alone: Latency, name: str) -> Readout:
     help = f"The mean wait, with its median and 95th percentile. {name} alone: {times(alone)}."

@@ -1,9 +1,8 @@
 """The Review cost page, for a screen in front of a reviewer."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -11,27 +10,28 @@ from cutline.figures.costs import extra_misses, latency, review_misses, review_s
 from cutline.policy import Rule
 from cutline.rules.assumptions import assumed
 from cutline.rules.choice import held_out_for
-from cutline.rules.cost import monthly
-from cutline.rules.default_models import cheap_and_expensive
-from cutline.rules.kinds.review import ReviewRule
-from cutline.rules.kinds.review_results import Review, ReviewCurve
+from cutline.rules.metrics import REVIEW_RATE
+from cutline.rules.presets.review import FLAGGED_AT_ONCE, ReviewRule
+from cutline.rules.presets.review_results import Review
+from cutline.rules.presets.table_rule import Curve
+from cutline.rules.run.default_models import cheap_and_expensive
 from cutline.rules.scale import Scale, scored
 from cutline.schema.results import percent
 from cutline.stats.no_miss import NoMissTrials
+from cutline.stats.splits import Splits
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import page, url_state
 from cutline.ui.background import run_in_background
 from cutline.ui.charts import chart
 from cutline.ui.costs.prices import ask_for_prices, price_editor
-from cutline.ui.costs.readouts import INTERVAL, latency_readout, show_notices, times, traffic_readout
-from cutline.ui.editor.goal import looked_at, pick_goal
-from cutline.ui.editor.guarantee import guarantee_section
-from cutline.ui.editor.opening import model_names, saved_goal, saved_rule
-from cutline.ui.editor.rule import RuleEditor, edit, last_dragged
-from cutline.ui.editor.saving import save_button
-from cutline.ui.selectors import describe
-from cutline.ui.slider import Chart, Mark, Note, Point, Readout, Slider, literal, live_board
+from cutline.ui.costs.readouts import latency_readout, show_notices, times
+from cutline.ui.rule.editor import RuleEditor, edit, last_dragged
+from cutline.ui.rule.goal import looked_at, pick_goal
+from cutline.ui.rule.guarantee import guarantee_section
+from cutline.ui.rule.opening import model_names, saved_goal, saved_rule
+from cutline.ui.rule.panel import INTERVAL, curve_of, readout, rule_slider, save_and_describe, saving_words
+from cutline.ui.slider import Chart, Mark, Note, Point, Readout, literal, live_board
 from cutline.ui.tables import table
 from cutline.ui.text import count, money, plain
 
@@ -60,12 +60,8 @@ def review_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Non
     defaults = {"review": system.first.usual(0.1), **({"flag": None} if flagging else {})}
     editor = edit(system, goal, key=board_key(sample, screen), saved=own, defaults=defaults, fixed=system.complete({}))
     result: Review = editor.choice.result()
-    with row, st.container(horizontal=True, horizontal_alignment="right"):
-        save_button(workspace, [editor.choice])
-    describe(workspace, sample)
-    spends = ((screen, system.screening), (reviewer, system.reviewing))
-    unpriced = [model for model, paid in spends if model and not paid.priced]
-    ask_for_prices(workspace, sample, unpriced, () if reviewer else _REVIEWER)
+    save_and_describe(workspace, editor, row)
+    ask_for_prices(workspace, sample, system.unpriced, () if reviewer else _REVIEWER)
     show_notices((*result.warnings, *editor.warnings), besides=["crossed"])
     _board(editor, result, page.colours(workspace)[screen], flagging=flagging)
     _against_reviewer(result)
@@ -112,72 +108,37 @@ def _pick_options(sample: Sample, rule: Rule | None, reviewer: str | None) -> tu
 
 
 def _board(editor: RuleEditor[ReviewRule], result: Review, colour: str, *, flagging: bool) -> None:
-    system, at, flag = result.system, result.threshold, result.flag_threshold
-    marks, side = editor.marks("review"), "from" if system.sign > 0 else "up to"
+    system, marks = result.system, []
+    side = "from" if system.sign > 0 else "up to"
     if result.break_even_threshold is not None and result.screen_cost_per_million:
         help = "Left of this, the screen costs more than the reviews that it spares."
         marks.append(Mark("break-even", result.break_even_threshold, help=help))
-    curve = _curve(system, "review", [at, *(mark.value for mark in marks)], flag)
+    curve, slider = (
+        curve_of(editor, "review", (mark.value for mark in marks)),
+        partial(rule_slider, editor, colour=colour, columns=_columns),
+    )
     sliders = [
-        Slider(
-            id="review",
-            label=f"Review {side} this score of {system.screen}",
+        slider(
+            "review",
+            label=f"Review {side} this score of {system.model}",
             help=f"A case goes to the reviewer when the screen's score is {system.reaching} this. The rest pass.",
-            sign=system.sign,
-            colour=colour,
-            thresholds=curve.thresholds,
-            value=at,
-            columns=_columns(curve, system),
             headline=_headline(result),
             readouts=_readouts(result, flagging=flagging),
             notes=[*_notes(result), *editor.notes],
             marks=marks,
             none_label="review nothing",
             ends=("review more", "review less"),
-            **editor.band("review", curve.thresholds),
         )
     ]
     if flagging:
-        marks = editor.marks("flag")
-        second = _curve(system, "flag", [flag, *(mark.value for mark in marks)], at)
-        sliders.append(
-            Slider(
-                id="flag",
-                label=f"Flag without review {side}",
-                sign=system.sign,
-                help=f"A case {system.reaching} this score is flagged on the screen's word alone.",
-                colour=colour,
-                thresholds=second.thresholds,
-                value=flag,
-                columns=_columns(second, system),
-                marks=marks,
-                none_label="never",
-                ends=("trust the screen more", "trust it less"),
-            )
-        )
+        help = f"A case {system.reaching} this score is flagged on the screen's word alone."
+        ends = ("trust the screen more", "trust it less")
+        sliders.append(slider("flag", label=f"Flag without review {side}", help=help, none_label="never", ends=ends))
     live_board(editor.key, sliders, _charts(curve, result, colour), joint=flagging)
 
 
-def _curve(
-    system: ReviewRule, moving: Literal["review", "flag"], keep: list[float | None], other: float | None
-) -> ReviewCurve:
-    at = system.scores.thresholds(keep)
-    return system.cases.recent(
-        (system.priced_key, moving, at.tobytes(), other), lambda: system.curve(at, moving=moving, other=other)
-    )
-
-
-def _columns(curve: ReviewCurve, system: ReviewRule) -> dict[str, Any]:
-    volume, loss = system.assumptions.volume, curve.saving < 0
-    return vars(curve) | {
-        "verb": np.where(loss, "costs", "saves"),
-        "size": np.abs(curve.saving),
-        "against": np.where(loss, "more than", "against"),
-        "loss": loss & (curve.saving_ignoring_screen > 0),
-        "month": monthly(curve.cost, volume),
-        "screen_month": monthly(curve.screen_cost, volume),
-        "reviewer_month": monthly(curve.reviewer_cost, volume),
-    }
+def _columns(curve: Curve) -> dict[str, Any]:
+    return saving_words(curve.saving) | {"loss": (curve.saving < 0) & (curve.saving_ignoring_screen > 0)}
 
 
 def _headline(result: Review) -> str:
@@ -185,18 +146,20 @@ def _headline(result: Review) -> str:
     if result.saving is not None:
         text += " and {verb} {size:percent} {against} the reviewer alone"
     about = "about " * result.assumed
-    text += f". The system misses {about}{{miss_rate.count}} of {result.miss_rate.total:,} positives, "
-    text += f"and the reviewer alone {about}{count(result.reviewer_only.misses)}."
+    if result.system.cases.weights:
+        ours, alone = "{miss_rate} of", percent(result.reviewer_only.miss_rate.value)
+    else:
+        ours, alone = f"{{miss_rate.count}} of {result.miss_rate.total:,}", count(result.reviewer_only.misses)
+    text += f". The system misses {about}{ours} positives, and the reviewer alone {about}{alone}."
     return f"Assumed reviewer: {text}" if result.assumed else text
 
 
 def _readouts(result: Review, *, flagging: bool) -> list[Readout]:
     alone, mixed = result.reviewer_only, result.assumptions.prevalence is not None
     tag = " (assumed)" * result.assumed
-    traffic = partial(traffic_readout, reweighted=mixed)
     return [
-        traffic("Sent to review", "review_rate", "The share of all requests that the reviewer is paid for."),
-        *([traffic("Flagged at once", "unreviewed_flag_rate", "Flagged without review.")] if flagging else []),
+        readout(REVIEW_RATE, reweighted=mixed),
+        *[readout(FLAGGED_AT_ONCE, reweighted=mixed)] * flagging,
         Readout(
             "Saving",
             "saving",
@@ -208,17 +171,17 @@ def _readouts(result: Review, *, flagging: bool) -> list[Readout]:
         ),
         Readout(
             "Per million",
-            "cost",
+            "cost_per_million",
             "money",
-            detail="screen {screen_cost:money} + reviewer {reviewer_cost:money}",
+            detail="screen {screen_cost_per_million:money} + reviewer {reviewer_cost_per_million:money}",
             undefined="needs prices",
             help=f"The cost of a million requests. The reviewer alone: {money(alone.cost_per_million)}.",
         ),
         Readout(
             "Per month",
-            "month",
+            "cost_per_month",
             "money",
-            detail="screen {screen_month:money} + reviewer {reviewer_month:money}",
+            detail="screen {screen_cost_per_month:money} + reviewer {reviewer_cost_per_month:money}",
             undefined="needs a volume and prices",
             help=f"At your monthly volume. The reviewer alone: {money(alone.cost_per_month)}.",
         ),
@@ -255,7 +218,7 @@ def _notes(result: Review) -> list[Note]:
     ]
 
 
-def _charts(curve: ReviewCurve, result: Review, colour: str) -> list[Chart]:
+def _charts(curve: Curve, result: Review, colour: str) -> list[Chart]:
     charts = []
     if result.saving is not None:
         help = "The gap between the lines is the screen's own cost. Below zero, the screen loses money."
@@ -293,9 +256,9 @@ def _against_reviewer(result: Review) -> None:
 
 def _unseen(system: ReviewRule) -> None:
     st.subheader("Does a threshold that adds no miss stay that way?", anchor=False)
-    key = ("no miss", system.screen, system.reviewer, system.reviewer_threshold)
+    key = ("no miss", system.model, system.reviewer, system.reviewer_threshold)
     trials: NoMissTrials | None = run_in_background(
-        system.cases, key, "Splitting", lambda report: held_out_for(system, None, progress=report)
+        system.cases, key, "Splitting", lambda report: held_out_for(system, None, Splits(progress=report))
     )
     if trials is None:
         return

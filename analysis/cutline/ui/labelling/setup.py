@@ -10,7 +10,7 @@ from cutline.rules.goals import Goal
 from cutline.rules.metrics import LIMITED
 from cutline.store.workspace import Workspace
 from cutline.ui import url_state
-from cutline.ui.editor.goal import popover
+from cutline.ui.rule.goal import popover
 from cutline.ui.selectors import controls, describe, pick_cases
 from cutline.ui.text import answer
 

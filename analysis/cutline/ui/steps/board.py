@@ -6,15 +6,15 @@ import streamlit as st
 
 from cutline.figures.steps import gate_paths
 from cutline.policy.steps import THRESHOLDS
-from cutline.rules.agent import on_two_sides, saved_gate
-from cutline.rules.kinds.step_figures import StepCurve, step_curve
-from cutline.rules.kinds.steps import StepGate, StepsRule
+from cutline.rules.steps.figures import StepCurve, step_curve
+from cutline.rules.steps.preset import StepGate, StepsRule
+from cutline.rules.steps.run import on_two_sides, saved_gate
 from cutline.schema.results import percent
 from cutline.stats.parallel import in_parallel
 from cutline.stats.steps import on_path
 from cutline.store.steps import Steps
 from cutline.store.workspace import Workspace
-from cutline.ui.editor.rule import RuleEditor, edit
+from cutline.ui.rule.editor import RuleEditor, edit
 from cutline.ui.slider import Chart, Note, Point, Readout, Slider, live_board
 from cutline.ui.steps.setup import Setup
 from cutline.ui.text import ms

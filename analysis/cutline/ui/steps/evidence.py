@@ -8,14 +8,15 @@ import streamlit as st
 from cutline.figures.steps import automatic_bars, held_bars, vendor_scatter
 from cutline.rules.choice import held_out_for
 from cutline.rules.goals import Goal
-from cutline.rules.kinds.step_evidence import tasks_to_read, trace_task
-from cutline.rules.kinds.steps import StepGate, StepHalves, StepsRule
+from cutline.rules.steps.evidence import tasks_to_read, trace_task
+from cutline.rules.steps.preset import StepGate, StepHalves, StepsRule
 from cutline.schema.results import Progress, percent
 from cutline.schema.wording import share
+from cutline.stats.splits import Splits
 from cutline.ui import url_state
 from cutline.ui.background import run_in_background
 from cutline.ui.charts import chart
-from cutline.ui.editor.guarantee import void_if
+from cutline.ui.rule.guarantee import void_if
 from cutline.ui.tables import table
 from cutline.ui.text import ms, plain, rate
 
@@ -48,7 +49,7 @@ def goal_section(best: StepGate, goal: Goal) -> None:
         budget, kind = goal.limits[0].value, StepsRule(best.steps)
 
         def work(progress: Progress) -> StepHalves:
-            halves: StepHalves = held_out_for(kind, goal, progress=progress)
+            halves: StepHalves = held_out_for(kind, goal, Splits(progress=progress))
             return halves
 
         if halves := run_in_background(best.steps, ("halves", budget), "Half-splits of the tasks", work):

@@ -6,18 +6,18 @@ from typing import Any
 
 import streamlit as st
 
-from cutline.rules.agent import certify_steps, saved_gate, tune_steps, usual_tuning_split
 from cutline.rules.goals import Goal
-from cutline.rules.kinds.step_figures import PERSON_SECONDS
-from cutline.rules.kinds.steps import StepGate, StepsRule
-from cutline.rules.saving import saved_in_slot
+from cutline.rules.saved.saving import saved_in_slot
+from cutline.rules.steps.figures import PERSON_SECONDS
+from cutline.rules.steps.preset import StepGate, StepsRule
+from cutline.rules.steps.run import certify_steps, saved_gate, tune_steps, usual_tuning_split
 from cutline.schema.errors import SelectionError
 from cutline.schema.selection import Selection
 from cutline.store.steps import Steps, load_steps, step_tracks
 from cutline.store.workspace import Workspace
 from cutline.ui import url_state
-from cutline.ui.editor.goal import STEP_NAMES, pick_goal, popover
-from cutline.ui.editor.opening import saved_goal
+from cutline.ui.rule.goal import STEP_NAMES, pick_goal, popover
+from cutline.ui.rule.opening import saved_goal
 
 _WAYS = {"hand": "By hand", "budget": "Error budget", "certify": "Certify"}
 _FORMS = {"budget": "error", "certify": "task_error"}

@@ -9,14 +9,16 @@ from cutline.figures.thresholds import score_histogram, trade_off, traffic_figur
 from cutline.rules.cost import or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import Band, band, is_drawn
-from cutline.rules.kinds.single import SingleRule, heavy_ties
-from cutline.rules.metrics import RECALL, Metric
+from cutline.rules.metrics import RECALL
+from cutline.rules.presets.single import SingleRule, heavy_ties
+from cutline.rules.presets.table_rule import Curve
 from cutline.rules.scale import Scored
 from cutline.schema.results import Progress
 from cutline.schema.selection import SINCE
-from cutline.studies.curves import Curves, curves, histogram, traffic_histogram
+from cutline.stats.splits import Splits
+from cutline.studies.histograms import histogram, traffic_histogram
 from cutline.ui.background import run_in_background
-from cutline.ui.costs.readouts import INTERVAL
+from cutline.ui.rule.panel import INTERVAL, curve_of, readout, rule_slider
 from cutline.ui.slider import Chart, Confusion, Line, Note, Point, Readout, Slider
 from cutline.ui.text import number
 from cutline.ui.thresholds.panels import Outlook
@@ -29,7 +31,7 @@ def bands(editors: list[ModelEditor], goal: Goal) -> dict[str, Band]:
     for kind in (editor.kind for editor in editors if editor.kind.first.sweep.n):
         metric = kind.limited[0]
         key = ("band", kind.key, also := goal.rates.get(metric.limit))
-        if is_drawn(kind.axis, metric):
+        if is_drawn(kind.knob, metric):
             found[kind.model] = kind.cases.recent(key, partial(_band, kind, also, None))
         elif ready := run_in_background(kind.cases, key, f"Half-splits of {kind.model}", partial(_band, kind, also)):
             found[kind.model] = ready
@@ -37,27 +39,22 @@ def bands(editors: list[ModelEditor], goal: Goal) -> dict[str, Band]:
 
 
 def _band(kind: SingleRule, also: float | None, progress: Progress | None) -> Band:
-    return band(kind.axis, kind.limited[0], also=also, progress=progress)
-
-
-def stops_of(editor: ModelEditor) -> Curves:
-    name = editor.kind.main
-    return curves(editor.kind, keep=[editor.value(name), *editor.marked(name).values()])
+    return band(kind.knob, kind.limited[0], Splits(progress=progress), also=also)
 
 
 def slider(editor: ModelEditor, setup: Setup, held: Band | None, further: Outlook, colour: str) -> Slider:
     kind, name = editor.kind, editor.kind.main
     value, marked, chief = editor.value(name), editor.marked(name), kind.limited[0]
-    sweep, table = kind.first.sweep, stops_of(editor)
-    thresholds, stops = table.thresholds, table.stops
-    columns: dict[str, Any] = {**table.rates, **vars(kind.axis.counts(stops)), "tied": heavy_ties(sweep, stops)}
-    readouts = [_readout(chief), _readout(kind.traffic)]
+    sweep, curve = kind.first.sweep, curve_of(editor, name)
+    thresholds, stops = curve.thresholds, sweep.stops(curve.thresholds)
+    columns: dict[str, Any] = {**vars(kind.knob.counts(stops)), "tied": heavy_ties(sweep, stops)}
+    readouts = [readout(chief), readout(kind.traffic)]
     if SINCE in kind.cases.filters and (traffic := kind.traffic_curve()).per_day is not None:
-        columns["daily"] = traffic.daily(thresholds, with_unscored=kind.scale.on_score)
+        columns["daily"] = kind.daily(thresholds)
         help = f"Out of about {traffic.per_day:,.0f} cases a day, labelled or not."
         readouts.append(Readout(f"{kind.acted.capitalize()} a day", "daily", "count", help=help))
     if held is not None:
-        rows = held.rows(np.nan_to_num(table.rates[chief.key].value))
+        rows = held.rows(np.nan_to_num(getattr(curve, chief.key).value))
         if "tuned" in marked and (budget := setup.goal.rates.get(chief.limit)) is not None:
             rows[stops == sweep.stop(marked["tuned"])] = np.searchsorted(held.budgets, budget)
         columns |= {
@@ -67,29 +64,29 @@ def slider(editor: ModelEditor, setup: Setup, held: Band | None, further: Outloo
             "p95": held.high[rows],
         }
         columns["range"] = np.array(list(map(_range, held.low, held.high)), dtype=object)[rows]
-    band = editor.band(name, thresholds)
+    exact: dict[str, Any] = {}
     if kind.unseen is not None:
-        band["known"] = None  # the measured cases would fall on both sides of a shorter one
+        exact["known"] = None  # the measured cases would fall on both sides of a shorter one
         # A typed value flags the same tuning cases as the stop above it, but not the same measured ones.
         thresholds = np.where(stops == sweep.stop(value), or_nan(value), thresholds)
-        measured = kind.unseen.rates(thresholds)
+        measured = vars(kind.unseen.curve(name, thresholds))
+        curve = Curve(**vars(curve) | {"thresholds": thresholds})
         for metric in (chief, kind.traffic):
             columns[column := f"measured_{metric.key}"] = measured[metric.key]
             help = "On the split that was not tuned on." + INTERVAL
             readouts.append(Readout(f"{metric.label} on {setup.measure_on}", column, help=help))
-    readouts += [_readout(metric) for metric in kind.limited[1:] if metric is not RECALL]
+    readouts += [readout(metric) for metric in kind.limited[1:] if metric is not RECALL]
     if not sweep.n:
-        readouts = [readout for readout in readouts if readout.column in (kind.traffic.key, "daily")]
-    return Slider(
-        id=editor.ids[name],
+        readouts = [shown for shown in readouts if shown.column in (kind.traffic.key, "daily")]
+    return rule_slider(
+        editor,
+        name,
+        curve=curve,
         value_label="Threshold" if kind.sign > 0 else "Flag at or below",
         label=kind.model if kind.scale == setup.scale else f"{kind.model}: {kind.scale.name}",
         help=f"A case is {kind.acted} when its {kind.scale.name} is {kind.reaching} the threshold.",
         colour=colour,
-        sign=kind.sign,
-        thresholds=thresholds,
-        value=value,
-        columns=columns | further.columns,
+        columns=lambda _: columns | further.columns,
         captions=further.captions,
         headline=_headline(kind.first),
         none_headline=None if kind.scale.on_score else "Accepts nothing.",
@@ -98,20 +95,15 @@ def slider(editor: ModelEditor, setup: Setup, held: Band | None, further: Outloo
         notes=[
             Note("{tied:count} cases tie at this score; the next stop along drops them all.", when="tied", tone="warn")
         ],
-        marks=editor.marks(name),
         none_label=f"{name} nothing",
         ends=(f"{name} more", f"{name} less"),
-        **band,
+        **exact,
     )
 
 
 _ACCEPTED = Confusion(
     rows=("Right", "Wrong"), columns=("Accepted", "Held back"), names=("right", "errors", "needlessly", "rightly")
 )
-
-
-def _readout(metric: Metric) -> Readout:
-    return Readout(metric.label, metric.key, help=metric.meaning + INTERVAL, undefined=metric.undefined)
 
 
 def _range(low: float, high: float) -> str | None:
@@ -136,7 +128,7 @@ def charts(editors: list[ModelEditor], colours: dict[str, str], *, more: bool) -
     """Those below the panels. They are cached, since they do not depend on the sliders and take long to build."""
     key = ("charts", more, *((editor.kind.first, colours[editor.kind.model]) for editor in editors))
     labelled = [editor for editor in editors if editor.kind.first.sweep.n]
-    unseen = [editor for editor in editors if editor.kind.on_traffic and (more or editor not in labelled)]
+    unseen = [editor for editor in editors if editor.kind.has_traffic and (more or editor not in labelled)]
     return editors[0].kind.cases.cached(
         key, lambda: (_of_labels(labelled, colours) if more and labelled else []) + _of_traffic(unseen, colours)
     )
@@ -178,6 +170,9 @@ def _of_labels(editors: list[ModelEditor], colours: dict[str, str]) -> list[Char
             f"{editor.kind.model} {number(getattr(editor.kind.first.sweep, figure))}" for editor in editors
         )
 
-    axes, tables = ("false_alarm_rate", "recall"), {editor.kind.model: curves(editor.kind) for editor in editors}
+    axes, tables = (
+        ("false_alarm_rate", "recall"),
+        {editor.kind.model: editor.kind.along(editor.kind.main) for editor in editors},
+    )
     caption = f"AUROC (0.5 is chance): {each('auroc')}. Average precision: {each('average_precision')}."
     return [*histograms, Chart(trade_off(tables, colours, *axes), "ROC curve", caption=caption, markers=[Point(*axes)])]

@@ -10,10 +10,10 @@ from cutline.figures.thresholds import fold_scatter, split_distribution
 from cutline.rules.choice import held_out_for
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import HalfSplits
-from cutline.rules.kinds.single import SingleRule
-from cutline.rules.traffic import traffic_figures
+from cutline.rules.presets.single import SingleRule
 from cutline.schema.results import about, percent
 from cutline.stats.floors import FloorValidation
+from cutline.stats.splits import Splits
 from cutline.studies.mistakes import mistaken, mistakes
 from cutline.ui import url_state
 from cutline.ui.background import run_in_background
@@ -30,13 +30,13 @@ def unseen(kind: SingleRule, goal: Goal) -> HalfSplits | FloorValidation | None:
         kind.cases,
         ("held out", kind.key, goal),
         f"Splitting the cases of {kind.model}",
-        lambda progress: held_out_for(kind, goal, progress=progress),
+        lambda progress: held_out_for(kind, goal, Splits(progress=progress)),
     )
 
 
 def traffic_section(editors: list[ModelEditor]) -> None:
     for editor in editors:
-        figures = traffic_figures(editor.kind.first, editor.value(editor.kind.main))
+        figures = editor.kind.traffic_figures(editor.value(editor.kind.main))
         if figures.unlabelled and figures.positive_rate.value is not None:
             truly = "are truly positive" if editor.kind.scale.on_score else "are answered rightly"
             st.markdown(
@@ -79,7 +79,7 @@ def _folds(editor: ModelEditor, result: FloorValidation, goal: Goal, colour: str
     if result.fallbacks:
         rules = {"Tuned, all folds": result.with_fallbacks, "Without fallbacks": result.without_fallbacks}
     rules |= {
-        f"Threshold {about(editor.kind.axis.default_cutoff)}": result.default_cutoff,
+        f"Threshold {about(editor.kind.knob.default_cutoff)}": result.default_cutoff,
         "Flag everything": result.flag_everything,
     }
     rows = [

@@ -14,14 +14,14 @@ from cutline.figures.thresholds import held_out_band, trade_off
 from cutline.rules.cost import known, or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import Band
-from cutline.rules.kinds.single import SingleRule
+from cutline.rules.presets.single import SingleRule
+from cutline.rules.presets.table_rule import Curve
 from cutline.rules.scale import Scale
 from cutline.schema.arrays import Floats
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Progress
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.studies.curves import Curves, curves
 from cutline.studies.outlook import as_first, as_screen, confidence_at, nearby, usual_second
 from cutline.ui import url_state
 from cutline.ui.background import run_in_background
@@ -68,11 +68,11 @@ def pick_seconds(workspace: Workspace, sample: Sample, scale: Scale) -> Seconds:
     return Seconds(reviewer, fallback)
 
 
-def outlook(workspace: Workspace, kind: SingleRule, table: Curves, seconds: Seconds, held: Band | None) -> Outlook:
+def outlook(workspace: Workspace, kind: SingleRule, table: Curve, seconds: Seconds, held: Band | None) -> Outlook:
     found, name = Outlook(), literal(kind.model)
     if not kind.first.sweep.n:
         return found
-    found.columns["nearby"], found.columns["near"] = nearby(kind.first.sweep, table.stops)
+    found.columns["nearby"], found.columns["near"] = nearby(kind.first.sweep, kind.first.sweep.stops(table.thresholds))
     if kind.scale.on_score:
         found.captions[TRADE] = f"{name} catches {{recall}}, and {{precision}} of its flags are right."
         found.captions[RELIABILITY] = "Of the {near} cases nearest this score, {nearby:percent} are positive."
@@ -151,13 +151,13 @@ def panels(
         return panel(name, title, help, key, lambda: lines(found, colours, titles), [Point(x, y)] * bool(found))
 
     def reliability() -> Any:
-        tables = {model: curves(kind, most=300) for model, kind in kinds.items()}
-        found = {m: (own.thresholds, nearby(kinds[m].first.sweep, own.stops)[0]) for m, own in tables.items()}
+        stops = {model: (kind.stops(kind.main, most=300), kind.first.sweep) for model, kind in kinds.items()}
+        found = {model: (at, nearby(sweep, sweep.stops(at))[0]) for model, (at, sweep) in stops.items()}
         titles = ("Score", "Positive") if flags else ("Confidence", "Right")
         return lines(found, colours, titles, x_percent=False, diagonal=not any(kind.raw for kind in kinds.values()))
 
     def trade() -> Any:
-        return compact(trade_off({model: curves(kind) for model, kind in kinds.items()}, colours, x, y))
+        return compact(trade_off({model: kind.along(kind.main) for model, kind in kinds.items()}, colours, x, y))
 
     x, y = ("recall", "precision") if flags else ("coverage", "error_rate")
     reach = min(1, max(0.25, 4 * goal.rates.get(chief.limit, 0.25)))

@@ -8,21 +8,21 @@ import streamlit as st
 
 from cutline.policy import Rule
 from cutline.rules.goals import Goal
-from cutline.rules.kinds.accept import AcceptRule
-from cutline.rules.kinds.flag import FlagRule
-from cutline.rules.kinds.single import SingleRule
 from cutline.rules.metrics import ERROR_RATE
-from cutline.rules.recommending import best_of
+from cutline.rules.presets.accept import AcceptRule
+from cutline.rules.presets.flag import FlagRule
+from cutline.rules.presets.single import SingleRule
+from cutline.rules.run.recommending import best_of
+from cutline.rules.run.single import on_splits
 from cutline.rules.scale import Scale, read_together
-from cutline.rules.tune import on_splits
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
 from cutline.schema.selection import SINCE
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import url_state
-from cutline.ui.editor.goal import looked_at, pick_form, pick_goal
-from cutline.ui.editor.rule import RuleEditor, edit
+from cutline.ui.rule.editor import RuleEditor, edit
+from cutline.ui.rule.goal import looked_at, pick_form, pick_goal
 
 _ALL = "(all)"
 ModelEditor: TypeAlias = RuleEditor[SingleRule]
@@ -37,7 +37,7 @@ class Setup:
 
     @property
     def scale(self) -> Scale:
-        return Scale.for_goal(self.goal)
+        return self.goal.scale
 
 
 def pick_setup(sample: Sample, models: list[str], rules: list[Rule]) -> Setup:

@@ -1,0 +1,1 @@
+"""Saved rules: saving, reopening, status, checking, renaming and export."""

@@ -1,0 +1,172 @@
+"""Testing a saved rule's targets on the labelled cases that tuning did not see."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cutline.policy import Rule
+from cutline.rules.goals import Limit, limits_of
+from cutline.rules.metrics import FP, TP
+from cutline.rules.preset import Outcomes
+from cutline.rules.saved.new_data import Arrivals
+from cutline.schema.arrays import Bools, Ints
+from cutline.schema.results import Notice, Rate, percent
+from cutline.stats.monitoring import Verdict, judge_target
+from cutline.stats.splits import first_of_each_group
+from cutline.stats.wilson import ratio, wilson
+from cutline.store.sampling import BY_CLASS, BY_SCORE, RANDOM, WEIGHTED, bias_evidence
+
+_REVISED = "the earlier cases, as now labelled,"
+#: New groups count as incomplete if their mean size is under this share of the tuning groups'.
+COMPLETE_SHARE = 0.75
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetCheck:
+    summary: str
+    target: str
+    value: float
+    verdict: Verdict
+    #: The rate on the new cases that count, one for each group.
+    observed: Rate
+    n: int
+    failures: int
+    evidence: float
+    evidence_needed: float
+    cases_needed: int
+    #: Why the new labels cannot test it; empty if they can.
+    unfit_labels: str = ""
+
+
+def count_tests(rules: Iterable[Rule]) -> int:
+    """How many targets share the risk of a false alarm."""
+    return sum(len(limits_of(rule)) for rule in rules)
+
+
+def check_targets(new: Arrivals, rule: Rule, tests: int) -> tuple[TargetCheck, ...]:
+    return tuple(_check_target(new, limit, tests) for limit in limits_of(rule) if limit.metric.limit in new.now.trials)
+
+
+def one_of_each_group(outcomes: Outcomes, pool: Bools) -> Bools:
+    """The member with the least hash of its name, which is as good as random whatever the order of arrival."""
+    if (groups := outcomes.cases.groups) is None:
+        return pool
+    members = np.flatnonzero(pool)
+    members = members[np.argsort(outcomes.cases.keys[members])]
+    drawn = np.zeros_like(pool)
+    drawn[first_of_each_group(groups, members)] = True
+    return drawn
+
+
+def group_notices(new: Arrivals) -> list[Notice]:
+    """The early members of a group may differ from the rest, and no choice among them can make up for that."""
+    if new.before is None or new.before.cases.groups is None or not new.evidence.any():
+        return []
+    then, now = _group_size(new.before, new.before.answered & new.before.labelled), _group_size(new.now, new.evidence)
+    if not now < COMPLETE_SHARE * then:
+        return []
+    message = f"The new groups have {now:.1f} labelled cases each, against {then:.1f} in tuning."
+    return [
+        Notice("groups_incomplete", f"{message} If they are still arriving, the verdict may change: check again then.")
+    ]
+
+
+def _group_size(outcomes: Outcomes, rows: Bools) -> float:
+    groups = outcomes.cases.groups
+    return 1.0 if groups is None else float(ratio(np.count_nonzero(rows), len(np.unique(groups[rows]))))
+
+
+def _check_target(new: Arrivals, limit: Limit, tests: int) -> TargetCheck:
+    """Where old cases could hide a break, those that would show it get their own test and part of the risk."""
+    looks = {"new cases": new.evidence}
+    if (new.evidence & new.seen).any() and (fresh := new.evidence & ~new.seen).any():
+        looks["the cases with new ids"] = fresh
+    if new.revised.any():
+        looks[_REVISED] = new.seen & ~new.evidence
+    looks |= {name: new.evidence & rows for name, rows in new.now.parts.items()}
+    found = [_test(new, limit, tests * len(looks), cases, name) for name, cases in looks.items()]
+    batches = 2 * new.now.arrived + new.answers  # the old rows of a folder that is imported again are no new traffic
+    if unfit := unfit_labels(new.now, new.evidence, new.now.answered & (new.answers | ~new.seen), batches, limit):
+        seen = f"On them it is {percent(found[0].observed.value)}, which may be far off."
+        summary = f"Target: {limit}. The new labels cannot test it: {unfit}. {seen} Label a random sample of new cases."
+        return replace(found[0], summary=summary, verdict="too_few", unfit_labels=unfit)
+    return next((check for check in found if check.verdict == "broken"), found[0])
+
+
+def unfit_labels(outcomes: Outcomes, labelled: Bools, pool: Bools, batches: Ints | None, limit: Limit) -> str:
+    """Why some labelled cases of a pool do not stand for it, as far as one limit is concerned; empty if they do."""
+    declared, metric = outcomes.cases.declared_sampling, limit.metric
+    if not labelled.any() or (declared == BY_CLASS and metric.within_class):
+        return ""
+    if declared not in (RANDOM, BY_SCORE):  # by score, the test below tells whether these too were drawn so
+        return "they are weighted" if declared == WEIGHTED else "they were not drawn at random"
+    if metric.among == TP + FP:  # a rate among the flagged cases needs only those to be random
+        pool = pool & outcomes.acted
+    if batches is not None:
+        pool = pool & (np.bincount(batches, weights=labelled & pool) > 0)[batches]
+    groups = outcomes.cases.groups
+    evidence = bias_evidence(
+        outcomes.values[pool],
+        labelled[pool],
+        None if groups is None else groups[pool],
+        batches=None if batches is None else batches[pool],
+        sign=outcomes.sign,
+    )
+    if not evidence and declared == BY_SCORE and not (pool & ~labelled).any():
+        return "they were drawn by score"
+    return evidence and f"they are not a random part of the traffic ({evidence})"
+
+
+def label_notices(checked: Iterable[TargetCheck]) -> tuple[Notice, ...]:
+    reasons = dict.fromkeys(target.unfit_labels for target in checked if target.unfit_labels)
+    remedy = "Label a random sample of the new cases."
+    return tuple(
+        Notice("labels_not_random", f"The newer labels cannot test this rule: {why}. {remedy}") for why in reasons
+    )
+
+
+def revision_notices(new: Arrivals, rule: Rule) -> list[Notice]:
+    if not (revised := np.count_nonzero(new.revised)):
+        return []
+    message = f"The label or verdict has changed for {revised:,} of the cases from before tuning."
+    for limit in limits_of(rule):
+        if limit.metric.limit in new.now.trials:
+            found = _test(new, limit, 1, new.seen & ~new.evidence, _REVISED)
+            if found.failures > limit.budget * found.n:
+                message += f" They no longer keep the target ({limit}): it is {percent(found.observed.value)}."
+    return [Notice("revised_labels", f"{message} Tune again on the corrected cases.")]
+
+
+def _test(new: Arrivals, limit: Limit, tests: int, cases: Bools, name: str) -> TargetCheck:
+    trial = new.now.trials[limit.metric.limit]
+    counted = one_of_each_group(new.now, cases & trial.pool & new.now.covered) & trial.among
+    n, failures = int(np.count_nonzero(counted)), int(np.count_nonzero(counted & trial.failed))
+    test = judge_target(failures, n, limit.budget, rules=tests)
+    observed = wilson(n - failures if limit.metric.higher_is_better else failures, n).at(
+        0, reason="no new labelled cases count"
+    )
+    found = f"{percent(observed.value)} ({observed.count:,} of {n:,})"
+    summary = f"Target: {limit}. " + (f"On {name} it is {found}." if n else "No new labelled case bears on it.")
+    verdict = test.verdict
+    unknown = 0 if trial.unknown is None else int(np.count_nonzero(cases & trial.unknown))
+    if verdict == "too_few":
+        summary += f" It takes at least {test.cases_needed:,} to tell."
+    elif verdict == "no_evidence" and failures / n > limit.budget:
+        summary += " That is off target, but could still be chance."
+    if unknown:
+        summary += f" The reviewer has not answered {unknown:,} positives that the screen dropped: score them with it."
+        if verdict == "no_evidence" and (failures + unknown) / (n + unknown) > limit.budget:
+            verdict = "too_few"
+    return TargetCheck(
+        summary=summary,
+        target=limit.metric.limit,
+        value=limit.value,
+        verdict=verdict,
+        observed=observed,
+        n=n,
+        failures=failures,
+        evidence=test.evidence,
+        evidence_needed=test.evidence_needed,
+        cases_needed=test.cases_needed,
+    )

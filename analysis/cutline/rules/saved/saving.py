@@ -1,0 +1,106 @@
+"""Saving, renaming and removing rules, and saying what a save replaces."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from cutline.policy import Policy, Rule
+from cutline.rules.scale import Scale
+from cutline.schema.errors import InputError
+from cutline.schema.results import Notice
+from cutline.schema.selection import filter_words
+from cutline.schema.wording import listed
+from cutline.store.catalog import one_of
+from cutline.store.rule_history import changing_rules
+from cutline.store.workspace import Workspace
+
+
+def as_policy(policy: Policy | str | Path) -> Policy:
+    return policy if isinstance(policy, Policy) else Policy.load(policy)
+
+
+def save_rule(workspace: Workspace, rule: Rule) -> tuple[Notice, ...]:
+    warnings = replacement_notices(workspace, rule)
+    save_rules(workspace, [rule])
+    return warnings
+
+
+def save_rules(workspace: Workspace, rules: Sequence[Rule]) -> None:
+    """Put each in place of the rule of its kind, tracks and question, whose name it takes: code refers to that."""
+    names = {rule.slot: rule.name for rule in workspace.settings.rules()}
+    store_rules(workspace, [replace(rule, name=names.get(rule.slot, rule.name)) for rule in rules])
+
+
+def store_rules(workspace: Workspace, rules: Sequence[Rule]) -> None:
+    """Save them under their own names. Saving over another rule is a change that `undo` takes back."""
+    slots = {rule.slot for rule in rules}
+    replaced = [old.name for old in workspace.settings.rules() if old.slot in slots and old not in rules]
+    if not replaced:
+        workspace.settings.save(*rules)
+        return
+    what = f"the rule {replaced[0]!r}" if len(replaced) == 1 else f"{len(replaced):,} rules"
+    with changing_rules(workspace, f"save over {what}") as settings:
+        settings.save(*rules)
+
+
+def saved_in_slot(workspace: Workspace, slot: tuple[str, tuple[str, ...], str | None]) -> Rule | None:
+    return next((rule for rule in workspace.settings.rules() if rule.slot == slot), None)
+
+
+def replacement_notices(workspace: Workspace, rule: Rule) -> tuple[Notice, ...]:
+    """What would change besides the thresholds if this rule were saved."""
+    if (old := saved_in_slot(workspace, rule.slot)) is None:
+        return ()
+    before, after, found = _setting(old), _setting(rule), []
+    if changed := [f"{what} {before[what]} becomes {after[what]}" for what in before if before[what] != after[what]]:
+        found.append(Notice("replaced_rule", f"This replaces the saved rule {old.name}: {listed(changed)}."))
+    if old.certified and not rule.certified:
+        found.append(Notice("certificate_dropped", f"The saved rule {old.name} was certified, and this one is not."))
+    return tuple(found)
+
+
+def _setting(rule: Rule) -> dict[str, str]:
+    by_track = rule.options.get("by_track", {}).values()
+    return {
+        "the model": " then ".join(model.name for model in rule.models),
+        "the filter": ", ".join(filter_words(rule.where)) or "(none)",
+        "the label set": rule.labels or ", ".join(str(part["labels"]) for part in by_track) or "(none)",
+        "the positive class": rule.positive or ", ".join(part["positive"] or "none" for part in by_track) or "(none)",
+        "the signal": Scale.of(rule).name,
+    }
+
+
+def rename_rule(workspace: Workspace, old: str, new: str) -> Rule:
+    """Give a saved rule the name that your code will ask for. No two rules may share one."""
+    if not new.strip():
+        raise InputError("A rule needs a name.")
+    rule = replace(_named(workspace, old), name=new.strip())
+    with changing_rules(workspace, f"rename the rule {old!r} to {rule.name!r}") as settings:
+        settings.save(rule)
+    return rule
+
+
+def remove_rule(workspace: Workspace, name: str) -> Rule:
+    rule = _named(workspace, name)
+    with changing_rules(workspace, f"remove the rule {name!r}") as settings:
+        settings.remove(rule)
+    return rule
+
+
+def _named(workspace: Workspace, name: str) -> Rule:
+    rules = {rule.name: rule for rule in workspace.settings.rules()}
+    return rules[one_of("saved rule", name, rules)]
+
+
+def with_fingerprint(rule: Rule) -> Rule:
+    """With its fingerprint recorded, so that a later edit shows."""
+    return replace(rule, data=rule.data | {"fingerprint": rule.fingerprint})
+
+
+def rule_name(kind: str, tracks: Sequence[str], question: str | None) -> str:
+    """`track/question/kind`. Names that would be ambiguous or unwieldy end in a digest of what they stand for."""
+    name = "/".join(filter(None, ["+".join(tracks), question, kind]))
+    if len(name) <= 80 and not set("".join([*tracks, question or ""])) & set("/+"):
+        return name
+    return f"{name[:40]}.../{kind}/{hashlib.sha256(repr((tracks, question)).encode()).hexdigest()[:6]}"

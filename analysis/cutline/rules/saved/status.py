@@ -1,0 +1,222 @@
+"""The one status of a saved rule, which every page, command and report shows."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from cutline.policy import Policy, Rule
+from cutline.rules.choice import Choice
+from cutline.rules.goals import limits_of
+from cutline.rules.holdout import floors_mostly_fail
+from cutline.rules.saved.checking import check_targets, count_tests, label_notices
+from cutline.rules.saved.new_data import FLOAT_NOISE, Arrivals, arrivals, is_tuned_on
+from cutline.rules.saved.reopening import kind_of, reopen_choice
+from cutline.rules.saved.saving import as_policy
+from cutline.rules.search import labels_obstacle
+from cutline.schema.display import Shown
+from cutline.schema.errors import SelectionError
+from cutline.schema.options import Action, Option
+from cutline.schema.results import DETAIL, Notice
+from cutline.schema.selection import SINCE, UNTIL
+from cutline.schema.wording import listed
+from cutline.store.cache import CACHE
+from cutline.store.cases import Cases
+from cutline.store.queues import QueueFile, labels_digest, queue_numbers, queues_revision
+from cutline.store.sampling import NOT_RANDOM, bias_evidence
+from cutline.store.workspace import Workspace
+
+State: TypeAlias = Literal["broken", "lapsed", "certified", "tuned", "manual"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status(Shown):
+    """The first that applies of `broken`, `lapsed`, `certified`, `tuned` and `manual`."""
+
+    rule: str
+    status: State
+    #: Bad news that the status alone would hide, such as "flags everything".
+    caveat: str = ""
+    summary: str
+    warnings: tuple[Notice, ...] = ()
+    #: The rule for reading only: each threshold is the shortest decimal that treats every known case the same.
+    shown: Rule = field(metadata=DETAIL, repr=False, compare=False)
+
+    @property
+    def sound(self) -> bool:
+        """Whether it may be shown in green."""
+        return self.status == "certified" and not self.caveat
+
+    @property
+    def urgency(self) -> int:
+        """Sorts the bad news first, and leaves the rest in its order."""
+        return {"broken": 0, "lapsed": 1}.get(self.status, 2 if self.caveat else 3)
+
+    def __str__(self) -> str:
+        return f"{self.status}, but {self.caveat}" if self.caveat else self.status
+
+
+def statuses(workspace: Workspace, policy: Policy | str | Path | None = None) -> tuple[Status, ...]:
+    """The status of each rule of a policy; by default, of the saved rules."""
+    rules = workspace.settings.rules() if policy is None else as_policy(policy).rules
+    tests, used = count_tests(rules), {model.name for rule in rules for model in rule.models}
+    state: tuple[Hashable, ...] = (
+        workspace.root,
+        workspace.revision,
+        workspace.settings.revision,
+        workspace.damage() if rules else (),
+    )
+    state += queues_revision(workspace.root) if any("queue" in rule.data for rule in rules) else ()
+    key = ("statuses", state, None if policy is None else repr(rules))
+    return CACHE.get(key, lambda: tuple(_status(workspace, rule, tests, used) for rule in rules))
+
+
+def headline(found: Sequence[Status]) -> str:
+    """Such as "3 rules: 1 broken, 2 certified", with the bad news first."""
+    ordered = sorted(found, key=lambda status: (status.urgency, get_args(State).index(status.status)))
+    if len(found) == 1:
+        return f"1 rule, {'which is ' if not found[0].caveat else ''}{found[0]}"
+    return f"{len(found)} rules: {'; '.join(f'{count} {words}' for words, count in Counter(map(str, ordered)).items())}"
+
+
+@dataclass(frozen=True)
+class _Finding:
+    """What the workspace's data says of a rule. A `state` overrides the one that it was saved with."""
+
+    state: State | None = None
+    notice: Notice | None = None
+
+
+def _status(workspace: Workspace, rule: Rule, tests: int, used: set[str]) -> Status:
+    shown = rule
+    try:
+        choice = reopen_choice(workspace, rule)
+        finding, caveat = _against_data(workspace, rule, choice, tests), _extreme(choice)
+        outside = _outside_models(choice.kind.cases, rule, used)
+        if not rule.certified and limits_of(rule) and choice.kind.cases.weights.unfit:
+            caveat, outside = caveat or "its labels are not random", (*choice.kind.cases.sampling.notices, *outside)
+        with suppress(SelectionError):  # a later model may have no answers here
+            shown = replace(rule, thresholds=choice.kind.all_shown(rule.thresholds))
+    except SelectionError:
+        absent = Notice("stale", f"The cases that {rule.name} was tuned on are not in this workspace.")
+        finding, caveat, outside = _Finding("lapsed", absent), "", ()
+    warnings = [finding.notice] if finding.notice else []
+    saved: State = "certified" if rule.certified else "tuned" if rule.target and not rule.edited else "manual"
+    state, summary = (
+        finding.state or saved,
+        finding.notice.message if finding.state and finding.notice else _SAID[saved],
+    )
+    if rule.edited:
+        warnings.append(edited_notice(rule))
+        if finding.state is None:
+            state, summary = "lapsed" if rule.certificate else "manual", warnings[-1].message
+    if not caveat and floors_mostly_fail(rule.evidence.get("held_out")) and any(limits_of(rule)) and not rule.edited:
+        caveat = "its floors fail on most unseen folds"
+    caveat = "" if state in ("broken", "lapsed") else caveat
+    summary = f"{caveat[0].upper()}{caveat[1:]}. {summary}" if caveat else summary
+    return Status(
+        rule=rule.name, status=state, caveat=caveat, summary=summary, warnings=(*warnings, *outside), shown=shown
+    )
+
+
+_SAID = {
+    "certified": "It is certified to keep its target on new cases.",
+    "tuned": "It met its goal on the tuning cases, with no promise about new ones.",
+    "manual": "It was set by hand, with no target.",
+}
+
+
+def edited_notice(rule: Rule) -> Notice:
+    lost = "It is not certified" if rule.certificate else "Its evidence no longer describes it"
+    return Notice("edited", f"{rule.name} was edited after it was saved. {lost}; tune or save it again.")
+
+
+def _against_data(workspace: Workspace, rule: Rule, choice: Choice, tests: int) -> _Finding:
+    same = is_tuned_on(choice.kind, rule)
+    sampling, queued = choice.kind.cases.sampling, "queue" in rule.data
+    unfit = labels_obstacle(choice.kind, choice.goal) if choice.goal and rule.certified and not queued else ""
+    # Labels that passed the test once are not refuted by the traffic that came later: Monitor reports that as drift.
+    drifted = sampling.drawn == NOT_RANDOM and (rule.certificate or {}).get("labels_drawn") == "tested-random"
+    lapse = _queue_lapse(workspace, rule, choice) if queued else None
+    if unfit and not drifted:
+        lapse = Notice("labels_not_random", f"{rule.name} is no longer certified. {unfit}")
+    # Certificates from before version 3 of the policy were not tested for copies, drift or faulty scores.
+    if same and rule.certified and not (queued or unfit or "tuning_cases" in rule.data or choice.claim.certificate):
+        lapse = Notice("not_certified_now", f"Today {rule.name} would not be certified on its own cases. Tune again.")
+    # Cases outside the tuning split or version may be new even where the tuning cases are the same.
+    if same and not choice.kind.split and not any(name in ("split", "version", SINCE, UNTIL) for name, _ in rule.where):
+        return _Finding("lapsed" if lapse else None, lapse)
+    new = arrivals(workspace, rule)
+    checked = check_targets(new, rule, tests)
+    if broken := [target.summary for target in checked if target.verdict == "broken"]:
+        return _Finding(
+            "broken", Notice("broken", f"Newer cases show {rule.name} broken. {' '.join(broken)} Tune again.")
+        )
+    if lapse and not (unfit and sampling.drawn == NOT_RANDOM and _tuned_on_random_labels(new)):
+        return _Finding("lapsed", lapse)
+    untested = next(iter(label_notices(checked)), None)
+    if same or queued or ((drifted or not rule.data.get("cases")) and (new.intact or not rule.data.get("cases"))):
+        return _Finding(None, untested)
+    if new.elsewhere and not any(saved.data == rule.data for saved in workspace.settings.rules()):
+        return _Finding(None, untested or new.warnings[0])
+    changed = f"The data has changed since {rule.name} was saved"
+    if not new.intact:
+        message = f"{changed}: the cases that it was tuned on are altered or gone. Check it, or save it again."
+        return _Finding("lapsed", Notice("stale", message))
+    return _Finding(
+        None, untested or Notice("stale", f"Cases were added since {rule.name} was saved; its evidence is from before.")
+    )
+
+
+def _tuned_on_random_labels(new: Arrivals) -> bool:
+    """Biased labels that came later say nothing against those that a rule was tuned on."""
+    rows, groups = new.now.answered, new.now.cases.groups
+    return not bias_evidence(new.now.values[rows], new.seen[rows], None if groups is None else groups[rows])
+
+
+def _queue_lapse(workspace: Workspace, rule: Rule, choice: Choice) -> Notice | None:
+    """A queue's certificate stands while its labels do, and the scores that they were read beside."""
+    drawn = rule.data["queue"] if isinstance(rule.data["queue"], dict) else {}
+    file = QueueFile(workspace.root, drawn.get("number", 0))
+    if drawn.get("number") not in queue_numbers(workspace.root) or file.plan()["started"] != drawn.get("started"):
+        return Notice("stale", f"The labelling queue that certified {rule.name} is not in this workspace.")
+    answers, cases = file.answers(), file.cases()
+    if labels_digest(answers, drawn.get("answers", 0)) != drawn.get("digest"):
+        return Notice(
+            "stale", f"Labels that certified {rule.name} were undone or corrected. Save it from its queue again."
+        )
+    frozen = {cases[answer.position].id: cases[answer.position].value for answer in answers[:200]}
+    selection = choice.kind.cases.selection.without("id")
+    selection = selection.replace(where=[*selection.where, *(("id", id) for id in frozen)])
+    now = kind_of(rule).load(workspace, rule, selection, at=None, labelled=False).outcomes(rule.thresholds)
+    if frozen and not (
+        len(now.values) == len(frozen)
+        and np.allclose(np.sort(now.values), sorted(frozen.values()), rtol=FLOAT_NOISE, atol=0)
+    ):
+        return Notice("stale", f"The scores that {rule.name} was certified on have changed or gone. Start a new queue.")
+    return None
+
+
+def _extreme(choice: Choice) -> str:
+    outcomes = choice.kind.traffic_outcomes(choice.thresholds)
+    acted = outcomes.acted[outcomes.answered]
+    words = "" if not len(acted) else choice.kind.on_all if acted.all() else "" if acted.any() else choice.kind.on_none
+    return f"it {words}" if words else ""
+
+
+def _outside_models(cases: Cases, rule: Rule, used: set[str]) -> tuple[Notice, ...]:
+    """A weekly file imported under its own name becomes a new model, which no check would ever look at."""
+    latest, first, tuned_at = cases.latest_outputs(), rule.models[0].name, rule.data.get("sequence")
+    since = max(latest.get(first, 0), tuned_at if isinstance(tuned_at, int) and tuned_at <= cases.sequence else 0)
+    if not (newer := sorted(model for model, sequence in latest.items() if model not in used and sequence > since)):
+        return ()
+    message = (
+        f"{listed(newer)} {'has' if len(newer) == 1 else 'have'} newer answers in {cases.title}, but no rule uses "
+        f"{'it' if len(newer) == 1 else 'them'}. If those answers are {first}'s, take the import back with "
+        f"{Action.UNDO} and import the file with {Option('model', first)}."
+    )
+    return (Notice("model_outside_policy", message),)

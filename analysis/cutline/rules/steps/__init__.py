@@ -1,0 +1,1 @@
+"""The gate on an agent's steps, which is no table."""

@@ -1,0 +1,70 @@
+"""The one button that saves a rule."""
+
+from collections.abc import Callable, Sequence
+
+import streamlit as st
+
+from cutline.rules.choice import Choice
+from cutline.rules.saved.saving import replacement_notices, save_rule
+from cutline.schema.results import about
+from cutline.store.workspace import Workspace
+from cutline.ui.text import plain
+
+_HELP = "Record this as the track's rule, for the Export page. It replaces the saved one of its kind."
+
+
+def save_button(
+    workspace: Workspace,
+    choices: Sequence[Choice],
+    label: str = "Save rule",
+    *,
+    save: Callable[[Choice], str] | None = None,
+) -> None:
+    """It asks first where there are several choices, a certificate is lacking, or more than thresholds would change.
+
+    `save` replaces the usual way of saving, and returns the sentence to show.
+    """
+    warnings = [
+        choice.refusals or (*choice.shortfall, *replacement_notices(workspace, choice.outline())) for choice in choices
+    ]
+    pressed: list[Choice] = []
+    if len(choices) == 1 and not warnings[0]:
+        pressed += choices if st.button(label, type="primary", icon=":material/save:", help=_HELP) else []
+    else:
+        with st.popover(label, type="primary", icon=":material/save:", key="save"):
+            st.caption(_HELP)
+            several = len({choice.slot for choice in choices}) > 1
+            for choice, own in zip(choices, warnings, strict=True):
+                key, refused = f"save-{choice.slot}-{choice.kind.models[0]}", bool(choice.refusals)
+                if st.button(
+                    plain(_label(choice) + f" on {choice.kind.cases.tracks[0]}" * several),
+                    key=key,
+                    width="stretch",
+                    disabled=refused,
+                ):
+                    pressed.append(choice)
+                for notice in own:
+                    st.caption(f":orange[:material/warning:] {plain(notice.message)}")
+    for choice in pressed:
+        with st.spinner("Gathering the evidence"):
+            st.session_state["_saved"] = save(choice) if save else _save(workspace, choice)
+        st.rerun()
+    if message := st.session_state.pop("_saved", ""):
+        st.toast(plain(message), icon=":material/check:")
+
+
+def _save(workspace: Workspace, choice: Choice) -> str:
+    save_rule(workspace, choice.rule())
+    verdict = "certified" if choice.claim.certificate else "not certified"
+    if choice.goal and choice.goal.rates and choice.claim.goal is None:
+        verdict += f" and with no target, since it does not keep to {choice.goal}"
+    return f"Saved {_what(choice)}, {verdict}. Download it on the Export page."
+
+
+def _label(choice: Choice) -> str:
+    return f"Save {_what(choice)}"
+
+
+def _what(choice: Choice) -> str:
+    models, (value, *others) = " then ".join(choice.kind.models), choice.kind.all_shown(choice.thresholds).values()
+    return f"the {choice.kind.name} rule of {models}" if others else f"{models} at {about(value)}"
