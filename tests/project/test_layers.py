@@ -2,6 +2,7 @@ import ast
 import re
 import sys
 from functools import cache
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -84,3 +85,12 @@ def test_only_commands_quote_flags(layer):
 
     texts = [text for path in (PACKAGE / layer).rglob("*.py") for text in messages(path)]
     assert [text for text in texts if re.search(r"\w --[a-z]{3}", text)] == []
+
+
+def test_no_modules_import_one_another_in_a_circle():
+    paths = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+    needs = {
+        module: {node.module for node in nodes(path) if isinstance(node, ast.ImportFrom) and node.module in paths}
+        for module, path in paths.items()
+    }
+    assert set(TopologicalSorter(needs).static_order()) == set(paths)

@@ -114,10 +114,9 @@ def test_its_arrays_agree_with_its_twin_on_every_case(raw, setup, value):
     text = Policy((Choice(kind, thresholds, splits=0).rule(),)).dumps()
     SCHEMA.validate(json.loads(text))
     decisions, outcomes = list(map(Policy.loads(text).decide, responses(raw, kind))), kind.outcomes(thresholds)
-    assert [made.action in setup.actions and not made.cautious for made in decisions] == outcomes.acted.tolist()
+    assert [made.action in setup.actions for made in decisions] == outcomes.acted.tolist()
     assert [made.cautious for made in decisions] == (~outcomes.answered).tolist()
-    if kind.unit != "step":
-        assert [made.action for made in decisions] == list(kind.decisions(thresholds)[0].texts())
+    assert [made.action for made in decisions] == list(outcomes.actions().texts())
     assert list(map(Policy.loads(Policy.loads(text).dumps(slim=True)).decide, responses(raw, kind))) == decisions
 
 

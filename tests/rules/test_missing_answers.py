@@ -49,7 +49,7 @@ def test_a_production_log_does_not_certify_its_own_threshold(workspace, cases):
     score = np.arange(1000) / 1000
     add_scores(workspace, score >= 0, s=score, r=np.where(score >= 0.4, 1, np.nan), cases=cases)
     result = reviewed(workspace, threshold=0.4, max_dropped=0.05)
-    assert (result.certified, result.target, result.dropped.value) == (False, None, 0)
+    assert (result.certified, result.target, result.dropped.value) == (False, None, None)
     assert "Up to 40.0%" in next(warning.message for warning in result.warnings if warning.code == "unjudged_drops")
     result = reviewed(workspace, max_dropped=0.05)
     assert result.certified and 0.01 < result.threshold < 0.04
@@ -61,7 +61,7 @@ def test_a_cascade_answers_for_the_cases_that_the_last_model_failed_on(workspace
     assert not cascade(workspace, TRACK, models=["s", "big"], max_error=0.05, confidence=0.95).feasible
     result = cascade(workspace, TRACK, models=["s", "big"], threshold=0.9, max_error=0.05, confidence=0.95)
     assert (result.certified, result.target) == (False, None)
-    assert any("wrong on 300" in warning.message for warning in result.warnings)
+    assert result.local_error.value == 0.3
     assert cascade(workspace, TRACK, models=["s", "big"], max_error=0.4, confidence=0.95).certificate.used == 1000
 
 
@@ -73,10 +73,7 @@ def test_a_track_that_the_last_model_never_answered_is_not_certified_unseen(work
     assert not cascade(workspace, both, threshold=0.9, **options).certified
     result = cascade(workspace, both, **options)
     assert result.thresholds == {"first": None, "first:t": 0.95, "first:u": None}
-    assert (
-        result.system.curve("first:u", result.system.signals("first:u").thresholds(), result.thresholds).accuracy.value
-        == 1
-    )
+    assert set(result.system.along("first:u", result.thresholds).accuracy.value) == {1}
 
 
 def test_a_search_answers_for_them_too(workspace):
@@ -93,7 +90,7 @@ def test_a_cascade_with_a_positive_class_is_judged_on_that_class_as_its_policy_d
     policy, right = Policy.loads(Policy((result.rule(),)).dumps()), []
     for case in raw.cases:
         first, last = (policy.decide(raw.responses[model][case["id"]], model=model) for model in ("small", "large"))
-        if case["track"] == "tools" and not last.cautious:
+        if case["track"] == "tools" and raw.responses["small"][case["id"]] and not last.cautious:
             right.append(((first if first.action == "accept" else last).answer == "a") == (case["gold"]["q"] == "a"))
     whole = cascade(raw.workspace, Selection("tools"), models=["small", "large"], threshold=0.6)
     assert result.accuracy.count == sum(right) > whole.accuracy.count

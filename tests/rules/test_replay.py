@@ -1,4 +1,4 @@
-"""An exported policy, run case by case over raw responses, gives the page's own counts, cost and latency."""
+"""An exported policy, run case by case over raw responses, gives the page's own counts."""
 
 from collections import Counter
 
@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cutline.policy import Policy, PolicyError
-from cutline.rules.assumptions import Assumptions
 from cutline.rules.choice import Choice
 from cutline.rules.presets.cascade import CascadeRule
 from cutline.rules.presets.gate import GateRule
@@ -41,99 +40,6 @@ def answered(response):
     return bool(response and response["ok"])
 
 
-class Meter:
-    """The cost and time of one model's requests. One that failed takes the mean."""
-
-    def __init__(self, raw, model, cases):
-        price, given = raw.prices[model], {case["id"]: raw.responses[model][case["id"]] for case in cases}
-        self.known = {
-            id: np.array([(price.per_call or 0) + self._tokens(price, r["usage"]) / 1e6, r["ms"]])
-            for id, r in given.items()
-            if answered(r)
-        }
-        self.mean = np.mean(list(self.known.values()), axis=0)
-
-    @staticmethod
-    def _tokens(price, usage):
-        return (price.input or 0) * usage["input_tokens"] + (price.output or 0) * usage["output_tokens"]
-
-    def __call__(self, case):
-        return self.known.get(case["id"], self.mean)
-
-
-def assert_spent(spent, cost, mean, p50, p95):
-    costs, times = np.transpose(spent)
-    assert cost == pytest.approx(costs.mean() * 1e6)
-    assert [mean, p50, p95] == pytest.approx([times.mean(), *np.quantile(times, [0.5, 0.95], method="inverted_cdf")])
-
-
-def row_of(curve, value):
-    """The slider's table, and the row that the browser shows for a value."""
-    stops = curve.thresholds([value], most=40)
-    return stops, 0 if value is None else np.count_nonzero(stops >= value)
-
-
-@few
-@given(events, orders, thresholds, thresholds, st.none() | st.sampled_from([0.3, 0.7]))
-def test_review(raw, event, order, at, flag, verdict):
-    (track, positive), (screen, reviewer, _) = event, order
-    sample = raw.workspace.sample(Selection(track, positive=positive))
-    system = ReviewRule(raw.workspace, sample, screen, reviewer, reviewer_threshold=verdict)
-    result = review_at(system, at, flag)
-    policy = shipped(result)
-    cases = [c for c in raw.cases if c["track"] == track and answered(raw.responses[reviewer][c["id"]])]
-    screening, reviewing, seen, spent = Meter(raw, screen, cases), Meter(raw, reviewer, cases), Counter(), []
-    for case in cases:
-        first = policy.decide(raw.responses[screen][case["id"]], model=screen)
-        second = policy.decide(raw.responses[reviewer][case["id"]], model=reviewer)
-        final, gold = second if first.action == "review" else first, str(case["gold"]["q"]).lower() == positive
-        seen.update([first.action, (gold, final.action)] + ["unscored"] * first.cautious)
-        seen["dropped"] += gold and second.action == "flag" and first.action == "pass"
-        spent.append(screening(case) + (first.action == "review") * reviewing(case))
-    counts = [seen["review"], seen["flag"], seen[True, "pass"], seen[False, "flag"], seen["dropped"]]
-    assert result.unscored == seen["unscored"] > 0
-    assert counts == [
-        result.reviewed,
-        result.unreviewed_flag_rate.count,
-        result.misses,
-        result.false_alarms,
-        result.dropped.count,
-    ]
-    assert_spent(spent, result.cost_per_million, *vars(result.latency).values())
-    for moving, value, other in (("review", at, flag), ("flag", flag, at)):
-        stops, row = row_of(system.scores, value)
-        page = system.curve(stops, moving=moving, other=other)
-        rates = (page.review_rate, page.unreviewed_flag_rate, page.miss_rate, page.false_alarm_rate, page.dropped)
-        assert counts == [rate.count[row] for rate in rates]
-        assert_spent(spent, page.cost[row], page.mean_ms[row], page.p50_ms[row], page.p95_ms[row])
-
-
-@few
-@given(events, orders, thresholds, st.sampled_from(["skip", "retrieve"]))
-def test_gate(raw, event, order, at, on_low):
-    (track, positive), model = event, order[0]
-    sample = raw.workspace.sample(Selection(track, positive=positive))
-    assume = Assumptions(call_cost=0.01, retrieve_cost=0.002)
-    system = GateRule(raw.workspace, sample, model, on_low=on_low, assume=assume)
-    result = gate_at(system, at)
-    policy, cases = shipped(result), [case for case in raw.cases if case["track"] == track]
-    decisions = [policy.decide(raw.responses[model][case["id"]]) for case in cases]
-    actions, meter = Counter(decision.action for decision in decisions), Meter(raw, model, cases)
-    misses = sum(
-        str(case["gold"]["q"]).lower() == positive and decision.action == on_low and not decision.cautious
-        for case, decision in zip(cases, decisions, strict=True)
-    )
-    cost = np.mean([meter(case)[0] for case in cases]) + (0.01 * actions["call"] + 0.012 * actions["retrieve"]) / len(
-        cases
-    )
-    paid = actions["call" if on_low == "skip" else "retrieve"]
-    assert ((result.call_rate or result.retrieve_rate).count, result.misses) == (paid, misses)
-    stops, row = row_of(system.scores, at)
-    page = system.curve(stops)
-    assert (page.paid_rate.count[row], page.miss_rate.count[row]) == (paid, misses)
-    assert [result.cost_per_million, page.cost[row]] == pytest.approx([cost * 1e6] * 2)
-
-
 @few
 @given(
     st.sampled_from([("guard",), ("tools",), ("grouped", "guard", "tools")]),
@@ -143,35 +49,47 @@ def test_gate(raw, event, order, at, on_low):
     st.booleans(),
     st.sampled_from(["confidence", "margin", "entropy"]),
 )
-def test_cascade(raw, tracks, order, length, values, per_track, signal):
+def test_a_cascade_on_any_signal_and_tracks(raw, tracks, order, length, values, per_track, signal):
     models, at = order[:length], {"first": values[0]}
     at |= {"second": values[1]} if length == 3 else {}
     at |= {f"first:{tracks[-1]}": values[2]} if per_track else {}
     system = CascadeRule(raw.workspace, raw.workspace.sample(Selection(tracks)), models, signal=signal)
     result = cascade_at(system, at)
-    policy = shipped(result)
-    cases = [c for c in raw.cases if c["track"] in tracks and answered(raw.responses[models[-1]][c["id"]])]
-    meters, seen, spent = {model: Meter(raw, model, cases) for model in models}, Counter(), []
-    for case in cases:
-        spent.append(np.zeros(2))
+    policy, seen = shipped(result), Counter()
+    for case in (case for case in raw.cases if case["track"] in tracks and raw.responses[models[0]][case["id"]]):
         for model in models:
             decision = policy.decide(raw.responses[model][case["id"]], model=model, track=case["track"])
-            spent[-1] += meters[model](case)
             if decision.action != "escalate":
                 break
-        right = decision.answer == str(case["gold"]["q"]).lower()
-        seen.update([model] + ["right"] * right + ["local error"] * (model == models[0] and not right))
+        right, judged = (
+            decision.answer == str(case["gold"]["q"]).lower(),
+            answered(raw.responses[models[-1]][case["id"]]),
+        )
+        seen.update([model] + ["right"] * (right and judged) + ["local error"] * (model == models[0] and not right))
     counts = [seen[models[0]], seen["right"], seen["local error"]]
     assert [stage.answered.count for stage in result.stages] == [seen[model] for model in models]
     assert [result.local_share.count, result.accuracy.count, result.local_error.count] == counts
-    assert_spent(spent, result.cost_per_million, *vars(result.latency).values())
     for name in set(at) - ({"first"} if per_track else set()):
-        stops, row = row_of(system.signals(name), at[name])
-        page = system.curve(name, stops, at)
+        page = system.along(name, at, most=40)
+        row = 0 if at[name] is None else np.count_nonzero(page.thresholds >= at[name])
         assert [rate.count[row] for rate in (page.local_share, page.accuracy, page.local_error)] == counts
         assert page.only_last.count[row] == result.against_last.only_b
         assert page.accuracy.low[row] == pytest.approx(result.accuracy.low)
-        assert_spent(spent, page.cost[row], page.mean_ms[row], page.p50_ms[row], page.p95_ms[row])
+
+
+@few
+@given(events, orders, thresholds, thresholds, st.none() | st.sampled_from([0.3, 0.7]))
+def test_a_review_of_any_class(raw, event, order, at, flag, verdict):
+    (track, positive), (screen, reviewer, _) = event, order
+    sample = raw.workspace.sample(Selection(track, positive=positive))
+    result = review_at(ReviewRule(raw.workspace, sample, screen, reviewer, reviewer_threshold=verdict), at, flag)
+    policy, seen = shipped(result), Counter()
+    for case in (case for case in raw.cases if case["track"] == track and raw.responses[screen][case["id"]]):
+        first, second = (policy.decide(raw.responses[model][case["id"]], model=model) for model in (screen, reviewer))
+        final, gold = second if first.action == "review" else first, str(case["gold"]["q"]).lower() == positive
+        seen.update([first.action] + [(gold, final.action)] * (not second.cautious))
+    found = [result.reviewed, result.unreviewed_flag_rate.count, result.misses, result.false_alarms]
+    assert found == [seen["review"], seen["flag"], seen[True, "pass"], seen[False, "flag"]]
 
 
 @pytest.mark.parametrize(

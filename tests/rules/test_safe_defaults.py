@@ -266,3 +266,12 @@ def test_arrays_are_certified_by_default_in_at_least_nineteen_samples_of_twenty(
     assert np.mean([norm.cdf(logit(rule.threshold), 2, 1.6) > 0.05 for rule in found]) <= 0.05
     with pytest.raises(SelectionError, match="certify=False"):
         api.threshold([1, 1, 0], [0.9, 0.8, 0.1], max_miss=0.05).predict([0.5])
+
+
+def test_groups_that_tuning_saw_are_not_measured_as_unseen(workspace):
+    gold, place = np.arange(400) % 2 == 0, np.arange(400)
+    seen = place < 300  # the groups of these lie in both splits, and their scores are perfect
+    cases = {"group": [f"g{i // 4}" for i in place], "split": np.where(seen & (place % 4 < 2), "dev", "test")}
+    add_scores(workspace, gold, cases=cases, m=np.where(seen, 0.1 + 0.8 * gold, 0.2))
+    found = cutline(workspace, "tune", "--max-miss", 0.05, "--tune-on", "dev", "--measure-on", "test")
+    assert (found["measured"]["n"], found["measured"]["miss_rate"]) == (100, 1)

@@ -13,9 +13,8 @@ def test_every_saved_rule_is_shown_shorter_and_decides_the_same(demo):
     tune_steps(demo, Selection("agent-tasks"), model="minilm", max_error=0.3, splits=0, save=True)
     for rule, status in zip(demo.settings.rules(), statuses(demo), strict=True):
         kind = reopen(demo, rule)
-        kind = kind.on_traffic or kind
         assert max(len(repr(value)) for value in status.shown.thresholds.values()) <= 10, status.shown.thresholds
-        assert np.array_equal(kind.outcomes(status.shown.thresholds).acted, kind.outcomes(rule.thresholds).acted)
+        assert np.array_equal(*(kind.traffic_outcomes(own.thresholds).acted for own in (status.shown, rule)))
     assert max(len(repr(value)) for rule in demo.settings.rules() for value in rule.thresholds.values()) > 15
 
 

@@ -13,6 +13,7 @@ from cutline.rules.saved.reopening import has_positive_of
 from cutline.rules.saved.status import statuses
 from cutline.rules.scale import Scale, scored
 from cutline.schema.selection import Selection
+from cutline.stats.splits import Splits
 from cutline.studies.histograms import histogram
 from cutline.studies.mistakes import mistakes
 from tests.support import add_scores, cutline, run
@@ -76,7 +77,7 @@ def test_tuning_on_one_split_never_sees_the_other(filled):
 
 def test_the_slider_and_the_command_give_the_same_held_out_figures(filled):
     workspace, _, _ = filled
-    figures = band(single_rule(workspace.sample(TRACK), "a").axis, MISS_RATE, also=0.075)
+    figures = band(single_rule(workspace.sample(TRACK), "a").knob, MISS_RATE, Splits(), also=0.075)
     row = figures.rows(np.array([0.075]))[0]
     held = cutline(workspace, "tune", "--model", "a", "--max-miss", 0.075, "--no-certify")["held_out"]
     assert [figures.low[row], figures.median[row], figures.high[row]] == [

@@ -16,7 +16,7 @@ from cutline.stats.paired import paired
 from cutline.stats.rates import rate
 from cutline.stats.recalibration import fit_isotonic
 from cutline.stats.sampling import randomness
-from cutline.stats.splits import half_splits
+from cutline.stats.splits import Splits, half_splits
 from cutline.stats.sweep import Sweep
 from cutline.stats.traffic import days_covered
 from cutline.stats.weights import Weights
@@ -79,7 +79,7 @@ def test_weighted_held_out_counts_match_brute_force():
         threshold = np.sort(score[half & truth].repeat(weight[half & truth]))[int(0.25 * weight[half & truth].sum())]
         expected.append(np.average(score[~half & truth] < threshold, weights=weight[~half & truth]))
     axis = Knob.over(score, truth, None, Weights(weight * 1.0))
-    assert held_out([axis], Goal(max_miss=0.25, certify=False), splits=5).values == pytest.approx(expected)
+    assert held_out([axis], Goal(max_miss=0.25, certify=False), Splits(5)).values == pytest.approx(expected)
 
 
 def test_equal_weights_give_nearly_the_exact_interval():

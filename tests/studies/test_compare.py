@@ -128,7 +128,7 @@ def test_cost_latency_and_baselines(workspace):
     offers = {offer.name: offer for offer in compare(workspace, T).offers}
     assert (offers["weak"].cost_per_million, offers["strong"].cost_per_million) == pytest.approx((200, 100))
     assert offers["unpriced"].cost_per_million is None
-    assert offers["weak"].latency_p95_ms == np.percentile(np.arange(400), 95)
+    assert offers["weak"].latency_p95_ms == np.percentile(np.arange(400), 95, method="inverted_cdf")
     cheap = {name for name, offer in offers.items() if "cost_per_million" in offer.frontier}
     assert cheap == {"strong", "always the commonest answer"}
     assert offers["flag everything"].quality.count == gold.sum()

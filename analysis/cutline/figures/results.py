@@ -18,7 +18,7 @@ from cutline.rules.run.single import Tuning, single_rule
 from cutline.schema.display import figure_of
 from cutline.schema.errors import SelectionError
 from cutline.schema.options import Action
-from cutline.schema.results import about
+from cutline.schema.results import format_threshold
 from cutline.studies.audit.labels import LabelAgreement
 from cutline.studies.audit.robustness import Robustness
 from cutline.studies.audit.slices import Slices
@@ -45,7 +45,9 @@ def threshold_figure(kind: SingleRule, threshold: float | None) -> Any:
                 name=metric.label,
             )
     if threshold is not None:
-        figure.add_vline(threshold, line={"color": NEUTRAL, "dash": "dash"}, annotation_text=about(threshold))
+        figure.add_vline(
+            threshold, line={"color": NEUTRAL, "dash": "dash"}, annotation_text=format_threshold(threshold)
+        )
     return figure.update_layout(hovermode="x unified")
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cutline.rules.goals import Goal, Limit
-from cutline.schema.results import about
+from cutline.schema.results import format_threshold
 from cutline.schema.selection import Selection
 from cutline.schema.tables import DEFAULT_QUESTION
 from cutline.stats.walk import Counting
@@ -121,4 +121,4 @@ class Plan:
 
     def onwards(self, threshold: float) -> str:
         """Such as "from 0.7", or "up to 0.7" where lower scores are positive."""
-        return f"{'from' if self.sign > 0 else 'up to'} {about(threshold)}"
+        return f"{'from' if self.sign > 0 else 'up to'} {format_threshold(threshold)}"

@@ -97,6 +97,5 @@ PRESETS = {
 }
 #: An agent's steps are gated by code of their own, and have no table.
 STEPS = "steps"
-KINDS = (*PRESETS, STEPS)
 #: The kinds that cannot decide from their first model's answer to one question.
 NEED_MORE = ("any", "cascade", STEPS)

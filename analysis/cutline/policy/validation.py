@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .decision import sign_of
-from .presets import KINDS, ON_LOW, PRESETS
+from .presets import ON_LOW, PRESETS, STEPS
 from .rule import TUNING_OPTIONS, Rule
 from .steps import THRESHOLDS
 
@@ -12,8 +12,8 @@ _PART_KEYS = ("name", "question", "question_type", "positive", "model")
 
 def problems(rule: Rule) -> Iterator[str]:
     """Only the first is sure to be right: each test rests on those before it."""
-    if rule.kind not in KINDS:
-        yield f"it has the unknown kind {rule.kind!r}. This version runs {', '.join(KINDS)}"
+    if rule.kind not in (*PRESETS, STEPS):
+        yield f"it has the unknown kind {rule.kind!r}. This version runs {', '.join((*PRESETS, STEPS))}"
     if (preset := PRESETS.get(rule.kind)) is None:
         yield from (f"it has no threshold named {name!r}" for name in THRESHOLDS if name not in rule.thresholds)
         if rule.signal != "confidence" or rule.calibrator is not None:

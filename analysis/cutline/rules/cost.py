@@ -41,18 +41,20 @@ class Latency:
     p95_ms: float | None
 
 
-def spend(answers: Answers, price: Price, rows: Bools) -> Spend:
-    """A request that failed or is missing is charged the model's mean cost and time."""
-    cost, notices = priced(answers, price, rows)
-    return Spend(cost, _filled(_of(rows, answers.latency_ms), _of(rows, answers.usable)), price, notices)
+def spend(answers: Answers, price: Price, rows: Bools, weights: Floats | None = None) -> Spend:
+    """A request that failed or is missing is charged the model's mean cost and time. `weights` are the rows'."""
+    cost, notices = priced(answers, price, rows, weights)
+    return Spend(cost, _filled(_of(rows, answers.latency_ms), _of(rows, answers.usable), weights), price, notices)
 
 
-def priced(answers: Answers, price: Price, rows: Bools) -> tuple[Floats, tuple[Notice, ...]]:
+def priced(
+    answers: Answers, price: Price, rows: Bools, weights: Floats | None = None
+) -> tuple[Floats, tuple[Notice, ...]]:
     """The costs of `spend`, and why they are filled in or unknown."""
     answered, cost, model = _of(rows, answers.usable), _of(rows, answers.cost(price)), answers.model
     gaps = int(np.count_nonzero(np.isnan(cost) & answered))
     half_priced = (price.input is None) != (price.output is None)
-    cost = np.full(len(cost), np.nan) if gaps and half_priced else _filled(cost, answered)
+    cost = np.full(len(cost), np.nan) if gaps and half_priced else _filled(cost, answered, weights)
     problem = None
     if not np.isnan(cost).any():
         if gaps:
@@ -71,11 +73,14 @@ def _of(rows: Bools, values: A) -> A:
     return values if rows.all() else cast(A, values[rows])
 
 
-def _filled(values: Floats, answered: Bools) -> Floats:
+def _filled(values: Floats, answered: Bools, weights: Floats | None) -> Floats:
     known = ~np.isnan(values)
     if not known.any() or np.count_nonzero(answered & ~known) > GAPS_FILLED * np.count_nonzero(answered):
         return np.full(len(values), np.nan)
-    return values if known.all() else np.where(known, values, values[known].mean())
+    if known.all():
+        return values
+    each = None if weights is None or not weights[known].any() else weights[known]
+    return np.where(known, values, np.average(values[known], weights=each))
 
 
 def monthly(per_million: Any, volume: float | None) -> Any:
@@ -87,7 +92,7 @@ def or_nan(value: float | None) -> float:
     return math.nan if value is None else float(value)
 
 
-def known(value: float | Floats) -> float | None:
+def finite_or_none(value: float | Floats) -> float | None:
     """A number, or the first of an array; None where it is unknown."""
     first = float(np.ravel(value)[0])
     return first if math.isfinite(first) else None

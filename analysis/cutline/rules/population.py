@@ -159,7 +159,8 @@ class Population:
     def spend(self, place: int, price: Price) -> Spend:
         rows = np.ones(self.n, dtype=bool) if self._rows is None else self._rows
         return self._once(
-            ("spend", place, price), lambda: spend(self.cases.answers(self.signals[place].model), price, rows)
+            ("spend", place, price),
+            lambda: spend(self.cases.answers(self.signals[place].model), price, rows, self.weights.values),
         )
 
     @cached_property

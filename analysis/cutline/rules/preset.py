@@ -20,7 +20,7 @@ from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
-from cutline.schema.results import DETAIL, Notice, Rate, about, as_json
+from cutline.schema.results import DETAIL, Notice, Rate, as_json, format_threshold
 from cutline.schema.selection import Selection
 from cutline.schema.wording import share
 from cutline.stats.decimals import shortest
@@ -250,14 +250,14 @@ class Preset(ABC, Generic[C]):
         """The rising values of all the cases that a threshold is compared with, labelled or not."""
         return None
 
-    def shown(self, name: str, threshold: float | None) -> float | None:
+    def shortest_threshold(self, name: str, threshold: float | None) -> float | None:
         """The shortest decimal that treats every known case as the threshold does."""
         if threshold is None or (known := self.known_levels(name)) is None:
             return threshold
         return float(shortest(np.array([threshold]), known, self.sign)[0])
 
-    def all_shown(self, thresholds: Thresholds) -> dict[str, float | None]:
-        return {name: self.shown(name, value) for name, value in thresholds.items()}
+    def shortest_thresholds(self, thresholds: Thresholds) -> dict[str, float | None]:
+        return {name: self.shortest_threshold(name, value) for name, value in thresholds.items()}
 
     def aim(self, goal: Goal) -> str:
         """A goal in a sentence, as in "keeps the miss rate to 5% or less"."""
@@ -323,6 +323,6 @@ class Preset(ABC, Generic[C]):
 
     @classmethod
     def in_brief(cls, rule: Rule) -> str:
-        values = {name: about(value) for name, value in rule.thresholds.items()}
+        values = {name: format_threshold(value) for name, value in rule.thresholds.items()}
         at = ", ".join(value if len(values) == 1 else f"{name} {value}" for name, value in values.items())
         return f"{cls.name.capitalize()} with {' then '.join(model.name for model in rule.models)} at {at}"

@@ -14,7 +14,7 @@ from cutline.rules.preset import Preset
 from cutline.rules.worst_case import WorstCase
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
-from cutline.schema.results import about
+from cutline.schema.results import format_threshold
 from cutline.schema.wording import listed
 from cutline.stats.certify import Certified
 from cutline.store.cases import Cases
@@ -106,7 +106,7 @@ def plain_offer(kind: Preset[Any], goal: Goal) -> tuple[dict[str, float | None] 
     """Where a goal cannot be certified: what plain tuning would give, and that in a sentence."""
     if not goal.certify or kind.faults() or (plain := best_thresholds(kind, goal.uncertified)) is None:
         return None, ""
-    values = {name: about(value) for name, value in kind.all_shown(plain).items()}
+    values = {name: format_threshold(value) for name, value in kind.shortest_thresholds(plain).items()}
     at = listed(value if len(values) == 1 else f"{name} {value}" for name, value in values.items())
     at = at if len(values) <= 4 else f"{len(values)} thresholds"
     return (

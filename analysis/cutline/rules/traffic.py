@@ -51,7 +51,7 @@ def known_levels(scores: Scored) -> Floats:
     return scores.sweep.levels[:0:-1]
 
 
-def shown(scores: Scored, thresholds: Floats) -> Floats:
+def shortest_thresholds(scores: Scored, thresholds: Floats) -> Floats:
     """For each threshold, the shortest decimal that treats every known case the same."""
     return shortest(thresholds, known_levels(scores), scores.sign)
 

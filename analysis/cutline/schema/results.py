@@ -53,7 +53,7 @@ def percent(share: float | None) -> str:
     return f"{share:.1%}"
 
 
-def about(threshold: float | None) -> str:
+def format_threshold(threshold: float | None) -> str:
     """A threshold for reading, not for copying: a long one is cut short, and says so."""
     if threshold is None:
         return "never"

@@ -1,16 +1,14 @@
 """What the imports behind a sample say against its cases: that they repeat, or that their labels were corrected."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cutline.schema.engine import literal
 from cutline.schema.results import Notice
-
-if TYPE_CHECKING:
-    from cutline.store.sample import Sample
+from cutline.store.labelled import Labelled
 
 
-def repeat_notices(sample: "Sample") -> tuple[Notice, ...]:
+def repeat_notices(sample: Labelled) -> tuple[Notice, ...]:
     """Repeats of one case that no group ties together count as independent, and so overstate the evidence."""
     reason = next((file["repeats"] for file in _files(sample) if file.get("repeats")), None)
     if reason is None or sample.groups is not None:
@@ -19,7 +17,7 @@ def repeat_notices(sample: "Sample") -> tuple[Notice, ...]:
     return (Notice("repeated_cases", f"Rows look like repeats of one case. {effect}: {reason}"),)
 
 
-def corrected_labels(sample: "Sample") -> int:
+def corrected_labels(sample: Labelled) -> int:
     """How many of the sample's labels were changed on a list of the cases where models disagreed with them."""
     spans = [file["sequences"] for file in _files(sample) if file.get("corrections")]
     if not spans:
@@ -30,7 +28,7 @@ def corrected_labels(sample: "Sample") -> int:
     return len(sample.read(query))
 
 
-def _files(sample: "Sample") -> Iterator[dict[str, Any]]:
+def _files(sample: Labelled) -> Iterator[dict[str, Any]]:
     """Answers that came before their cases are listed under their file's name, so they are found by their model."""
     for record in sample.imports:
         waited = any(part.loose for part in record.parts)

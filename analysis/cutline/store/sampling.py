@@ -1,7 +1,6 @@
 """How a selection's labelled cases stand to its traffic: whether they are random, and the weights that they get."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +11,8 @@ from cutline.schema.results import Notice, percent
 from cutline.stats.certify import one_per_group
 from cutline.stats.sampling import LEVEL, prevalence, randomness, ranks_within, strata_cuts, stratum_sizes
 from cutline.stats.weights import UNWEIGHTED, ClassWeights, StratumWeights, Weights
+from cutline.store.labelled import Labelled
 from cutline.store.provenance import corrected_labels, repeat_notices
-
-if TYPE_CHECKING:
-    from cutline.store.sample import Sample
 
 #: What a user can declare of a track's labels.
 RANDOM, BY_CLASS, BY_SCORE = DRAWN = ("random", "by-class", "by-score")
@@ -107,7 +104,7 @@ def _p_value(values: Floats, labelled: Bools, groups: Ints | None) -> float:
     return randomness(np.sort(values), values[labelled])
 
 
-def sampling_of(sample: "Sample", whole: "Sample") -> Sampling:
+def sampling_of(sample: Labelled, whole: Labelled) -> Sampling:
     """`whole` is the same selection with every split."""
     found, corrected = drawn_as(sample, whole), corrected_labels(sample)
     notices = (Notice("corrected_labels", _corrected(corrected)),) if corrected else ()
@@ -127,7 +124,7 @@ def _corrected(count: int) -> str:
     )
 
 
-def drawn_as(sample: "Sample", whole: "Sample") -> Sampling:
+def drawn_as(sample: Labelled, whole: Labelled) -> Sampling:
     """By the weights, by what the user declares, or by a test against the traffic."""
     if (given := sample.given_weights) is not None and (np.isnan(given).any() or np.ptp(given) or not given[0]):
         return _weighted(sample, given)
@@ -143,19 +140,19 @@ def drawn_as(sample: "Sample", whole: "Sample") -> Sampling:
     return _by_score(sample, whole) if declared == {BY_SCORE} else whole.cached("tested", lambda: _tested(whole))
 
 
-def _ranking(sample: "Sample", model: str) -> Floats:
+def _ranking(sample: Labelled, model: str) -> Floats:
     answers = sample.answers(model)
     return answers.confidence if any(part.positive is None for part in sample.scope.parts) else answers.score
 
 
-def _scored_traffic(whole: "Sample", model: str) -> tuple[Floats, Bools, Ints | None]:
+def _scored_traffic(whole: Labelled, model: str) -> tuple[Floats, Bools, Ints | None]:
     traffic = whole.traffic(model)
     values = _ranking(traffic, model)
     rows = ~np.isnan(values)
     return values[rows], traffic.labelled[rows], None if traffic.groups is None else traffic.groups[rows]
 
 
-def _tested(whole: "Sample") -> Sampling:
+def _tested(whole: Labelled) -> Sampling:
     """Against every model's scores: any of them may have picked the cases."""
     unlabelled = 0
     for model in whole.models_with_traffic:
@@ -167,7 +164,7 @@ def _tested(whole: "Sample") -> Sampling:
     return Sampling(tested_on=unlabelled)
 
 
-def _weighted(sample: "Sample", given: Floats) -> Sampling:
+def _weighted(sample: Labelled, given: Floats) -> Sampling:
     if (missing := np.flatnonzero(np.isnan(given))).size:
         problem = (
             f"{len(missing):,} labelled cases have no weight, such as {sample.ids[missing[0]].as_py()!r}, "
@@ -193,7 +190,7 @@ def _unweighted(drawn: str, why: str, *, two_classes: bool = True) -> Sampling:
 _NO_TRAFFIC = "there are no unlabelled scores to weigh them by. Import the traffic that they were drawn from."
 
 
-def _by_score(sample: "Sample", whole: "Sample") -> Sampling:
+def _by_score(sample: Labelled, whole: Labelled) -> Sampling:
     named = sample.scope.parts[0].sampled_by
     if not (models := [model for model in whole.models_with_traffic if named in (None, model)]):
         return _unweighted(BY_SCORE, _NO_TRAFFIC)
@@ -216,7 +213,7 @@ def _by_score(sample: "Sample", whole: "Sample") -> Sampling:
     return Sampling(BY_SCORE, weights=weights, notices=(Notice("reweighted", message),))
 
 
-def _by_class(sample: "Sample", whole: "Sample") -> Sampling:
+def _by_class(sample: Labelled, whole: Labelled) -> Sampling:
     two, mix = (
         len(sample.gold.present()) <= 2,
         "Misses are right as they are; precision and accuracy are those of the labelled mix.",

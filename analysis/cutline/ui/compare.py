@@ -9,7 +9,7 @@ import streamlit as st
 
 from cutline.figures import compare as figures
 from cutline.rules.scale import scored
-from cutline.rules.traffic import shown
+from cutline.rules.traffic import shortest_thresholds
 from cutline.schema.results import Progress
 from cutline.schema.wording import listed
 from cutline.store.sample import Sample
@@ -95,7 +95,9 @@ def _budget_board(key: str, result: Comparison, budget: float, colours: Colours)
         columns |= {
             alarms: curve.rates["false_alarm_rate"],
             f"miss{i}": curve.rates["miss_rate"],
-            f"cut{i}": list(map(text.threshold, shown(scored(result.sample, model), curve.thresholds).tolist())),
+            f"cut{i}": list(
+                map(text.threshold, shortest_thresholds(scored(result.sample, model), curve.thresholds).tolist())
+            ),
         }
         readouts += [
             Readout(f"{model}: false alarms", alarms, help=_HELP["False-alarm rate"]),

@@ -8,7 +8,7 @@ import streamlit as st
 from cutline.rules.presets.accept import AcceptRule
 from cutline.rules.presets.flag import FlagRule
 from cutline.rules.run.whole_policy import DraftPolicy, DraftRule, carry_over, save_draft, tune_all
-from cutline.schema.results import Progress, about
+from cutline.schema.results import Progress, format_threshold
 from cutline.schema.spreadsheet import as_csv
 from cutline.store.workspace import Workspace
 from cutline.ui import page, url_state
@@ -109,7 +109,7 @@ def _preview(
 
 def _row(draft: DraftRule) -> dict[str, object]:
     def described(model: str | None, thresholds: dict[str, float | None] | None) -> str:
-        return f"{model} at {', '.join(map(about, (thresholds or {}).values()))}"
+        return f"{model} at {', '.join(map(format_threshold, (thresholds or {}).values()))}"
 
     old = draft.effect
     return {
@@ -117,7 +117,7 @@ def _row(draft: DraftRule) -> dict[str, object]:
         "Question": draft.question,
         "Saved": old and described(old.model_before, old.thresholds_before),
         "Proposed": described(
-            draft.model, draft.choice.kind.all_shown(draft.choice.thresholds) if draft.choice else None
+            draft.model, draft.choice.kind.shortest_thresholds(draft.choice.thresholds) if draft.choice else None
         ),
         "Status": draft.status,
         "Misses or errors, saved": old and old.rate_before,

@@ -10,7 +10,7 @@ import numpy as np
 
 from cutline.policy import Model, Rule
 from cutline.rules.certificates import Certificate
-from cutline.rules.cost import known
+from cutline.rules.cost import finite_or_none
 from cutline.rules.goals import Goal
 from cutline.rules.knob import Knob
 from cutline.rules.metrics import FLAG_RATE, FP, MISS_RATE, TP, Metric
@@ -24,7 +24,7 @@ from cutline.rules.search import labels_obstacle
 from cutline.schema.arrays import Floats
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
-from cutline.schema.results import Notice, Rate, about, percent
+from cutline.schema.results import Notice, Rate, format_threshold, percent
 from cutline.schema.selection import Selection
 from cutline.schema.wording import listed
 from cutline.stats.masks import Mask, all_of, any_of, negated
@@ -143,8 +143,8 @@ class AnyRule(TableRule):
     def known_levels(self, name: str) -> Floats | None:
         return self.detectors[name].known_levels(name) if name in self.detectors else None
 
-    def shown(self, name: str, threshold: float | None) -> float | None:
-        return self.detectors[name].shown(name, threshold) if name in self.detectors else threshold
+    def shortest_threshold(self, name: str, threshold: float | None) -> float | None:
+        return self.detectors[name].shortest_threshold(name, threshold) if name in self.detectors else threshold
 
     def faults(self) -> tuple[Notice, ...]:
         return tuple(dict.fromkeys(fault for detector in self.detectors.values() for fault in detector.faults()))
@@ -257,7 +257,9 @@ class AnyRule(TableRule):
 
     @classmethod
     def in_brief(cls, rule: Rule) -> str:
-        return "Flag if any fires: " + ", ".join(f"{name} at {about(value)}" for name, value in rule.thresholds.items())
+        return "Flag if any fires: " + ", ".join(
+            f"{name} at {format_threshold(value)}" for name, value in rule.thresholds.items()
+        )
 
     def share(self, knob: str, threshold: float | None) -> float:
         return float(self.measure([FLAG_RATE], self.complete({knob: threshold}))[FLAG_RATE.key].value[0])
@@ -291,8 +293,9 @@ class AnyRule(TableRule):
             AnyFigures,
             point,
             summary=(
-                f"Together the {len(detectors)} detectors miss {percent(known(missed.value))} of positives and flag "
-                f"{percent(known(point.flag_rate.value))} of all cases."
+                f"Together the {len(detectors)} detectors miss {percent(finite_or_none(missed.value))} of "
+                "positives and flag "
+                f"{percent(finite_or_none(point.flag_rate.value))} of all cases."
             ),
             thresholds=dict(thresholds),
             n=n,

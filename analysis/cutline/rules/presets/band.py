@@ -8,7 +8,7 @@ import numpy as np
 from cutline.policy import Rule
 from cutline.rules.assumptions import Assumptions, assumed
 from cutline.rules.certificates import MIX_CHANGES, Certificate
-from cutline.rules.cost import DAYS_A_MONTH, MILLION, known, or_nan
+from cutline.rules.cost import DAYS_A_MONTH, MILLION, finite_or_none, or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.knob import Knob
 from cutline.rules.measure import Columns
@@ -20,7 +20,7 @@ from cutline.rules.route import Thresholds
 from cutline.rules.scale import Scale, model_notices
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
-from cutline.schema.results import Notice, Rate, about, percent
+from cutline.schema.results import Notice, Rate, format_threshold, percent
 from cutline.schema.wording import share
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
@@ -111,7 +111,7 @@ class BandRule(TableRule):
     def complete(self, found: Thresholds) -> dict[str, float | None]:
         """Where the two would cross, blocking wins, and nothing is reviewed."""
         allow, block = (self.level(found.get(name)) for name in (ALLOW, BLOCK))
-        return {ALLOW: known(self.sign * np.fmin(allow, block) + 0.0), BLOCK: found.get(BLOCK)}
+        return {ALLOW: finite_or_none(self.sign * np.fmin(allow, block) + 0.0), BLOCK: found.get(BLOCK)}
 
     def settled(self, thresholds: Thresholds) -> Thresholds:
         return self.complete(thresholds)
@@ -128,7 +128,7 @@ class BandRule(TableRule):
 
     @classmethod
     def in_brief(cls, rule: Rule) -> str:
-        allow, block = (about(rule.thresholds[name]) for name in (ALLOW, BLOCK))
+        allow, block = (format_threshold(rule.thresholds[name]) for name in (ALLOW, BLOCK))
         return f"With {rule.models[0].name}, review from {allow} and block from {block}"
 
     def derived(self, curve: Curve, thresholds: Thresholds, **how: Any) -> Columns:

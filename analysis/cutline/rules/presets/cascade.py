@@ -12,7 +12,7 @@ import numpy as np
 from cutline.policy import Rule
 from cutline.policy.presets import track_key
 from cutline.rules.assumptions import Assumptions
-from cutline.rules.cost import known, monthly
+from cutline.rules.cost import finite_or_none, monthly
 from cutline.rules.goals import Goal
 from cutline.rules.knob import Knob
 from cutline.rules.measure import Amount, Columns
@@ -218,7 +218,9 @@ class CascadeRule(PricedRule):
         [accuracy] = self.measure([replace(ACCURACY, truth=_right(stage))], thresholds, moving=None).values()
         alone = self.alone(stage, thresholds)
         month = monthly(alone["cost"], self.assumptions.volume)
-        return Alone(self.models[stage], accuracy.at(0), known(alone["cost"]), known(month), latency(alone))
+        return Alone(
+            self.models[stage], accuracy.at(0), finite_or_none(alone["cost"]), finite_or_none(month), latency(alone)
+        )
 
     def _stage(self, stage: int, thresholds: Thresholds, point: Curve) -> Stage:
         ending = replace(LAST_SHARE, key="answered", acted=lambda routed: routed.ending_at(stage))
@@ -229,14 +231,14 @@ class CascadeRule(PricedRule):
         )
         columns = self.measure(metrics, thresholds, moving=None)
         asked, answered, accuracy = (metric.at(columns[metric.key]) for metric in metrics)
-        return Stage(self.models[stage], asked, answered, accuracy, known(getattr(point, f"cost_{stage}")))
+        return Stage(self.models[stage], asked, answered, accuracy, finite_or_none(getattr(point, f"cost_{stage}")))
 
     def _on_track(self, track: str, thresholds: Thresholds) -> OnTrack:
         figures: list[Metric | Amount] = [LOCAL_SHARE, ACCURACY, replace(ACCURACY, key="last", truth=_right(-1))]
         figures += self._costs()
         local, accuracy, last, *costs = self.measure(figures, thresholds, within=("track", track)).values()
         threshold = self.position(thresholds, track_key(track))
-        return OnTrack(track, threshold, local.at(0), accuracy.at(0), last.at(0), known(sum(costs)))
+        return OnTrack(track, threshold, local.at(0), accuracy.at(0), last.at(0), finite_or_none(sum(costs)))
 
 
 def is_per_track(thresholds: Thresholds) -> bool:

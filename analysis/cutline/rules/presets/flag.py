@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from cutline.rules.cost import known, or_nan
+from cutline.rules.cost import finite_or_none, or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.metrics import FALSE_ALARM_RATE, FLAG_RATE, MISS_RATE, OF_SCORE, PRECISION, RECALL, f1
 from cutline.rules.presets.single import Evaluation, SingleRule
@@ -73,7 +73,7 @@ class FlagRule(SingleRule):
             positive=self.positive,
             **{cell: int(count) for cell, count in vars(Counts.at(sweep, stop)).items()},
             flag_rate_with_unscored=None,
-            f1=None if unfit or not sweep.positives else known(f1(Counts.at(sweep.weighted, stop))),
+            f1=None if unfit or not sweep.positives else finite_or_none(f1(Counts.at(sweep.weighted, stop))),
             auroc=None if unfit else sweep.auroc,
             average_precision=None if unfit else sweep.average_precision,
         )

@@ -9,7 +9,7 @@ import numpy as np
 from cutline.policy import Rule
 from cutline.policy.presets import ON_LOW
 from cutline.rules.assumptions import Assumptions
-from cutline.rules.cost import MILLION, known, monthly, or_nan
+from cutline.rules.cost import MILLION, finite_or_none, monthly, or_nan
 from cutline.rules.measure import Amount, Columns
 from cutline.rules.metrics import ACCURACY, CALL_RATE, FALSE_ALARM_RATE, FN, FP, MISS_RATE, TN, TP, Metric, counted
 from cutline.rules.population import Over
@@ -161,7 +161,9 @@ class GateRule(PricedRule):
 
     def ceiling(self, prevalence: float) -> float | None:
         """What a perfect, free gate would save."""
-        return known(round(1 - prevalence, 12) if self.skips else ratio(prevalence * self._at_stake, self.baseline))
+        return finite_or_none(
+            round(1 - prevalence, 12) if self.skips else ratio(prevalence * self._at_stake, self.baseline)
+        )
 
     def figures(self, thresholds: Thresholds) -> Gate:
         threshold, point = thresholds[self.main], self.point(thresholds)
@@ -176,13 +178,16 @@ class GateRule(PricedRule):
             threshold=threshold,
             n=self.first.sweep.n,
             unscored=self.first.unscored,
-            prevalence=known(prevalence),
+            prevalence=finite_or_none(prevalence),
             call_rate=point.paid_rate.at(0) if self.skips else None,
             retrieve_rate=None if self.skips else point.paid_rate.at(0),
             misses=int(point.miss_rate.count[0]),
-            no_gate_cost_per_million=known(self.baseline),
+            no_gate_cost_per_million=finite_or_none(self.baseline),
             max_saving=self.ceiling(prevalence),
-            by_mix=tuple(AtMix(mix, known(paid[i]), known(saved[i]), self.ceiling(mix)) for i, mix in enumerate(MIXES)),
+            by_mix=tuple(
+                AtMix(mix, finite_or_none(paid[i]), finite_or_none(saved[i]), self.ceiling(mix))
+                for i, mix in enumerate(MIXES)
+            ),
             assumptions=self.assumptions,
             warnings=self.notices(),
             system=self,
@@ -215,7 +220,7 @@ def _summary(result: Gate) -> str:
     at = (
         "With every score low"
         if result.threshold is None
-        else f"At {result.system.shown(result.system.main, result.threshold)}"
+        else f"At {result.system.shortest_threshold(result.system.main, result.threshold)}"
     )
     if result.call_rate is not None:
         text, against = f"keeps {percent(result.call_rate.value)} of calls", "making every call"

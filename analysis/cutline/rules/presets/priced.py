@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cutline.rules.assumptions import Assumptions, assumed, check_mix
-from cutline.rules.cost import MILLION, Latency, Spend, known
+from cutline.rules.cost import MILLION, Latency, Spend, finite_or_none
 from cutline.rules.measure import Amount, Columns
 from cutline.rules.population import Over
 from cutline.rules.presets.table_rule import Curve, TableRule
@@ -78,4 +78,4 @@ def timing(wait: Callable[[Routed], Floats]) -> Amount:
 
 
 def latency(columns: Columns) -> Latency:
-    return Latency(*(known(columns[key]) for key in ("mean_ms", "p50_ms", "p95_ms")))
+    return Latency(*(finite_or_none(columns[key]) for key in ("mean_ms", "p50_ms", "p95_ms")))

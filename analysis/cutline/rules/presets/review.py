@@ -8,7 +8,7 @@ import numpy as np
 
 from cutline.policy import Rule
 from cutline.rules.assumptions import Assumptions
-from cutline.rules.cost import MILLION, known, monthly, or_nan
+from cutline.rules.cost import MILLION, finite_or_none, monthly, or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.knob import Knob
 from cutline.rules.measure import Amount, Columns
@@ -271,8 +271,8 @@ class ReviewRule(PricedRule):
             MISS_RATE.at(misses),
             self._count(alarms),
             FALSE_ALARM_RATE.at(alarms),
-            known(alone["cost"]),
-            known(monthly(alone["cost"], self.assumptions.volume)),
+            finite_or_none(alone["cost"]),
+            finite_or_none(monthly(alone["cost"], self.assumptions.volume)),
             latency(alone),
         )
 

@@ -77,7 +77,11 @@ class Review(Result, Plotted):
 
 def review_summary(result: Review) -> str:
     system, alone = result.system, result.reviewer_only
-    at = "With no review" if result.threshold is None else f"At {system.shown(system.main, result.threshold)}"
+    at = (
+        "With no review"
+        if result.threshold is None
+        else f"At {system.shortest_threshold(system.main, result.threshold)}"
+    )
     text = f"{at}, {result.screen} sends {percent(result.review_rate.value)} of cases to review"
     if result.saving is not None:
         effect = f"saves {percent(result.saving)}" if result.saving >= 0 else f"costs {percent(-result.saving)} more"

@@ -8,7 +8,7 @@ import numpy as np
 
 from cutline.policy import Rule
 from cutline.policy.decision import sign_of
-from cutline.rules.cost import known, or_nan
+from cutline.rules.cost import finite_or_none, or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.knob import Knob
 from cutline.rules.population import Over
@@ -93,7 +93,7 @@ class SingleRule(TableRule):
             unscored=curve.unscored,
             flag_rate=acted,
             cases_per_day=curve.per_day,
-            flagged_per_day=known(or_nan(acted.value) * or_nan(curve.per_day)),
+            flagged_per_day=finite_or_none(or_nan(acted.value) * or_nan(curve.per_day)),
             positive_rate=positive_rate(self.first, curve, threshold),
         )
 
@@ -105,7 +105,11 @@ class SingleRule(TableRule):
             message = f"{tied:,} of {self.model}'s {sweep.n:,} cases tie at {sweep.threshold(stop)}."
             step = "rise" if self.sign > 0 else "fall"
             warnings += (Notice("ties", f"{message} The smallest {step} in the threshold would drop them all."),)
-        at = "With no threshold that can be reached" if threshold is None else f"At {self.shown(self.main, threshold)}"
+        at = (
+            "With no threshold that can be reached"
+            if threshold is None
+            else f"At {self.shortest_threshold(self.main, threshold)}"
+        )
         return self.record(
             result,
             self.point({self.main: threshold}),

@@ -12,7 +12,7 @@ import numpy as np
 from cutline.policy import Model, Rule
 from cutline.policy.presets import PRESETS, Shape
 from cutline.policy.table import Table
-from cutline.rules.cost import known, or_nan
+from cutline.rules.cost import finite_or_none, or_nan
 from cutline.rules.faults import score_faults
 from cutline.rules.goals import Goal
 from cutline.rules.knob import Knob
@@ -159,7 +159,7 @@ class TableRule(Preset[Sample]):
 
         def first(key: str, column: Rates | Floats) -> object:
             if not isinstance(column, Rates):
-                return known(column)
+                return finite_or_none(column)
             return metrics[key].at(column) if key in metrics else column.at(0)
 
         wanted = {field.name for field in fields(result)} - set(others)  # type: ignore[arg-type]

@@ -9,7 +9,7 @@ from cutline.policy.presets import STAGES
 from cutline.rules.assumptions import Assumptions
 from cutline.rules.certificates import Certificate
 from cutline.rules.choice import NOT_SAVED, Choice, finished
-from cutline.rules.cost import MILLION, known, spend
+from cutline.rules.cost import MILLION, finite_or_none, spend
 from cutline.rules.goals import Goal
 from cutline.rules.knob import Knob
 from cutline.rules.measure import Units, mean_of, share_of
@@ -18,7 +18,7 @@ from cutline.rules.presets.cascade import CascadeRule, confidence_scale
 from cutline.rules.presets.cascade_results import Cascade
 from cutline.rules.run.running import budget, keeping_assumptions
 from cutline.rules.scale import Scale, scored
-from cutline.rules.traffic import shown
+from cutline.rules.traffic import shortest_thresholds
 from cutline.schema.arrays import Bools
 from cutline.schema.display import Shown
 from cutline.schema.errors import InputError, SelectionError
@@ -177,7 +177,9 @@ def search_cascades(
 
 def _candidate(sample: Sample, models: Sequence[str], route: Route, signal: str) -> Candidate:
     early = (scored(sample, model, Scale(signal)) for model in models[:-1])
-    short = (float(shown(own, np.array([at]))[0]) for own, at in zip(early, route.thresholds, strict=True))
+    short = (
+        float(shortest_thresholds(own, np.array([at]))[0]) for own, at in zip(early, route.thresholds, strict=True)
+    )
     return Candidate(tuple(models), route.thresholds, route.accuracy, MILLION * route.cost, tuple(short))
 
 
@@ -243,7 +245,7 @@ def _unseen(
         cost_per_million=MILLION * cost,
         best_accuracy=share_of(cases, best_correct),
         best_cost_per_million=MILLION * best_cost,
-        saving=known(saving(cost, best_cost)),
+        saving=finite_or_none(saving(cost, best_cost)),
         against_best=test,
         within=-(test.difference or 0) <= within + 1e-9,
     )

@@ -16,7 +16,7 @@ from cutline.rules.search import Candidates, best_thresholds, candidates, plain_
 from cutline.schema.arrays import Bools
 from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
-from cutline.schema.results import Notice, about, percent
+from cutline.schema.results import Notice, format_threshold, percent
 from cutline.schema.selection import Selection
 from cutline.schema.wording import share
 from cutline.stats.holdout import Counts
@@ -148,7 +148,7 @@ def _best_within_capacity(kinds: Sequence[SingleRule], goal: Goal) -> Recommenda
     if best is not None:
         caught = "" if recalls[best] is None else f" and catches {percent(recalls[best])} of the labelled positives"
         winner = next(kind for kind in kinds if kind.model == best)
-        start = about(winner.shown(winner.main, found[best].threshold))
+        start = format_threshold(winner.shortest_threshold(winner.main, found[best].threshold))
         summary = f"For {goal}, {best} flags {percent(shares[best])} of cases, from {start}{caught}."
     thresholds = {model: figures.threshold for model, figures in found.items()}
     each = (

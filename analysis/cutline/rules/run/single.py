@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from cutline.rules.choice import Choice, finished, held_out_for, tuned
 from cutline.rules.goals import Goal
 from cutline.rules.preset import Result
@@ -14,7 +16,7 @@ from cutline.rules.scale import Scale, Scored
 from cutline.rules.search import candidates, plain_offer
 from cutline.rules.traffic import TrafficFigures
 from cutline.schema.display import Plotted
-from cutline.schema.errors import InputError
+from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Progress, percent
 from cutline.schema.selection import Selection
@@ -64,7 +66,7 @@ def on_splits(
     tune_on: str | None,
     measure_on: str | None,
 ) -> tuple[SingleRule, tuple[Notice, ...]]:
-    """The rule on the split to tune on, with a warning if the one to measure on is not truly unseen."""
+    """The rule on the split to tune on, and as `unseen` on the other split's groups that tuning did not see."""
     kind = single_rule(workspace.sample(selection.on_split(tune_on), or_traffic=True), model, scale)
     kind.split = tune_on
     if measure_on is None:
@@ -72,10 +74,19 @@ def on_splits(
     if tune_on in (None, measure_on):
         remedy = f"Give {Option('tune_on')} and {Option('measure_on')}."
         raise InputError("Tune on one split and measure on another.", remedy=remedy)
-    kind.unseen = single_rule(workspace.sample(selection.on_split(measure_on)), kind.models[0], kind.scale)
-    leaked = set(kind.cases.field("group").present()) & set(kind.unseen.cases.field("group").present())
-    message = f"{len(leaked):,} groups have cases in both {tune_on} and {measure_on}, so the figures may be too good."
-    return kind, (Notice("groups_in_both_splits", message),) if leaked else ()
+    measured, notices = selection.on_split(measure_on), list[Notice]()
+    cases = workspace.sample(measured, labelled=False)
+    groups = cases.field("group")
+    if leaked := set(kind.cases.field("group").present()) & set(groups.present()):
+        unseen = ~np.append(np.isin(groups.names, list(leaked)), False)[groups.codes]
+        shared = f"{len(leaked):,} groups have cases in both {tune_on} and {measure_on}"
+        if not (unseen & cases.labelled).any():
+            raise SelectionError(f"{shared}, which leaves nothing unseen.", remedy="Split the cases by group.")
+        kept = (("id", id) for id in cases.ids.filter(unseen).to_pylist())
+        measured = measured.replace(where=[*measured.without("id").where, *kept])
+        notices.append(Notice("groups_in_both_splits", f"{shared}. The figures on {measure_on} leave them out."))
+    kind.unseen = single_rule(workspace.sample(measured), kind.models[0], kind.scale)
+    return kind, tuple(notices)
 
 
 def evaluate(

@@ -100,7 +100,7 @@ def _status(workspace: Workspace, rule: Rule, tests: int, used: set[str]) -> Sta
         if not rule.certified and limits_of(rule) and choice.kind.cases.weights.unfit:
             caveat, outside = caveat or "its labels are not random", (*choice.kind.cases.sampling.notices, *outside)
         with suppress(SelectionError):  # a later model may have no answers here
-            shown = replace(rule, thresholds=choice.kind.all_shown(rule.thresholds))
+            shown = replace(rule, thresholds=choice.kind.shortest_thresholds(rule.thresholds))
     except SelectionError:
         absent = Notice("stale", f"The cases that {rule.name} was tuned on are not in this workspace.")
         finding, caveat, outside = _Finding("lapsed", absent), "", ()

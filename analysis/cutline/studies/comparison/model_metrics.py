@@ -7,7 +7,7 @@ import numpy as np
 
 from cutline.rules.measure import share_of
 from cutline.rules.scale import scored
-from cutline.rules.traffic import shown
+from cutline.rules.traffic import shortest_thresholds
 from cutline.schema.arrays import Bools
 from cutline.schema.results import DETAIL, Notice, Rate, percent
 from cutline.stats.decimals import SHORT
@@ -83,7 +83,9 @@ def model_metrics(sample: Sample, predictions: Predictions, rows: Bools, tracks:
 def _shown(sample: Sample, predictions: Predictions, track: str) -> float | None:
     if (value := predictions.thresholds[track]) is None or value == round(value, SHORT):
         return value
-    return float(shown(scored(sample, predictions.model, predictions.scales[track]), np.array([value]))[0])
+    return float(
+        shortest_thresholds(scored(sample, predictions.model, predictions.scales[track]), np.array([value]))[0]
+    )
 
 
 def _ranking(sample: Sample, predictions: Predictions, rows: Bools) -> Sweep | None:

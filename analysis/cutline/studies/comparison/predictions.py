@@ -16,7 +16,7 @@ from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Action
-from cutline.schema.results import Notice, about
+from cutline.schema.results import Notice, format_threshold
 from cutline.schema.tables import BASE_VARIANT, NO, YES
 from cutline.schema.wording import listed
 from cutline.stats.floors import DEFAULT_CUTOFF
@@ -113,7 +113,8 @@ def predict(
     warnings = []
     if raw:
         message = (
-            f"The raw scores of {model} have no default threshold, so it stands at {about(default)}, where it flags "
+            f"The raw scores of {model} have no default threshold, so it stands at {format_threshold(default)}, "
+            "where it flags "
             f"about as many cases as are positive. Save a threshold with {Action.TUNE}, and judge at the saved ones."
         )
         warnings.append(Notice("raw_cut_off", message))

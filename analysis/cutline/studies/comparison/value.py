@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from cutline.rules.cost import MILLION, known, spend
+from cutline.rules.cost import MILLION, finite_or_none, spend
 from cutline.rules.measure import Units, mean_of, quantiles_of, share_of
 from cutline.schema.arrays import Bools
 from cutline.schema.results import Notice, Rate
@@ -71,11 +71,11 @@ def offers(
     """Quality is the share of `judged` cases that are `hits`. Cost and time are those of the `shared` cases."""
 
     def price(model: str) -> tuple[tuple[float | None, ...], list[Notice]]:
-        paid = spend(sample.answers(model), settings.price(model), shared)
+        paid = spend(sample.answers(model), settings.price(model), shared, cases.weights.values)
         notices = [Notice("partly_priced", own.message) for own in paid.notices if paid.price.known or paid.priced]
         return (
-            known(MILLION * mean_of(cases, paid.cost)),
-            *map(known, quantiles_of(cases, paid.ms, (0.5, 0.95))),
+            finite_or_none(MILLION * mean_of(cases, paid.cost)),
+            *map(finite_or_none, quantiles_of(cases, paid.ms, (0.5, 0.95))),
         ), notices
 
     cases, key = Units(weights=sample.weights[shared]), np.packbits(shared).tobytes()

@@ -22,7 +22,7 @@ from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
 from cutline.schema.options import Option
-from cutline.schema.results import DETAIL, Notice, Rate, about, percent
+from cutline.schema.results import DETAIL, Notice, Rate, format_threshold, percent
 from cutline.schema.selection import SINCE, UNTIL, Selection
 from cutline.stats.monitoring import share_shift
 from cutline.stats.traffic import DAY, days_covered
@@ -171,7 +171,7 @@ def _history(kind: Preset[Any], rule: Rule, status: Status | None, by: str, *, w
     latest = current.warnings if current else ()
     failed = status.summary if status and status.status in ("broken", "lapsed") else ""
     name, when = (
-        rule.name if status else f"{rule.models[0].name} at {about(rule.thresholds[kind.main])}",
+        rule.name if status else f"{rule.models[0].name} at {format_threshold(rule.thresholds[kind.main])}",
         f"the {by} of {current.start}" if current else "",
     )
     if failed or latest:

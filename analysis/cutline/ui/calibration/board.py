@@ -13,7 +13,7 @@ from cutline.rules.presets.single import SingleRule
 from cutline.rules.run.single import single_rule
 from cutline.rules.saved.reopening import saved_for
 from cutline.rules.scale import SIGNAL_NAMES, Scale, Scored
-from cutline.schema.results import about
+from cutline.schema.results import format_threshold
 from cutline.stats.calibration import Reliability
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
@@ -60,7 +60,7 @@ def model_panel(workspace: Workspace, result: Calibration) -> ModelPanel:
     if rule and same and Scale.of(rule) == scale:
         marks = [Mark("saved", same.threshold, help="The threshold last saved for this model.")]
     elif rule and same:
-        old = f"The saved threshold is {about(rule.thresholds[kind.main])} on the {Scale.of(rule).name}."
+        old = f"The saved threshold is {format_threshold(rule.thresholds[kind.main])} on the {Scale.of(rule).name}."
         help = f"{old} This is its equivalent here; it decides {same.changed:,} cases differently."
         marks = [Mark("saved, re-expressed", same.threshold, help=help)]
     usual = kind.usual

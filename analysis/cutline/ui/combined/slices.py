@@ -109,7 +109,8 @@ def _table(kind: SlicedRule, result: Sliced) -> None:
         {
             kind.by: name,
             "Labelled": figures.n,
-            "Threshold": threshold(kind.shown(name, figures.threshold), none="never") + " (pooled)" * figures.fallback,
+            "Threshold": threshold(kind.shortest_threshold(name, figures.threshold), none="never")
+            + " (pooled)" * figures.fallback,
             kind.metric.label: figures.rate,
             "With one threshold": figures.pooled_rate,
             kind.traffic.label: figures.share,

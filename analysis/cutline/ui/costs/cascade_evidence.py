@@ -73,7 +73,7 @@ def where_cases_go(result: Cascade) -> None:
     tracks = [
         {
             "Track": figures.track,
-            "Threshold": threshold(result.system.shown("first", figures.threshold), none="escalate all"),
+            "Threshold": threshold(result.system.shortest_threshold("first", figures.threshold), none="escalate all"),
             "Kept local": figures.local_share,
             "Accuracy": figures.accuracy,
             "Fallback alone": figures.last_only_accuracy,

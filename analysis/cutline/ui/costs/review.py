@@ -214,7 +214,11 @@ def _notes(result: Review) -> list[Note]:
         return [Note("The screen costs more than the reviews it can spare, at every threshold.", tone="bad")]
     text = "It only seems to save: the screen costs more than the reviews it spares. It breaks even at "
     return [
-        Note(f"{text}{result.system.shown(result.system.main, result.break_even_threshold)}.", when="loss", tone="warn")
+        Note(
+            f"{text}{result.system.shortest_threshold(result.system.main, result.break_even_threshold)}.",
+            when="loss",
+            tone="warn",
+        )
     ]
 
 

@@ -53,7 +53,7 @@ def _row(kind: Preset[Any], name: str, found: Candidates) -> dict[str, str]:
     row, shares, traffic = {}, [], kind.traffic.label
     for label, stop in (("Certified", found.best if found.certified else None), ("Tuned", found.plain)):
         shares += [] if stop is None else [kind.share(name, found.at(stop))]
-        shown = kind.shown(name, found.at(stop))
+        shown = kind.shortest_threshold(name, found.at(stop))
         row[label] = "none" if stop is None else threshold(shown, none="never reached")
         row[f"{traffic}, {label.lower()}"] = "" if stop is None else percent(shares[-1])
     return row | {"Cost of certainty": f"{points(shares[0] - shares[1])} of traffic" if len(shares) == 2 else ""}

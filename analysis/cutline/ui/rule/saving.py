@@ -6,7 +6,7 @@ import streamlit as st
 
 from cutline.rules.choice import Choice
 from cutline.rules.saved.saving import replacement_notices, save_rule
-from cutline.schema.results import about
+from cutline.schema.results import format_threshold
 from cutline.store.workspace import Workspace
 from cutline.ui.text import plain
 
@@ -66,5 +66,8 @@ def _label(choice: Choice) -> str:
 
 
 def _what(choice: Choice) -> str:
-    models, (value, *others) = " then ".join(choice.kind.models), choice.kind.all_shown(choice.thresholds).values()
-    return f"the {choice.kind.name} rule of {models}" if others else f"{models} at {about(value)}"
+    models, (value, *others) = (
+        " then ".join(choice.kind.models),
+        choice.kind.shortest_thresholds(choice.thresholds).values(),
+    )
+    return f"the {choice.kind.name} rule of {models}" if others else f"{models} at {format_threshold(value)}"

@@ -11,7 +11,7 @@ from cutline.rules.choice import held_out_for
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import HalfSplits
 from cutline.rules.presets.single import SingleRule
-from cutline.schema.results import about, percent
+from cutline.schema.results import format_threshold, percent
 from cutline.stats.floors import FloorValidation
 from cutline.stats.splits import Splits
 from cutline.studies.mistakes import mistaken, mistakes
@@ -79,7 +79,7 @@ def _folds(editor: ModelEditor, result: FloorValidation, goal: Goal, colour: str
     if result.fallbacks:
         rules = {"Tuned, all folds": result.with_fallbacks, "Without fallbacks": result.without_fallbacks}
     rules |= {
-        f"Threshold {about(editor.kind.knob.default_cutoff)}": result.default_cutoff,
+        f"Threshold {format_threshold(editor.kind.knob.default_cutoff)}": result.default_cutoff,
         "Flag everything": result.flag_everything,
     }
     rows = [

@@ -11,7 +11,7 @@ import streamlit as st
 
 from cutline.figures.outlook import compact, lines
 from cutline.figures.thresholds import held_out_band, trade_off
-from cutline.rules.cost import known, or_nan
+from cutline.rules.cost import finite_or_none, or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import Band
 from cutline.rules.presets.single import SingleRule
@@ -215,6 +215,6 @@ def open_panel(name: str, editor: ModelEditor, seconds: Seconds) -> None:
     elif name == CASCADE:
         address |= {"first": kind.model, "sure_by": "confidence"}
         key = cascade_key(kind.cases, [kind.model, ""], "confidence")
-        move(key, "first", None if kind.raw else known(confidence_at(kind, np.array([or_nan(value)]))))
+        move(key, "first", None if kind.raw else finite_or_none(confidence_at(kind, np.array([or_nan(value)]))))
     page = {TRADE: "compare", RELIABILITY: "calibration", REVIEW: "review_cost", CASCADE: "cascade"}[name]
     st.switch_page(f"pages/{page}.py", query_params=address)
