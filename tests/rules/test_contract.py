@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from cutline.policy import Policy
-from cutline.policy.presets import KINDS as TWINS
+from cutline.policy.presets import PRESETS
+from cutline.policy.presets import STEPS as STEPS_KIND
 from cutline.rules.choice import Choice, out_of_reach, tuned
 from cutline.rules.goals import Goal
 from cutline.rules.presets.accept import AcceptRule
@@ -101,12 +102,12 @@ def status(workspace, rule=None):
     return found
 
 
-def test_every_kind_has_a_twin_a_page_and_a_place_here():
-    assert set(KINDS) == set(TWINS) == set(_PAGES) == set(SETUPS)
+def test_every_kind_has_a_table_a_page_and_a_place_here():
+    assert set(KINDS) == {*PRESETS, STEPS_KIND} == set(_PAGES) == set(SETUPS)
 
 
 @pytest.mark.parametrize("value", [None, 0.0, 0.3, 0.7, 0.905, 1.0])
-def test_its_arrays_agree_with_its_twin_on_every_case(raw, setup, value):
+def test_its_arrays_agree_with_the_runtime_on_every_case(raw, setup, value):
     kind = setup.kind
     thresholds = dict.fromkeys(certified(setup).thresholds, value)
     if value and len(thresholds) > 1 and kind.unit != "step":
