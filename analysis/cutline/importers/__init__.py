@@ -1,6 +1,6 @@
-"""Users' files in, validated SQL out.
+"""Users' files in, validated SQL out. `importing` has the functions to call, and `pipeline` takes the steps in order.
 
-`files.open_source` unpacks and decodes a file, `loading.load_grid` stages it as text columns, and `reading.read_mapped`
-validates those and returns one SELECT per stored table. `reading.read_file` does all three.
-`pipeline.Importer` joins the rows to a workspace's and stores them, and `importing` has the functions to call.
+`loading` stages a file as columns of text, through `formats`. `mapping` gives those their roles, through `columns`.
+`reading` validates them and returns one SELECT for each stored table, through `rows`. `joining` stores the rows beside
+a workspace's, and `checks` refuses what would read without an error and still give a wrong figure.
 """

@@ -9,10 +9,10 @@ from typing import Any
 
 import duckdb
 
+from cutline.importers.checks.gold import stray_gold
+from cutline.importers.checks.stored import superseded_gold
 from cutline.importers.formats.columnar import write_frame
-from cutline.importers.gold_checks import stray_gold
 from cutline.importers.grid import quoted
-from cutline.importers.import_checks import superseded_gold
 from cutline.importers.joining.storing import DOUBT_COLUMN
 from cutline.importers.manifests import set_positives
 from cutline.importers.options import ImportOptions
@@ -110,8 +110,9 @@ def import_uploads(
     summary = summary_of(files, record.superseded, unchanged)
     if replaced := record.details.get("replaced"):
         summary += f" They take the place of import {', '.join(map(str, replaced))}."
-    strays = stray_gold(workspace, {track for file in files for track in file.tracks}, yes_no=False)
-    importer.notices += [stray.notice for stray in strays]
+    if importer.has_choices:
+        strays = stray_gold(workspace, {track for file in files for track in file.tracks}, yes_no=False)
+        importer.notices += [stray.notice for stray in strays]
     return ImportResult(
         record.number, files, unchanged, record.rows, record.superseded, summary, tuple(importer.notices)
     )

@@ -7,10 +7,10 @@ from typing import Any
 
 from cutline.importers.checks.label_meanings import LabelMeanings
 from cutline.importers.checks.scores import check_inherited_scale
+from cutline.importers.checks.stored import check_levels, check_scales, count_matches
 from cutline.importers.columns import float32
 from cutline.importers.columns.case_ids import repeated_cases
 from cutline.importers.grid import Grid
-from cutline.importers.import_checks import check_levels, check_scales, count_matches
 from cutline.importers.joining.continuing import Continued, find_continued
 from cutline.importers.joining.names import continued
 from cutline.importers.joining.replacing import check_older_rows, files_in_force, replace_earlier
@@ -28,6 +28,7 @@ from cutline.schema.results import Notice, Progress
 from cutline.store.batch import Batch
 from cutline.store.catalog import Catalog
 from cutline.store.settings import Settings
+from cutline.store.views import Views
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Importer:
         self.batch, self.meanings, self.count_matches = batch, LabelMeanings(settings, batch), count_matches
         self.files: list[ImportedFile] = []
         self.companions: list[dict[str, Any]] = []  # the same, as the ledger holds them
+        self.has_choices = False  # whether some question of its tracks is not yes/no
         self.notices: list[Notice] = []
         self.matches: dict[str, tuple[int, int]] = {}
 
@@ -85,11 +87,15 @@ class Importer:
                 "The files hold no gold label, answer or case to store.", remedy="Check the mapping and the filters."
             )
         tracks = {track for file in self.files for track in file.tracks}
-        if spellings := respell_gold(batch, tracks):
+        catalog = Catalog.of(Views(batch.ledger))
+        self.has_choices = any(
+            q.type != "noul" for name in tracks & catalog.tracks.keys() for q in catalog.tracks[name].questions.values()
+        )
+        if spellings := respell_gold(batch, catalog, tracks):
             gold, answer = next(iter(spellings.items()))
             message = f"{len(spellings):,} gold label(s) are stored as the answers spell them: {gold!r} is {answer!r}."
             self.notices.append(Notice("gold_respelled", message))
-        self.notices += self.meanings.check(tracks, spellings)
+        self.notices += self.meanings.check(catalog, tracks, spellings)
         self._record(
             files=self.companions,
             warnings=[asdict(notice) for notice in self.notices],

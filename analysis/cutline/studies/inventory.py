@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from cutline.importers.gold_checks import StrayGold, spelling_notices, stray_gold
+from cutline.importers.checks.gold import StrayGold, spelling_notices, stray_gold
 from cutline.importers.grid import quoted
 from cutline.importers.importing import counted
 from cutline.importers.options import ImportOptions

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from cutline.importers.import_checks import check_scales, restore_settings
+from cutline.importers.checks.stored import check_scales, restore_settings
 from cutline.importers.importing import counted
 from cutline.rules.saved.renaming import ReferenceUpdater, take_back, uses
 from cutline.schema.display import Shown

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from cutline.importers.checks.choices import check_choices
+from cutline.importers.checks.gold import spelling_notices
 from cutline.importers.columns.words import NO_LABEL_WORDS, present
-from cutline.importers.gold_checks import spelling_notices
 from cutline.importers.grid import quoted
 from cutline.importers.options import ImportOptions
 from cutline.importers.reading import Reading
@@ -47,10 +47,9 @@ class LabelMeanings:
         if options.positive and not comparison(options.positives):
             self.stated.append((options.positives, parts, reading))
 
-    def check(self, tracks: Collection[str], respelled: dict[str, str]) -> list[Notice]:
+    def check(self, catalog: Catalog, tracks: Collection[str], respelled: dict[str, str]) -> list[Notice]:
         """`respelled` has the spellings that the gold has taken from the answers."""
         views = Views(self.batch.ledger)
-        catalog = Catalog.of(views)
         for positive, parts, reading in self.stated:
             asked = {(c.track, c.question) for part in parts for c in part.contents if c.question is not None}
             for track, name in asked:
@@ -58,16 +57,13 @@ class LabelMeanings:
                     if name in (question.name, UNNAMED):
                         spelt = tuple(respelled.get(label, label) for label in positive)
                         self._adopt(track, question.name, spelt, reading, is_yes_no=question.type == "noul")
-        any_choice = False
         for track in sorted(catalog.tracks.keys() & tracks):
             for question in catalog.tracks[track].questions.values():
-                any_choice |= question.type == "choice"
                 if question.type == "noul" and question.label_sets:
                     self._check_words(track, question.name)
             self._check_types(views, track)
-        if any_choice:
-            check_choices(self.batch, catalog, tracks)
-        return spelling_notices(self.batch.connection, catalog, tracks) if any_choice else []
+        doubtful = check_choices(self.batch, catalog, tracks)
+        return spelling_notices(self.batch.connection, catalog, doubtful) if doubtful else []
 
     def _check_types(self, views: Views, track: str) -> None:
         """A choice among other words gives no probability of yes."""

@@ -7,9 +7,9 @@ from cutline.schema.engine import literal
 from cutline.store.batch import Batch
 
 _NUMBER = r"\d+(\.0)?|\d\.\d+[eE]\+?\d\d"
-_PADDED = "(starts_with(id, '0') AND length(id) > 1 AND id <> '0.0')"
+_PADDED = "(id > '0.0' AND id < '1')"
 #: A spreadsheet keeps 15 digits and a 64-bit float up to 17, so every long id ends in zeros or has an exponent.
-_LONG = "(length(id) > 15 OR contains(lower(id), 'e'))"
+_LONG = "strlen(id) > 15"
 _ROUND = "(contains(lower(id), 'e') OR length(rtrim(id, '0')) <= CASE WHEN length(id) > 17 THEN 17 ELSE 15 END)"
 _REMEDY = "Make the file again from the original, with the ids' column kept as text."
 
@@ -23,9 +23,9 @@ def repaired(batch: Batch, mapping: Mapping, track: str | None) -> Mapping | Non
     within = f"WHERE track = {literal(track)}" if track else ""
     held = " UNION ALL ".join(f"SELECT track, id FROM {table} {within}" for table in ("cases", "labels", "answers"))
     own = f"SELECT {text} AS id FROM {grid.relation}"
-    marks = f"bool_or({_PADDED}), bool_or(ends_with(id, '.0')), bool_and({_ROUND}) FILTER ({_LONG})"
+    marks = f"bool_or({_PADDED}), bool_or(ends_with(id, '.0')), bool_and(CASE WHEN {_LONG} THEN {_ROUND} END)"
     [(padded, pointed, rounded)] = batch.fetch(f"SELECT {marks} FROM ({own})")
-    tracks = batch.fetch(f"SELECT track, {marks} FROM ({held}) WHERE id[1] BETWEEN '0' AND '9' GROUP BY 1")
+    tracks = batch.fetch(f"SELECT track, {marks} FROM ({held}) WHERE id >= '0' AND id < ':' GROUP BY 1")
 
     def unmatched(names: list[str]) -> str:
         theirs = f"SELECT DISTINCT id FROM ({held}) WHERE track IN ({', '.join(map(literal, names))})"

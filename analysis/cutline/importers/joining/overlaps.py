@@ -71,7 +71,7 @@ class Overlap:
 
 def _difference(field: Agreement, what: str) -> str:
     verb = "has" if field.differing == 1 else "have"
-    return f"{field.differing:,} of {plural(field.rows, 'row')} {verb} {what}, such as {field.example!r}"
+    return f"{field.differing:,} of {plural(field.rows, 'row')} {verb} {what}, the first with the id {field.example!r}"
 
 
 def compare(connection: Connection, before: Ledger, reading: Reading, selects: dict[str, str]) -> Overlap:

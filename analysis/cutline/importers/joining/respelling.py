@@ -6,7 +6,6 @@ from cutline.importers.columns.words import MOST_WORDS, Words
 from cutline.schema.engine import literal, literals
 from cutline.store.batch import Batch
 from cutline.store.catalog import Catalog
-from cutline.store.views import Views
 
 
 def respelled(batch: Batch, answers: str, tracks: tuple[str, ...]) -> str:
@@ -22,12 +21,12 @@ def respelled(batch: Batch, answers: str, tracks: tuple[str, ...]) -> str:
     return f"SELECT * REPLACE ({options} AS options, {choice} AS choice) FROM ({answers})"
 
 
-def respell_gold(batch: Batch, tracks: set[str]) -> dict[str, str]:
+def respell_gold(batch: Batch, catalog: Catalog, tracks: set[str]) -> dict[str, str]:
     """Store gold that no model offers as the one answer that it nearly is, and return those spellings.
 
     The answers keep theirs, since a saved rule has to know them when they are served.
     """
-    known = Catalog.of(Views(batch.ledger)).tracks
+    known = catalog.tracks
     asked = " OR ".join(
         f"(track = {literal(track)} AND question = {literal(question.name)})"
         for track in sorted(known.keys() & tracks)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cutline.importers.checks.stored import check_scales, count_failures, keep_earlier_times
 from cutline.importers.formats.openai_replies import OpenAI
-from cutline.importers.import_checks import check_scales, count_failures, keep_earlier_times
 from cutline.importers.joining import restarts
 from cutline.importers.joining.continuing import Continued
 from cutline.importers.joining.damaged_ids import repaired
@@ -26,6 +26,7 @@ from cutline.store.views import same_key
 
 #: Marks the list of doubtful labels that Audit writes for correcting.
 DOUBT_COLUMN = "gold.doubt"
+_COMPARED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -179,6 +180,12 @@ class Storer:
         if not stored.superseded.keys() - {"questions"} or self.options.corrections or is_corrections(stored.reading):
             return None
         selects = {t: " UNION ALL ".join(f"({select})" for select, _ in parts) for t, parts in stored.selects.items()}
+        step = 1 if stored.reading.numbered else self.grid.count() // _COMPARED_ROWS
+        if step > 1:  # a sample is enough to accept; a refusal gives the whole counts
+            sample = {table: f"FROM ({select}) WHERE hash(row) % {step} = 0" for table, select in selects.items()}
+            overlap = compare(self.batch.database, self.ledger, stored.reading, sample)
+            if max(overlap.gold.rows, overlap.answers.rows) > 1000 and not overlap.doubt(stored.reading):
+                return overlap
         return compare(self.batch.database, self.ledger, stored.reading, selects)
 
     def _refusal(self, doubt: str, stored: Stored) -> InputError:

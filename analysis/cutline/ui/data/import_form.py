@@ -34,7 +34,10 @@ def ask_options(look: Callable[..., Preview], key: str, start: ImportOptions) ->
     Only what differs from the automatic reading becomes an option.
     """
     source, numbers, names, roles = (st.container() for _ in range(4))
-    more = st.expander("More columns and options")
+    asked = {mention.name for mention in mentions(look(**start.stated()).problem or "") if isinstance(mention, Option)}
+    more = st.expander(
+        "More columns and options", expanded=bool(asked & {"time_format", "levels", "sheet", "encoding"})
+    )
     further = more.container()
     opening = ask_source(look, key, table=source, more=more) | {"only": start.only, "skip": start.skip}
     guess = look(**opening)

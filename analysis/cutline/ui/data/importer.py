@@ -108,7 +108,7 @@ def _one_file(workspace: Workspace, file: UploadedFile, verdict: DeltaGenerator)
         elif seen.tables:
             st.info(plain(f"{file.name} has several tables. Choose one."))
         elif seen.problem:
-            st.error(plain(seen.problem), icon=":material/error:")
+            st.error(plain(seen.problem.replace(" (no column)", "")), icon=":material/error:")
         else:
             st.success(plain(f"{file.name}: {seen.summary}"), icon=":material/check_circle:")
     with tables:
@@ -137,7 +137,7 @@ def _consequences(workspace: Workspace, file: UploadedFile, seen: Preview, plan:
             st.info(plain(planned.summary), icon=":material/merge:")
     problem = plan.problem if plan and plan.problem and plan.problem.startswith(file.name) else ""
     if problem:
-        st.warning(plain(problem), icon=":material/help:")
+        st.warning(plain(problem.replace(" (no column)", "")), icon=":material/help:")
     files = (earlier for record in workspace.imports() if not record.undone for earlier in record.files)
     ask_about_rows(f"import-{file.file_id}", problem, list(dict.fromkeys(Path(own["name"]).name for own in files)))
     shown = [*seen.warnings, *own] if plan is None or plan.problem else own
