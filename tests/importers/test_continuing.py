@@ -57,6 +57,22 @@ def test_the_files_of_one_folder_continue_each_other(bench):
     assert held(bench) == [("2026-03-01", "2026-03-01", 15, 0)]
 
 
+def test_files_that_are_read_again_in_another_way_keep_their_own_rows(bench):
+    for day in (1, 2):
+        bench.write(f"logs/day{day}.csv", week(day, header="score"))
+    import_files(bench.workspace, bench.folder / "logs", append=True)
+    before = bench.rows("SELECT track, model, id, p FROM answers")
+    import_files(bench.workspace, bench.folder / "logs", missing_score=-1)
+    assert bench.rows("SELECT track, model, id, p FROM answers") == before
+
+
+def test_a_positive_label_that_was_put_right_is_the_tracks(bench):
+    for positive in ("legit", "fraud"):
+        bench.load("week1.csv", week(0, words=("legit", "fraud")), positive=positive)
+    bench.load("week2.csv", week(1, range(40, 80), words=("legit", "fraud")))
+    assert bench.workspace.settings.track("week1").yes_label == "fraud"
+
+
 def test_plain_columns_alone_do_not_pool_two_tracks_or_two_models(bench):
     bench.load("fraud.csv", week(0))
     bench.load("spam.csv", week(1, range(100, 140)))

@@ -56,6 +56,29 @@ READ = {
         "p, gold",
         [(0.1, T), (0.2, F)],
     ),
+    "maybe as a class": (
+        "gold,prediction\nyes,maybe\nmaybe,no\n",
+        {},
+        "choice, gold",
+        [("maybe", "yes"), ("no", "maybe")],
+    ),
+    "-1 as a class": ("gold,prediction\n-1,1\n0,-1\n", {}, "choice, gold", [("-1", "0"), ("1", "-1")]),
+    "a skip beside two classes": ("gold,prediction\nham,spam\nskip,ham\n", {}, "id, gold", [("1", "ham"), ("2", None)]),
+    "labels joined by bars": (
+        "score,gold\n0.1,rude|spam\n0.2,ok\n",
+        {"positive": "spam"},
+        "p, gold",
+        [(0.1, T), (0.2, F)],
+    ),
+    "a column for each of two classes": ("y_true,y_pred,proba_0,proba_1\n1,0,0.6,0.4\n", {}, "p, gold", [(0.4, T)]),
+    "a vector as NumPy prints it": ("gold,probs\n2,[0.  0.3 0.7]\n", {}, "probabilities", [([0, 0.3, 0.7],)]),
+    "names and numbers as Python prints them": (
+        "out\n\"[{'label': 'b', 'score': 0.9, 'n': 1}, {'label': 'a', 'score': 0.8, 'n': 2}]\"\n",
+        {},
+        "question, p",
+        [("a", 0.8), ("b", 0.9)],
+    ),
+    "numbers between spaces": ("1 0.9\n0 0.2\n", {"map": {"score": "column 2"}}, "p", [(0.2,), (0.9,)]),
     "t and f": ("score,gold\n0.1,t\n0.2,f\n", {}, "p, gold", [(0.1, T), (0.2, F)]),
     "tags, one of which counts": (
         "score,gold\n0.1,\"['rude', 'spam']\"\n0.2,[]\n0.3,\n",
@@ -121,6 +144,7 @@ def test_it_is_read_rightly(bench, name):
         ("score\nHIGH\n", {}, "--levels"),
         ([{"score": 0.1, "gold": [1, 1, 0]}], {}, "--map rater=gold"),
         ("gold,prediction\nham,LABEL_0\nspam,LABEL_1\n", {}, "--classes ham,spam"),
+        ("text,annotator,label\nhi,a,1\nhi,b,0\n", {}, "--map id=text"),
         ("id,gold,who\na,1,x\na,0,y\n", {}, "--map rater=COLUMN"),
         (
             [{"r": [{"name": "a", "value": 0.1}]}, {"r": [{"name": "b", "value": 0.1}]}],
@@ -162,6 +186,12 @@ def test_gold_that_counts_from_one_is_refused_beside_another_files_probabilities
 def test_scores_do_not_meet_earlier_gold_that_is_not_yes_or_no(bench):
     bench.load("g.csv", "id,gold\na,fail\nb,pass\n")
     assert "--positive LABEL" in bench.refusal("m.csv", "id,score\na,0.9\nb,0.2\n")
+
+
+def test_no_label_is_left_out_where_the_gold_comes_before_the_scores(bench):
+    bench.load("g.csv", "id,gold\na,1\nb,0\nc,-1\nd,unknown\n")
+    bench.load("m.csv", "id,score\na,0.9\nb,0.2\nc,0.5\nd,0.6\n")
+    assert bench.workspace.sample(Selection("g")).outcome.tolist() == [True, False]
 
 
 def test_labels_without_a_score_name_the_likely_column(bench):

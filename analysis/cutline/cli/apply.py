@@ -23,6 +23,7 @@ def command(
     scale: Annotated[
         str | None, typer.Option(help="How the file writes its scores, as in `import`. Default: as in tuning.")
     ] = None,
+    time_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="For a table, as in `import`.")] = None,
     table: Table = None,
     query: Query = None,
     sheet: Sheet = None,
@@ -40,6 +41,7 @@ def command(
         output=output,
         map=map,
         scale=scale,
+        time_format=time_format,
         table=table,
         query=query,
         sheet=sheet,

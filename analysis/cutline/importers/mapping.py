@@ -135,10 +135,14 @@ def _guess_time(mapping: Mapping, options: ImportOptions) -> None:
 
 
 def _guess_probability(mapping: Mapping) -> None:
-    """A `probability` that is a list, one for each class, or that stands beside a prediction of yes or no."""
+    """A `probability` for each class, in a list or as `proba_0` and `proba_1`; or one beside a yes/no prediction."""
     grid, roles, free = mapping.grid, mapping.roles, {fold(column): column for column in mapping.unused()}
     column = next((free[name] for name in _PROBABILITY if name in free), None)
-    if not column or grid.tool or {*roles, *mapping.stated} & {"score", "top", "options"}:
+    if grid.tool or {*roles, *mapping.stated} & {"score", "top", "options"}:
+        return
+    pairs = ([free.get(f"{name}{place}") for place in range(3)] for name in (*_PROBABILITY, "p"))
+    second = next((one for zero, one, two in pairs if zero and one and not two), None)
+    if not (column := column or second):
         return
     first = grid.distinct(f"CASE WHEN row <= 200 THEN {mapping.cell(column)} END", most=200)
     predictions = mapping.columns("prediction")
@@ -146,10 +150,15 @@ def _guess_probability(mapping: Mapping) -> None:
         mapping.cell(name) for name in (*predictions, *mapping.columns("gold"), *filter(None, [free.get("label")]))
     ]
     two_sided = all(values.is_yes_no(word) for text in labels for word in grid.distinct(text, most=5))
-    if first and all(re.fullmatch(r"\[\s*[-\d.e]+(\s*,\s*[-\d.e]+)+\s*\]", text) for text in first):
-        if two_sided and all(text.count(",") == 1 for text in first):
-            grid.open_path(second := f"{column}.1")
-            roles["score"] = {second: second}
+    if column == second:
+        roles |= {"score": {column: column}} if two_sided else {}
+    elif first and all(re.fullmatch(r"\[\s*[-+\d.e]+([\s,]+[-+\d.e]+)+\s*\]", text) for text in first):
+        if "," not in first[0]:  # as NumPy prints a vector
+            spaced = f"trim({grid.columns[column]}, '[] ')"
+            grid.columns[column] = rf"to_json(TRY_CAST(regexp_split_to_array({spaced}, '\s+') AS DOUBLE[]))::VARCHAR"
+        if two_sided and all(len(re.findall(r"[-+\d.e]+", text)) == 2 for text in first):
+            grid.open_path(place := f"{column}.1")
+            roles["score"] = {place: place}
         else:
             roles["options"] = {column: column}
     elif len(predictions) == 1 and two_sided and first:
@@ -177,6 +186,8 @@ def _settle_guesses(mapping: Mapping, options: ImportOptions, stated: set[str]) 
         drop("prediction")
     if "ok" in roles and "error" not in roles and not roles.keys() & set(ANSWER_ROLES):
         drop("ok")
+    if "qrel" in grid.stem.lower() and "gold" not in {*roles, *stated} and (judged := drop("score")):
+        roles["gold"] = judged  # BEIR's judgements call the relevance `score`
     _guess_probability(mapping)
     if "question" in roles and "question" not in stated and _is_text(mapping):
         columns = drop("question")

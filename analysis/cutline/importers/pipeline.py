@@ -11,7 +11,7 @@ from cutline.importers.checks.stored import check_levels, check_scales, count_ma
 from cutline.importers.columns import float32
 from cutline.importers.columns.case_ids import repeated_cases
 from cutline.importers.grid import Grid
-from cutline.importers.joining.continuing import Continued, find_continued
+from cutline.importers.joining.continuing import Continued, find_continued, twin_of
 from cutline.importers.joining.names import continued
 from cutline.importers.joining.replacing import check_older_rows, files_in_force, replace_earlier
 from cutline.importers.joining.respelling import respell_gold
@@ -43,6 +43,11 @@ class _Read:
         """Cases go first, so that the rows that name no track find them. New cases are known by their answers."""
         first = "answers" if self.options.append else "labels"
         return self.options.append or not self.reading.declares_cases, first not in self.reading.tables
+
+    @property
+    def inherited(self) -> tuple[str, ...]:
+        given = self.source.upload.options.stated()
+        return tuple(name for name, value in self.options.stated().items() if given.get(name) != value)
 
     @property
     def placed_options(self) -> ImportOptions:
@@ -126,10 +131,10 @@ class Importer:
         earlier = [*earlier, *self.companions]
         if not file.continued and source.upload.recurring and not (options.track and options.model):
             file = replace(file, continued=find_continued(batch, grid, source.content, options, self.companions))
-        if any(other["content"] == source.content and other["name"] == grid.name for other in earlier):
+        if twin := twin_of(grid, source.content, earlier):
             options = replace(options, corrections=not options.append)  # the same rows, read in another way
         first, ledger = batch.ledger.sequence + 1, batch.ledger
-        storer = Storer(batch, file.reading, options, file.continued, earlier=earlier, companions=self.companions)
+        storer = Storer(batch, file.reading, options, file.continued, earlier, twin=twin, companions=self.companions)
         stored = storer.store()
         file = replace(file, continued=storer.continued)
         if stored.reading.numbered:
@@ -139,10 +144,15 @@ class Importer:
         described = _described(file, stored, (first, batch.ledger.sequence))
         if source.upload.recurring and not options.corrections:
             check_older_rows(batch, ledger, grid, file.placed_options)
-        others = [other for other in earlier if other["content"] != source.content]
+        # Of a file that was read in several ways, the last one counts.
+        latest = {(other["content"], *other["tracks"], repr(other.get("questions"))): other for other in earlier}
+        others = [other for other in latest.values() if other["content"] != source.content]
         check_levels(grid, asdict(described), others)
         self.meanings.remember(stored.reading, options, stored.parts, others)
-        _note_source(grid, file, storer.joiner.catalog, described)
+        if not (
+            file.continued and file.continued.file in self.companions and file.continued.file["inherited"] is not None
+        ):
+            _note_source(grid, file, storer.joiner.catalog, described)  # once for a run of files
         self.notices += grid.notices
         self.files.append(described)
         self.companions.append(asdict(described))
@@ -180,6 +190,7 @@ def _described(file: _Read, stored: Stored, sequences: tuple[int, int]) -> Impor
         classes=reading.classes,
         corrections=is_corrections(reading),
         layout=grid.layout,
+        inherited=file.inherited if file.continued else None,
         id_prefix=placement.prefix,
         offset=max(placement.offset.values(), default=0),
     )
@@ -188,13 +199,10 @@ def _described(file: _Read, stored: Stored, sequences: tuple[int, int]) -> Impor
 def _note_source(grid: Grid, file: _Read, catalog: Catalog, described: ImportedFile) -> None:
     """Say which file it continues, or that it starts anew under a name like a known one."""
     given = file.source.upload.options
-    if (before := file.continued) and file.source.upload.prefilled:
-        return
-    if before:
-        taken = [name for name, value in file.options.stated().items() if given.stated().get(name) != value]
-        read = ", ".join(str(Option(name)) for name in taken if name != "track")
+    if before := file.continued:
+        read = ", ".join(str(Option(name)) for name in file.inherited if name != "track")
         named = [role for role in ("track", "model") if getattr(before, role) and not getattr(given, role)]
-        if read or (named and not before.same_name):
+        if (read or named) and not (before.same_name or file.source.upload.prefilled):
             apart = f" To keep it apart, give {' or '.join(str(Option(role)) for role in named)}." if named else ""
             how = f", and takes its {read}" if read else ""
             grid.note("continues", f"it continues {Path(before.file['name']).name}{how}.{apart}")

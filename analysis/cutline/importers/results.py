@@ -36,6 +36,7 @@ class ImportedFile:
     corrections: bool = False  # its gold was corrected only where a model disagreed
     classes: tuple[str, ...] = ()  # the names given to options that its model numbers from 0
     layout: str = ""  # the same for files with the same columns
+    inherited: tuple[str, ...] | None = None  # the options taken from the file that it continues, if it does
     id_prefix: str = ""  # stands before its ids, which were taken
     offset: int = 0  # is added to its row numbers
 

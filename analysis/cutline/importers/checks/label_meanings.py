@@ -7,7 +7,7 @@ from typing import Any
 
 from cutline.importers.checks.choices import check_choices
 from cutline.importers.checks.gold import spelling_notices
-from cutline.importers.columns.words import NO_LABEL_WORDS, present
+from cutline.importers.columns.words import present, unlabelled
 from cutline.importers.grid import quoted
 from cutline.importers.options import ImportOptions
 from cutline.importers.reading import Reading
@@ -108,7 +108,7 @@ class LabelMeanings:
         query = f"SELECT lower(gold), max(import) FROM labels WHERE {own} GROUP BY 1 ORDER BY 1 LIMIT 100"
         found = dict(self.batch.fetch(query))
         saved = self._track(track)
-        known = {word.lower() for word in (saved.yes_label, saved.no_label) if word} | NO_LABEL_WORDS
+        known = {word.lower() for word in (saved.yes_label, saved.no_label) if word} | {*unlabelled(list(found), ())}
         odd = [word for word in present(list(found)) if not yes_or_no(word) and word not in known]
         if len(odd) == 1 and saved.yes_label and not saved.no_label and not is_yes_no(odd[0]):
             self.changes.setdefault(track, {})["no_label"] = odd.pop()

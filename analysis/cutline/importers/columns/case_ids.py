@@ -45,10 +45,14 @@ def settle_id(mapping: Mapping, rater: str | None) -> None:
     if "id" not in {*roles, *mapping.stated}:
         _guess_id(mapping, rated=bool(rater))
     if rater:
-        case = ", ".join(map(mapping.text, ("id", "track", "question")))
+        case = ", ".join(map(mapping.text, ("id" if "id" in roles else "state", "track", "question")))
         several = f"count(DISTINCT hash({case}, {mapping.cell(rater)})) > count(DISTINCT hash({case}))"
-        if "id" not in roles or not mapping.grid.fetch(several)[0][0]:
+        if not roles.keys() & {"id", "state"} or not mapping.grid.fetch(several)[0][0]:
             del roles["rater"]
+        elif "id" not in {*roles, *mapping.stated}:
+            problem = f"Several of {rater!r} label one text, and no column names the case."
+            remedy = f"Add {mapped('id', mapping.columns('state')[0])}, here and for the file of scores."
+            raise mapping.grid.error(problem, remedy)
 
 
 def _guess_id(mapping: Mapping, *, rated: bool) -> None:

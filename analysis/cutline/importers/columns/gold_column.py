@@ -83,6 +83,8 @@ def _is_labels(mapping: Mapping, column: str, most: int) -> bool:
 def _follows_the_answer(mapping: Mapping, column: str, options: ImportOptions) -> bool:
     """Whether thresholds on some score, or the top option, would give just these labels. A gap speaks for a person."""
     grid, label = mapping.grid, mapping.cell(column)
+    if grid.fetch("1", rf"WHERE row <= 1000 AND regexp_matches({label}, '^0?[.,]\d*[1-9]|^\[') LIMIT 1"):
+        return False  # a share of raters, or a list
     if columns := mapping.roles.get("options"):
         cells = [grid.columns[name] for name in columns.values()]
         names, texts = (constant(columns), as_list(cells)) if len(cells) > 1 else values.entries(cells[0])

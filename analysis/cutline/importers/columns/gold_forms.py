@@ -1,5 +1,6 @@
 """Gold that is not one label a cell: a list of tags, of accepted answers or of ones and zeros."""
 
+import re
 from dataclasses import dataclass, field
 
 from cutline.importers import values
@@ -11,6 +12,7 @@ from cutline.schema.options import Option
 from cutline.schema.tables import NO, YES
 
 _MOST_TAGS = 200
+_SEPARATOR = r"\s*[|,;]\s*"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ def read_gold(mapping: Mapping, options: ImportOptions, texts: dict[str, str], *
     grid, text, scores = mapping.grid, next(iter(texts.values())), list(mapping.roles.get("score", ()))
     items = f"CASE WHEN starts_with({text}, '[') THEN {values.text_list(text)} WHEN {text} NOTNULL THEN [{text}] END"
     is_listed = len(texts) == 1 and bool(grid.fetch("1", f"WHERE row <= 1000 AND starts_with({text}, '[') LIMIT 1"))
+    if not is_listed and not mapping.by_rater and _joins_labels(mapping, options, text):
+        items, is_listed = f"regexp_split_to_array({text}, {literal(_SEPARATOR)})", True
     if mapping.by_rater:
         places = range(1, (grid.fetch(f"max(len({items}))")[0][0] or 1) + 1) if is_listed else ()
         return Gold({f"rater {place}": f"({items})[{place}]" for place in places} or texts)
@@ -78,6 +82,15 @@ def read_gold(mapping: Mapping, options: ImportOptions, texts: dict[str, str], *
         remedy = f"Name the one that counts as yes with {Option('positive', 'LABEL')}."
         raise grid.error(f"{column!r} holds lists of the labels {quoted(tags)}.", remedy)
     return each(tags)
+
+
+def _joins_labels(mapping: Mapping, options: ImportOptions, text: str) -> bool:
+    """Whether some cell, such as `spam|rude`, has the positive label or a score's name among others."""
+    names = options.positives or (list(mapping.roles["score"]) if mapping.by_metric else [])
+    if not (worded := {name.lower() for name in names if re.search(r"[^\W\d]", name)}):
+        return False
+    cells = (re.split(_SEPARATOR, word.lower()) for word in mapping.grid.distinct(text))
+    return any(len(parts) > 1 and not worded.isdisjoint(parts) for parts in cells)
 
 
 def _ones(items: str) -> str:

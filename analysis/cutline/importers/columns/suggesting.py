@@ -7,6 +7,7 @@ from cutline.importers.columns.mapping import HINTS, Mapping
 from cutline.importers.columns.top_labels import top_label
 from cutline.importers.options import ANSWER_ROLES
 
+_SHARE = r"0?[.,]\d+|\d(\.\d+)?e-\d+|[01]([.,]0)?"
 #: The part of a name that varies among columns of one kind, and what the rest must hold: `logit_*`, then `*_score`.
 _FAMILIES = (
     (r"(?<=[_.])[^_.]+$|\d+", r"logit|prob|^p[_.]|score"),
@@ -18,12 +19,13 @@ def suggestions(mapping: Mapping) -> dict[str, str]:
     """A likely column, or pattern, for each role that has none."""
     if mapping.kind != "table":
         return {}
-    free, found = list(mapping.unused()), {}
+    free, found = list(mapping.unused()), dict[str, str]()
     answered = any(role in mapping.roles for role in ANSWER_ROLES)
+    scored = bool(mapping.roles.keys() & {"score", "top", "options"})
     for varying, form in _FAMILIES:
         families = [re.sub(varying, "*", name, count=1) for name in free]
         for family, size in Counter(families).items():
-            if not answered and size > 1 and re.search(form, family, re.I):
+            if not (scored or found) and size > 1 and re.search(form, family, re.I):
                 found["score" if family[0] == "*" or "score" in family.lower() else "options"] = family
                 free, answered = [name for name, other in zip(free, families, strict=True) if other != family], True
     for role, pattern in HINTS.items():
@@ -32,6 +34,8 @@ def suggestions(mapping: Mapping) -> dict[str, str]:
         if matches and role not in mapping.roles and not (role in ANSWER_ROLES and answered):
             found[role], answered = matches[0], answered or role in ANSWER_ROLES
             free.remove(matches[0])
+    if "prediction" in found and _holding(mapping, [found["prediction"]], _SHARE, 3):
+        found["score"] = found.pop("prediction")
     single = found.get("score") in mapping.grid.columns and "prediction" not in mapping.roles
     if single and (top := top_label(mapping, found["score"], "probability")) and top.certain:
         found = {role: column for role, column in found.items() if column != top.column}
@@ -40,11 +44,11 @@ def suggestions(mapping: Mapping) -> dict[str, str]:
         likely = mapping.columns("confidence") + [name for name in free if re.fullmatch(HINTS["score"], name, re.I)]
         found |= {"top": likely[0]} if likely else {}
     elif not answered and (mapping.grid.headless or "gold" in mapping.roles | found):
-        likely = _holding(mapping, free, r"0?[.,]\d+(e-\d+)?|[01]([.,]0)?", 3)
+        likely = _holding(mapping, free, _SHARE, 3)
         found |= {"score": likely[0]} if likely else {}
     if mapping.grid.headless and "gold" not in mapping.roles:
         found |= {"gold": likely[-1]} if (likely := _holding(mapping, free, "(?i)[01]|true|false|yes|no", 1)) else {}
-    return found
+    return {role: column for role, column in found.items() if role not in mapping.stated}
 
 
 def _holding(mapping: Mapping, columns: list[str], pattern: str, fewest: int) -> list[str]:

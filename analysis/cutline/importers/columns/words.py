@@ -14,14 +14,14 @@ from cutline.schema.tables import NO
 
 #: More distinct labels than this are not compared with each other.
 MOST_WORDS = 5000
-#: What people write where they give no label.
-NO_LABEL_WORDS = frozenset(
+#: What people write where they give no label. The second kind may as well be a class of a choice.
+_SKIPS = frozenset(
     {
-        *("?", "??", "???", "unsure", "not sure", "not_sure", "uncertain", "unclear", "unknown", "undecided", "maybe"),
-        *("ambiguous", "idk", "don't know", "dont know", "can't tell", "cannot tell", "abstain", "skip", "skipped"),
-        *("unlabelled", "unlabeled", "unrated", "unreviewed", "pending", "todo", "tbd"),
+        *("?", "??", "???", "unsure", "not sure", "not_sure", "idk", "don't know", "dont know", "can't tell"),
+        *("cannot tell", "skip", "skipped", "unlabelled", "unlabeled", "unrated", "unreviewed", "todo", "tbd"),
     }
 )
+_DOUBTS = frozenset({"uncertain", "unclear", "unknown", "undecided", "maybe", "ambiguous", "abstain", "pending"})
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e-?\d+)? ?%?", re.IGNORECASE)
 _FRACTION = re.compile(r"0?[.,]\d*[1-9]\d*")
 
@@ -71,7 +71,7 @@ def all_yes_no(words: list[str]) -> bool:
 def unlabelled(words: list[str], positive: tuple[str, ...]) -> tuple[str, ...]:
     """Those of the words that stand for no label, in lower case: "unsure" and its kind, and -1 beside 0 and 1."""
     lowered, bound = {word.strip().lower() for word in words}, values.comparison(positive)
-    found = lowered & NO_LABEL_WORDS
+    found = lowered & (_SKIPS | _DOUBTS)
     minus_one = {word for word in lowered if re.fullmatch(r"-1([.,]0)?", word)}
     others = present(list(lowered - found - minus_one))
     if bound:
@@ -141,16 +141,22 @@ def _named_positive(grid: Grid, words: list[str], distinct: list[str], meaning: 
     return replace(meaning, negative=others[0] if len(others) == 1 else None)
 
 
-def bare_words(grid: Grid, words: list[str]) -> Words:
-    """Gold whose question is not known yet. The studies know fewer spellings of yes and no than a file may have."""
-    skipped = unlabelled(words, ())
-    labels = [word for word in present(words) if word.lower() not in skipped]
-    if not all_yes_no(labels):
-        return choice_words(words, [])
+def without_skips(grid: Grid, gold: list[str], offered: list[str], options: list[str]) -> Words:
+    """For a choice between two labels: "skip" and its kind are no third, unless a model offers them."""
+    skipped = tuple(sorted({word.lower() for word in gold} & _SKIPS - {word.lower() for word in offered}))
+    labels = [word for word in dict.fromkeys(gold + offered) if word.lower() not in skipped]
+    if not skipped or not (len(labels) <= 2 or all_yes_no(labels)):
+        return choice_words(list(dict.fromkeys(gold + [word for word in offered if word not in options])), options)
     note_unlabelled(grid, skipped)
-    if any(not yes_or_no(word) for word in labels):
-        return Words(yes_no=True, unlabelled=skipped)
-    return replace(choice_words(labels, []), unlabelled=skipped)
+    return replace(choice_words(labels, options), unlabelled=skipped)
+
+
+def bare_words(grid: Grid, gold: list[str]) -> Words:
+    """Gold whose question is not known yet. The studies know fewer spellings of yes and no than a file may have."""
+    meaning = without_skips(grid, gold, [], [])
+    labels = [word for word in present(gold) if word.lower() not in meaning.unlabelled]
+    loose = all_yes_no(labels) and not all(map(yes_or_no, labels))
+    return Words(yes_no=True, unlabelled=meaning.unlabelled) if loose else meaning
 
 
 def class_names(names: list[str], classes: tuple[str, ...]) -> dict[str, str]:

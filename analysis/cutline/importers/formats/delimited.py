@@ -43,7 +43,7 @@ def load_delimited(
     connection: Connection, scratch: Path, source: Source, wanted: Wanted, *, delimiter: str = ""
 ) -> Grid:
     csv.field_size_limit(limits.LINE_BYTES)
-    layout = (not delimiter and _trec_layout(source)) or _find_layout(source, wanted.expected, delimiter)
+    layout = (not delimiter and _spaced_layout(source)) or _find_layout(source, wanted.expected, delimiter)
     check_width(len(layout.header), source.name)
     comments: list[int] = []
     packing = Packing(len(layout.header), wanted.places(layout.header))
@@ -172,13 +172,15 @@ def _is_data(titles: list[str], cells: list[str]) -> bool:
     )
 
 
-def _trec_layout(source: Source) -> _Layout | None:
-    """A run, or its judgements."""
+def _spaced_layout(source: Source) -> _Layout | None:
+    """A TREC run, its judgements, or numbers with only spaces between them."""
     with source.path.open(encoding="utf-8") as stream:
         lines = [line.strip() for line in stream.read(1 << 16).splitlines()[:50] if line.strip()]
     for pattern, header in _TREC.items():
         if all(re.fullmatch(pattern, line) for line in lines[: max(1, len(lines) - 1)]):
             return _Layout(" ", header, 0, 0)
+    if lines and all(re.fullmatch(r"[-+\d.e]+( +[-+\d.e]+)+", line) for line in lines[: max(1, len(lines) - 1)]):
+        return _Layout(" ", [f"column {n}" for n, _ in enumerate(lines[0].split(), 1)], 0, 0)
     return None
 
 

@@ -55,11 +55,15 @@ class Continued:
 def find_continued(
     batch: Batch, grid: Grid, content: str, options: ImportOptions, earlier: Sequence[dict[str, Any]]
 ) -> Continued | None:
-    """The same bytes with other options continue nothing: the user is changing how they are read."""
+    """The same bytes with other options keep only what they inherited: the user is changing how they are read."""
     alike = [file for file in earlier if file.get("layout") == grid.layout and file["kind"] != "steps"]
-    if not alike or any(file["content"] == content and original(file["name"]) == original(grid.name) for file in alike):
+    if not alike:
         return None
     catalog = Catalog.of(Views(batch.ledger))
+    if twin := twin_of(grid, content, alike):
+        inherited = {name: value for name, value in twin["options"].items() if name in (twin.get("inherited") or ())}
+        source = replace(_continued(twin | {"options": inherited}, catalog), same_name=True)
+        return source if twin.get("inherited") is not None and _fits(source, options) else None
     sources = [source for file in reversed(alike) if _fits(source := _continued(file, catalog), options)]
     if named := [source for source in sources if original(source.file["name"]) == original(grid.name)]:
         return (found := _only(named, options)) and replace(found, same_name=True)
@@ -69,6 +73,12 @@ def find_continued(
     if options.track and options.model:
         return next((source for source in reversed(newest) if source.model == options.model), None)
     return _only([source for source in newest if _follows(batch, grid, options, source)], options)
+
+
+def twin_of(grid: Grid, content: str, earlier: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
+    """The last import of these bytes under this name."""
+    twins = (file for file in reversed(earlier) if file["content"] == content)
+    return next((file for file in twins if original(file["name"]) == original(grid.name)), None)
 
 
 def _continued(file: dict[str, Any], catalog: Catalog) -> Continued:

@@ -46,7 +46,12 @@ class Overlap:
     def same_cases(self) -> bool:
         """Whether something beside the ids shows it."""
         same_gold = self.gold.alike and self.gold.differing < self.gold.by_chance / 4
-        return same_gold or self.text.alike or self.time.alike or self.answers.alike
+        return same_gold or self.text.alike or self.same_times or self.answers.alike
+
+    @property
+    def same_times(self) -> bool:
+        """Whole days are shared by too many cases to show it."""
+        return self.time.alike and self.time.by_chance > 0.98 * self.time.rows
 
     def doubt(self, reading: Reading) -> str | None:
         """What says that these are other cases, or for row numbers that they may be; None if nothing does."""
@@ -59,7 +64,7 @@ class Overlap:
             return _difference(gold, "other gold")
         if reading.numbered and answers.differing:
             return _difference(answers, "another answer from the same model")
-        if answers.alike or self.time.alike:
+        if answers.alike or self.same_times:
             return None
         only_changes = gold.differing == gold.rows < 20 and "answers" not in reading.tables
         if gold.unrelated and (gold.counted or gold.rows >= 20) and not only_changes:

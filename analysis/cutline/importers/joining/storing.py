@@ -42,7 +42,10 @@ class Stored:
 
 
 class Storer:
-    """`earlier` are the files in force, and `companions` those of them that came in this import."""
+    """`earlier` are the files in force, and `companions` those of them that came in this import.
+
+    `twin` is an earlier import of the same bytes.
+    """
 
     def __init__(
         self,
@@ -50,12 +53,13 @@ class Storer:
         reading: Reading,
         options: ImportOptions,
         continued: Continued | None,
-        *,
         earlier: list[dict[str, Any]],
+        *,
+        twin: dict[str, Any] | None,
         companions: list[dict[str, Any]],
     ) -> None:
         self.batch, self.reading, self.options, self.continued = batch, reading, options, continued
-        self.earlier, self.grid = earlier, reading.grid
+        self.earlier, self.twin, self.grid = earlier, twin, reading.grid
         self.ledger, self.record = batch.ledger, batch.record
         self.same_name = continued.file if continued and continued.same_name else None
         self.home = (continued and continued.track) or self.grid.stem
@@ -73,6 +77,8 @@ class Storer:
     def store(self) -> Stored:
         options, batch = self.options, self.batch
         placement = self._place()
+        if self.twin and set(self.twin["tracks"]) == set(placement.tracks):
+            self.same_name = self.twin
         own_model, reading = self.reading, self._with_earlier_model(self.reading)
         if known := self.owner or self.same_name:
             offset = dict.fromkeys(placement.tracks, known["offset"]) if known.get("offset") else {}
@@ -108,7 +114,7 @@ class Storer:
 
     @property
     def _earlier_name(self) -> str:
-        return Path(self.continued.file["name"]).name if self.continued else "an earlier file"
+        return Path(self.same_name["name"]).name if self.same_name else "an earlier file"
 
     def _is_another_class(self) -> bool:
         """A file for each class holds no case twice."""

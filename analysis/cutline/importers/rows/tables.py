@@ -133,7 +133,9 @@ class Table:
         )
         self._check_words(gold, predicted)
         found = list(dict.fromkeys(gold + predicted))
-        skipped = words.unlabelled(found, positive)
+        # A word that both the gold and the model use, as in yes, no and maybe, is a class.
+        classes = set() if positive else {word.lower() for word in gold} & {word.lower() for word in predicted}
+        skipped = set(words.unlabelled(found, positive)) - classes
         labels = [word for word in words.present(found) if word.lower() not in skipped]
         if "score" in self.roles or self.given.ticked:
             is_yes_no = True
@@ -150,7 +152,8 @@ class Table:
         if not self.answered:
             as_written = asked or self.roles.keys() & {"track", "question"}  # y may be an option of one of several
             return None, words.choice_words(found, []) if as_written else words.bare_words(grid, found)
-        return "score" if asked == "score" else "choice", words.choice_words(found, self.listed)
+        offered = predicted + self.listed if self.listed or "options" not in self.roles else found
+        return "score" if asked == "score" else "choice", words.without_skips(grid, gold, offered, self.listed)
 
     def _yes_no_words(self, found: list[str]) -> words.Words:
         texts, positive = [*self.gold.values(), *self.predictions.values()], self.options.positives
