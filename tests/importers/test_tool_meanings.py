@@ -233,4 +233,4 @@ def test_limits_and_damage_are_named_for_what_they_are(bench, monkeypatch):
     for damaged in (saved.getvalue()[:900], saved.getvalue()[40:]):
         assert "damaged" in bench.refusal("t.xlsx", damaged)
     monkeypatch.setattr(limits, "WHOLE_BYTES", 10)
-    assert "has to be read whole" in bench.refusal("t.json", json.dumps({"rows": [{"score": 0.5}]}))
+    assert "has to be read whole" in bench.refusal("t.json", '{"rows": [\n{"score": 0.5}\n]}')

@@ -66,6 +66,8 @@ def read_manifest(path: Path, *, base: str | Path | None = None, overrides: Impo
 
 def set_positives(workspace: Workspace, positives: dict[str, str]) -> list[Notice]:
     """Give each imported track its class to catch, unless the user has chosen one."""
+    if not positives:
+        return []
     catalog, notices = workspace.catalog(), []
     for track in sorted(positives.keys() & catalog.tracks.keys()):
         try:

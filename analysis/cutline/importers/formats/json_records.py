@@ -201,7 +201,8 @@ def _layout(source: Source) -> str:
         return "lines"
     if first.startswith("["):
         return "lines" if len(lines) > 1 and first.endswith("]") and lines[1].startswith("[") else "array"
-    if len(lines) == 1 or (first.startswith("{") and not first.rstrip(",").endswith("}") and lines[1][0] != "{"):
+    is_open = first.startswith("{") and not first.rstrip(",").endswith("}")
+    if len(lines) == 1 or (is_open and (first.endswith("[") or lines[1][0] != "{")):
         return "document"
     return "lines" if len(lines[0]) < limits.LINE_BYTES else "document"
 
