@@ -163,7 +163,7 @@ def _described(file: _Read, stored: Stored, sequences: tuple[int, int]) -> Impor
     grid, mapping = reading.grid, reading.mapping
     answered = [c for part in stored.parts if part.table in ("answers", "steps") for c in part.contents]
     models = tuple(dict.fromkeys(content.name for content in answered if content.name))
-    spelt = float32.spellings(grid, reading.numbers)
+    spelt = float32.spellings(grid, reading.numbers, several_models="model" in mapping.roles)
     if repeats := repeated_cases(mapping):
         grid.note("repeated_cases", f"its rows look like repeats: {repeats}")
     return ImportedFile(

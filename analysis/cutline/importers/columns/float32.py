@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from cutline.importers.grid import Grid
 from cutline.policy.served import FULL, SHORT, respelled
 
-#: The rows that are looked at: the first ones, and some from all through the file.
-_SAMPLED = "row <= 200 OR row % 997 = 0"
 _MOST_NUMBERS = 2000
 
 
-def spellings(grid: Grid, selects: Sequence[str]) -> dict[str, str]:
+def spellings(grid: Grid, selects: Sequence[str], *, several_models: bool) -> dict[str, str]:
     """The models whose numbers are all spelt in one of the two ways. Each SELECT has `row`, `model` and `written`."""
     if not selects:
         return {}
-    sampled = " UNION ALL ".join(f"SELECT model, written FROM ({select}) WHERE {_SAMPLED}" for select in selects)
+    rows = "row <= 200 OR row % 997 = 0" if several_models else "row <= 1000"  # a model's rows may all come late
+    sampled = " UNION ALL ".join(f"SELECT model, written FROM ({select}) WHERE {rows}" for select in selects)
     query = f"""
         SELECT DISTINCT model, TRY_CAST(written AS DOUBLE) AS number FROM ({sampled})
         WHERE isfinite(number) ORDER BY hash(number), model LIMIT {_MOST_NUMBERS}"""
