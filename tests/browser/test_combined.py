@@ -81,7 +81,7 @@ def test_pooling_keeps_the_models_and_each_track_starts_at_the_pooled_threshold(
     for track in "uv":
         driver.choose(page, "Tracks", track)
     assert shown in page.url and "reviewer" not in page.url
-    expect(page.get_by_text("in common on v: left out")).to_be_visible()
+    expect(page.get_by_text("in common on v: accuracy leaves that out")).to_be_visible()
     driver.type_threshold(page, 0.8)
     page.get_by_text("One threshold per track").click()
     driver.settle(page)

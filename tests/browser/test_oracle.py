@@ -35,7 +35,7 @@ def tiles(page, *labels):
 
 
 def test_thresholds(page, log, saved_at):
-    found = oracle.flag_figures(log, saved_at("thresholds?models=small", {None: 0.43715}))
+    found = oracle.flag_figures(log, saved_at("thresholds?models=small", {None: 0.43715}, "Save threshold"))
     missed, flagged = percent(found["miss_rate"]), percent(found["flag_rate"])
     assert driver.headline(page) == f"Misses {missed} of positives and flags {flagged} of cases."
     assert tiles(page, "Precision", "False alarms") == [
