@@ -1,7 +1,7 @@
 """Small messy logs, and their figures counted with a plain loop over what an exported policy decides."""
 
 import csv
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -42,6 +42,12 @@ class Log:
 
     def labelled(self, *answered_by):
         return [c for c in self.cases if c.labelled and all(c.scores[model] is not None for model in answered_by)]
+
+    def judged_traffic(self, last):
+        """Unweighted labelled cases that the last model answered stand for the traffic, if they are 90% of it."""
+        judged = self.labelled(last)
+        stand_in = "weights" not in self.traits and len(judged) >= 0.9 * len(self.labelled()) >= 0.81 * len(self.cases)
+        return replace(self, cases=judged) if stand_in else self
 
     def threshold(self, share):
         """In the units of the scores, and seldom one of them."""
@@ -178,7 +184,7 @@ def any_figures(log, policy, models):
 
 
 def review_figures(log, policy):
-    screen, verdict = action(policy, "small"), action(policy, "large")
+    screen, verdict, log = action(policy, "small"), action(policy, "large"), log.judged_traffic("large")
 
     def flagged(case):
         return (verdict(case) if screen(case) == "review" else screen(case)) == "flag"
@@ -201,7 +207,7 @@ def cascade_figures(log, policy, models):
         return models[: next(place for place, ended in enumerate(ends, 1) if ended)]
 
     judged, kept = log.labelled(models[-1]), [case for case in log.labelled(models[0]) if len(asked(case)) == 1]
-    accuracy = mean(judged, lambda case: case.right(asked(case)[-1]))
+    accuracy, log = mean(judged, lambda case: case.right(asked(case)[-1])), log.judged_traffic(models[-1])
     return spent(log, asked) | {
         "local_share": mean(log.cases, lambda case: len(asked(case)) == 1),
         "local_error": mean(kept, lambda case: not case.right(models[0])),

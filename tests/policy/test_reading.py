@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 from cutline.importers.importing import import_files
-from cutline.policy import served
-from cutline.policy.signals import Reading, read_answer, signal_value
+from cutline.policy import Policy, served
 from cutline.rules.choice import Choice
 from cutline.rules.reading import import_options
 from cutline.rules.run.single import single_rule
@@ -31,9 +30,7 @@ def rule_of(workspace, **selection):
 
 
 def served_score(rule, given):
-    reading = Reading.of(rule.options.get("reading", {}).get("t", {}), "m")
-    answer = read_answer({"answers": {"q": {"noul": given}}}, "q", yes_no=True, reading=reading)
-    return signal_value(answer, "score", "true", None)
+    return Policy((rule,)).decide(given).value
 
 
 def stored(workspace):
@@ -86,10 +83,21 @@ def test_ordered_words_count_from_zero_in_a_file_and_in_a_response(workspace, tm
     rule = rule_of(workspace)
     assert stored(workspace) == [0, 2, None, 1]
     assert [served_score(rule, word) for word in ("low", "HIGH")] == [0, 2]
-    with pytest.raises(served.Unusable, match="none of the levels"):
-        served_score(rule, "SEVERE")
+    assert "none of the levels" in Policy((rule,)).decide("SEVERE").reason
 
 
 def test_a_grade_is_its_first_number(workspace, tmp_path):
     import_files(workspace, table(tmp_path / "a.csv", ["4/5", "2.5 out of 5"]), track="t", model="m", scale="raw")
-    assert stored(workspace) == [served_score(rule_of(workspace), grade) for grade in ("4 / 5", "2,5/5")] == [4, 2.5]
+    assert (
+        stored(workspace)
+        == [served_score(rule_of(workspace), {"noul": grade}) for grade in ("4 / 5", "2,5/5")]
+        == [4, 2.5]
+    )
+
+
+def test_classes_that_were_named_on_import_are_named_in_a_response(workspace, tmp_path):
+    (path := tmp_path / "a.csv").write_text('gold,probs\n3,"[0.1,0.2,0.7]"\n1,"[0.6,0.3,0.1]"\n2,"[0.1,0.8,0.1]"\n')
+    import_files(workspace, path, track="t", model="m")
+    rule = rule_of(workspace, positive="2")
+    for listed in ([0.1, 0.2, 0.7], {"LABEL_0": 0.1, "LABEL_1": 0.2, "LABEL_2": 0.7}):
+        assert served_score(rule, {"type": "choice", "probabilities": listed}) == 0.2

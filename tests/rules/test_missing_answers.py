@@ -95,3 +95,9 @@ def test_a_cascade_with_a_positive_class_is_judged_on_that_class_as_its_policy_d
     whole = cascade(raw.workspace, Selection("tools"), models=["small", "large"], threshold=0.6)
     assert result.accuracy.count == sum(right) > whole.accuracy.count
     assert policy.rules[0].options["one_against_rest"] and "one_against_rest" not in whole.rule().options
+
+
+def test_a_log_that_reviewed_nearly_all_still_counts_what_it_spared(workspace):
+    score = np.arange(1000) / 1000
+    add_scores(workspace, score >= 0.5, s=score, r=np.where(score >= 0.05, score, np.nan))
+    assert reviewed(workspace, threshold=0.05).review_rate.value == 0.95

@@ -65,7 +65,9 @@ def test_a_cascade_on_any_signal_and_tracks(raw, tracks, order, length, values, 
             decision.answer == str(case["gold"]["q"]).lower(),
             answered(raw.responses[models[-1]][case["id"]]),
         )
-        seen.update([model] + ["right"] * (right and judged) + ["local error"] * (model == models[0] and not right))
+        seen.update(
+            [model] * judged + ["right"] * (right and judged) + ["local error"] * (model == models[0] and not right)
+        )
     counts = [seen[models[0]], seen["right"], seen["local error"]]
     assert [stage.answered.count for stage in result.stages] == [seen[model] for model in models]
     assert [result.local_share.count, result.accuracy.count, result.local_error.count] == counts
@@ -87,7 +89,7 @@ def test_a_review_of_any_class(raw, event, order, at, flag, verdict):
     for case in (case for case in raw.cases if case["track"] == track and raw.responses[screen][case["id"]]):
         first, second = (policy.decide(raw.responses[model][case["id"]], model=model) for model in (screen, reviewer))
         final, gold = second if first.action == "review" else first, str(case["gold"]["q"]).lower() == positive
-        seen.update([first.action] + [(gold, final.action)] * (not second.cautious))
+        seen.update([first.action, (gold, final.action)] * (not second.cautious))
     found = [result.reviewed, result.unreviewed_flag_rate.count, result.misses, result.false_alarms]
     assert found == [seen["review"], seen["flag"], seen[True, "pass"], seen[False, "flag"]]
 

@@ -4,7 +4,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from .fields import PolicyError
-from .rule import DIRECTIONS, Model, Rule
+from .rule import Model, Rule
 from .served import Unusable
 from .signals import PLAIN, Answer, Reading, read_answer, served_version, unwrap
 
@@ -69,7 +69,8 @@ def sign_of(rule: Rule, track: str | None, model: Model | None = None) -> int:
 def answer_of(rule: Rule, request: Request, model: Model) -> Answer:
     question, question_type, _ = asked(rule, request.track)
     reading = reading_of(rule, request.track, model)
-    body = unwrap(_as_response(request.response, question))
+    is_level = reading.levels and isinstance(request.response, str)
+    body = unwrap(_as_response({"noul": request.response} if is_level else request.response, question))
     check_version(served_version(body), model, request)
     return read_answer(body, question, yes_no=question_type == "noul", reading=reading)
 
@@ -77,16 +78,7 @@ def answer_of(rule: Rule, request: Request, model: Model) -> Answer:
 def reading_of(rule: Rule, track: str | None, model: Model) -> Reading:
     if not (by_track := rule.options.get("reading")):
         return PLAIN
-    found = {
-        Reading(
-            own.get("scales", {}).get(model.name, PLAIN.scale),
-            own.get("yes"),
-            own.get("no"),
-            tuple(own.get("two_options", ())),
-            DIRECTIONS.get(own.get("raw", {}).get(model.name), 0),
-        )
-        for own in (by_track.get(name, {}) for name in (rule.tracks if track is None else (track,)))
-    }
+    found = {Reading.of(by_track.get(name, {}), model.name) for name in (rule.tracks if track is None else (track,))}
     if len(found) != 1:
         raise PolicyError(f"The tracks of rule {rule.name!r} are read in different ways. Say which with track=.")
     return found.pop()

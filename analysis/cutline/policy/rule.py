@@ -9,7 +9,7 @@ from typing import Any
 from .calibrator import Calibrator
 from .fields import PolicyError, number, only, text_or_none, texts, typed
 from .presets import PRESETS, Shape
-from .served import SCALES
+from .served import FULL, SCALES, SHORT
 from .signals import SIGNALS
 from .table import Table
 
@@ -201,6 +201,11 @@ def _check_reading(facts: dict[str, Any], name: str) -> None:
     if any(word not in tuple(DIRECTIONS) for word in typed(facts.get("raw", {}), dict, "raw").values()):
         raise PolicyError(f"Rule {name!r} must give each raw score's direction as {' or '.join(DIRECTIONS)}.")
     typed(facts.get("mixed_scales", {}), dict, "mixed_scales")
+    for fact in ("levels", "classes"):
+        for names in typed(facts.get(fact, {}), dict, fact).values():
+            texts(names, fact)
+    if any(word not in (SHORT, FULL) for word in typed(facts.get("float32", {}), dict, "float32").values()):
+        raise PolicyError(f"Rule {name!r} must give each float32 spelling as {SHORT} or {FULL}.")
     for scale in typed(facts.get("scales", {}), dict, "scales").values():
         if scale not in SCALES:
             raise PolicyError(f"Rule {name!r} has the unknown scale {scale!r}. Upgrade Cutline.")

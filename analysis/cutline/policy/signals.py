@@ -38,6 +38,7 @@ class Reading(NamedTuple):
     raw: int = 0  # for a score in its own units: 1 if a higher one means yes, -1 if a lower one does
     levels: tuple[str, ...] = ()  # a raw score's ordered words, the lowest first
     float32: str | None = None  # `served.SHORT` or `served.FULL`, where the scores were 32-bit floats
+    classes: tuple[str, ...] = ()  # the gold's names for the classes that the model numbers from 0
 
     @classmethod
     def of(cls, facts: dict[str, Any], model: str) -> "Reading":
@@ -50,7 +51,16 @@ class Reading(NamedTuple):
             {"higher": 1, "lower": -1}.get(facts.get("raw", {}).get(model), 0),
             tuple(facts.get("levels", {}).get(model, ())),
             facts.get("float32", {}).get(model),
+            tuple(facts.get("classes", {}).get(model, ())),
         )
+
+    def named(self, options: list[str]) -> list[str]:
+        """Each option under the gold's name for it, as `importers.columns.words.class_names` gives it."""
+        known = {name.lower(): name for name in self.classes}
+        known |= {f"{prefix}{place}": name for place, name in enumerate(self.classes) for prefix in ("", "label_")}
+        if set(options) <= set(self.classes):
+            return options
+        return [known.get(option.lower().removesuffix(".0"), option) for option in options]
 
     def spelt(self, given: object) -> object:
         """A served number as the tuning data would have spelt it. Anything else is left alone."""
@@ -155,6 +165,8 @@ def read_answer(body: dict[str, Any], question: str | None, *, yes_no: bool, rea
     choice = None if choice is None else str(choice).lower() if isinstance(choice, bool) else str(choice)
     if choice and "\n" in choice and not answer.get("probabilities"):
         choice = choice.strip().partition("\n")[0].strip()  # a verdict, and then a line of categories
+    if reading.classes and choice is not None:
+        choice = _named_choice(choice, answer, reading)
     if yes_no:
         p = answer.get("probability") if answer.get("noul") is None else answer["noul"]
         if p is not None and kind in ("", "noul"):
@@ -175,6 +187,15 @@ def read_answer(body: dict[str, Any], question: str | None, *, yes_no: bool, rea
     return Answer(choice, probabilities, answer.get("confidence"))
 
 
+def _named_choice(choice: str, answer: dict[str, Any], reading: Reading) -> str:
+    """Where classes count from 1, a choice of 1 could be the first or the second. Its probabilities tell."""
+    if choice.isdecimal() and choice in reading.classes:
+        if not (listed := _listed(answer, "", reading)):
+            raise Unusable(f"the choice {choice} could count from 0 or from 1")
+        return max(listed, key=listed.__getitem__)
+    return reading.named([choice])[0]
+
+
 def _raw_score(answer: dict[str, Any], reading: Reading) -> float:
     keys = ("noul", "probability", "score", "choice") if reading.levels else ("noul", "probability", "score")
     given = next((answer[key] for key in keys if answer.get(key) is not None), None)
@@ -187,10 +208,12 @@ def _raw_score(answer: dict[str, Any], reading: Reading) -> float:
 
 def _listed(answer: dict[str, Any], kind: str, reading: Reading) -> dict[str, float]:
     listed = answer.get("probabilities") or {}
-    if isinstance(listed, list) and kind != "choice":
+    if isinstance(listed, list) and (kind != "choice" or reading.classes):
         listed = dict(enumerate(listed))  # levels, from 0
     if not isinstance(listed, dict):
         raise Unusable("the probabilities are malformed")
+    if reading.classes:
+        listed = dict(zip(reading.named(list(map(str, listed))), listed.values(), strict=True))
     if reading.float32:
         listed = {option: reading.spelt(value) for option, value in listed.items()}
     return distribution(listed, reading.scale)

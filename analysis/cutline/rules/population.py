@@ -73,6 +73,8 @@ class Population:
 
     def over(self, cases: Over) -> "Population":
         if cases in (Over.TRAFFIC, Over.EVERY_REQUEST):
+            if cases is Over.TRAFFIC and self._once("judged stand in", self._judged_stand_in):
+                return self.over(Over.JUDGED)
             traffic = self.traffic if cases is Over.TRAFFIC else self.whole
             return traffic.where("asked", lambda: traffic.asked)
         rows = {Over.LABELLED: lambda: self.asked, Over.ANSWERED: lambda: self.answered, Over.JUDGED: self._judged}
@@ -202,6 +204,17 @@ class Population:
             if np.array_equal(shared.usable, np.ones(self.n, dtype=bool) if self._rows is None else self._rows):
                 return shared.sweep
         return self.cases.cached(("sweep", self.signals, self.one_against_rest, self._name, place), make)
+
+    def _judged_stand_in(self) -> bool:
+        """As in a benchmark with a few gaps; not as in a log, where the first stage picked the cases for the last."""
+        if len(self.signals) == len(self._first) or self.cases.sampling.drawn != RANDOM or self.traffic is not self:
+            return False
+        judged = self.over(Over.JUDGED)
+        if not judged.n or judged.n < NEARLY_ALL * self.over(Over.LABELLED).n:
+            return False
+        valued = ~np.isnan(values := self.values(0))
+        seen, gaps = values[valued & self._judged()], values[valued & negated(self._judged())]
+        return not (len(seen) and len(gaps)) or bool(seen.min() <= np.median(gaps) <= seen.max())
 
     def _judged(self) -> Mask:
         return all_of(self.asked, len(self.signals) == len(self._first) or self.usable(len(self.signals) - 1))

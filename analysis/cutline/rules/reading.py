@@ -45,6 +45,7 @@ def reading_options(
             "scales": {model: used[0] for model, used in scales.items() if len(used) == 1 and used != [_PLAIN]},
             "mixed_scales": {model: used for model, used in scales.items() if len(used) > 1},
             "levels": {model: list(levels) for model in models if (levels := _options(own[model][-1]).get("levels"))},
+            "classes": {model: list(names) for model in models if (names := own[model][-1].get("classes"))},
             "float32": {model: min(found) for model, found in spelt.items() if len(found) == 1 and all(found)},
         }
         if stated := {name: fact for name, fact in facts.items() if fact}:
@@ -61,6 +62,7 @@ def import_options(rule: Rule, track: str | None, model: str) -> dict[str, Any]:
         "scale": "raw" if reading.raw else reading.scale,
         "lower_is_positive": reading.raw < 0,
         "levels": reading.levels or None,
+        "classes": reading.classes or None,
         "float32": reading.float32,
     }
 
