@@ -11,6 +11,7 @@ from cutline.schema.errors import InputError
 from cutline.schema.tables import COLUMNS
 from cutline.store.files import checksum, sync
 from cutline.store.ledger import Content, Import, Ledger, Part
+from cutline.store.packs import PARQUET
 from cutline.store.views import Views, keys, same_key
 
 if TYPE_CHECKING:
@@ -19,11 +20,6 @@ if TYPE_CHECKING:
 #: Distinct combinations of track, question and model in one part. Past this a column is almost surely mis-mapped.
 MOST_CONTENTS = 20_000
 
-#: Building dictionaries of ids and scores, only to drop them as too large, would take most of the time.
-_PARQUET = (
-    "FORMAT parquet, PARQUET_VERSION v2, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 2048, "
-    "WRITE_BLOOM_FILTER false"
-)
 _VIEWS = " ".join((*COLUMNS, "requests"))
 _CONTENTS = {
     "cases": "track, NULL, NULL, NULL, NULL",
@@ -112,7 +108,7 @@ class Batch:
         path.parent.mkdir(exist_ok=True)
         self.ledger = replace(self.ledger, drafts=self.ledger.drafts | {path.name})
         target = literal(str(path))[1:-1]
-        [(rows,)] = self.database.execute(f"COPY ({query}) TO {target} ({_PARQUET})").fetchall()
+        [(rows,)] = self.database.execute(f"COPY ({query}) TO {target} ({PARQUET})").fetchall()
         stored = f"FROM read_parquet({path_literal(path)}, hive_partitioning = false){' LIMIT 1' * uniform}"
         contents = self.database.execute(contents_query(table, stored)).fetchall()
         if len(contents) > MOST_CONTENTS:

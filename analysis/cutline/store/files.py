@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -175,7 +176,7 @@ class BackedUp(Generic[T]):
 
 
 def _dumped(content: dict[str, Any]) -> str:
-    return json.dumps({"format": FORMAT, **content}, indent=1, allow_nan=False) + "\n"
+    return json.dumps({"format": FORMAT, **content}, indent=None if "imports" in content else 1, allow_nan=False) + "\n"
 
 
 def _read(path: Path) -> bytes | None:
@@ -205,3 +206,16 @@ def checksum(path: Path) -> int:
         while block := file.read(1 << 20):
             crc = zlib.crc32(block, crc)
     return crc
+
+
+def is_intact(path: str, crc: int) -> bool:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (pathlib would take most of the time, for thousands of parts)
+        return _checksum(path, status.st_size, status.st_mtime_ns) == crc
+    except OSError:
+        return False
+
+
+@lru_cache(maxsize=65_536)
+def _checksum(path: str, size: int, modified: int) -> int:
+    return checksum(Path(path))

@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cutline.schema.errors import DamagedError, WorkspaceError
-from cutline.store.files import BackedUp, checksum, sync
+from cutline.store.files import BackedUp, is_intact, sync
 
 #: A part that has left the ledger stays on disk this long, for readers that started before the change.
 GRACE_SECONDS = 900
@@ -137,7 +136,7 @@ class Ledger:
 
     def _retiring(self, record: Import, before: "Ledger", listed: set[str], kept: set[str], now: float) -> Import:
         """`record`, noting when each of its parts left the ledger. Those past their grace are deleted."""
-        earlier = next((other for other in before.imports if other.number == record.number), record)
+        earlier = before.imports[record.number - 1] if record.number <= len(before.imports) else record
         retired = {file: since for file, since in earlier.details.get(_RETIRED, {}).items() if file not in listed}
         retired |= {part.file: now for part in earlier.parts if part.file not in listed}
         retired |= {file: now for file in (self.drafts & kept) - listed if file.startswith(f"{record.number:04}-")}
@@ -158,7 +157,9 @@ class Ledger:
 
     def _write(self) -> None:
         content = {"revision": f"{time.time_ns():x}", "sequence": self.sequence, "paired": self.paired}
-        ledger_file(self.root).write(content | {"imports": [asdict(record) for record in self.imports]})
+        ledger_file(self.root).write(
+            content | {"imports": [vars(record) | {"parts": list(map(vars, record.parts))} for record in self.imports]}
+        )
 
     @property
     def drafts_folder(self) -> Path:
@@ -182,11 +183,8 @@ class Ledger:
         return (self.drafts_folder if part.file in self.drafts else self.root / "parts") / part.file
 
     def intact(self, part: Part) -> bool:
-        try:
-            status = (path := self.path(part)).stat()
-            return _checksum(path, status.st_size, status.st_mtime_ns) == part.crc
-        except OSError:
-            return False
+        folder = self.drafts_folder if part.file in self.drafts else f"{self.root}/parts"
+        return is_intact(f"{folder}/{part.file}", part.crc)
 
     def live(self, number: int) -> Import:
         live = {record.number: record for record in self.imports if not record.undone}
@@ -302,11 +300,6 @@ def _content(document: dict[str, Any]) -> dict[str, Any]:
         "imports": tuple(map(_import, document["imports"])),
         "paired": str(document.get("paired", "")),
     }
-
-
-@lru_cache(maxsize=4096)
-def _checksum(path: Path, size: int, modified: int) -> int:
-    return checksum(path)
 
 
 def _import(record: dict[str, Any]) -> Import:

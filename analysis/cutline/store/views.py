@@ -10,6 +10,7 @@ from cutline.schema.engine import Connection, connect, identifier, literal, path
 from cutline.schema.results import Notice
 from cutline.schema.tables import COLUMNS, DEFAULT_QUESTION, KEYS, UNNAMED
 from cutline.store.ledger import Ledger, Part
+from cutline.store.packs import packs_in
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -42,13 +43,14 @@ class Views:
             parts = tuple(part for part in parts if any(content.track in tracks for content in part.contents))
         self.parts = [part for part in parts if ledger.intact(part)]
         intact = {part.file for part in self.parts}
+        self.packs = [pack for pack in packs_in(ledger.root) if pack.parts <= intact]
         self.damaged = [part for part in parts if part.file not in intact]
 
     @property
     def key(self) -> Hashable:
         """Equal for two `Views` exactly when they read the same files and report the same damage."""
         files = (tuple(part.file for part in parts) for parts in (self.parts, self.damaged))
-        return self.ledger.root, self.ledger.drafts, *files
+        return self.ledger.root, self.ledger.drafts, *files, *(pack.path.name for pack in self.packs)
 
     def notices(self) -> tuple[Notice, ...]:
         return tuple(
@@ -129,7 +131,14 @@ class Views:
         empty = f"SELECT {', '.join(f'NULL::{kind} AS {identifier(c)}' for c, kind in columns.items())} WHERE false"
         if not parts:
             return empty
-        files = ", ".join(path_literal(self.ledger.path(part)) for part in parts)
+        paths, unpacked = [], {part.file for part in parts}
+        for pack in self.packs:
+            if pack.parts <= unpacked:
+                paths.append(pack.path)
+                unpacked -= pack.parts
+        files = ", ".join(
+            map(path_literal, paths + [self.ledger.path(part) for part in parts if part.file in unpacked])
+        )
         stored = f"FROM read_parquet([{files}], hive_partitioning = false, union_by_name = true)"
         return f"SELECT {', '.join(map(identifier, columns))} FROM ({empty} UNION ALL BY NAME {stored})"
 

@@ -22,6 +22,7 @@ from cutline.store.cache import CACHE
 from cutline.store.catalog import Catalog
 from cutline.store.files import locked, make_folder, unwritable
 from cutline.store.ledger import Import, Ledger
+from cutline.store.packs import repack
 from cutline.store.renaming import follow_renames
 from cutline.store.scope import resolve
 from cutline.store.settings import Settings
@@ -182,6 +183,7 @@ class Workspace:
             scratch.mkdir()
             try:
                 yield scratch
+                repack(self.ledger(), scratch)
             except duckdb.IOException as error:
                 raise unwritable(self.root, str(error)) from error
             finally:
