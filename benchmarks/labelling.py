@@ -1,6 +1,6 @@
 """What labelling queues certify beside uniform labels, how often they err, and how reweighted intervals cover.
 
-Run it from the checkout as `python -m benchmarks.labelling [savings] [worst] [intervals] [large]`.
+Run it from the checkout as `python -m benchmarks.labelling [savings] [worst] [audits] [intervals] [large]`.
 """
 
 import argparse
@@ -18,6 +18,7 @@ import pyarrow as pa
 from scipy.special import expit, softmax
 
 import cutline
+from cutline.labelling.queue import open_queue
 from cutline.rules.measure import tabulate
 from cutline.rules.metrics import PRECISION, RECALL
 from cutline.stats.certify import certify_error
@@ -25,7 +26,9 @@ from cutline.stats.sampling import LEVEL, allocation, prevalence, randomness, st
 from cutline.stats.sweep import Sweep
 from cutline.stats.walk import UNASKED, Counting, plan_walk
 from cutline.stats.weights import ClassWeights, StratumWeights, Weights
+from tests.shipped import drifted, ship, trials
 from tests.support import REFERENCE
+from tests.traffic import add_log
 
 
 def normals(share, gap, n=1_000_000, *, hidden=0.0, decimals=None):
@@ -105,19 +108,41 @@ def _store(workspace, score):
         )
 
 
-def broken_walks(goal, chance, walks=200):
-    """The share of walks that certify, where a user stops at the first certificate, through the public functions."""
+def broken_walks(goal, chance, walks=2000):
+    """The share of walks that ever certify, through the public functions. Each has a new truth for the same cases."""
     rng, broken = np.random.default_rng(0), 0
-    for _ in range(walks):
-        with tempfile.TemporaryDirectory() as folder:
-            _store(workspace := cutline.Workspace(folder), rng.uniform(0.5, 1, 4200))
-            status = cutline.start_queue(workspace, cutline.Selection(), goal, start=0.5)
-            truth = rng.random(4200) < chance
-            while not (status.certified or status.done):
-                asked = cutline.next_cases(workspace, 300).id
-                status = cutline.add_labels(workspace, {id: truth[int(id)] for id in asked})
-            broken += status.certified
+    with tempfile.TemporaryDirectory() as folder:
+        _store(workspace := cutline.Workspace(folder), rng.uniform(0.5, 1, 4200))
+        cutline.start_queue(workspace, cutline.Selection(), goal, start=0.5)
+        queue = open_queue(workspace)
+        first_rung = [case.id for case in queue.cases if case.value >= queue.plan.rungs[0]][: queue.plan.horizon]
+        with trials(workspace) as reset:
+            for _ in range(walks):
+                broken += cutline.add_labels(workspace, {id: rng.random() < chance for id in first_rung}).certified
+                reset()
     return broken / walks
+
+
+def audits(count=2000):
+    """Audits of a floor of 80% precision, through the public functions."""
+    print("| True precision | Broken within 120 labels | Broken | Holds | Median labels |\n|---|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        ship(workspace := cutline.Workspace(folder))
+        add_log(workspace, drifted())
+        cutline.start_audit(workspace)
+        ids, queue, rng = cutline.next_cases(workspace, 200).id, open_queue(workspace), np.random.default_rng(0)
+        with trials(workspace) as reset:
+            for precision in (0.8, 0.7, 0.6, 0.5):
+                verdicts, lengths = [], []
+                for _ in range(count):
+                    verdicts.append(cutline.add_labels(workspace, {id: rng.random() < precision for id in ids}).verdict)
+                    reading = queue.audit(queue.file.answers()).telling.reading
+                    lengths.append(reading.broke_at[1] if reading.broke_at else reading.n)
+                    reset()
+                broken, holds = (np.array(verdicts) == verdict for verdict in ("broken", "holds"))
+                early = np.mean(broken & (np.array(lengths) <= 120))
+                shares = " | ".join(f"{share:.1%}" for share in (early, broken.mean(), holds.mean()))
+                print(f"| {precision:.0%} | {shares} | {np.median(lengths):.0f} |")
 
 
 def worst():
@@ -126,7 +151,7 @@ def worst():
         "precision 79.9% against a floor of 80%": (cutline.Goal(min_precision=0.8), 0.799),
         "error 10.1% against a budget of 10%": (cutline.Goal(max_error=0.1), 0.899),
     }
-    print("| Worst case | Broken, of 200 walks |\n|---|--:|")
+    print("| Worst case | Broken, of 2,000 walks |\n|---|--:|")
     with ProcessPoolExecutor(len(cases)) as pool:
         for name, share in zip(cases, pool.map(broken_walks, *zip(*cases.values(), strict=True)), strict=True):
             print(f"| {name} | {share:.1%} |", flush=True)
@@ -232,7 +257,7 @@ def large():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (savings, worst, intervals, large)}
+    parts = {part.__name__: part for part in (savings, worst, audits, intervals, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
     for name in parser.parse_args().parts or parts:

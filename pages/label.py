@@ -8,7 +8,7 @@ from cutline.ui.selectors import controls
 
 workspace = page.start("Label", "State a goal. Cutline picks the cases whose labels can certify it.")
 queues = {str(queue.number): queue for queue in reversed(all_queues(workspace))}
-captions = {name: f"{name}. {queue.plan.track}: {queue.plan.aim}" for name, queue in queues.items()}
+captions = {name: f"{name}. {queue.plan.title}" for name, queue in queues.items()}
 row, picked = controls(), NEW
 if queues:
     with row:

@@ -4,7 +4,7 @@ import streamlit as st
 
 from cutline.schema.selection import Selection
 from cutline.ui import page, url_state
-from cutline.ui.history import history_section, monitored
+from cutline.ui.history import attention_section, history_section, monitored
 from cutline.ui.selectors import controls, time_range
 from cutline.ui.text import answer
 
@@ -16,6 +16,7 @@ with controls():
 with st.spinner("Reading the traffic"):
     result = monitored(workspace, selection, by)
 answer(result.summary)
+attention_section(workspace, result)
 captions = {history.rule: f"{history.rule}{' (needs attention)' * history.needs_attention}" for history in result.rules}
 longest = max(result.rules, key=lambda history: (history.needs_attention, len(history.periods)))
 with picker:

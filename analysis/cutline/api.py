@@ -4,8 +4,10 @@ from cutline.figures.report import write_report
 from cutline.importers.importing import ImportResult, import_files, import_frame
 from cutline.importers.plans import ImportPlan, plan_import
 from cutline.importers.previews import Preview, preview
+from cutline.labelling.auditing import start_audit
 from cutline.labelling.batches import add_labels, next_cases
 from cutline.labelling.certifying import save_queue_rule
+from cutline.labelling.fixing import start_fix
 from cutline.labelling.starting import start_queue
 from cutline.labelling.status import QueueStatus, queue_status
 from cutline.notebook.arrays import Threshold, threshold
@@ -180,6 +182,8 @@ __all__ = [
     "search_cascades",
     "set_assumptions",
     "slices",
+    "start_audit",
+    "start_fix",
     "start_queue",
     "statuses",
     "threshold",

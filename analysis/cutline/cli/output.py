@@ -25,6 +25,8 @@ _HEADLINE = (
     *("model", "threshold", "allow_below", "block_from", "certified", "n", "miss_rate", "false_alarm_rate"),
     *("precision", "flag_rate", "coverage", "error_rate", "review_rate", "call_rate", "local_share", "local_error"),
     *("accuracy", "ece", "saving", "cost_per_million", "labels_needed", "labels_used", "labels_to_next", "saved"),
+    *("verdict", "labels_at_most", "fix.before.threshold", "fix.before.share", "fix.after.share", "fix.recall_ratio"),
+    "advice",
 )
 
 

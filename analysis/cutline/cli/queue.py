@@ -7,14 +7,19 @@ import typer
 
 from cutline.cli.case_lists import list_content
 from cutline.cli.options import Model
+from cutline.labelling.auditing import start_audit
 from cutline.labelling.batches import add_labels, check_batch_path, next_cases
 from cutline.labelling.certifying import save_queue_rule
+from cutline.labelling.fixing import start_fix
 from cutline.labelling.queue import all_queues
 from cutline.labelling.starting import start_queue
 from cutline.labelling.status import QueueStatus, queue_status, status_of
 from cutline.rules.goals import Goal
-from cutline.schema.selection import Selection
+from cutline.rules.saved.export import saved_policy
+from cutline.schema.errors import InputError
+from cutline.schema.selection import SINCE, Selection
 from cutline.schema.wording import plural
+from cutline.store.catalog import one_of
 from cutline.store.workspace import Workspace
 
 Number = Annotated[int | None, typer.Option("--queue", help="Its number. Default: the newest.")]
@@ -30,6 +35,9 @@ def status(workspace: Workspace, queue: Number = None, track: Track = None) -> Q
 def start(
     workspace: Workspace,
     selection: Selection,
+    rule: Annotated[str | None, typer.Argument(help="For --audit or --fix, where several rules are saved.")] = None,
+    audit: Annotated[bool, typer.Option("--audit", help="Draw the new cases whose labels test a saved rule.")] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Retune a saved rule on the recent traffic.")] = False,
     model: Model = None,
     min_precision: Annotated[float | None, typer.Option(help="Share of flagged cases that must be positive.")] = None,
     max_error: Annotated[float | None, typer.Option(help="Share of accepted answers that may be wrong.")] = None,
@@ -46,7 +54,7 @@ def start(
     start: Annotated[float | None, typer.Option(help="The least share of traffic worth flagging or accepting.")] = None,
     survey: Annotated[int | None, typer.Option(help="In place of a goal: estimate from this many labels.")] = None,
 ) -> QueueStatus:
-    """Freeze the traffic, and draw the cases for one goal."""
+    """Freeze the traffic, and draw the cases for one goal, or for the audit or the fix of a saved rule."""
     limits = {
         "min_precision": min_precision,
         "max_error": max_error,
@@ -56,10 +64,30 @@ def start(
         "max_loss": max_loss,
     }
     stated: dict[str, Any] = {name: value for name, value in limits.items() if value is not None}
+    if rule is not None or audit or fix:
+        others = (model, above, fallback, searched, start, survey, selection.labels, selection.positive)
+        if (
+            audit == fix
+            or stated
+            or confidence != 0.95
+            or selection.without(SINCE).where
+            or any(given is not None for given in others)
+        ):
+            raise InputError(
+                "A saved rule brings its own goal and cases.",
+                remedy="Give either --audit or --fix, with at most the rule's name, --track, --question and --since.",
+            )
+        name, since = rule or _rule_of(workspace, selection), dict(selection.where).get(SINCE)
+        return (start_audit if audit else start_fix)(workspace, name, since=since)
     goal = Goal(**stated, confidence=confidence, searched=searched) if stated else None
     return start_queue(
         workspace, selection, goal, model=model, fallback=fallback, above=above, start=start, survey=survey
     )
+
+
+def _rule_of(workspace: Workspace, selection: Selection) -> str:
+    rules = saved_policy(workspace).matching(question=selection.question)
+    return one_of("saved rule", None, [rule.name for rule in rules if set(selection.tracks) <= set(rule.tracks)])
 
 
 def next_batch(

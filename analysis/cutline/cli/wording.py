@@ -7,8 +7,10 @@ from cutline.schema.options import Action, Option, reword
 
 _COMMANDS = {
     Action.ADD_MODEL: "models add",
+    Action.AUDIT: "queue start --audit",
     Action.CONFIGURE_TRACK: "track",
     Action.EDIT_MODEL: "models edit",
+    Action.FIX: "queue start --fix",
     Action.IMPORT: "import FILE",
     Action.JOBS: "jobs",
     Action.LABEL: "queue start",

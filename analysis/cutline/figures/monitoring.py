@@ -1,10 +1,12 @@
 """Charts of a rule's traffic over time."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from cutline.figures.theme import BAD, NEUTRAL, new_figure
 from cutline.rules.metrics import LIMITED
+from cutline.rules.saved.timeline import TAILS
 from cutline.schema.results import Rate
 from cutline.studies.monitoring.periods import RuleHistory
 
@@ -44,11 +46,15 @@ def volume_figure(history: RuleHistory, colour: str) -> Any:
 
 
 def scores_figure(history: RuleHistory, colour: str) -> Any:
-    """Each period's box holds the middle half of its scores. The whiskers reach the 5th and 99th percentile."""
-    figure = _over_time(history.signal.capitalize(), legend=False)
-    parts = {"lowerfence": "p05", "q1": "p25", "median": "p50", "q3": "p75", "upperfence": "p99"}
-    boxes = {part: [period.score_quantiles.get(key) for period in history.periods] for part, key in parts.items()}
-    figure.add_box(x=_starts(history), **boxes, line={"color": colour, "width": 1.5}, name="")
+    """The tail that the rule acts on. Where positives are rare, the bulk of the scores is one flat line far from it."""
+    figure, usual = _over_time(history.signal.capitalize(), legend=True), history.expected.value or 0.05
+    nearest = sorted(sorted(TAILS, key=lambda tail: abs(math.log(tail / usual)))[:3])
+    for tail, dash in zip(nearest, ("dot", "solid", "dash"), strict=True):
+        y = [period.tail[TAILS.index(tail)] if period.tail else None for period in history.periods]
+        line = {"color": colour, "dash": dash, "width": 2}
+        figure.add_scatter(
+            x=_starts(history), y=y, mode="lines+markers", line=line, marker={"size": 4}, name=f"top {100 * tail:g}%"
+        )
     if history.threshold is not None:
         figure.add_hline(history.threshold, line=_GUIDE, annotation_text="threshold")
     return figure

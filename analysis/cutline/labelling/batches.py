@@ -185,6 +185,8 @@ def _could_be(row: _Row, case: QueueCase) -> bool:
     def letters(text: str) -> str:
         return re.sub("[^a-z]", "", text.lower())[:200]
 
+    if row.id == case.id and not row.text:
+        return True
     rewritable = re.fullmatch(r"[^a-z]*(e[+-]?\d+)?|\w+[-/ ]\d+|true|false", case.id.lower())
     same_id = not row.id or case.id in (row.id, row.id.removeprefix("'")) or bool(rewritable)
     words = letters(case.text or "")

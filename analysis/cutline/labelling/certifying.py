@@ -59,7 +59,8 @@ def queue_rule(queue: Queue) -> tuple[Rule, QueueStatus]:
             "cases": kind.n,
             "sequence": plan.sequence,
             "queue": drawn,
-        },
+        }
+        | ({"after": plan.after} if plan.after else {}),
     )
     return with_fingerprint(rule), status
 

@@ -70,6 +70,15 @@ class Plan:
     raw: bool = False
     #: The least share of the traffic at the first rung. None for a survey, and where the stored plan lacks it.
     start: float | None = None
+    #: For an audit: which rule, and what each case's label means for each of its tests. It has no rungs.
+    audit: dict[str, Any] | None = None
+    #: For a walk that is to replace a saved rule: which rule, and what that does on these cases.
+    fix: dict[str, Any] | None = None
+
+    @property
+    def after(self) -> int:
+        """Its pool holds only the answers that arrived after this sequence."""
+        return int((self.audit or self.fix or {}).get("after", 0))
 
     @property
     def thresholds(self) -> list[float]:
@@ -112,6 +121,12 @@ class Plan:
         if self.question != DEFAULT_QUESTION:
             return f"{self.question}?"
         return f"What is this case's gold label in {self.track}?"
+
+    @property
+    def title(self) -> str:
+        if about_rule := self.audit or self.fix:
+            return f"{'Audit' if self.audit else 'Fix'} of {about_rule['rule']}"
+        return f"{self.track}: {self.aim}"
 
     @property
     def aim(self) -> str:

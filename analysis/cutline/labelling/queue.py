@@ -8,12 +8,13 @@ import numpy as np
 
 from cutline.labelling.plan import Plan
 from cutline.policy.signals import LOOSE_NO, LOOSE_YES, NO_WORDS, YES_WORDS
+from cutline.rules.saved.audits import Audit, read
+from cutline.rules.saved.draws import is_true
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Action
 from cutline.schema.tables import NO, YES
 from cutline.stats.walk import BAD, GOOD, SKIPPED, UNASKED, Counting, Walk
-from cutline.store.cache import CACHE
 from cutline.store.files import locked
 from cutline.store.queues import (
     CORRECTION,
@@ -22,6 +23,7 @@ from cutline.store.queues import (
     Answer,
     FrozenCase,
     QueueFile,
+    disputed,
     queue_numbers,
     queues_lock,
     standing_labels,
@@ -30,6 +32,8 @@ from cutline.store.workspace import Workspace
 
 #: In place of a label.
 SKIP = "skip"
+#: A fix first labels this many of the cases that the old rule flags, to tell how many positives it gives up.
+OLD_RULE_LABELS = 40
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Queue:
 
     @cached_property
     def cases(self) -> list[FrozenCase]:
-        return CACHE.get(("queue cases", self.file.path, self.plan.started), self.file.cases)
+        return self.file.cases()
 
     @cached_property
     def values(self) -> Floats:
@@ -75,6 +79,14 @@ class Queue:
         rungs = np.array(plan.rungs)
         return Walk(self.values, rungs, plan.method.counting, plan.limit.budget, plan.risk, plan.horizon, suspect)
 
+    @cached_property
+    def reached_by_old_rule(self) -> Bools:
+        cut = (self.plan.fix or {}).get("cut")
+        return self.values >= (np.inf if cut is None else cut)
+
+    def audit(self, answers: Sequence[Answer]) -> Audit:
+        return read(self.number, vars(self.plan), self.cases, standing_labels(answers))
+
     def states(self, answers: Sequence[Answer]) -> Ints:
         states = np.full(len(self.cases), UNASKED)
         for position, gold in standing_labels(answers).items():
@@ -83,11 +95,9 @@ class Queue:
 
     def _is_good(self, case: FrozenCase, gold: str) -> bool:
         plan = self.plan
-        if len(plan.models) > 1:  # a last model that has not answered is taken to be right
-            return gold == case.answer or case.fallback_answer not in (gold, None)
-        if plan.signal != "score":
-            return gold == case.answer
-        return (gold == plan.positive) != bool(plan.goal and plan.method.counting is Counting.BELOW_PER_REQUEST)
+        positive, loss = plan.positive if plan.signal == "score" else None, "max_loss" in plan.target
+        true = is_true(gold, case.answer, case.fallback_answer, positive=positive, loss=loss)
+        return true != bool(plan.target and not plan.audit and plan.method.counting is Counting.BELOW_PER_REQUEST)
 
     def next(self, size: int, *, labeller: str, hold: float, skipped: bool = False) -> list[QueueCase]:
         """Up to `size` cases, kept from other labellers for `hold` seconds. With `skipped`, those that were skipped."""
@@ -102,7 +112,7 @@ class Queue:
                 last = {answer.position: answer.number for answer in answers}
                 positions = sorted(np.flatnonzero(states == SKIPPED).tolist(), key=last.__getitem__)[:size]
             else:
-                positions = self._unasked(states, size, taken) or self._unasked(states, size, np.zeros_like(taken))
+                positions = self.unasked(answers, size, taken) or self.unasked(answers, size)
             self.file.lease(positions, labeller, hold)
         return self.shown(positions)
 
@@ -112,19 +122,30 @@ class Queue:
             for at, words in zip(positions, self.file.texts(positions), strict=True)
         ]
 
-    def _unasked(self, states: Ints, size: int, taken: Bools) -> list[int]:
-        if self.plan.goal is None:
-            return list(np.flatnonzero((states == UNASKED) & ~taken)[:size].tolist())
-        return self.walk.next(states, size, taken=taken)
+    def unasked(self, answers: Sequence[Answer], size: int, taken: Bools | bool = False) -> list[int]:
+        """The positions to label next, without those that others have `taken`."""
+        states = self.states(answers)
+        free = (states == UNASKED) & ~np.asarray(taken)
+        if self.plan.audit:
+            return [position for position in self.audit(answers).waiting if free[position]][:size]
+        if not self.plan.target:
+            return list(np.flatnonzero(free)[:size].tolist())
+        old = np.flatnonzero(self.reached_by_old_rule)[: OLD_RULE_LABELS * (self.plan.signal == "score")]
+        first = [position for position in old.tolist() if free[position]][:size]
+        return first + self.walk.next(states, size - len(first), taken=np.isin(np.arange(len(free)), first) | taken)
 
-    def meaning(self, word: str) -> str | None:
-        """The stored form of a label as typed; None for a skip. Raises if it is no option."""
-        typed, options = word.strip(), self.plan.options
-        spellings = {spelling.lower(): gold for gold, name in options.items() for spelling in (gold, name)}
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        spellings = {spelling.lower(): gold for gold, name in self.plan.options.items() for spelling in (gold, name)}
         if self.plan.type == "noul":
             spellings = (
                 dict.fromkeys((*YES_WORDS, *LOOSE_YES), YES) | dict.fromkeys((*NO_WORDS, *LOOSE_NO), NO) | spellings
             )
+        return spellings
+
+    def meaning(self, word: str) -> str | None:
+        """The stored form of a label as typed; None for a skip. Raises if it is no option."""
+        typed, options, spellings = word.strip(), self.plan.options, self._spellings
         if typed in options or typed.lower() in spellings:
             return typed if typed in options else spellings[typed.lower()]
         if typed.lower() in (SKIP, "?"):
@@ -135,23 +156,26 @@ class Queue:
     def add(self, labels: Mapping[int, str | None], *, labeller: str = "", correct: bool = False) -> Added:
         """Store labels by position. A case's first label stands unless `correct` is set; every answer is kept."""
         with locked(queues_lock(self.workspace.root)):
-            standing = standing_labels(self.file.answers())
+            standing = standing_labels(answers := self.file.answers())
             new = {at: gold for at, gold in labels.items() if at not in standing or (standing[at] is None and gold)}
             differing = {at: gold for at, gold in labels.items() if at not in new and gold and gold != standing[at]}
             again = {at: gold for at, gold in labels.items() if at not in new and gold is None and standing[at] is None}
             given = [(at, gold, GIVEN) for at, gold in (new | again).items()]
             given += [(at, gold, CORRECTION if correct else GIVEN) for at, gold in differing.items()]
-            self.file.append(given, labeller)
+            upheld = (at for at in disputed(answers) if correct and labels.get(at) == standing[at])
+            self.file.append([*given, *((at, standing[at], CORRECTION) for at in upheld)], labeller)
         skips = sum(gold is None for gold in new.values())
         conflicts = () if correct else tuple(self.cases[at].id for at in differing)
         return Added(
             len(new) - skips, skips, len(labels) - len(new) - len(differing), len(differing) * correct, conflicts
         )
 
+    def given_by(self, labeller: str) -> list[Answer]:
+        return [answer for answer in self.file.answers() if answer.labeller == labeller and answer.source != KNOWN]
+
     def undo(self, labeller: str) -> QueueCase | None:
         """Take back a labeller's last answer, and give its case."""
-        given = [answer for answer in self.file.answers() if answer.labeller == labeller and answer.source != KNOWN]
-        if not given:
+        if not (given := self.given_by(labeller)):
             return None
         self.file.delete(given[-1].number)
         return self.shown([given[-1].position])[0]

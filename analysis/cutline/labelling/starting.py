@@ -14,6 +14,7 @@ from cutline.labelling.queue import Queue, all_queues
 from cutline.labelling.status import QueueStatus, status_of
 from cutline.rules.goals import Goal
 from cutline.rules.metrics import MISS_RATE, SCOPED_MISS_RATE
+from cutline.rules.saved.draws import draw_order, halves_from
 from cutline.rules.scale import Scale, truth_of
 from cutline.schema.arrays import Floats, Ints
 from cutline.schema.errors import InputError, SelectionError
@@ -37,7 +38,7 @@ SURVEY_LABELS = 300
 
 
 @dataclass(frozen=True, eq=False)
-class _Pool:
+class Pool:
     """The scored traffic, one case of each group, in a random order that depends only on the cases' names."""
 
     traffic: Sample
@@ -64,15 +65,36 @@ def start_queue(
     least that. `start` is the least share of the traffic that is worth flagging or accepting.
     """
     sample = workspace.sample(selection, or_traffic=True)
+    return start_on(workspace, sample, goal, model=model, fallback=fallback, above=above, start=start, survey=survey)
+
+
+def start_on(
+    workspace: Workspace,
+    sample: Sample,
+    goal: Goal | None,
+    *,
+    model: str | None,
+    fallback: str | None,
+    above: float | None,
+    start: float | None,
+    survey: int | None,
+    fix: dict[str, Any] | None = None,
+) -> QueueStatus:
+    """A `fix` has its goal from the rule that it replaces, not from any label, so it may read the cases of an audit."""
     goal = _checked(goal, sample, fallback=fallback, above=above, start=start, survey=survey)
     signal = METHODS[goal.limits[0].metric.limit].signal if goal else Scale.usual(sample).signal
     models = [sample.answers(name).model for name in dict.fromkeys([model, *filter(None, [fallback])])]
     if fallback and len(set(models)) < 2:
         raise InputError("A cascade takes two different models.", remedy=f"Name the cheap one with {Option('model')}.")
-    pool, any_search = _pool(sample, models[0], Scale(signal)), goal is not None and goal.searched is None
+    pool = _pool(sample, models[0], Scale(signal), after=fix["after"] if fix else 0)
+    any_search = goal is not None and goal.searched is None
     goal = goal and goal.among(lambda: max(pool.traffic.count_models() - len(models[1:]), 1))
     with locked(queues_lock(workspace.root)):
-        plan = _plan(sample, pool, models, signal, goal, above)
+        plan = plan_for(sample, pool, models, signal, goal, above)
+        if fix:
+            plan = replace(
+                plan, fix=fix | {"share": 0.0 if fix["cut"] is None else _shares(pool, np.array([fix["cut"]]))[0]}
+            )
         queues = all_queues(workspace)
         if goal is None:
             plan, positions = _survey(plan, pool, survey or SURVEY_LABELS)
@@ -82,10 +104,39 @@ def start_queue(
             notice = Notice("queue_resumed", f"Queue {queue.number} already has this goal on these cases, and goes on.")
             return replace(found := status_of(queue), warnings=(notice, *found.warnings))
         if goal is not None:
-            attempt = 1 + sum(_has_labels_from(queue, plan, pool) for queue in queues)
+            earlier = [queue.plan for queue in queues if not fix and _has_labels_from(queue, plan, pool)]
+            attempt = 1 + max([sum(not (own.audit or own.fix) for own in earlier), *map(_depth, earlier)])
             plan, positions = _walk(replace(plan, attempt=attempt), pool)
-        file = QueueFile.create(workspace.root, workspace.settings, asdict(plan), *_frozen(plan, pool, positions))
-    return status_of(Queue(workspace, file.number))
+        queue = create_queue(workspace, plan, pool, positions)
+    return status_of(queue)
+
+
+def create_queue(workspace: Workspace, plan: Plan, pool: Pool, positions: Ints) -> Queue:
+    """Call with `queues_lock` held. The labels that the workspace or another queue has for its cases come with it."""
+    cases, known = _frozen(plan, pool, positions)
+    for queue in all_queues(workspace):
+        known = _labels_from(queue, plan, cases) | known
+    return Queue(workspace, QueueFile.create(workspace.root, workspace.settings, asdict(plan), cases, known).number)
+
+
+def _labels_from(queue: Queue, plan: Plan, cases: list[FrozenCase]) -> dict[int, str]:
+    """An id may have gone to another case since, so the text must be the same too; or with no text, the score."""
+    if (queue.plan.track, queue.plan.question) != (plan.track, plan.question) or queue.plan.labels not in (
+        None,
+        plan.labels,
+    ):
+        return {}
+    labels = {at: gold for at, gold in standing_labels(queue.file.answers()).items() if gold is not None}
+    given = {
+        (case.id, case.text or queue.cases[case.position].value): labels[case.position]
+        for case in queue.shown(list(labels))
+    }
+    return {case.position: given[name] for case in cases if (name := (case.id, case.text or case.value)) in given}
+
+
+def refuse_damage(sample: Sample) -> None:
+    for notice in sample.damage:
+        raise SelectionError("A queue has to draw from all the traffic.", remedy=notice.message)
 
 
 def _checked(
@@ -97,8 +148,7 @@ def _checked(
     start: float | None,
     survey: int | None,
 ) -> Goal | None:
-    for notice in (notice for notice in sample.warnings if notice.code == "damaged_part"):
-        raise SelectionError("A queue has to draw from all the traffic.", remedy=notice.message)
+    refuse_damage(sample)
     if len(sample.tracks) > 1:
         raise SelectionError("A queue labels one track.", remedy=f"Name it with {Option('track')}.")
     if (goal is None) == (survey is None) or (survey is not None and not 20 <= survey <= 20_000):
@@ -132,7 +182,7 @@ def _checked(
     return Goal.limiting(metric, limit.budget if is_miss else limit.value, confidence, goal.searched)
 
 
-def _pool(sample: Sample, model: str, scale: Scale) -> _Pool:
+def _pool(sample: Sample, model: str, scale: Scale, *, after: int) -> Pool:
     traffic = sample.traffic(model)
     answers = traffic.answers(model)
     truth_of(sample, sample.answers(model), scale)
@@ -144,22 +194,17 @@ def _pool(sample: Sample, model: str, scale: Scale) -> _Pool:
         raise SelectionError(
             "These cases were picked, so they are not the traffic itself.", remedy="Import the whole log."
         )
-    values, keys = scale.values(traffic, answers), traffic.keys
-    rows = np.flatnonzero(~np.isnan(values))
-    rows = rows[np.argsort(keys[rows])]
-    if (groups := traffic.groups) is not None:
-        from pandas.util import hash_array
-
-        rows = rows[np.unique(groups[rows], return_index=True)[1]]
-        keys = hash_array(keys)  # the least hash of a group is not uniform
-        rows = rows[np.argsort(keys[rows])]
+    values = scale.values(traffic, answers)
+    rows, draw = draw_order(traffic, ~np.isnan(values) & (answers.sequence > after))
     if len(rows) < 20:
         problem = f"{model} has a {scale.name} for only {len(rows):,} independent cases here."
         raise SelectionError(problem, remedy="Import more of its traffic; it needs no labels.")
-    return _Pool(traffic, rows, values[rows], keys[rows] / 2.0**64)
+    return Pool(traffic, rows, values[rows], draw)
 
 
-def _plan(sample: Sample, pool: _Pool, models: list[str], signal: str, goal: Goal | None, above: float | None) -> Plan:
+def plan_for(
+    sample: Sample, pool: Pool, models: list[str], signal: str, goal: Goal | None, above: float | None
+) -> Plan:
     part = sample.scope.parts[0]
     words = {YES: part.yes_label or "yes", NO: part.no_label or "no"}
     return Plan(
@@ -194,7 +239,7 @@ def _options(traffic: Sample) -> list[str]:
     return list(dict.fromkeys([*traffic.options(), *stated["name"].to_pylist()]))
 
 
-def _has_labels_from(queue: Queue, plan: Plan, pool: _Pool) -> bool:
+def _has_labels_from(queue: Queue, plan: Plan, pool: Pool) -> bool:
     """Whether an earlier walk has read labels of cases in this pool."""
     if queue.plan.goal is None or (queue.plan.track, queue.plan.question) != (plan.track, plan.question):
         return False
@@ -202,7 +247,7 @@ def _has_labels_from(queue: Queue, plan: Plan, pool: _Pool) -> bool:
     return bool(read) and bool(pc.any(pc.is_in(pool.traffic.ids, pa.array(read).cast(pool.traffic.ids.type))).as_py())
 
 
-def _is_repeated(queue: Queue, plan: Plan, pool: _Pool, any_search: bool) -> bool:
+def _is_repeated(queue: Queue, plan: Plan, pool: Pool, any_search: bool) -> bool:
     """Whether the plan asks for what an earlier queue already does, on the same answers.
 
     With `any_search` the user has not said how many models share the risk, so one that came later changes nothing.
@@ -213,7 +258,7 @@ def _is_repeated(queue: Queue, plan: Plan, pool: _Pool, any_search: bool) -> boo
         return of.selection.replace(labels=None), of.models, target, of.scope_from, of.pool, of.survey_labels
 
     starts_alike = queue.plan.start is None or math.isclose(queue.plan.start, plan.start or 0)
-    if aim(queue.plan) != aim(plan) or not starts_alike:
+    if queue.plan.audit or (plan.fix and not queue.plan.fix) or aim(queue.plan) != aim(plan) or not starts_alike:
         return False
     ids = pa.array([case.id for case in queue.cases]).cast(pool.traffic.ids.type)
     positions = np.flatnonzero(np.asarray(pc.is_in(pool.traffic.ids, ids))[pool.rows])
@@ -221,17 +266,25 @@ def _is_repeated(queue: Queue, plan: Plan, pool: _Pool, any_search: bool) -> boo
     return then == set(_answers(plan, pool, positions))
 
 
-def _walk(plan: Plan, pool: _Pool) -> tuple[Plan, Ints]:
+def _depth(plan: Plan) -> int:
+    """How often the pool is halved to leave what a queue does not hold. A fix takes more: recent cases are scarce."""
+    return plan.attempt + bool(plan.fix)
+
+
+def _walk(plan: Plan, pool: Pool) -> tuple[Plan, Ints]:
     """The first attempt's queue is the upper half of the draw. Each later one halves what no queue has held."""
     assert plan.start is not None
     counting, budget, risk = plan.method.counting, plan.limit.budget, plan.risk
     inside = pool.values >= (-np.inf if plan.scope_from is None else plan.sign * plan.scope_from)
-    low, high = np.searchsorted(pool.draw, [0.5**plan.attempt, 0.5 ** (plan.attempt - 1)])
-    queue, others = low + np.flatnonzero(inside[low:high]), np.sort(pool.values[:low][inside[:low]])
+    low, high = np.searchsorted(pool.draw, [0.5 ** _depth(plan), 0.5 ** (plan.attempt - 1)])
+    queue = halves_from(pool.draw, 0.5**plan.attempt)[: high - low]
+    queue, others = queue[inside[queue]], np.sort(pool.values[:low][inside[:low]])
     needed = fewest_cases(counting, budget, risk)
     if needed is None or len(queue) < needed or not len(others):
         have = (
-            f"{len(queue):,} of these are left to draw from" if plan.attempt > 1 else f"half of these is {len(queue):,}"
+            f"{len(queue):,} of these are left to draw from"
+            if plan.attempt > 1
+            else f"the queue would hold {len(queue):,}"
         )
         problem = (
             f"Certifying {plan.aim} takes {f'{needed:,} cases or more' if needed else 'too many cases'}, and {have}."
@@ -249,7 +302,7 @@ def _walk(plan: Plan, pool: _Pool) -> tuple[Plan, Ints]:
     return plan, queue[rows]
 
 
-def _survey(plan: Plan, pool: _Pool, labels: int) -> tuple[Plan, Ints]:
+def _survey(plan: Plan, pool: Pool, labels: int) -> tuple[Plan, Ints]:
     """From the lower half of the draw. Strata take turns, so that any number of labels is spread as it should be."""
     rising, half = np.sort(pool.values), pool.values[: np.searchsorted(pool.draw, 0.5)]
     cuts = strata_cuts(np.sort(half)) if plan.signal == "score" else np.zeros(0)  # with no rare class, draw uniformly
@@ -263,11 +316,11 @@ def _survey(plan: Plan, pool: _Pool, labels: int) -> tuple[Plan, Ints]:
     return replace(plan, survey_labels=len(positions), **found), positions
 
 
-def _shares(pool: _Pool, thresholds: Floats) -> list[float]:
+def _shares(pool: Pool, thresholds: Floats) -> list[float]:
     return list((TrafficCurve(pool.values).reaching(thresholds) / len(pool.values)).tolist())
 
 
-def _answers(plan: Plan, pool: _Pool, positions: Ints) -> list[tuple[str, float, str | None, str | None]]:
+def _answers(plan: Plan, pool: Pool, positions: Ints) -> list[tuple[str, float, str | None, str | None]]:
     """Each case's id, value, answer and fallback's answer."""
     rows, traffic = pool.rows[positions], pool.traffic
     first, *fallback = (traffic.answers(model).prediction[rows].texts() for model in plan.models)
@@ -275,7 +328,7 @@ def _answers(plan: Plan, pool: _Pool, positions: Ints) -> list[tuple[str, float,
     return list(zip(traffic.ids.take(rows).to_pylist(), pool.values[positions].tolist(), first, last, strict=True))
 
 
-def _frozen(plan: Plan, pool: _Pool, positions: Ints) -> tuple[list[FrozenCase], dict[int, str]]:
+def _frozen(plan: Plan, pool: Pool, positions: Ints) -> tuple[list[FrozenCase], dict[int, str]]:
     """The cases, and by position the labels that the workspace already has for them."""
     rows, traffic = pool.rows[positions], pool.traffic
     worded = zip(_answers(plan, pool, positions), *traffic.wording(rows), strict=True)

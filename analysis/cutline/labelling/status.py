@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from cutline.labelling.audit_status import labels_expected, summary_of
+from cutline.labelling.fix_status import Fix, fix_of
 from cutline.labelling.queue import Queue, open_queue
 from cutline.labelling.survey import Estimates, estimates
 from cutline.rules.goals import Goal
@@ -14,15 +16,18 @@ from cutline.schema.display import Shown
 from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Rate, percent
 from cutline.schema.wording import plural, share
+from cutline.stats.audit import AuditVerdict
 from cutline.stats.sampling import TAILS
 from cutline.stats.walk import BAD, GOOD, SKIPPED, UNASKED, Counting, Standing
-from cutline.store.queues import CORRECTION, Answer, standing_labels
+from cutline.store.queues import KNOWN, Answer, corrections, disputed
 from cutline.store.workspace import Workspace
 
 #: A rung is called unlikely to pass once it has counted this many cases and is over its budget.
 TELLING = 50
 #: Beyond this many rungs, the best case says nothing about what is likely.
 STEPS_AHEAD = 8
+#: A case on one person's screen is kept from the others this long. One that is kept longer is out in a batch.
+ON_SCREEN_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,14 @@ class Step:
     labels: int
     threshold: float
     share: float
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    id: str
+    #: Each label with who gave it. The first stands.
+    labels: tuple[str, ...]
+    position: int = field(metadata=DETAIL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +70,17 @@ class QueueStatus(Shown):
     #: For a survey: the share of the traffic that is positive, and the figures at some thresholds.
     positive_rate: Rate | None = None
     estimates: tuple[dict[str, float | Rate], ...] = ()
+    #: For an audit: the rule, and `broken`, `holds`, `undecided`, or `open` while it still asks for labels.
+    rule: str | None = None
+    verdict: AuditVerdict | None = None
+    #: About how many labels it takes to show a rule that is well off its target, and the most that it can take.
+    labels_expected: int | None = None
+    labels_at_most: int | None = None
+    #: For the fix of a rule: the old and the new one side by side.
+    fix: Fix | None = None
+    #: The id of the case that is out in a batch, where no later label can count before it has one.
+    waiting_for: str | None = None
+    disagreements: tuple[Disagreement, ...] = ()
     warnings: tuple[Notice, ...] = ()
     passed_steps: tuple[Step, ...] = field(default=(), metadata=DETAIL)
     possible_steps: tuple[Step, ...] = field(default=(), metadata=DETAIL)
@@ -83,9 +107,53 @@ def status_of(queue: Queue, answers: Sequence[Answer] | None = None) -> QueueSta
         done=not (states == UNASKED).any(),
         pool=plan.pool,
         attempt=plan.attempt,
+        disagreements=_disagreements(queue, answers),
         warnings=_notices(queue, answers, skipped),
     )
-    return _of_walk(queue, states, status) if plan.goal else _of_survey(queue, states, status)
+    if plan.audit:
+        status = _of_audit(queue, answers, status)
+    else:
+        status = _of_walk(queue, states, status) if plan.goal else _of_survey(queue, states, status)
+    if plan.fix:
+        fix = fix_of(queue, states, status.threshold, status.share)
+        status = replace(status, rule=fix.rule, fix=fix, summary=f"{status.summary} {fix.summary}".strip())
+    return status
+
+
+def _of_audit(queue: Queue, answers: Sequence[Answer], status: QueueStatus) -> QueueStatus:
+    audit, (expected, most) = queue.audit(answers), labels_expected(queue.plan)
+    summary, advice = summary_of(audit, queue.plan, status.labels_used)
+    status = replace(
+        status,
+        summary=summary,
+        advice=advice,
+        goal=None,
+        done=audit.verdict != "open",
+        rule=audit.plan["audit"]["rule"],
+        verdict=audit.verdict,
+        labels_expected=expected,
+        labels_at_most=most,
+    )
+    return _waiting(queue, audit.waiting[:1], status)
+
+
+def _waiting(queue: Queue, first: Sequence[int], status: QueueStatus) -> QueueStatus:
+    """Labels are read in order, so one case that is out in a batch holds up all those after it."""
+    if status.done or not first or (holder := queue.file.holder(first[0], for_at_least=ON_SCREEN_SECONDS)) is None:
+        return status
+    id, batch = queue.cases[first[0]].id, f"{holder}'s batch" if holder else "a batch"
+    advice = f"It waits for case {id}, which is out in {batch}. No later label counts until that one is in."
+    return replace(status, waiting_for=id, advice=advice)
+
+
+def _disagreements(queue: Queue, answers: Sequence[Answer]) -> tuple[Disagreement, ...]:
+    def said(answer: Answer) -> str:
+        who = "already known" if answer.source == KNOWN else answer.labeller or "a batch"
+        return f"{queue.plan.options.get(str(answer.gold), answer.gold)} ({who})"
+
+    return tuple(
+        Disagreement(queue.cases[at].id, tuple(map(said, given)), at) for at, given in disputed(answers).items()
+    )
 
 
 def _of_walk(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
@@ -112,7 +180,7 @@ def _of_walk(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
             f"Certified for {plan.aim} at {share(plan.confidence)} confidence: {plan.onwards(steps[-1].threshold)}, "
             f"{plan.models[0]} {plan.method.verb} {percent(steps[-1].share)} of cases. {used} so far."
         )
-    return replace(
+    status = replace(
         status,
         summary=summary,
         certified=bool(steps),
@@ -124,6 +192,7 @@ def _of_walk(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
         passed_steps=steps,
         possible_steps=possible,
     )
+    return _waiting(queue, now.waiting[:1].tolist(), status)
 
 
 def _labels_for_positives(queue: Queue, states: Ints, now: Standing) -> int | None:
@@ -142,6 +211,8 @@ def _advice(queue: Queue, now: Standing, to_next: int | None, *, done: bool) -> 
         return "Every threshold of the ladder is certified. There is nothing more to gain."
     step = f"the next threshold ({percent(plan.shares[now.passed])} of cases)" if now.passed else "the first threshold"
     against = f"{now.against:,} of {now.counted:,} cases count against {step}"
+    if done and plan.fix and not now.passed:
+        return f"{against}, and no further label can pass it. Fix it again with more traffic, or loosen the goal."
     if done:
         return f"{against}, and no further label can pass it." + (
             "" if now.passed else " Loosen the goal or try another model."
@@ -182,17 +253,20 @@ def _of_survey(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
 
 
 def _notices(queue: Queue, answers: Sequence[Answer], skipped: int) -> tuple[Notice, ...]:
-    found, standing = [], standing_labels(answers)
+    found = []
     if skipped:
         effect = "count against every threshold" if queue.plan.goal else "widen the intervals"
+        effect = "delay the verdict" if queue.plan.audit else effect
         found.append(Notice("skipped", f"Until answered, {plural(skipped, 'skipped case')} will {effect}."))
-    last = {answer.position: answer.gold for answer in answers if answer.gold is not None}
-    if disputed := sum(gold != standing[position] for position, gold in last.items()):
-        message = f"A later label differs for {plural(disputed, 'case')}. The first label stands."
+    if differing := len(disputed(answers)):
+        message = (
+            f"A later label differs for {plural(differing, 'case')}. The first stands until a correction settles it."
+        )
         found.append(Notice("labellers_differ", message))
-    if corrected := sum(answer.source == CORRECTION for answer in answers):
+    if corrected := corrections(answers):
         counted = "1 label was" if corrected == 1 else f"{corrected:,} labels were"
-        message = f"{counted} corrected. Correcting only the labels that hurt voids the certificate."
+        voided = "verdict" if queue.plan.audit else "certificate"
+        message = f"{counted} corrected. Correcting only the labels that hurt voids the {voided}."
         found.append(Notice("corrected_labels", message))
     if queue.plan.attempt > 1:
         message = (

@@ -37,9 +37,11 @@ class Action(Enum):
     """Something that a user can do, by the name of its function."""
 
     ADD_MODEL = "add_model"
+    AUDIT = "start_audit"
     CONFIGURE_TRACK = "configure_track"
     EDIT_MODEL = "edit_model"
     EVALUATE = "evaluate"
+    FIX = "start_fix"
     IMPORT = "import_files"
     JOBS = "list_jobs"
     LABEL = "start_queue"

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -113,6 +114,11 @@ class Cases(Owner, ABC):
     def names(self) -> "pd.DataFrame":
         """The id and track of every case."""
         return self.cases(np.arange(self.n))[["id", "track"]]
+
+    @property
+    def root(self) -> Path:
+        """The folder of the workspace that they were read from."""
+        return self._views.ledger.root
 
     @property
     def title(self) -> str:

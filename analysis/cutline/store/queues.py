@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cutline.schema.errors import WorkspaceError
+from cutline.store.cache import CACHE
 from cutline.store.files import sync
 from cutline.store.settings import Settings
 
@@ -81,10 +82,9 @@ class QueueFile:
 
     def cases(self) -> list[FrozenCase]:
         """Without their text."""
-        rows = self._rows(
-            "SELECT position, id, value, answer, fallback_answer, NULL, NULL FROM cases ORDER BY position"
-        )
-        return list(map(FrozenCase._make, rows))
+        query = "SELECT position, id, value, answer, fallback_answer, NULL, NULL FROM cases ORDER BY position"
+        key = ("queue cases", self.path, self._rows("SELECT document FROM plan")[0], self.path.stat().st_ino)
+        return CACHE.get(key, lambda: list(map(FrozenCase._make, self._rows(query))))
 
     def texts(self, positions: Sequence[int]) -> list[tuple[str | None, str | None]]:
         """Each case's question and text."""
@@ -107,6 +107,13 @@ class QueueFile:
     def leased_to_others(self, labeller: str) -> list[int]:
         rows = self._rows("SELECT position FROM leases WHERE labeller != ? AND until > ?", labeller, time.time())
         return [position for (position,) in rows]
+
+    def holder(self, position: int, *, for_at_least: float) -> str | None:
+        """Who has this case, if they may keep it for so many seconds more."""
+        rows = self._rows(
+            "SELECT labeller FROM leases WHERE position = ? AND until > ?", position, time.time() + for_at_least
+        )
+        return str(rows[0][0]) if rows else None
 
     def lease(self, positions: Iterable[int], labeller: str, seconds: float) -> None:
         """In place of the labeller's earlier cases."""
@@ -133,6 +140,24 @@ def standing_labels(answers: Iterable[Answer]) -> dict[int, str | None]:
     return labels
 
 
+def disputed(answers: Sequence[Answer]) -> dict[int, list[Answer]]:
+    """By position: the label that stands, then the later ones that differ from it. A correction settles a case."""
+    given: dict[int, list[Answer]] = {}
+    for answer in (answer for answer in answers if answer.gold is not None):
+        if answer.position not in given or answer.source == CORRECTION:
+            given[answer.position] = [answer]
+        elif answer.gold != given[answer.position][0].gold:
+            given[answer.position].append(answer)
+    return {position: own for position, own in given.items() if len(own) > 1}
+
+
+def corrections(answers: Sequence[Answer]) -> int:
+    """How many cases have another label than their first."""
+    first = {answer.position: answer.gold for answer in reversed(answers) if answer.gold is not None}
+    standing = standing_labels(answers)
+    return sum(standing[position] != gold for position, gold in first.items())
+
+
 def labels_digest(answers: Sequence[Answer], until: int) -> str:
     """Of today's labels for the cases that had one by the answer numbered `until`."""
     then = {answer.position for answer in answers if answer.number <= until and answer.gold is not None}
@@ -144,9 +169,9 @@ def queue_numbers(root: Path) -> list[int]:
     return sorted(int(path.stem) for path in root.glob("queues/*.sqlite") if path.stem.isdecimal())
 
 
-def queues_revision(root: Path) -> tuple[int, ...]:
+def queues_revision(root: Path, *, but: int | None = None) -> tuple[int, ...]:
     """Changes whenever a queue does."""
-    return tuple(QueueFile(root, number).path.stat().st_mtime_ns for number in queue_numbers(root))
+    return tuple(QueueFile(root, number).path.stat().st_mtime_ns for number in queue_numbers(root) if number != but)
 
 
 def queues_lock(root: Path) -> Path:

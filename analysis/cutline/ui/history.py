@@ -1,37 +1,68 @@
 """The parts of the Monitor page."""
 
+from dataclasses import replace
+
 import pandas as pd
 import streamlit as st
 
 from cutline.figures.monitoring import scores_figure, share_figure, target_figure, volume_figure
+from cutline.policy import Rule
+from cutline.rules.goals import limits_of
 from cutline.rules.metrics import LIMITED
 from cutline.rules.saved.reopening import kind_of
-from cutline.rules.saved.status import statuses
+from cutline.rules.saved.status import NEEDS_ATTENTION, Status, statuses
+from cutline.schema.options import Action, mentions
 from cutline.schema.selection import Selection
 from cutline.store.cache import CACHE
-from cutline.store.queues import queues_revision
 from cutline.store.workspace import Workspace
 from cutline.studies.monitoring.periods import Monitoring, RuleHistory, monitor
 from cutline.ui import page
 from cutline.ui.charts import chart
+from cutline.ui.next_steps import audit_button, fix_button, state_of
 from cutline.ui.status import badge
 from cutline.ui.tables import table
 from cutline.ui.text import notices, plain
 
 
 def monitored(workspace: Workspace, selection: Selection, by: str) -> Monitoring:
-    state = (workspace.root, workspace.revision, workspace.settings.revision, queues_revision(workspace.root))
-    return CACHE.get(("monitor", state, selection, by), lambda: monitor(workspace, selection, by=by))
+    return CACHE.get(("monitor", state_of(workspace), selection, by), lambda: monitor(workspace, selection, by=by))
+
+
+def attention_section(workspace: Workspace, result: Monitoring) -> None:
+    """Each rule that needs attention, with what to do next."""
+    for history in (history for history in result.rules if history.needs_attention):
+        rule, status = _saved(workspace, history)
+        with st.container(border=True, gap="xsmall"):
+            reason = history.summary.removeprefix(f"{rule.name} needs attention.") * (
+                history.summary not in result.summary
+            )
+            st.markdown(
+                f"{badge(status)} **{plain(rule.name)}** {plain(kind_of(rule).in_brief(status.shown))}. {plain(reason)}"
+            )
+            if Action.FIX in mentions(history.advice):
+                fix_button(workspace, rule)
+            elif Action.AUDIT in mentions(history.advice):
+                audit_button(workspace, rule, urgent=True)
+            elif history.advice:
+                st.markdown(f"**Next:** {plain(history.advice)}")
+
+
+def _saved(workspace: Workspace, history: RuleHistory) -> tuple[Rule, Status]:
+    """A day or a range of time may have an alarm that the latest week has not."""
+    pairs = zip(workspace.settings.rules(), statuses(workspace), strict=True)
+    rule, status = next(pair for pair in pairs if pair[0].name == history.rule)
+    return rule, replace(status, caveat=NEEDS_ATTENTION) if history.needs_attention and status.urgency > 2 else status
 
 
 def history_section(workspace: Workspace, history: RuleHistory, result: Monitoring) -> None:
-    rule, status = next(
-        pair
-        for pair in zip(workspace.settings.rules(), statuses(workspace), strict=True)
-        if pair[0].name == history.rule
-    )
-    own = "" if history.summary in result.summary else f" {plain(history.summary)}"
-    st.markdown(f"{badge(status)} {plain(kind_of(rule).in_brief(status.shown))}{own and f' ·{own}'}")
+    rule, status = _saved(workspace, history)
+    if not history.needs_attention:
+        own = "" if history.summary in result.summary else f" · {plain(history.summary)}"
+        st.markdown(f"{badge(status)} {plain(kind_of(rule).in_brief(status.shown))}{own}")
+    elif len(result.rules) > 1:
+        st.markdown(f"**{plain(rule.name)}**")
+    if limits_of(rule) and not {Action.AUDIT, Action.FIX} & set(mentions(history.advice)):
+        audit_button(workspace, rule, urgent=False)
     notices(notice for notice in history.warnings if notice.message not in history.summary and notice.code != "stale")
     if not history.periods:
         return
@@ -40,8 +71,8 @@ def history_section(workspace: Workspace, history: RuleHistory, result: Monitori
         (share_figure(history, colour), f"Share {history.acted}", "Lines are 95% intervals."),
         (
             scores_figure(history, colour),
-            "Scores",
-            "Boxes hold the middle half; whiskers reach the 5th and 99th percentile.",
+            "Scores near the threshold",
+            "Each line is the score that this share of the cases reaches.",
         ),
         (volume_figure(history, colour), "Volume", ""),
     ]
@@ -53,7 +84,7 @@ def history_section(workspace: Workspace, history: RuleHistory, result: Monitori
         else:
             st.caption(
                 plain(
-                    f"To follow {LIMITED[target.target].quantity} too, import labels for a random sample of "
+                    f"To chart {LIMITED[target.target].quantity} too, import labels for a random sample of "
                     f"each {result.by}."
                 )
             )

@@ -11,6 +11,7 @@ from cutline.studies.monitoring.changes import diff, previous
 from cutline.studies.monitoring.check import VERDICTS, Check, RuleCheck, check
 from cutline.studies.monitoring.report import report
 from cutline.ui import url_state
+from cutline.ui.next_steps import state_of
 from cutline.ui.page import explained
 from cutline.ui.tables import table
 from cutline.ui.text import notices, plain
@@ -32,7 +33,7 @@ def watch_section(workspace: Workspace, policy: Policy) -> None:
                 "Policy to check", options, "checked", style="buttons", label_visibility="collapsed"
             )
             checked = before if picked == "before" else policy
-        key = ("check", workspace.root, workspace.revision, workspace.settings.revision, repr(checked.rules))
+        key = ("check", state_of(workspace), repr(checked.rules))
         with st.spinner("Checking the newer cases"):
             result = CACHE.get(key, lambda: check(workspace, checked))
         _verdicts(result)

@@ -11,7 +11,7 @@ import streamlit as st
 
 from cutline.rules.presets.single import SingleRule
 from cutline.rules.run.policy_table import TrackRule, cost_per_million, track_rule
-from cutline.rules.saved.status import Status, statuses
+from cutline.rules.saved.status import NEEDS_ATTENTION, Status, statuses
 from cutline.schema.errors import SelectionError
 from cutline.store.workspace import Workspace
 from cutline.studies.overview import TrackRow, usual_selection
@@ -80,7 +80,7 @@ def policy_table(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
             st.caption(f"{len(rows) - ROWS_SHOWN:,} more are in the table below.")
     for choice in {choice.rule: choice for row in ordered[:ROWS_SHOWN] for choice in row.saved}.values():
         if choice.rule not in shown or choice.standing.urgency < 3:
-            why = choice.standing.summary * (choice.standing.urgency < 2)
+            why = choice.standing.summary * (choice.standing.urgency < 2 or choice.standing.caveat == NEEDS_ATTENTION)
             st.markdown(f"{badge(choice.standing)} **{plain(choice.rule)}** {plain(choice.text)}. {plain(why)}")
 
 
@@ -111,6 +111,7 @@ def _slider(
         as_saved = acted.count == getattr(kind.point({kind.main: saved[0]}), kind.traffic.key).count[0]
     words = status.status + ", but see below" * bool(status.caveat) if status else ""
     tone = "good" if status and status.sound else "bad" if status and status.urgency < 2 else ""
+    tone = tone or "warn" * bool(status and status.caveat)
     columns: dict[str, Any] = {
         "status": np.where(as_saved, words.capitalize(), "Not saved"),
         "tone": np.where(as_saved, tone, "warn" if saved else ""),

@@ -28,9 +28,11 @@ _CONTROLS = {
 }
 _PLACES = {
     Action.ADD_MODEL: "the Score page",
+    Action.AUDIT: "“Audit this rule”, on the Monitor page",
     Action.CONFIGURE_TRACK: "the Data page",
     Action.EDIT_MODEL: "the Models tab of the Score page",
     Action.EVALUATE: "the Thresholds page",
+    Action.FIX: "“Fix this rule”, on the Monitor page",
     Action.IMPORT: "the Data page",
     Action.JOBS: "the Score page",
     Action.LABEL: "the Label page",

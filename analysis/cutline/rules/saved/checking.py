@@ -1,6 +1,6 @@
 """Testing a saved rule's targets on the labelled cases that tuning did not see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,13 +9,17 @@ from cutline.policy import Rule
 from cutline.rules.goals import Limit, limits_of
 from cutline.rules.metrics import FP, TP
 from cutline.rules.preset import Outcomes
+from cutline.rules.saved.audits import Audit, AuditTest, audits_of
 from cutline.rules.saved.new_data import Arrivals
+from cutline.rules.saved.queue_labels import Drawn, drawn_labels
 from cutline.schema.arrays import Bools, Ints
+from cutline.schema.options import Action
 from cutline.schema.results import Notice, Rate, percent
 from cutline.stats.monitoring import Verdict, judge_target
 from cutline.stats.splits import first_of_each_group
 from cutline.stats.wilson import ratio, wilson
 from cutline.store.sampling import BY_CLASS, BY_SCORE, RANDOM, WEIGHTED, bias_evidence
+from cutline.store.workspace import Workspace
 
 _REVISED = "the earlier cases, as now labelled,"
 #: New groups count as incomplete if their mean size is under this share of the tuning groups'.
@@ -37,6 +41,10 @@ class TargetCheck:
     cases_needed: int
     #: Why the new labels cannot test it; empty if they can.
     unfit_labels: str = ""
+    #: The queue whose labels these are; None for the workspace's own.
+    queue: int | None = None
+    #: Where most of a queue's labels of new cases cannot count for it: a sentence that says so.
+    unused_labels: str = ""
 
 
 def count_tests(rules: Iterable[Rule]) -> int:
@@ -44,8 +52,71 @@ def count_tests(rules: Iterable[Rule]) -> int:
     return sum(len(limits_of(rule)) for rule in rules)
 
 
-def check_targets(new: Arrivals, rule: Rule, tests: int) -> tuple[TargetCheck, ...]:
-    return tuple(_check_target(new, limit, tests) for limit in limits_of(rule) if limit.metric.limit in new.now.trials)
+def check_targets(workspace: Workspace, new: Arrivals, rule: Rule, tests: int) -> tuple[TargetCheck, ...]:
+    """On the workspace's own newer labels, on those of queues, and on the rule's audits. Any of them can break it."""
+    audits, limits = audits_of(workspace, rule), [own for own in limits_of(rule) if own.metric.limit in new.now.trials]
+    return tuple(
+        _with_audits(_check_target(new, limit, tests, drawn_labels(workspace, rule, new, limit)), limit, audits)
+        for limit in limits
+    )
+
+
+def broken_by(audits: Iterable[Audit], limits: Iterable[Limit]) -> list[str]:
+    """In words, each of these limits that an audit has broken."""
+    return [
+        _audit_check(audit, test, limit).summary
+        for limit in limits
+        for audit, test in _tests_of(audits, limit)
+        if test.reading.verdict == "broken"
+    ]
+
+
+def _tests_of(audits: Iterable[Audit], limit: Limit) -> list[tuple[Audit, AuditTest]]:
+    """Newest first. A rule that breaks one limit breaks any tighter one."""
+    return [
+        (audit, test)
+        for audit in reversed(list(audits))
+        for test in audit.tests
+        if test.limit == limit
+        or (test.limit.metric is limit.metric and test.limit.budget > limit.budget and test.reading.verdict == "broken")
+    ]
+
+
+def _with_audits(checked: TargetCheck, limit: Limit, audits: Iterable[Audit]) -> TargetCheck:
+    tests = [(audit, test) for audit, test in _tests_of(audits, limit) if test.reading.n]
+    if broken := [(audit, test) for audit, test in tests if test.reading.verdict == "broken"]:
+        return _audit_check(*broken[0], limit)
+    if not tests or checked.verdict == "broken":
+        return checked
+    audit, test = tests[0]
+    if audit.verdict == "open" and (checked.unfit_labels or checked.n > test.reading.n):
+        return checked
+    return _audit_check(audit, test, limit)
+
+
+def _audit_check(audit: Audit, test: AuditTest, limit: Limit) -> TargetCheck:
+    reading = test.reading
+    judged = judge_target(*reading.broke_at or (reading.failures, reading.n), test.limit.budget, rules=len(audit.tests))
+    verdicts: dict[str, Verdict] = {"broken": "broken", "open": "too_few"}
+    said = {
+        "broken": "",
+        "open": ", which is not finished",
+        "holds": ", and it holds",
+        "undecided": ", which cannot tell",
+    }
+    return TargetCheck(
+        summary=f"{test} That is from audit {audit.queue}{said[reading.verdict]}.",
+        target=limit.metric.limit,
+        value=limit.value,
+        verdict=verdicts.get(reading.verdict, "no_evidence"),
+        observed=test.observed,
+        n=reading.n,
+        failures=reading.failures,
+        evidence=judged.evidence,
+        evidence_needed=judged.evidence_needed,
+        cases_needed=judged.cases_needed,
+        queue=audit.queue,
+    )
 
 
 def one_of_each_group(outcomes: Outcomes, pool: Bools) -> Bools:
@@ -77,7 +148,7 @@ def _group_size(outcomes: Outcomes, rows: Bools) -> float:
     return 1.0 if groups is None else float(ratio(np.count_nonzero(rows), len(np.unique(groups[rows]))))
 
 
-def _check_target(new: Arrivals, limit: Limit, tests: int) -> TargetCheck:
+def _check_target(new: Arrivals, limit: Limit, tests: int, queues: Sequence[Drawn]) -> TargetCheck:
     """Where old cases could hide a break, those that would show it get their own test and part of the risk."""
     looks = {"new cases": new.evidence}
     if (new.evidence & new.seen).any() and (fresh := new.evidence & ~new.seen).any():
@@ -85,7 +156,27 @@ def _check_target(new: Arrivals, limit: Limit, tests: int) -> TargetCheck:
     if new.revised.any():
         looks[_REVISED] = new.seen & ~new.evidence
     looks |= {name: new.evidence & rows for name, rows in new.now.parts.items()}
-    found = [_test(new, limit, tests * len(looks), cases, name) for name, cases in looks.items()]
+    tests *= len(looks) + sum(drawn.n > 0 for drawn in queues)
+    own = _on_own_labels(new, limit, [_test(new, limit, tests, cases, name) for name, cases in looks.items()])
+    found = [own] + [
+        replace(
+            _judged(limit, tests, drawn.n, drawn.failures, f"the new cases of queue {drawn.queue}"), queue=drawn.queue
+        )
+        for drawn in queues
+        if drawn.n
+    ]
+    best = max(found, key=lambda check: (check.verdict == "broken", bool(check.unfit_labels), check.n))
+    unused = (
+        f"Queue {drawn.queue} labelled {drawn.labels:,} newer cases, but "
+        f"{f'only {drawn.read:,}' if drawn.read else 'none'} of them can test {limit.metric.quantity} of this rule: "
+        "the rest are no random draw of the cases that it counts."
+        for drawn in queues
+        if drawn.read < drawn.labels / 2
+    )
+    return best if best.verdict == "broken" else replace(best, unused_labels=" ".join(unused))
+
+
+def _on_own_labels(new: Arrivals, limit: Limit, found: list[TargetCheck]) -> TargetCheck:
     batches = 2 * new.now.arrived + new.answers  # the old rows of a folder that is imported again are no new traffic
     if unfit := unfit_labels(new.now, new.evidence, new.now.answered & (new.answers | ~new.seen), batches, limit):
         seen = f"On them it is {percent(found[0].observed.value)}, which may be far off."
@@ -118,11 +209,14 @@ def unfit_labels(outcomes: Outcomes, labelled: Bools, pool: Bools, batches: Ints
     return evidence and f"they are not a random part of the traffic ({evidence})"
 
 
-def label_notices(checked: Iterable[TargetCheck]) -> tuple[Notice, ...]:
-    reasons = dict.fromkeys(target.unfit_labels for target in checked if target.unfit_labels)
-    remedy = "Label a random sample of the new cases."
+def label_notices(checked: Sequence[TargetCheck]) -> tuple[Notice, ...]:
+    remedy = f"Draw a random sample of the new cases with {Action.AUDIT}."
+    unfit = [f"The newer labels cannot test this rule: {own.unfit_labels}." for own in checked if own.unfit_labels]
+    unused = [own.unused_labels for own in checked if own.unused_labels]
     return tuple(
-        Notice("labels_not_random", f"The newer labels cannot test this rule: {why}. {remedy}") for why in reasons
+        Notice(code, f"{message} {remedy}")
+        for code, messages in (("labels_not_random", unfit), ("queue_labels_unused", unused))
+        for message in dict.fromkeys(messages)
     )
 
 
@@ -142,6 +236,11 @@ def _test(new: Arrivals, limit: Limit, tests: int, cases: Bools, name: str) -> T
     trial = new.now.trials[limit.metric.limit]
     counted = one_of_each_group(new.now, cases & trial.pool & new.now.covered) & trial.among
     n, failures = int(np.count_nonzero(counted)), int(np.count_nonzero(counted & trial.failed))
+    unknown = 0 if trial.unknown is None else int(np.count_nonzero(cases & trial.unknown))
+    return _judged(limit, tests, n, failures, name, unknown)
+
+
+def _judged(limit: Limit, tests: int, n: int, failures: int, name: str, unknown: int = 0) -> TargetCheck:
     test = judge_target(failures, n, limit.budget, rules=tests)
     observed = wilson(n - failures if limit.metric.higher_is_better else failures, n).at(
         0, reason="no new labelled cases count"
@@ -149,7 +248,6 @@ def _test(new: Arrivals, limit: Limit, tests: int, cases: Bools, name: str) -> T
     found = f"{percent(observed.value)} ({observed.count:,} of {n:,})"
     summary = f"Target: {limit}. " + (f"On {name} it is {found}." if n else "No new labelled case bears on it.")
     verdict = test.verdict
-    unknown = 0 if trial.unknown is None else int(np.count_nonzero(cases & trial.unknown))
     if verdict == "too_few":
         summary += f" It takes at least {test.cases_needed:,} to tell."
     elif verdict == "no_evidence" and failures / n > limit.budget:

@@ -4,7 +4,7 @@ Sequence numbers alone cannot say: a policy may be checked in another workspace,
 and a new file with row-number ids takes the place of the old cases.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -89,8 +89,9 @@ def is_tuned_on(kind: Preset[Any], rule: Rule) -> bool:
     return (digest := kind.digest()) is not None and digest == rule.data.get("digest")
 
 
-def arrivals(workspace: Workspace, rule: Rule) -> Arrivals:
-    now, start = replay(workspace, rule), origin(workspace, rule)
+def arrivals(workspace: Workspace, rule: Rule, *, since: int | None = None) -> Arrivals:
+    """`since` is a sequence to count from, in place of the one that it was tuned at."""
+    now, start = replay(workspace, rule), origin(workspace, rule) if since is None else Origin(since, None)
     if start.elsewhere:
         return _from_elsewhere(rule, now)
     later, silent = now.answered & (now.arrived > start.sequence), now.expected & ~now.answered
@@ -120,6 +121,15 @@ def arrivals(workspace: Workspace, rule: Rule) -> Arrivals:
     regrouped = _count_groups(now, seen) != _count_groups(before, before.answered & before.labelled)
     intact = start.kind is not None and unchanged and not regrouped
     return Arrivals(now, before, start.sequence, answers, evidence, silent & ~known, seen, revised, intact, warnings)
+
+
+def stated_arrivals(workspace: Workspace, rule: Rule) -> Arrivals:
+    """Where the user says that all the cases are new. Those that the policy's record recognises are still left out."""
+    new = _from_elsewhere(rule, replay(workspace, rule))
+    message = (
+        f"{np.count_nonzero(new.seen):,} of these answers may be among those that it was tuned on, and are left out."
+    )
+    return replace(new, indistinct=False, warnings=(Notice("repeated_import", message),) * bool(new.seen.any()))
 
 
 def _from_elsewhere(rule: Rule, now: Outcomes) -> Arrivals:

@@ -4,12 +4,14 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from cutline.policy import Policy, Rule
+from cutline.rules.goals import limits_of
 from cutline.rules.scale import Scale
 from cutline.schema.errors import InputError
 from cutline.schema.results import Notice
-from cutline.schema.selection import filter_words
+from cutline.schema.selection import SINCE, UNTIL, filter_words
 from cutline.schema.wording import listed
 from cutline.store.catalog import one_of
 from cutline.store.rule_history import changing_rules
@@ -28,8 +30,37 @@ def save_rule(workspace: Workspace, rule: Rule) -> tuple[Notice, ...]:
 
 def save_rules(workspace: Workspace, rules: Sequence[Rule]) -> None:
     """Put each in place of the rule of its kind, tracks and question, whose name it takes: code refers to that."""
-    names = {rule.slot: rule.name for rule in workspace.settings.rules()}
-    store_rules(workspace, [replace(rule, name=names.get(rule.slot, rule.name)) for rule in rules])
+    saved = {rule.slot: rule for rule in workspace.settings.rules()}
+    store_rules(workspace, [_in_place_of(saved[rule.slot], rule) if rule.slot in saved else rule for rule in rules])
+
+
+def _in_place_of(old: Rule, rule: Rule) -> Rule:
+    """A rule that decides as the old one did still answers for the cases that came after the old one was tuned."""
+    rule = replace(rule, name=old.name)
+    if decisions(old) != decisions(rule) or old.models[0].name != rule.models[0].name:
+        return rule
+    earlier = earlier_saves(old)
+    if limits_of(old) and (old.data.get("sequence"), old.target) != (rule.data.get("sequence"), rule.target):
+        earlier.append({"sequence": old.data.get("sequence", 0), "target": old.target})
+    earlier[1:-2] = []  # each costs a check, so the first and the last two are kept
+    return replace(rule, data=rule.data | {"earlier_saves": earlier}) if earlier else rule
+
+
+def earlier_saves(rule: Rule) -> list[dict[str, Any]]:
+    """When it was saved before with the same thresholds, and with what target."""
+    saves = rule.data.get("earlier_saves")
+    return [
+        save
+        for save in (saves if isinstance(saves, list) else ())
+        if isinstance(save, dict) and isinstance(save.get("sequence"), int) and isinstance(save.get("target"), dict)
+    ]
+
+
+def decisions(rule: Rule) -> tuple[object, ...]:
+    """What settles its action on a model's answer, with no name that a rename could change."""
+    filters = [test for test in rule.where if test[0] not in ("split", SINCE, UNTIL)]
+    thresholds = sorted("never" if at is None else repr(float(at)) for at in rule.thresholds.values())
+    return rule.kind, rule.positive, rule.signal, rule.calibrator and rule.calibrator.to_json(), thresholds, filters
 
 
 def store_rules(workspace: Workspace, rules: Sequence[Rule]) -> None:

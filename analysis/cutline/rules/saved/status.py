@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
@@ -13,24 +14,29 @@ from cutline.policy import Policy, Rule
 from cutline.rules.choice import Choice
 from cutline.rules.goals import limits_of
 from cutline.rules.holdout import floors_mostly_fail
-from cutline.rules.saved.checking import check_targets, count_tests, label_notices
+from cutline.rules.saved.audits import Audit, audits_of, model_audits
+from cutline.rules.saved.checking import broken_by, check_targets, count_tests, label_notices
+from cutline.rules.saved.drift import tuning_stretch
 from cutline.rules.saved.new_data import FLOAT_NOISE, Arrivals, arrivals, is_tuned_on
-from cutline.rules.saved.reopening import kind_of, reopen_choice
-from cutline.rules.saved.saving import as_policy
+from cutline.rules.saved.queue_labels import newer_queues
+from cutline.rules.saved.reopening import kind_of, reopen_choice, traffic_of
+from cutline.rules.saved.saving import as_policy, earlier_saves
+from cutline.rules.saved.strays import STRAYED, stray_notices
+from cutline.rules.saved.timeline import Timeline
 from cutline.rules.search import labels_obstacle
 from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
-from cutline.schema.options import Action, Option
 from cutline.schema.results import DETAIL, Notice
 from cutline.schema.selection import SINCE, UNTIL
-from cutline.schema.wording import listed
 from cutline.store.cache import CACHE
-from cutline.store.cases import Cases
 from cutline.store.queues import QueueFile, labels_digest, queue_numbers, queues_revision
 from cutline.store.sampling import NOT_RANDOM, bias_evidence
 from cutline.store.workspace import Workspace
 
 State: TypeAlias = Literal["broken", "lapsed", "certified", "tuned", "manual"]
+#: The code of the notice that its latest week has an alarm, and the caveat that goes with it.
+ATTENTION, NEEDS_ATTENTION = "needs_attention", "it needs attention"
+OUTDATED = "its labels are from before a break"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,16 +69,37 @@ class Status(Shown):
 def statuses(workspace: Workspace, policy: Policy | str | Path | None = None) -> tuple[Status, ...]:
     """The status of each rule of a policy; by default, of the saved rules."""
     rules = workspace.settings.rules() if policy is None else as_policy(policy).rules
-    tests, used = count_tests(rules), {model.name for rule in rules for model in rule.models}
+    tests = count_tests(rules)
     state: tuple[Hashable, ...] = (
         workspace.root,
         workspace.revision,
         workspace.settings.revision,
         workspace.damage() if rules else (),
     )
-    state += queues_revision(workspace.root) if any("queue" in rule.data for rule in rules) else ()
+    state += queues_revision(workspace.root)
     key = ("statuses", state, None if policy is None else repr(rules))
-    return CACHE.get(key, lambda: tuple(_status(workspace, rule, tests, used) for rule in rules))
+    return CACHE.get(key, lambda: tuple(_status(workspace, rule, tests, rules) for rule in rules))
+
+
+def saved_status(workspace: Workspace, rule: Rule | None) -> Status | None:
+    """None unless this very rule is among the saved ones."""
+    rules = workspace.settings.rules()
+    return statuses(workspace)[rules.index(rule)] if rule in rules else None
+
+
+def status_of_queue(workspace: Workspace, queue: int) -> Status | None:
+    """Of the rule that was saved from a queue. That queue's further labels cannot change it, so they cost nothing."""
+    for rule in workspace.settings.rules():
+        if isinstance(drawn := rule.data.get("queue"), dict) and drawn.get("number") == queue:
+            labels = labels_digest(QueueFile(workspace.root, queue).answers(), drawn.get("answers", 0))
+            state = (
+                workspace.root,
+                workspace.revision,
+                workspace.settings.revision,
+                queues_revision(workspace.root, but=queue),
+            )
+            return CACHE.get(("status of queue", queue, state, labels), partial(saved_status, workspace, rule))
+    return None
 
 
 def headline(found: Sequence[Status]) -> str:
@@ -91,12 +118,17 @@ class _Finding:
     notice: Notice | None = None
 
 
-def _status(workspace: Workspace, rule: Rule, tests: int, used: set[str]) -> Status:
+def _status(workspace: Workspace, rule: Rule, tests: int, rules: Sequence[Rule]) -> Status:
     shown = rule
     try:
         choice = reopen_choice(workspace, rule)
-        finding, caveat = _against_data(workspace, rule, choice, tests), _extreme(choice)
-        outside = _outside_models(choice.kind.cases, rule, used)
+        audits, caveat = audits_of(workspace, rule), _extreme(choice)
+        caveat = caveat or _outdated(workspace, rule, choice)
+        broken = _broken_before(workspace, rule, audits, tests)
+        finding = _broken(rule, broken) if broken else _against_data(workspace, rule, choice, tests)
+        outside = stray_notices(workspace, choice.kind.cases, rule, rules)
+        if finding.state is None and (alarm := _alarm(workspace, rule, audits)):
+            outside += (Notice(ATTENTION, alarm),)
         if not rule.certified and limits_of(rule) and choice.kind.cases.weights.unfit:
             caveat, outside = caveat or "its labels are not random", (*choice.kind.cases.sampling.notices, *outside)
         with suppress(SelectionError):  # a later model may have no answers here
@@ -104,20 +136,18 @@ def _status(workspace: Workspace, rule: Rule, tests: int, used: set[str]) -> Sta
     except SelectionError:
         absent = Notice("stale", f"The cases that {rule.name} was tuned on are not in this workspace.")
         finding, caveat, outside = _Finding("lapsed", absent), "", ()
-    warnings = [finding.notice] if finding.notice else []
-    saved: State = "certified" if rule.certified else "tuned" if rule.target and not rule.edited else "manual"
-    state, summary = (
-        finding.state or saved,
-        finding.notice.message if finding.state and finding.notice else _SAID[saved],
-    )
-    if rule.edited:
-        warnings.append(edited_notice(rule))
-        if finding.state is None:
-            state, summary = "lapsed" if rule.certificate else "manual", warnings[-1].message
+    recorded = as_recorded(rule)
+    warnings = [*filter(None, [finding.notice]), *recorded.warnings]
+    state = finding.state or recorded.status
+    summary = finding.notice.message if finding.state and finding.notice else recorded.summary
     if not caveat and floors_mostly_fail(rule.evidence.get("held_out")) and any(limits_of(rule)) and not rule.edited:
         caveat = "its floors fail on most unseen folds"
-    caveat = "" if state in ("broken", "lapsed") else caveat
-    summary = f"{caveat[0].upper()}{caveat[1:]}. {summary}" if caveat else summary
+    if state in ("broken", "lapsed"):
+        caveat = ""
+    elif not caveat and (alarms := [notice.message for notice in outside if notice.code in (ATTENTION, STRAYED)]):
+        caveat, summary = NEEDS_ATTENTION, " ".join(["It needs attention.", *alarms])
+    elif caveat:
+        summary = f"{caveat[0].upper()}{caveat[1:]}. {summary}"
     return Status(
         rule=rule.name, status=state, caveat=caveat, summary=summary, warnings=(*warnings, *outside), shown=shown
     )
@@ -148,15 +178,15 @@ def _against_data(workspace: Workspace, rule: Rule, choice: Choice, tests: int) 
     if same and rule.certified and not (queued or unfit or "tuning_cases" in rule.data or choice.claim.certificate):
         lapse = Notice("not_certified_now", f"Today {rule.name} would not be certified on its own cases. Tune again.")
     # Cases outside the tuning split or version may be new even where the tuning cases are the same.
-    if same and not choice.kind.split and not any(name in ("split", "version", SINCE, UNTIL) for name, _ in rule.where):
+    narrowed = choice.kind.split or any(name in ("split", "version", SINCE, UNTIL) for name, _ in rule.where)
+    maybe_later = bool(unfit and lapse and sampling.drawn == NOT_RANDOM)
+    if same and not narrowed and not maybe_later and not newer_queues(workspace, rule):
         return _Finding("lapsed" if lapse else None, lapse)
     new = arrivals(workspace, rule)
-    checked = check_targets(new, rule, tests)
+    checked = check_targets(workspace, new, rule, tests)
     if broken := [target.summary for target in checked if target.verdict == "broken"]:
-        return _Finding(
-            "broken", Notice("broken", f"Newer cases show {rule.name} broken. {' '.join(broken)} Tune again.")
-        )
-    if lapse and not (unfit and sampling.drawn == NOT_RANDOM and _tuned_on_random_labels(new)):
+        return _broken(rule, broken)
+    if lapse and not (maybe_later and _tuned_on_random_labels(new)):
         return _Finding("lapsed", lapse)
     untested = next(iter(label_notices(checked)), None)
     if same or queued or ((drifted or not rule.data.get("cases")) and (new.intact or not rule.data.get("cases"))):
@@ -173,8 +203,10 @@ def _against_data(workspace: Workspace, rule: Rule, choice: Choice, tests: int) 
 
 
 def _tuned_on_random_labels(new: Arrivals) -> bool:
-    """Biased labels that came later say nothing against those that a rule was tuned on."""
-    rows, groups = new.now.answered, new.now.cases.groups
+    """Biased labels that came later say nothing against those that a rule was tuned on, nor does later traffic."""
+    rows, groups, times = new.now.answered, new.now.cases.groups, new.now.cases.times
+    if times is not None and new.seen.any():
+        rows = rows & ~(new.answers & (times > times[new.seen].max()))
     return not bias_evidence(new.now.values[rows], new.seen[rows], None if groups is None else groups[rows])
 
 
@@ -208,15 +240,53 @@ def _extreme(choice: Choice) -> str:
     return f"it {words}" if words else ""
 
 
-def _outside_models(cases: Cases, rule: Rule, used: set[str]) -> tuple[Notice, ...]:
-    """A weekly file imported under its own name becomes a new model, which no check would ever look at."""
-    latest, first, tuned_at = cases.latest_outputs(), rule.models[0].name, rule.data.get("sequence")
-    since = max(latest.get(first, 0), tuned_at if isinstance(tuned_at, int) and tuned_at <= cases.sequence else 0)
-    if not (newer := sorted(model for model, sequence in latest.items() if model not in used and sequence > since)):
-        return ()
-    message = (
-        f"{listed(newer)} {'has' if len(newer) == 1 else 'have'} newer answers in {cases.title}, but no rule uses "
-        f"{'it' if len(newer) == 1 else 'them'}. If those answers are {first}'s, take the import back with "
-        f"{Action.UNDO} and import the file with {Option('model', first)}."
-    )
-    return (Notice("model_outside_policy", message),)
+def _alarm(workspace: Workspace, rule: Rule, audits: Sequence[Audit]) -> str:
+    """What Monitor warns of in the rule's latest week."""
+    outcomes = kind_of(rule).load_traffic(workspace, rule, traffic_of(rule)).traffic_outcomes(rule.thresholds)
+    if outcomes.cases.times is None and outcomes.arrived.max(initial=0) <= _tuned_at(rule):
+        return ""
+    return Timeline(outcomes, rule, audits=audits).alarm
+
+
+def _outdated(workspace: Workspace, rule: Rule, choice: Choice) -> str:
+    """Moving a broken rule's threshold a little, on the labels from before the break, mends nothing."""
+    for audit in model_audits(workspace, rule) if rule.certified else ():
+        audited = audit.plan["audit"]
+        if audit.verdict == "broken" and (audited["rule"] == rule.name or audit.plan["sequence"] <= _tuned_at(rule)):
+            outcomes = choice.kind.traffic_outcomes if "queue" in rule.data else choice.kind.outcomes
+            tuned_on = outcomes(rule.thresholds)
+            if (tuned_on.answered & tuning_stretch(tuned_on, rule) & (tuned_on.arrived <= audited["tuned_at"])).any():
+                return OUTDATED
+    return ""
+
+
+def as_recorded(rule: Rule) -> Status:
+    """What a policy file alone says of a rule."""
+    if rule.edited:
+        notice = edited_notice(rule)
+        state: State = "lapsed" if rule.certificate else "manual"
+        return Status(rule=rule.name, status=state, summary=notice.message, warnings=(notice,), shown=rule)
+    state = "certified" if rule.certified else "tuned" if rule.target else "manual"
+    return Status(rule=rule.name, status=state, summary=_SAID[state], shown=rule)
+
+
+def _tuned_at(rule: Rule) -> int:
+    return sequence if isinstance(sequence := rule.data.get("sequence"), int) else 0
+
+
+def _broken_before(workspace: Workspace, rule: Rule, audits: Sequence[Audit], tests: int) -> list[str]:
+    """What the audits show, and what showed it broken before it was saved again unchanged. A looser target mends it."""
+    found, own = broken_by(audits, limits_of(rule)), {limit.metric: limit.budget for limit in limits_of(rule)}
+    saved_here = any(saved.data == rule.data for saved in workspace.settings.rules())
+    for save in earlier_saves(rule) if saved_here and not found else ():
+        then = replace(rule, target=save["target"])
+        loosened = {limit.metric.limit for limit in limits_of(then) if own.get(limit.metric, 0) > limit.budget}
+        then = replace(then, target={name: value for name, value in then.target.items() if name not in loosened})
+        checked = check_targets(workspace, arrivals(workspace, then, since=save["sequence"]), then, max(tests, 1))
+        if broken := [target.summary for target in checked if target.verdict == "broken"]:
+            return [*broken, "Saving it again unchanged does not mend it."]
+    return found
+
+
+def _broken(rule: Rule, reasons: Sequence[str]) -> _Finding:
+    return _Finding("broken", Notice("broken", f"Newer cases show {rule.name} broken. {' '.join(reasons)}"))

@@ -165,9 +165,16 @@ def _count_cases(workspace: Workspace) -> dict[str, int]:
 
 
 def _import_options(rules: list[Rule], path: Path, given: dict[str, Any], track: str | None) -> dict[str, Any]:
-    """What the file leaves unsaid is taken from the rules. Its gold, if any, plays no part."""
+    """The file's gold, if any, plays no part."""
     mapped = ImportOptions.of(map=given.get("map")).map
-    options: dict[str, Any] = given | {"map": [*(pair for pair in mapped if pair[0] != "gold"), ("gold", "")]}
+    return options_from_rules(
+        rules, path, given | {"map": [*(pair for pair in mapped if pair[0] != "gold"), ("gold", "")]}, track
+    )
+
+
+def options_from_rules(rules: list[Rule], path: Path, given: dict[str, Any], track: str | None) -> dict[str, Any]:
+    """What the file leaves unsaid is taken from the rules."""
+    options = dict(given)
     first, roles = rules[0], {} if path.is_dir() else preview(path, **options).roles
     model = first.models[0].name
     if "track" not in roles:

@@ -1,16 +1,21 @@
 """Lists how a policy differs from the one before."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from cutline.policy import Policy, Rule
 from cutline.rules.saved.effects import Effect, effect
 from cutline.rules.saved.facts import facts
 from cutline.rules.saved.saving import as_policy
 from cutline.schema.display import Shown
+from cutline.schema.errors import InputError
+from cutline.schema.results import percent
+from cutline.schema.wording import listed, share
 from cutline.store.workspace import Workspace
+from cutline.studies.monitoring.from_files import Files, holding, listed_files
 
 
 @dataclass(frozen=True)
@@ -53,13 +58,28 @@ class Difference(Shown):
     changes: tuple[Change, ...]
     #: For each changed rule that the workspace has cases for.
     effects: tuple[Effect, ...]
+    #: The largest share of one rule's decisions that changes; None if there is a rule for which that is unknown.
+    changed_share: float | None = None
+    #: Whether that is within `max_changed`; None if no limit was given.
+    passed: bool | None = None
 
 
-def diff(workspace: Workspace, before: Policy | str | Path, after: Policy | str | Path | None = None) -> Difference:
+def diff(
+    workspace: Workspace,
+    before: Policy | str | Path,
+    after: Policy | str | Path | None = None,
+    files: Files = (),
+    *,
+    max_changed: float | None = None,
+    **options: Any,
+) -> Difference:
     """How two policies differ, in words and on the workspace's cases. The second defaults to the saved rules.
 
-    Where either is slim, only what the runtime reads is compared.
+    Where either is slim, only what the runtime reads is compared. With `files`, those are the cases, as in `check`.
+    `max_changed` limits the share of each rule's decisions that may change. One that is added or removed changes all.
     """
+    if max_changed is not None and not 0 <= max_changed <= 1:
+        raise InputError(f"{max_changed} is not a share of the decisions.", remedy="For 5%, give 0.05.")
     old, new = as_policy(before), Policy(workspace.settings.rules()) if after is None else as_policy(after)
     shown = (old, new)
     if any(not rule.data for rule in (*old.rules, *new.rules)):
@@ -69,15 +89,41 @@ def diff(workspace: Workspace, before: Policy | str | Path, after: Policy | str 
         kind: {change.rule for change in found.changes if change.change == kind}
         for kind in ("changed", "added", "removed")
     }
-    each = (effect(workspace, earlier[rule.slot], rule) for rule in new.rules if rule.name in names["changed"])
-    effects = tuple(filter(None, each))
+    pairs = [(earlier[rule.slot], rule) for rule in new.rules if rule.slot in earlier]
+    differing = [rule.name for was, rule in pairs if _as_run(was) != _as_run(rule)]
+    paths = listed_files(files, options)
+    with holding(new.rules or old.rules, paths, options) if paths else nullcontext(workspace) as cases:
+        each = (effect(cases, was, rule) for was, rule in pairs if rule.name in (*names["changed"], *differing))
+        effects = tuple(replace(own, cases=own.cases().copy) if paths else own for own in each if own)
+    measured = {own.rule: own.changed_cases / own.n for own in effects}
+    shares = {rule.name: measured.get(was.name) for was, rule in pairs if rule.name in differing}
+    shares |= dict.fromkeys(names["added"] | names["removed"], 1.0)
+    most = None if None in shares.values() else max(filter(None, shares.values()), default=0.0)
     moved = f" On the cases here, {sum(own.changed_cases for own in effects):,} decisions change." * bool(effects)
     return Difference(
-        summary=found.summary + moved,
+        summary=found.summary + moved + ("" if max_changed is None else _against_limit(shares, max_changed)),
+        changed_share=most,
+        passed=None if max_changed is None else most is not None and most <= max_changed,
         **{kind: len(rules) for kind, rules in names.items()},
         unchanged=len(new.rules) - len(names["changed"]) - len(names["added"]),
         changes=found.changes,
         effects=effects,
+    )
+
+
+def _as_run(rule: Rule) -> str:
+    return Policy((replace(rule, name=""),)).dumps(slim=True)
+
+
+def _against_limit(shares: dict[str, float | None], limit: float) -> str:
+    if unknown := [name for name, part in shares.items() if part is None]:
+        remedy = "Name files of cases after the two policies."
+        return f" There are no cases here to tell how many decisions of {listed(unknown)} change. {remedy}"
+    over = [f"{percent(part)} of those of {name}" for name, part in shares.items() if part and part > limit]
+    return (
+        f" Over the limit of {share(limit)}: {listed(over)}."
+        if over
+        else f" That is within the limit of {share(limit)}."
     )
 
 

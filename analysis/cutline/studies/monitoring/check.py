@@ -1,8 +1,9 @@
 """Whether a shipped policy still keeps its targets, and whether its traffic has changed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -17,15 +18,18 @@ from cutline.rules.saved.checking import (
     label_notices,
     revision_notices,
 )
-from cutline.rules.saved.new_data import Arrivals, arrivals
+from cutline.rules.saved.drift import Traffic, Window, drift, drift_notices, tuning_stretch
+from cutline.rules.saved.new_data import Arrivals, arrivals, stated_arrivals
 from cutline.rules.saved.saving import as_policy
-from cutline.rules.saved.status import State, Status, statuses
+from cutline.rules.saved.status import State, Status, as_recorded, statuses
+from cutline.rules.saved.strays import STRAYED
 from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
+from cutline.schema.options import Action
 from cutline.schema.results import Notice
 from cutline.stats.monitoring import Verdict
 from cutline.store.workspace import Workspace
-from cutline.studies.monitoring.drift import Traffic, Window, drift, drift_notices
+from cutline.studies.monitoring.from_files import Files, chosen_rules, holding, listed_files
 
 RuleVerdict: TypeAlias = Verdict | Literal["no_target"]
 
@@ -61,11 +65,22 @@ class Check(Shown):
     warnings: tuple[Notice, ...]
 
 
-def check(workspace: Workspace, policy: Policy | str | Path) -> Check:
-    """Test each rule on what it was not tuned on. However often it runs, sound rules fail 1 history in 20 at most."""
-    policy = as_policy(policy)
-    tests, found = count_tests(policy.rules), zip(policy.rules, statuses(workspace, policy), strict=True)
-    rules = tuple(_check_rule(workspace, rule, status, tests) for rule, status in found)
+def check(
+    workspace: Workspace, policy: Policy | str | Path, files: Files = (), *, rule: str | None = None, **options: Any
+) -> Check:
+    """Test each rule on what it was not tuned on. However often it runs, sound rules fail 1 history in 20 at most.
+
+    With `files`, those are the new cases: they are read with the `options` of `import_files`, and nothing is stored.
+    `rule`, or the option `track`, leaves out the other rules.
+    """
+    policy, paths = as_policy(policy), listed_files(files, options)
+    tests, chosen = count_tests(policy.rules), chosen_rules(policy, rule=rule, track=options.get("track"))
+    if paths:
+        with holding(chosen, paths, options) as held:
+            rules = tuple(_check_rule(held, own, as_recorded(own), tests, stated_arrivals) for own in chosen)
+    else:
+        found = zip(policy.rules, statuses(workspace, policy), strict=True)
+        rules = tuple(_check_rule(workspace, own, status, tests, arrivals) for own, status in found if own in chosen)
     warnings = tuple(
         Notice(warning.code, f"{rule.rule}: {warning.message}") for rule in rules for warning in rule.warnings
     )
@@ -73,43 +88,45 @@ def check(workspace: Workspace, policy: Policy | str | Path) -> Check:
     return Check(summary=_summary(rules), passed=passed, rules=rules, warnings=warnings)
 
 
-def _check_rule(workspace: Workspace, rule: Rule, status: Status, tests: int) -> RuleCheck:
+def _check_rule(
+    workspace: Workspace, rule: Rule, status: Status, tests: int, new_in: Callable[[Workspace, Rule], Arrivals]
+) -> RuleCheck:
     standing = [
         notice
         for notice in status.warnings
-        if notice.code in ("edited", "model_outside_policy")
+        if notice.code in ("edited", "model_outside_policy", STRAYED)
         or (notice.code, status.status) == ("labels_not_random", "lapsed")
     ]
     try:
-        new = arrivals(workspace, rule)
+        new = new_in(workspace, rule)
     except SelectionError as error:
         return RuleCheck(
             rule=rule.name,
             status=status.status,
             verdict="too_few",
-            failure="could not be checked: this workspace has no cases for it",
-            summary="This workspace has no cases for this rule.",
+            failure="could not be checked: there are no cases for it here",
+            summary="There are no cases for this rule here.",
             new_labelled=0,
             targets=(),
             traffic=None,
             warnings=(Notice("not_checked", f"It could not be checked. {error}"), *standing),
         )
-    checked = check_targets(new, rule, tests)
+    checked = check_targets(workspace, new, rule, tests)
     untestable = [
         f"A {rule.kind} rule cannot be tested on {limit.metric.quantity}."
         for limit in limits_of(rule)
         if limit.metric.limit not in new.now.trials
     ]
-    traffic = _traffic(new, rule)
+    traffic, verdicts = _traffic(new, rule), {target.verdict for target in checked}
+    summary = " ".join(target.summary for target in checked) or _without_target(new)
     return RuleCheck(
         rule=rule.name,
-        status=status.status,
-        verdict=next(
-            (verdict for verdict in VERDICTS if any(rule_check.verdict == verdict for rule_check in checked)),
-            "no_target",
-        ),
+        status="broken" if "broken" in verdicts else status.status,
+        verdict="broken"
+        if status.status == "broken"
+        else next((verdict for verdict in VERDICTS if verdict in verdicts), "no_target"),
         failure=_failure(rule, status, new, checked, untestable),
-        summary=" ".join(rule_check.summary for rule_check in checked) or _without_target(new),
+        summary=status.summary if status.status == "broken" and "broken" not in verdicts else summary,
         new_labelled=int(np.count_nonzero(new.evidence)),
         targets=checked,
         traffic=traffic,
@@ -128,7 +145,7 @@ def _check_rule(workspace: Workspace, rule: Rule, status: Status, tests: int) ->
 
 def _failure(rule: Rule, status: Status, new: Arrivals, checked: tuple[TargetCheck, ...], untestable: list[str]) -> str:
     reasons = {
-        "is broken": any(target.verdict == "broken" for target in checked),
+        "is broken": status.status == "broken" or any(target.verdict == "broken" for target in checked),
         "was edited after it was saved": rule.edited,
         "could not be checked: a slim policy has no targets, so check the full export": not rule.data,
         f"has lapsed: {status.summary.removesuffix('.')}": status.status == "lapsed",
@@ -149,7 +166,7 @@ def _without_target(new: Arrivals) -> str:
 def _traffic(new: Arrivals, rule: Rule) -> Traffic:
     before = Window.recorded(rule)
     if new.before is not None and new.before.answered.any():
-        before = Window.of(new.before, np.flatnonzero(new.before.asked))
+        before = Window.of(new.before, np.flatnonzero(new.before.asked & tuning_stretch(new.before, rule)))
     served = {
         model: version[arrived > new.sequence].present() for model, (version, arrived) in new.now.versions().items()
     }
@@ -159,10 +176,11 @@ def _traffic(new: Arrivals, rule: Rule) -> Traffic:
 
 def _summary(rules: tuple[RuleCheck, ...]) -> str:
     if broken := [rule for rule in rules if rule.verdict == "broken"]:
-        found = (
-            f"{rule.rule} is broken. {t.summary}" for rule in broken for t in rule.targets if t.verdict == "broken"
-        )
-        return f"{' '.join(found)} Tune again on recent cases."
+        found = []
+        for rule in broken:
+            reasons = " ".join(target.summary for target in rule.targets if target.verdict == "broken")
+            found.append(f"{rule.rule} is broken. {reasons}" if reasons else rule.summary)
+        return f"{' '.join(found)} Retune on the recent traffic with {Action.FIX}."
     if not rules or any(rule.failure for rule in rules):
         return " ".join(f"{rule.rule} {rule.failure}." for rule in rules if rule.failure) or "The policy has no rules."
     counts = {words: sum(rule.verdict == verdict for rule in rules) for verdict, words in VERDICTS.items()}

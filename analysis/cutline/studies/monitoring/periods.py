@@ -1,7 +1,6 @@
 """Follows a rule's traffic by day or by week, and says whether anything needs attention."""
 
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,55 +9,25 @@ import numpy as np
 from cutline.policy import Policy, Rule
 from cutline.rules.choice import Choice
 from cutline.rules.goals import limits_of
-from cutline.rules.measure import Units, share_of
-from cutline.rules.preset import Outcomes, Preset
+from cutline.rules.preset import Preset
 from cutline.rules.run.single import single_rule
-from cutline.rules.saved.checking import unfit_labels
+from cutline.rules.saved.audits import audits_of
+from cutline.rules.saved.drift import Window
 from cutline.rules.saved.export import saved_policy
 from cutline.rules.saved.reopening import kind_of, traffic_of
 from cutline.rules.saved.saving import as_policy
-from cutline.rules.saved.status import State, Status, statuses
-from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.rules.saved.status import ATTENTION, State, Status, statuses
+from cutline.rules.saved.strays import STRAYED
+from cutline.rules.saved.timeline import DOUBTS, PERIODS, Period, Timeline
 from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
-from cutline.schema.options import Option
+from cutline.schema.options import Action, Option
 from cutline.schema.results import DETAIL, Notice, Rate, format_threshold, percent
-from cutline.schema.selection import SINCE, UNTIL, Selection
-from cutline.stats.monitoring import share_shift
-from cutline.stats.traffic import DAY, days_covered
+from cutline.schema.selection import SINCE, UNTIL, Selection, filter_words
 from cutline.store.catalog import one_of
 from cutline.store.workspace import Workspace
-from cutline.studies.monitoring.drift import Window, drift, drift_notices
 
-#: By name: a period's length in days, and the days from Thursday 1 January 1970 back to the start of its period.
-PERIODS = {"day": (1, 0), "week": (7, 3)}
-QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 MOST_PERIODS = 400
-
-
-@dataclass(frozen=True)
-class PeriodTarget:
-    """A target on one period's labels. `check` gives the verdict over all of them."""
-
-    target: str
-    value: float
-    observed: Rate
-
-
-@dataclass(frozen=True, kw_only=True)
-class Period:
-    start: str
-    n: int
-    unscored: int
-    #: The share flagged, accepted, sent on, kept or run, of all the requests.
-    flag_rate: Rate
-    flagged_per_day: float
-    score_quantiles: dict[str, float]
-    score_gap: float | None
-    versions: tuple[str, ...]
-    labelled: int
-    targets: tuple[PeriodTarget, ...]
-    warnings: tuple[Notice, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +37,8 @@ class RuleHistory:
     #: None for a threshold that is not a saved rule.
     status: State | None
     needs_attention: bool
+    #: What to do next, if it does.
+    advice: str = ""
     #: The share at tuning; for a threshold of your own, that of the first period.
     expected: Rate
     periods: tuple[Period, ...]
@@ -107,7 +78,8 @@ def monitor(
     if threshold is not None:
         kind = single_rule(workspace.sample(selection, or_traffic=True), model)
         choice = Choice(kind, {kind.main: threshold})
-        found = [_history(kind, choice.outline(), None, by)]
+        timeline = Timeline(kind.traffic_outcomes(choice.thresholds), choice.outline(), by, saved=False)
+        found = [_history(kind, timeline, None)]
         found[0] = replace(found[0], warnings=choice.out_of_range + found[0].warnings)
     else:
         policy = saved_policy(workspace) if policy is None else as_policy(policy)
@@ -117,7 +89,7 @@ def monitor(
             raise SelectionError("No saved rule matches.", remedy=f"Save one, or give {Option('threshold')}.")
         standing = {status.rule: status for status in statuses(workspace, policy)}
         found = [_of_rule(workspace, rule, standing[rule.name], selection, by) for rule in rules]
-    found.sort(key=lambda history: not history.needs_attention)
+    found.sort(key=lambda history: (history.status != "broken", not history.needs_attention))
     troubled = [history for history in found if history.needs_attention]
     if len(found) == 1:
         summary = found[0].summary
@@ -138,10 +110,16 @@ def monitor(
 
 
 def _of_rule(workspace: Workspace, rule: Rule, status: Status, asked: Selection, by: str) -> RuleHistory:
-    selection = traffic_of(rule)
+    """A range of time only picks the periods: each is still held to the traffic that the rule was tuned on."""
+    selection, within = traffic_of(rule), [test for test in asked.where if test[0] in (SINCE, UNTIL)]
     try:
-        kind = kind_of(rule).load_traffic(workspace, rule, selection.replace(where=selection.where + asked.where))
-        return _history(kind, rule, status, by, whole=not asked.where)
+        where = selection.where + asked.without(SINCE, UNTIL).where
+        kind = kind_of(rule).load_traffic(workspace, rule, selection.replace(where=where))
+        outcomes = kind.traffic_outcomes(rule.thresholds)
+        timeline = Timeline(outcomes, rule, by, within=within, audits=audits_of(workspace, rule))
+        if within and not timeline.members:
+            raise SelectionError(f"No {kind.unit} is from {' and '.join(filter_words(within))}.")
+        return _history(kind, timeline, status)
     except SelectionError as error:
         return RuleHistory(
             rule=rule.name,
@@ -154,151 +132,61 @@ def _of_rule(workspace: Workspace, rule: Rule, status: Status, asked: Selection,
         )
 
 
-def _history(kind: Preset[Any], rule: Rule, status: Status | None, by: str, *, whole: bool = True) -> RuleHistory:
-    outcomes, notices = kind.traffic_outcomes(rule.thresholds), list(status.warnings if status else ())
-    if (times := outcomes.cases.times) is None:
-        times = outcomes.cases.import_times()[outcomes.arrived]
+def _history(kind: Preset[Any], timeline: Timeline, status: Status | None) -> RuleHistory:
+    rule, by, count = timeline.rule, timeline.by, len(timeline.members)
+    notices = [notice for notice in (status.warnings if status else ()) if notice.code != ATTENTION]
+    if (times := timeline.outcomes.cases.times) is None:
         notices.append(Notice("no_times", f"These {kind.unit}s have no time, so each is placed when it was imported."))
     elif untimed := np.count_nonzero(np.isnan(times)):
         notices.append(Notice("no_times", f"{untimed:,} cases have no time, and are left out."))
-    members = _by_period(times, outcomes.asked, by)
-    if len(members) > MOST_PERIODS:
-        notices.append(Notice("many_periods", f"Only the latest {MOST_PERIODS} of {len(members):,} {by}s are shown."))
-        members = members[-MOST_PERIODS:]
-    before, failing = _baseline(outcomes, rule, times, members[0][1] if status is None and members else None, whole)
-    periods = tuple(_period(outcomes, rule, times, start, rows, before, failing) for start, rows in members)
-    current = _current(periods)
-    latest = current.warnings if current else ()
-    failed = status.summary if status and status.status in ("broken", "lapsed") else ""
-    name, when = (
-        rule.name if status else f"{rule.models[0].name} at {format_threshold(rule.thresholds[kind.main])}",
-        f"the {by} of {current.start}" if current else "",
-    )
-    if failed or latest:
-        found = f"In {when}: {' '.join(notice.message for notice in latest)}" if latest else ""
-        summary = f"{name} needs attention. {failed} {found}"
-    elif periods:
-        assert current is not None
-        share = f"{percent(current.flag_rate.value)} of {current.flag_rate.total:,} {kind.unit}s were {kind.acted}"
-        summary = f"{name} needs no attention. In {when}, {share}, against {percent(before.share.value)} expected."
+    if count > MOST_PERIODS:
+        notices.append(Notice("many_periods", f"Only the latest {MOST_PERIODS} of {count:,} {by}s are shown."))
+    name = rule.name if status else f"{rule.models[0].name} at {format_threshold(rule.thresholds[kind.main])}"
+    expected, reasons = timeline.baseline[0].share, [timeline.alarm]
+    if status and status.status in ("broken", "lapsed"):
+        reasons.insert(0, status.summary)
+    elif status:
+        reasons += [
+            own.message
+            for own in status.warnings
+            if own.code == STRAYED or (own.code == ATTENTION and not timeline.alarm)
+        ]
+    if any(reasons):
+        summary = f"{name} needs attention. {' '.join(reasons)}"
+    elif timeline.current is not None:
+        latest = timeline.period(timeline.current)
+        share = f"{percent(latest.flag_rate.value)} of {latest.flag_rate.total:,} {kind.unit}s were {kind.acted}"
+        summary = f"{name} needs no attention. In the {by} of {latest.start}, {share}, "
+        summary += f"against {percent(expected.value)} expected."
     else:
         summary = f"{name} has no traffic with a time."
     return RuleHistory(
         rule=rule.name,
         summary=" ".join(summary.split()),
         status=status.status if status else None,
-        needs_attention=bool(failed or latest),
-        expected=before.share,
-        periods=periods,
-        warnings=(*notices, *latest),
+        needs_attention=any(reasons),
+        advice=_advice(rule, status, timeline) if status and any(reasons) else "",
+        expected=expected,
+        periods=tuple(map(timeline.period, range(count)[-MOST_PERIODS:])),
+        warnings=(*notices, *timeline.alarms),
         acted=kind.acted,
         signal=kind.signal,
         threshold=kind.chart_threshold(rule),
     )
 
 
-def _current(periods: tuple[Period, ...]) -> Period | None:
-    """The latest period; or one with an alarm, until half a usual period's cases have come after it."""
-    usual, later = np.median([period.n + period.unscored for period in periods] or [0]), 0
-    for period in reversed(periods):
-        size = period.n + period.unscored
-        if later >= min(size, usual) / 2:
-            break
-        if period.warnings:
-            return period
-        later += size
-    return periods[-1] if periods else None
-
-
-def _by_period(times: Floats, asked: Bools, by: str) -> list[tuple[str, Ints]]:
-    """The first date and the cases of each period that has any."""
-    (days, offset), rows = PERIODS[by], np.flatnonzero(asked & ~np.isnan(times))
-    number = times[rows]
-    number += offset * DAY
-    number /= days * DAY
-    number = np.floor(number, out=number).astype(np.int32)
-    if (number[1:] < number[:-1]).any():
-        order = np.argsort(number, kind="stable")
-        number, rows = number[order], rows[order]
-    starts = np.flatnonzero(np.append(len(rows) > 0, number[1:] != number[:-1]))
-    dates = (
-        datetime.fromtimestamp((int(first) * days - offset) * DAY, UTC).date().isoformat() for first in number[starts]
-    )
-    return list(zip(dates, np.split(rows, starts[1:]), strict=False))
-
-
-def _baseline(
-    outcomes: Outcomes, rule: Rule, times: Floats, first: Ints | None, whole: bool
-) -> tuple[Window, tuple[int, int]]:
-    """What to expect, and how many of those requests failed out of how many."""
-    if first is None:
-        sequence = rule.data.get("sequence")
-        before = outcomes.answered & (outcomes.arrived <= (sequence if isinstance(sequence, int) and whole else 0))
-        for name, bound in rule.where:
-            if name in (SINCE, UNTIL):
-                before &= (times >= datetime.fromisoformat(bound).replace(tzinfo=UTC).timestamp()) == (name == SINCE)
-        if not before.any():
-            return Window.recorded(rule), (0, 0)
-        first = np.flatnonzero(
-            before | (outcomes.asked & ~outcomes.answered & (times <= np.nanmax(times[before], initial=0)))
-        )
-    window = Window.of(outcomes, first)
-    return window, (len(first) - window.answers, len(first))
-
-
-def _period(
-    outcomes: Outcomes, rule: Rule, times: Floats, start: str, rows: Ints, before: Window, failing: tuple[int, int]
-) -> Period:
-    answered = rows[outcomes.answered[rows]]
-    now, unscored = Window.of(outcomes, rows), len(rows) - len(answered)
-    served = {model: version[answered].present() for model, (version, _) in outcomes.versions().items()}
-    change = drift(before, now, unscored=0, served=served, rule=rule)
-    warnings = drift_notices(change, rule)
-    if (shift := share_shift(failing, (unscored, len(rows)))) and shift.shifted and shift.size > 0:
-        message = (
-            f"{percent(unscored / len(rows))} of requests failed, against {percent(failing[0] / failing[1])} before."
-        )
-        warnings.append(Notice("failures", f"{message} They take the cautious action."))
-    weights = outcomes.cases.traffic_weights[rows].of(len(rows))
-    days = max(days_covered(times[rows]), 1)
-    daily = float(weights[outcomes.acted[rows]].sum()) / days
-    capacity = rule.target.get("max_flagged_per_day")
-    # A count at capacity varies by its square root.
-    if isinstance(capacity, int | float) and daily > capacity + 3 * np.sqrt(capacity / days):
-        warnings.append(
-            Notice("over_capacity", f"It flags {daily:,.0f} a day, against a capacity of {capacity:,.10g}.")
-        )
-    targets, unfit = _targets(outcomes, rule, answered)
-    quantiles = np.quantile(outcomes.sign * now.values + 0.0, QUANTILES).tolist() if len(now.values) else []
-    return Period(
-        start=start,
-        n=len(answered),
-        unscored=unscored,
-        flag_rate=now.share,
-        flagged_per_day=daily,
-        score_quantiles={f"p{round(100 * at):02}": value for at, value in zip(QUANTILES, quantiles, strict=False)},
-        score_gap=change.score_gap,
-        versions=next(iter(served.values())),
-        labelled=int(np.count_nonzero(outcomes.labelled[answered])),
-        targets=targets,
-        warnings=(*warnings, *unfit),
-    )
-
-
-def _targets(outcomes: Outcomes, rule: Rule, rows: Ints) -> tuple[tuple[PeriodTarget, ...], list[Notice]]:
-    limits = [limit for limit in limits_of(rule) if limit.metric.limit in outcomes.trials]
-    own, groups, found, notices = rows[outcomes.labelled[rows]], outcomes.cases.groups, [], []
-    for limit in limits:
-        trial, observed = outcomes.trials[limit.metric.limit], Rate.undefined("no labels")
-        if len(own):
-            pool = np.zeros(outcomes.cases.n, dtype=bool)
-            pool[rows] = True
-            if unfit := unfit_labels(outcomes, outcomes.labelled & pool, pool, None, limit):
-                observed = Rate.undefined("labels not random")
-                notices.append(Notice("labels_not_random", f"Its labels cannot test {limit.metric.quantity}: {unfit}."))
-            else:
-                hits = trial.failed[own] != limit.metric.higher_is_better
-                cases = Units(None if groups is None else groups[own], outcomes.cases.traffic_weights[own])
-                observed = share_of(cases, hits, trial.among[own], reason=limit.metric.undefined)
-        found.append(PeriodTarget(limit.metric.limit, limit.value, observed))
-    return tuple(found), notices
+def _advice(rule: Rule, status: Status, timeline: Timeline) -> str:
+    codes = {notice.code for notice in (*timeline.alarms, *status.warnings)}
+    if status.status == "broken":
+        return f"Retune it on the recent traffic with {Action.FIX}."
+    if status.status == "lapsed":
+        return f"Tune it again with {Action.TUNE}."
+    if STRAYED in codes:
+        return "Import the newest traffic under this rule's track and model."
+    if "new_version" in codes:
+        return "Carry it over to the new version."
+    if codes & {*DOUBTS, ATTENTION} and limits_of(rule) and not codes & {"failures", "over_capacity"}:
+        return f"Find out whether it still keeps its target with {Action.AUDIT}."
+    if "failures" in codes:
+        return "Find out why its requests fail."
+    return f"Tune it again on the recent traffic with {Action.TUNE}."

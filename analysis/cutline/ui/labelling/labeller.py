@@ -10,21 +10,32 @@ from cutline.figures.labelling import progress_figure
 from cutline.figures.theme import PALETTE
 from cutline.labelling.certifying import save_queue_rule
 from cutline.labelling.queue import Queue, QueueCase
-from cutline.labelling.status import QueueStatus, status_of
-from cutline.ui import page
+from cutline.labelling.status import ON_SCREEN_SECONDS, QueueStatus, status_of
+from cutline.rules.saved.status import Status, status_of_queue
+from cutline.ui import page, url_state
 from cutline.ui.charts import chart
+from cutline.ui.labelling.answers import disagreements, own_answers
 from cutline.ui.labelling.batches import batch_controls
 from cutline.ui.labelling.survey import survey_board
+from cutline.ui.labelling.verdicts import audit_standing, side_by_side
+from cutline.ui.status import about_saved, badge
 from cutline.ui.text import answer, notices, plain
 
-#: A case on one person's screen is kept from the others this long.
-HOLD_SECONDS = 120
 #: With more options than this, they are picked from a list.
 MOST_BUTTONS = 9
 
 
 def labelling_view(queue: Queue, row: Any) -> None:
+    if (before := url_state.get("tab")) != [_tab()]:  # after a reload, the case that was on the screen comes back
+        for tab in before or ():
+            queue.file.lease([], tab, 0)
+        url_state.remember("tab", [_tab()])
+    url_state.publish("tab", [_tab()])
+    if not any(url_state.get("labeller") or ()):
+        url_state.remember("labeller", [f"labeller {_tab()[:4]}"])
     with row:
+        help = "Your answers are kept under it. It is in this page's address, so a reload keeps it."
+        url_state.text("Your name", "labeller", help=help, width=170)
         batch_controls(queue)
     _labelling(queue)
 
@@ -37,26 +48,40 @@ def _labelling(queue: Queue) -> None:
         status = status_of(queue)
         with left, st.container(border=True):
             _case(queue, status)
+        saved = status_of_queue(queue.workspace, queue.number)
+        troubled = saved if saved and not saved.sound else None
         with top:
-            answer(status.summary)
+            answer(about_saved(troubled) if troubled else status.summary)
         with right:
-            _standing(queue, status)
+            _standing(queue, status, troubled)
+        disagreements(queue, status, _labeller(), lambda position: _text(queue.shown([position])[0]))
+        own_answers(queue, _labeller(), lambda position: _text(queue.shown([position])[0]))
         if status.survey:
             survey_board(queue, status.survey)
 
 
+def _tab() -> str:
+    """Cases are kept for a tab, so that two tabs under one name get different ones."""
+    return str(st.session_state.setdefault("_tab", uuid.uuid4().hex[:8]))
+
+
 def _labeller() -> str:
-    return str(st.session_state.setdefault("_labeller", f"page {uuid.uuid4().hex[:8]}"))
+    return (url_state.get("labeller") or [_tab()])[0]
+
+
+def _text(case: QueueCase) -> None:
+    text = readable(case.text) if case.text else f"This case came with no text. Look it up by its id: {case.id}"
+    st.text(text, width="stretch")
 
 
 def _current(queue: Queue, status: QueueStatus) -> QueueCase | None:
-    """A case that was just undone comes first."""
+    """A case that was just undone, or asked for, comes first."""
     undone: QueueCase | None = st.session_state.get(f"_undone-{queue.number}")
     if undone:
         return undone
     skipped = bool(status.skipped) and (status.done or st.session_state.get("skipped-again", False))
     cases = (
-        queue.next(1, labeller=_labeller(), hold=HOLD_SECONDS, skipped=skipped) if skipped or not status.done else []
+        queue.next(1, labeller=_tab(), hold=ON_SCREEN_SECONDS, skipped=skipped) if skipped or not status.done else []
     )
     return next(iter(cases), None)
 
@@ -65,6 +90,11 @@ def _give(queue: Queue, position: int, gold: str | None) -> None:
     st.session_state.pop(f"_undone-{queue.number}", None)
     st.session_state["_turn"] = st.session_state.get("_turn", 0) + 1
     queue.add({position: gold}, labeller=_labeller())
+
+
+def _take(queue: Queue, id: str) -> None:
+    position = next(case.position for case in queue.cases if case.id == id)
+    st.session_state[f"_undone-{queue.number}"] = queue.shown([position])[0]
 
 
 def _undo(queue: Queue) -> None:
@@ -80,10 +110,7 @@ def _case(queue: Queue, status: QueueStatus) -> None:
     else:
         st.markdown(f"**{plain(case.question or plan.prompt)}**")
         with st.container(height=230, border=False, key="case"):
-            st.text(
-                readable(case.text) if case.text else f"This case came with no text. Look it up by its id: {case.id}",
-                width="stretch",
-            )
+            _text(case)
     with st.container(horizontal=True, vertical_alignment="center"):
         if case is not None:
             _answers(queue, case)
@@ -128,21 +155,36 @@ def _answers(queue: Queue, case: QueueCase) -> None:
     )
 
 
-def _standing(queue: Queue, status: QueueStatus) -> None:
+def _standing(queue: Queue, status: QueueStatus, troubled: Status | None) -> None:
+    """`troubled` is the status of the rule that was saved from this queue, unless that is sound."""
     plan = queue.plan
-    if plan.goal:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.badge(
-                "Certified" if status.certified else "Not certified yet", color="green" if status.certified else "gray"
-            )
+    if plan.audit:
+        audit_standing(queue, status)
+    elif plan.goal:
+        with st.container(horizontal=True, vertical_alignment="center", key="standing"):
+            if troubled:
+                st.markdown(badge(troubled), width="content")
+            else:
+                st.badge(
+                    "Certified" if status.certified else "Not certified yet",
+                    color="green" if status.certified else "gray",
+                )
             st.space("stretch")
             if status.certified:
                 _save(queue)
-        colour = page.colours(queue.workspace).get(plan.models[0], PALETTE[0])
-        chart(progress_figure(status, plan.method.verb, colour), key="progress")
+        if troubled:
+            st.caption(plain(f"On this queue's own cases: {status.summary}"))
+        if status.fix:
+            side_by_side(status.fix, plan.method.verb)
+        else:
+            colour = page.colours(queue.workspace).get(plan.models[0], PALETTE[0])
+            chart(progress_figure(status, plan.method.verb, colour), key="progress")
     else:
         st.progress(min((status.labels_used + status.skipped) / plan.survey_labels, 1.0))
-    st.markdown(plain(status.advice))
+    if status.verdict != "broken":
+        st.markdown(plain(status.advice))
+    if status.waiting_for:
+        st.button("Label that case now", on_click=_take, args=(queue, status.waiting_for))
     notices(status.warnings)
     if status.skipped and not status.done:
         st.toggle("Show the skipped cases again", key="skipped-again")
@@ -158,7 +200,12 @@ def _save(queue: Queue) -> None:
         with st.spinner("Saving"):
             saved = save_queue_rule(queue.workspace, queue.number)
         replaced = " ".join(notice.message for notice in saved.warnings if notice.code == "replaced_rule")
-        st.toast(plain(f"Saved, certified. {replaced} Download it on the Export page."), icon=":material/check:")
+        st.toast(
+            plain(
+                f"Saved, {status_of_queue(queue.workspace, queue.number)}. {replaced} Download it on the Export page."
+            ),
+            icon=":material/check:",
+        )
 
 
 def readable(text: str) -> str:

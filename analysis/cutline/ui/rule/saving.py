@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 import streamlit as st
 
 from cutline.rules.choice import Choice
-from cutline.rules.saved.saving import replacement_notices, save_rule
+from cutline.rules.saved.saving import replacement_notices, save_rule, saved_in_slot
+from cutline.rules.saved.status import saved_status
 from cutline.schema.results import format_threshold
 from cutline.store.workspace import Workspace
+from cutline.ui.status import badge
 from cutline.ui.text import plain
 
 _HELP = "Record this as the track's rule, for the Export page. It replaces the saved one of its kind."
@@ -24,6 +26,9 @@ def save_button(
 
     `save` replaces the usual way of saving, and returns the sentence to show.
     """
+    slots = {choice.slot for choice in choices}
+    if len(slots) == 1 and (saved := saved_status(workspace, saved_in_slot(workspace, *slots))):
+        st.markdown(f":gray[Saved:] {badge(saved)}", help=plain(saved.summary), width="content")
     warnings = [
         choice.refusals or (*choice.shortfall, *replacement_notices(workspace, choice.outline())) for choice in choices
     ]
@@ -33,7 +38,7 @@ def save_button(
     else:
         with st.popover(label, type="primary", icon=":material/save:", key="save"):
             st.caption(_HELP)
-            several = len({choice.slot for choice in choices}) > 1
+            several = len(slots) > 1
             for choice, own in zip(choices, warnings, strict=True):
                 key, refused = f"save-{choice.slot}-{choice.kind.models[0]}", bool(choice.refusals)
                 if st.button(
@@ -55,6 +60,8 @@ def save_button(
 
 def _save(workspace: Workspace, choice: Choice) -> str:
     save_rule(workspace, choice.rule())
+    if (status := saved_status(workspace, saved_in_slot(workspace, choice.slot))) and status.status == "broken":
+        return f"Saved {_what(choice)}, which is still broken. Fix it on the Monitor page."
     verdict = "certified" if choice.claim.certificate else "not certified"
     if choice.goal and choice.goal.rates and choice.claim.goal is None:
         verdict += f" and with no target, since it does not keep to {choice.goal}"

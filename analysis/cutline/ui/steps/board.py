@@ -16,6 +16,7 @@ from cutline.store.steps import Steps
 from cutline.store.workspace import Workspace
 from cutline.ui.rule.editor import RuleEditor, edit
 from cutline.ui.slider import Chart, Note, Point, Readout, Slider, live_board
+from cutline.ui.status import under_status
 from cutline.ui.steps.setup import Setup
 from cutline.ui.text import ms
 
@@ -53,7 +54,7 @@ def board(editor: RuleEditor[StepsRule], now: StepGate, colour: str) -> None:
         markers=[Point("automatic", "error")],
         height=220,
     )
-    live_board(editor.key, sliders, [chart], joint=True)
+    live_board(editor.key, [under_status(editor, slider) for slider in sliders], [chart], joint=True)
     if missing := [name for name in THRESHOLDS if name not in curves]:
         st.caption(f"No slider for {' or '.join(missing)}: it applies to none of these steps.")
 

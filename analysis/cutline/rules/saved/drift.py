@@ -1,7 +1,8 @@
 """Compares a stretch of a rule's traffic with the traffic that it was tuned on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from cutline.policy import Rule
 from cutline.rules.measure import Units, share_of
 from cutline.rules.preset import Outcomes
 from cutline.rules.saved.reopening import kind_of
-from cutline.schema.arrays import Floats, Ints
+from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.results import Notice, Rate, percent
+from cutline.schema.selection import SINCE, UNTIL
+from cutline.stats.masks import Mask
 from cutline.stats.monitoring import score_shift, share_shift
 from cutline.stats.splits import first_of_each_group
 from cutline.stats.wilson import wilson
@@ -82,9 +85,35 @@ class Traffic:
         return bool(self.share_shifted or self.scores_shifted or self.new_versions)
 
 
+def in_time(times: Floats | None, where: Iterable[Sequence[str]]) -> Mask:
+    """The cases within a filter's range of time."""
+    within: Mask = True
+    for name, bound in where:
+        if name in (SINCE, UNTIL) and times is not None:
+            moment = datetime.fromisoformat(bound).replace(tzinfo=UTC).timestamp()
+            within = within & (times >= moment if name == SINCE else times < moment)
+    return within
+
+
+def tuning_stretch(outcomes: Outcomes, rule: Rule) -> Bools:
+    """Leaves out the traffic from before the recent stretch that a rule was tuned on, and from after it."""
+    after = rule.data.get("after")
+    return (outcomes.arrived > (after if isinstance(after, int) else -1)) & in_time(outcomes.cases.times, rule.where)
+
+
+def has_moved(before: tuple[int, int], after: tuple[int, int]) -> bool | None:
+    """Whether a share has shifted. A change under one standard error cannot be one, and is spared the exact test."""
+    if not before[1] or not after[1]:
+        return None
+    pooled = (before[0] + after[0]) / (before[1] + after[1])
+    if (after[0] / after[1] - before[0] / before[1]) ** 2 <= pooled * (1 - pooled) * (1 / before[1] + 1 / after[1]):
+        return False
+    return bool((shift := share_shift(before, after)) and shift.shifted)
+
+
 def drift(before: Window, now: Window, *, unscored: int, served: Mapping[str, Sequence[str]], rule: Rule) -> Traffic:
     """`served` gives, by model, the versions that answered in the newer window."""
-    share, scores = share_shift(before.counts, now.counts), score_shift(before.values, now.values)
+    scores = score_shift(before.values, now.values)
     unseen = {
         model.name: tuple(version for version in served.get(model.name, ()) if version not in model.versions)
         for model in rule.models
@@ -95,7 +124,7 @@ def drift(before: Window, now: Window, *, unscored: int, served: Mapping[str, Se
         unscored=unscored,
         share_before=before.share,
         share=now.share,
-        share_shifted=None if share is None else share.shifted,
+        share_shifted=has_moved(before.counts, now.counts),
         score_gap=None if scores is None else scores.size,
         scores_shifted=None if scores is None else scores.shifted,
         new_versions={model: versions for model, versions in unseen.items() if versions},
@@ -112,7 +141,7 @@ def drift_notices(traffic: Traffic, rule: Rule) -> list[Notice]:
         found.append(Notice("share_shift", f"The share {kind_of(rule).acted} has moved {moved}."))
     if traffic.scores_shifted:
         message = f"The scores have shifted, by up to {100 * (traffic.score_gap or 0):.0f} percentiles."
-        found.append(Notice("score_shift", f"{message} Label a random sample of the new ones."))
+        found.append(Notice("score_shift", f"{message} The rule may no longer keep its target."))
     if traffic.unscored:
         message = f"{traffic.unscored:,} new cases have no usable answer. They take the cautious action, untested."
         found.append(Notice("unscored", message))

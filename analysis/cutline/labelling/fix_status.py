@@ -1,0 +1,105 @@
+"""A broken rule beside its fix, on the recent traffic."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cutline.labelling.queue import Queue
+from cutline.rules.measure import Units, share_of
+from cutline.rules.metrics import PRECISION, Metric
+from cutline.schema.arrays import Bools, Ints
+from cutline.schema.results import Rate, percent
+from cutline.stats.masks import as_array
+from cutline.stats.walk import BAD, GOOD, Counting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    threshold: float | None
+    #: What it flags, accepts or keeps of the recent traffic.
+    share: float
+    per_day: float | None
+    #: The target's rate, and on a score the precision, from the queue's labels. They describe, and certify nothing.
+    rate: Rate
+    precision: Rate | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fix:
+    summary: str
+    rule: str
+    metric: str
+    before: Side
+    after: Side | None = None
+    #: On a score: the new rule's recall over the old one's, and a cautious range for that.
+    recall_ratio: float | None = None
+    recall_ratio_range: tuple[float, float] | None = None
+
+
+def fix_of(queue: Queue, states: Ints, threshold: float | None, share: float | None) -> Fix:
+    """`threshold` is the best that the queue has certified, and `share` the traffic that reaches it."""
+    plan, old = queue.plan, queue.plan.fix
+    assert old is not None
+    labelled, was = states >= BAD, queue.reached_by_old_rule
+    truth = states == (BAD if plan.method.counting is Counting.BELOW_PER_REQUEST else GOOD)
+    truth |= ~np.asarray(queue.walk.suspect)
+
+    def rate(metric: Metric, acted: Bools) -> Rate:
+        """From the cases that it is about, in the queue's order up to the first that lacks a label it needs."""
+        hits, among = (as_array(mask, len(acted)) for mask in metric.cells(acted, truth))
+        if_true, if_false = (metric.failures(acted, np.full(len(acted), label)) for label in (True, False))
+        needs = ((if_true.among != if_false.among) | (if_true.failed != if_false.failed)) & queue.walk.suspect
+        return share_of(Units(None), hits, among & (np.cumsum(needs & ~labelled) == 0), reason="too few labels")
+
+    def side(at: float | None, acted: Bools, part: float) -> Side:
+        return Side(
+            threshold=at,
+            share=part,
+            per_day=old["per_day"] and part * old["per_day"],
+            rate=rate(plan.limit.metric, acted),
+            precision=rate(PRECISION, acted) if plan.signal == "score" else None,
+        )
+
+    before, metric = side(old["threshold"], was, old["share"]), plan.limit.metric.label
+    if threshold is None or share is None:
+        return Fix(summary="", rule=old["rule"], metric=metric, before=before)
+    now = queue.values >= plan.sign * threshold
+    summary = f"The old rule {plan.method.verb} {percent(before.share)} of the same cases."
+    ratios = (
+        _recall_ratios(before.share, share, rate(PRECISION, was & now), rate(PRECISION, was ^ now))
+        if plan.signal == "score"
+        else None
+    )
+    if ratios and share != before.share:
+        value, low, high = (abs(ratio - 1) for ratio in ratios)
+        moved = "fewer" if share < before.share else "more"
+        summary += (
+            f" The new one catches about {value:.0%} {moved} positives ({min(low, high):.0%} to {max(low, high):.0%})."
+        )
+    elif plan.signal == "score" and share < before.share:
+        summary += " The new one catches fewer positives; the labels cannot yet say how many."
+    return Fix(
+        summary=summary,
+        rule=old["rule"],
+        metric=metric,
+        before=before,
+        after=side(threshold, now, share),
+        recall_ratio=ratios and ratios[0],
+        recall_ratio_range=ratios and (min(ratios[1:]), max(ratios[1:])),
+    )
+
+
+def _recall_ratios(before: float, after: float, shared: Rate, apart: Rate) -> tuple[float, float, float] | None:
+    """A rule catches its share of the traffic times its precision, so no missed positive need be found.
+
+    `shared` is the precision among the cases that both rules flag, and `apart` among those that only one does.
+    """
+    if before == after:
+        return 1.0, 1.0, 1.0
+    ratios = []
+    for both, one in ((shared.value, apart.value), (shared.low, apart.high), (shared.high, apart.low)):
+        if not both or one is None or not min(before, after):
+            return None
+        wider = 1 + abs(after - before) * one / (min(before, after) * both)
+        ratios.append(wider if after > before else 1 / wider)
+    return ratios[0], ratios[1], ratios[2]

@@ -1,0 +1,77 @@
+"""Starts the fix of a broken rule: a walk to its own goal on the recent traffic, which reuses its audit's labels."""
+
+import numpy as np
+
+from cutline.labelling.auditing import Stretch, recent_stretch, saved_rule
+from cutline.labelling.plan import METHODS
+from cutline.labelling.starting import start_on
+from cutline.labelling.status import QueueStatus
+from cutline.policy import Rule
+from cutline.rules.goals import Goal, limits_of, searched_for
+from cutline.rules.metrics import CASCADE_LOSS, MISS_RATE, RECALL
+from cutline.rules.presets.accept import AcceptRule
+from cutline.rules.presets.flag import FlagRule
+from cutline.rules.saved.audits import audits_of, rule_key
+from cutline.rules.saved.new_data import arrivals
+from cutline.rules.saved.reopening import kind_of, traffic_of
+from cutline.rules.scale import Scale
+from cutline.schema.errors import SelectionError
+from cutline.schema.options import Action, Option
+from cutline.schema.selection import SINCE
+from cutline.stats.traffic import days_covered
+from cutline.store.sample import Sample
+from cutline.store.workspace import Workspace
+
+
+def start_fix(workspace: Workspace, rule: str | None = None, *, since: str | None = None) -> QueueStatus:
+    """Certify a new threshold for a saved rule's goal, on the cases of its audit or on those `since` a time.
+
+    The status has the old and the new rule side by side in `fix`. Nothing is saved until `save_queue_rule`.
+    """
+    saved = saved_rule(workspace, rule)
+    stretch, goal = stretch_to_fix(workspace, saved, since), walkable_goal(saved)
+    if goal is None:
+        recent = f", with {Option('since', stretch.since)}" if stretch.since else ""
+        raise SelectionError(
+            f"A queue certifies one threshold for one budget or floor, and {saved.name} is no such rule.",
+            remedy=f"Import random labels of the recent cases, and tune it again with {Action.TUNE}{recent}.",
+        )
+    now, model = arrivals(workspace, saved).now, saved.models[0].name
+    assert isinstance(now.cases, Sample)
+    recent_cases, values = stretch.of(now), Scale(saved.signal).values(now.cases, now.cases.answers(model))
+    acted, times = recent_cases & now.acted, now.cases.times
+    days = 0 if times is None or not recent_cases.any() else days_covered(times[recent_cases])
+    fix = {
+        "rule": saved.name,
+        "decides": rule_key(saved),
+        "after": stretch.after,
+        "cut": float(values[acted].min()) if acted.any() else None,
+        "threshold": saved.thresholds[kind_of(saved).main],
+        "per_day": np.count_nonzero(recent_cases) / days if days >= 1 else None,
+    }
+    selection = traffic_of(saved)
+    sample = workspace.sample(selection.replace(where=[*selection.where, *stretch.where]), or_traffic=True)
+    fallback, above = saved.models[-1].name if len(saved.models) > 1 else None, saved.options.get("scope_from")
+    return start_on(
+        workspace, sample, goal, model=model, fallback=fallback, above=above, start=None, survey=None, fix=fix
+    )
+
+
+def stretch_to_fix(workspace: Workspace, rule: Rule, since: str | None = None) -> Stretch:
+    audits = audits_of(workspace, rule)
+    if since is None and (broken := [audit.plan for audit in audits if audit.verdict == "broken"]):
+        return Stretch(dict(broken[-1]["where"]).get(SINCE), broken[-1]["audit"]["after"])
+    return recent_stretch(rule, arrivals(workspace, rule), audits, since)
+
+
+def walkable_goal(rule: Rule) -> Goal | None:
+    """The rule's goal, if a queue can certify a rule of its kind for it."""
+    if len(limits := limits_of(rule)) != 1 or len(rule.tracks) > 1:
+        return None
+    metric = limits[0].metric
+    method = METHODS.get(MISS_RATE.limit if metric is RECALL else metric.limit)
+    fits = len(rule.models) == 2 if metric is CASCADE_LOSS else kind_of(rule) in (FlagRule, AcceptRule)
+    if method is None or method.signal != rule.signal or not fits:
+        return None
+    confidence = goal.confidence if (goal := Goal.of(rule)) else None
+    return Goal.limiting(metric, limits[0].value, confidence, searched_for(rule))
