@@ -14,6 +14,7 @@ from cutline.rules.run.single import single_rule
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
+from cutline.studies.applying import apply
 
 SINGLES = np.append(np.random.default_rng(0).random(300), [0.7, 0.8, 0.95, 1e-9]).astype(np.float32)
 SPELLINGS = {"short": str, "full": lambda x: repr(float(x)), "nine digits": lambda x: f"{float(x):.9g}"}
@@ -101,3 +102,30 @@ def test_classes_that_were_named_on_import_are_named_in_a_response(workspace, tm
     rule = rule_of(workspace, positive="2")
     for listed in ([0.1, 0.2, 0.7], {"LABEL_0": 0.1, "LABEL_1": 0.2, "LABEL_2": 0.7}):
         assert served_score(rule, {"type": "choice", "probabilities": listed}) == 0.2
+
+
+@pytest.mark.parametrize(
+    ("options", "scores", "served_as"),
+    [
+        ({"scale": "raw", "missing_score": "-1"}, ["-1.0", "3", "0"], [-1, -1.0, {"noul": " -1,0"}]),
+        ({"missing_score": "0"}, ["0", "0.9", "0.1"], [0, {"probabilities": {"yes": 0, "no": 1}}]),
+        ({"levels": "low,high", "missing_score": "9"}, ["9", "high", "low"], ["9"]),
+    ],
+)
+def test_a_score_that_means_none_takes_the_cautious_action(workspace, tmp_path, options, scores, served_as):
+    path = table(tmp_path / "t.csv", scores * 4)
+    import_files(workspace, path, **options)
+    policy = Policy.from_json(Policy([rule_of(workspace)]).to_json())
+    assert {(made.action, made.cautious) for made in map(policy.decide, served_as)} == {("flag", True)}
+    assert not policy.decide({"noul": scores[2]}).cautious
+    assert apply(policy, path).actions == {"flag": 8, "pass": 4}
+    assert apply(policy, path, missing_score=scores[2]).cautious == 8
+
+
+def test_a_rule_finds_its_model_among_several_columns_and_needs_no_weights(workspace, tmp_path):
+    import_files(workspace, table(tmp_path / "t.csv", [0.1, 0.9]), model="small")
+    policy, path = Policy([rule_of(workspace)]), tmp_path / "wide.csv"
+    path.write_text("large,small,other,weight\n0.1,0.9,0.1,1\n0.1,0.8,0.1,2\n0.9,0.1,0.1,3\n")
+    assert apply(policy, path, map={"score": ["large", "small"]}).actions == {"flag": 2, "pass": 1}
+    with pytest.raises(InputError, match="none is named for 'small'"):
+        apply(policy, path, map={"score": ["large", "other"]})

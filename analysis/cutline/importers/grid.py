@@ -92,6 +92,8 @@ class Grid:
     notices: list[Notice] = field(default_factory=list)
     stem: str = ""  # the default track and model
     layout: str = ""  # the same for files with the same columns
+    titles: tuple[str, ...] = ()  # those columns' names, folded
+    day_first: bool | None = None  # in a date such as 03/04/2026, as this file or the one before it settles
     #: Where the rows come from several files: from `row` to its own file's grid and row.
     origin: "Callable[[int], tuple[Grid, int]] | None" = None
     #: The tool whose results these are, and the column that its reader made for each role.

@@ -46,6 +46,7 @@ def load_grid(
     if not grid.count():
         raise grid.error("The file has a header but no rows.", "Import a file with at least one row.")
     own = sorted(fold(title) for title in grid.columns if title not in {*grid.hidden, *grid.preset.values()})
+    grid.titles = tuple(own)
     grid.layout = hashlib.sha256(repr([grid.tool, own]).encode()).hexdigest()[:16]
     read_named_scores(grid, options)
     closed = [*_CLOSED, *(column for role, column in grid.preset.items() if role != "metrics")]

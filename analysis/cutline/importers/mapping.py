@@ -3,7 +3,7 @@
 import re
 
 from cutline.importers import values
-from cutline.importers.columns.case_ids import in_key_order, settle_id
+from cutline.importers.columns.case_ids import guess_group, in_key_order, settle_id
 from cutline.importers.columns.gold_column import rater_column, settle_gold
 from cutline.importers.columns.mapping import ALIASES, ALSO_SLICES, Kind, Mapping, holds_objects
 from cutline.importers.columns.stated import stated_columns
@@ -24,6 +24,10 @@ _TIME_NAMES = (
 )
 #: Of those, the ones that may as well hold a duration, a counter, a weekday or a flag.
 _LOOSE_TIME_NAMES = ("time", "ts", "start_time", "created", "day")
+_WEIGHT = re.compile(
+    r"weights?|wt|wgt|ipw|(.*\.)?(sampl(e|ing)|case|row|instance|example|importance|survey|traffic|freq(uency)?|"
+    r"ip[sw]?|(inverse)?(propensity|probability))(weights?|wt)"
+)
 _PROBABILITY = ("probability", "probabilities", "prob", "probs", "proba")
 _STEP_ROLES = ("track", "model", "split", "state", "version")
 _TABLE_ONLY = ("question", "model", "score", "prediction", "top", "options", "confidence")
@@ -52,6 +56,10 @@ def map_columns(grid: Grid, options: ImportOptions) -> Mapping:
     if mapping.kind != "steps":
         settle_gold(mapping, options)
         settle_id(mapping, rater_column(mapping))
+        if "group" not in {*mapping.roles, *mapping.stated}:
+            guess_group(mapping)
+        if "weight" not in settled:
+            _ask_about_weights(mapping)
     return mapping
 
 
@@ -132,6 +140,19 @@ def _guess_time(mapping: Mapping, options: ImportOptions) -> None:
             return
     if unread:
         raise unread[0]
+
+
+def _ask_about_weights(mapping: Mapping) -> None:
+    """Sampling weights that are left out give wrong figures, and so does a parcel's weight that is taken for one."""
+    for column, text in mapping.unused().items():
+        if _WEIGHT.fullmatch(fold(column)):
+            [(lowest, highest)] = mapping.grid.fetch(f"min({values.number(text)}), max({values.number(text)})")
+            if lowest != highest:
+                raise mapping.grid.error(
+                    f"{column!r} runs from {lowest:g} to {highest:g}, and could say how many cases of the traffic "
+                    "each row stands for.",
+                    f"If it does, add {mapped('weight', column)}. If not, add {mapped('weight')} (no column).",
+                )
 
 
 def _guess_probability(mapping: Mapping) -> None:

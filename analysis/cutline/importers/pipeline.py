@@ -10,9 +10,10 @@ from cutline.importers.checks.scores import check_inherited_scale
 from cutline.importers.checks.stored import check_levels, check_scales, count_matches
 from cutline.importers.columns import float32
 from cutline.importers.columns.case_ids import repeated_cases
+from cutline.importers.columns.gold_column import NAMED_FOR_GOLD
 from cutline.importers.grid import Grid
 from cutline.importers.joining.continuing import Continued, find_continued, twin_of
-from cutline.importers.joining.names import continued
+from cutline.importers.joining.names import continued, same_series
 from cutline.importers.joining.replacing import check_older_rows, files_in_force, replace_earlier
 from cutline.importers.joining.respelling import respell_gold
 from cutline.importers.joining.storing import Stored, Storer, is_corrections
@@ -72,16 +73,16 @@ class Importer:
         self.matches: dict[str, tuple[int, int]] = {}
 
     def run(self, sources: Sequence[Digested], report: Progress) -> None:
-        batch, read = self.batch, []
+        batch, read = self.batch, list[_Read]()
         earlier = [file for _, file in files_in_force(batch.ledger)]
         for done, source in enumerate(sources, 1):
-            read.append(self._read(source, earlier))
+            read.append(self._read(source, earlier, read))
             report(done / len(sources) * 0.6)
         if replacing := [(file.source.upload.title, file.placed_options) for file in read if file.options.replace]:
             self._record(replaced=replace_earlier(batch, replacing))
         earlier = [file for _, file in files_in_force(batch.ledger)]
         for done, file in enumerate(sorted(read, key=lambda file: file.order), 1):
-            self._store(file, earlier)
+            self._store(file, earlier, _track_of_log(file, read))
             report(0.6 + 0.4 * done / len(read))
         if not batch.record.rows and any(file.corrections for file in self.files):
             raise InputError(
@@ -111,7 +112,7 @@ class Importer:
     def _record(self, **details: Any) -> None:
         self.batch.record = replace(self.batch.record, details=self.batch.record.details | details)
 
-    def _read(self, source: Digested, earlier: list[dict[str, Any]]) -> _Read:
+    def _read(self, source: Digested, earlier: list[dict[str, Any]], read: list[_Read]) -> _Read:
         batch, upload, options = self.batch, source.upload, source.upload.options
         grid = load_grid(batch.database, batch.scratch, upload.path, options, name=upload.title)
         before = find_continued(batch, grid, source.content, options, earlier) if upload.recurring else None
@@ -121,12 +122,14 @@ class Importer:
                 grid = load_grid(batch.database, batch.scratch, upload.path, options, name=upload.title)
         elif before and before.file["models"] and (options.track, options.model) != (before.track, before.model):
             before = replace(before, track=options.track, model=options.model) if options.track else None
+        series = (file.reading.grid for file in reversed(read) if same_series(file.reading.grid.name, grid.name))
+        grid.day_first = before.file.get("day_first") if before else next((own.day_first for own in series), None)
         reading = read_mapped(map_columns(grid, options), batch.scratch, options)
         if options.scale != upload.options.scale:
             check_inherited_scale(grid, reading.numbers, options.scale)
         return _Read(source, reading, options, before)
 
-    def _store(self, file: _Read, earlier: list[dict[str, Any]]) -> None:
+    def _store(self, file: _Read, earlier: list[dict[str, Any]], home: str | None) -> None:
         batch, source, options, grid = self.batch, file.source, file.options, file.reading.grid
         earlier = [*earlier, *self.companions]
         if not file.continued and source.upload.recurring and not (options.track and options.model):
@@ -134,7 +137,9 @@ class Importer:
         if twin := twin_of(grid, source.content, earlier):
             options = replace(options, corrections=not options.append)  # the same rows, read in another way
         first, ledger = batch.ledger.sequence + 1, batch.ledger
-        storer = Storer(batch, file.reading, options, file.continued, earlier, twin=twin, companions=self.companions)
+        storer = Storer(
+            batch, file.reading, options, file.continued, earlier, twin=twin, companions=self.companions, home=home
+        )
         stored = storer.store()
         file = replace(file, continued=storer.continued)
         if stored.reading.numbered:
@@ -156,6 +161,24 @@ class Importer:
         self.notices += grid.notices
         self.files.append(described)
         self.companions.append(asdict(described))
+
+
+def _track_of_log(file: _Read, read: list[_Read]) -> str | None:
+    """For a table of labels that comes with its log: the track that the log would have had alone."""
+    tables = [own for own in read if own.reading.mapping.kind == "table" and "id" in own.reading.mapping.roles]
+    logs = [own for own in tables if "answers" in own.reading.tables]
+    if not logs or "answers" in file.reading.tables or not any(own is file for own in tables):
+        return None
+    log, labels = logs[0].reading, file.reading
+    if labels.declares_cases and not NAMED_FOR_GOLD.search(labels.grid.stem):
+        return None  # a set of cases has a name of its own
+    if not all(same_series(own.reading.grid.name, log.grid.name) for own in logs):
+        return None  # they are several models' answers
+    ids = [f"SELECT {own.reading.mapping.text('id')} AS id FROM {own.reading.grid.relation}" for own in (file, *logs)]
+    shared = f"FROM ({ids[0]}) SEMI JOIN ({' UNION ALL '.join(ids[1:])}) USING (id) LIMIT 1"
+    if not log.grid.connection.execute(shared).fetchall():
+        return None
+    return (logs[0].continued and logs[0].continued.track) or log.grid.stem
 
 
 def _described(file: _Read, stored: Stored, sequences: tuple[int, int]) -> ImportedFile:
@@ -190,6 +213,9 @@ def _described(file: _Read, stored: Stored, sequences: tuple[int, int]) -> Impor
         classes=reading.classes,
         corrections=is_corrections(reading),
         layout=grid.layout,
+        titles=grid.titles,
+        day_first=grid.day_first,
+        raters=stored.raters,
         inherited=file.inherited if file.continued else None,
         id_prefix=placement.prefix,
         offset=max(placement.offset.values(), default=0),

@@ -84,7 +84,8 @@ def _mapped(grid: Grid, options: ImportOptions) -> tuple[Mapping, tuple[str, ...
     try:
         return map_columns(grid, options), (), None
     except InputError as error:
-        role = next((role for role in ("time", "gold") if Option("map", f"{role}=") in error.options), None)
+        asked = ("time", "gold", "weight")
+        role = next((role for role in asked if Option("map", f"{role}=") in error.options), None)
         if role is None or options.mapped(role):
             raise
         mapping, undecided, _ = _mapped(grid, replace(options, map=(*options.map, (role, ""))))

@@ -36,6 +36,9 @@ class ImportedFile:
     corrections: bool = False  # its gold was corrected only where a model disagreed
     classes: tuple[str, ...] = ()  # the names given to options that its model numbers from 0
     layout: str = ""  # the same for files with the same columns
+    titles: tuple[str, ...] = ()  # those columns' names, folded
+    day_first: bool | None = None  # in its dates, where that had to be settled
+    raters: tuple[str, ...] = ()  # who gave its gold, where a column says
     inherited: tuple[str, ...] | None = None  # the options taken from the file that it continues, if it does
     id_prefix: str = ""  # stands before its ids, which were taken
     offset: int = 0  # is added to its row numbers

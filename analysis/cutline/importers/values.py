@@ -28,6 +28,9 @@ MISSING_WORDS = (
     "n/a",
     "<na>",
     "null",
+    "(null)",
+    "<null>",
+    "\\n",  # \N, as database dumps write a null
     "none",
     "-",
     "–",
@@ -37,6 +40,8 @@ MISSING_WORDS = (
     "#value!",
     "#num!",
     "#ref!",
+    "#name?",
+    "#null!",
 )
 
 

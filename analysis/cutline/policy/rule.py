@@ -201,7 +201,7 @@ def _check_reading(facts: dict[str, Any], name: str) -> None:
     if any(word not in tuple(DIRECTIONS) for word in typed(facts.get("raw", {}), dict, "raw").values()):
         raise PolicyError(f"Rule {name!r} must give each raw score's direction as {' or '.join(DIRECTIONS)}.")
     typed(facts.get("mixed_scales", {}), dict, "mixed_scales")
-    for fact in ("levels", "classes"):
+    for fact in ("levels", "classes", "missing_scores"):
         for names in typed(facts.get(fact, {}), dict, fact).values():
             texts(names, fact)
     if any(word not in (SHORT, FULL) for word in typed(facts.get("float32", {}), dict, "float32").values()):

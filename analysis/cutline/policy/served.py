@@ -54,6 +54,19 @@ def level_number(given: object, levels: tuple[str, ...]) -> float:
     raise Unusable(f"{given!r:.40} is none of the levels {', '.join(levels)}")
 
 
+def stands_for_none(given: object, missing: tuple[str, ...]) -> bool:
+    """Whether it is one of the values that mean no score, as text or as a number: -1.0 is -1."""
+    text = str(given).strip()
+    return text in missing or any(_as_number(text) == _as_number(word) for word in missing)
+
+
+def _as_number(text: str) -> float:
+    try:
+        return float(text.replace("−", "-").replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
 def served_number(given: object, scale: str = "probability") -> float:
     """A number, or text that spells one. Percentages are divided in decimal; logs and logits are left alone."""
     value = math.nan

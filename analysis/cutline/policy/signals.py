@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 
 from .calibrator import Calibrator
 from .listed_answers import by_name
-from .served import LARGEST_RAW, Unusable, distribution, level_number, probability, respelled, served_number
+from .served import (
+    LARGEST_RAW,
+    Unusable,
+    distribution,
+    level_number,
+    probability,
+    respelled,
+    served_number,
+    stands_for_none,
+)
 
 SIGNALS = ("score", "confidence", "margin", "entropy", "vendor")
 #: The name of a question that came without one.
@@ -39,6 +48,7 @@ class Reading(NamedTuple):
     levels: tuple[str, ...] = ()  # a raw score's ordered words, the lowest first
     float32: str | None = None  # `served.SHORT` or `served.FULL`, where the scores were 32-bit floats
     classes: tuple[str, ...] = ()  # the gold's names for the classes that the model numbers from 0
+    missing_scores: tuple[str, ...] = ()  # what the model gives for no score, such as -1
 
     @classmethod
     def of(cls, facts: dict[str, Any], model: str) -> "Reading":
@@ -52,6 +62,7 @@ class Reading(NamedTuple):
             tuple(facts.get("levels", {}).get(model, ())),
             facts.get("float32", {}).get(model),
             tuple(facts.get("classes", {}).get(model, ())),
+            tuple(facts.get("missing_scores", {}).get(model, ())),
         )
 
     def named(self, options: list[str]) -> list[str]:
@@ -63,7 +74,9 @@ class Reading(NamedTuple):
         return [known.get(option.lower().removesuffix(".0"), option) for option in options]
 
     def spelt(self, given: object) -> object:
-        """A served number as the tuning data would have spelt it. Anything else is left alone."""
+        """A served number as the tuning data would have spelt it. Raises for one that means no score."""
+        if self.missing_scores and stands_for_none(given, self.missing_scores):
+            raise Unusable(f"{given!r:.40} stands for no score")
         if self.float32 is None or isinstance(given, bool) or not isinstance(given, (float, str, Real)):
             return given
         try:
@@ -200,7 +213,7 @@ def _raw_score(answer: dict[str, Any], reading: Reading) -> float:
     keys = ("noul", "probability", "score", "choice") if reading.levels else ("noul", "probability", "score")
     given = next((answer[key] for key in keys if answer.get(key) is not None), None)
     if reading.levels:
-        return level_number(given, reading.levels)
+        return level_number(reading.spelt(given), reading.levels)
     if abs(value := served_number(reading.spelt(given), "raw")) >= LARGEST_RAW:
         raise Unusable(f"{given!r:.40} is not a finite score")
     return value
@@ -214,7 +227,7 @@ def _listed(answer: dict[str, Any], kind: str, reading: Reading) -> dict[str, fl
         raise Unusable("the probabilities are malformed")
     if reading.classes:
         listed = dict(zip(reading.named(list(map(str, listed))), listed.values(), strict=True))
-    if reading.float32:
+    if reading.float32 or reading.missing_scores:
         listed = {option: reading.spelt(value) for option, value in listed.items()}
     return distribution(listed, reading.scale)
 

@@ -46,6 +46,7 @@ def reading_options(
             "mixed_scales": {model: used for model, used in scales.items() if len(used) > 1},
             "levels": {model: list(levels) for model in models if (levels := _options(own[model][-1]).get("levels"))},
             "classes": {model: list(names) for model in models if (names := own[model][-1].get("classes"))},
+            "missing_scores": {model: marks for model in models if (marks := _missing_scores(own[model]))},
             "float32": {model: min(found) for model, found in spelt.items() if len(found) == 1 and all(found)},
         }
         if stated := {name: fact for name, fact in facts.items() if fact}:
@@ -64,6 +65,7 @@ def import_options(rule: Rule, track: str | None, model: str) -> dict[str, Any]:
         "levels": reading.levels or None,
         "classes": reading.classes or None,
         "float32": reading.float32,
+        "missing_score": reading.missing_scores or None,
     }
 
 
@@ -168,6 +170,12 @@ def _files_of(record: Import, track: str, model: str, question: str | None) -> l
 
 def _options(file: dict[str, Any]) -> dict[str, Any]:
     return dict(file.get("options", {}))
+
+
+def _missing_scores(files: list[dict[str, Any]]) -> list[str]:
+    """Those of any of the files. Of a file that was read in several ways, the last one counts."""
+    latest = {file.get("content"): file for file in files}
+    return sorted({word for file in latest.values() for word in _options(file).get("missing_score", ())})
 
 
 def _questions(file: dict[str, Any]) -> list[str]:

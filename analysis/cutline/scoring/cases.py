@@ -42,6 +42,7 @@ class Cases:
     importing: ImportOptions = _PLAIN  # how the copy is imported, such as which gold label means yes
     warnings: tuple[Notice, ...] = ()
     _folder: object = field(default=None, repr=False, compare=False)
+    track_named: bool = True  # by the user or by a case; otherwise it is the file's stem
 
     @property
     def n(self) -> int:
@@ -75,6 +76,7 @@ def cases_from_file(
     track: str | None = None,
     limit: int | None = None,
     encoding: str | None = None,
+    importing: ImportOptions = _PLAIN,
 ) -> Cases:
     with tempfile.TemporaryDirectory(prefix="cutline-") as scratch:
         source = open_source(path, Path(scratch), name=name, encoding=encoding)
@@ -82,7 +84,14 @@ def cases_from_file(
             raise InputError(
                 "This is a table, so it needs a question.", remedy=f"Give one with {Option('ask')}.", file=source.name
             )
-        return collect(_json_lines(source), name=source.name, track=track, limit=limit, warnings=source.notices)
+        return collect(
+            _json_lines(source),
+            name=source.name,
+            track=track,
+            limit=limit,
+            importing=importing,
+            warnings=source.notices,
+        )
 
 
 def _json_lines(source: Source) -> Iterator[tuple[int, Any]]:
@@ -111,7 +120,7 @@ def collect(
         raise InputError(f"A limit of {limit} leaves no cases.", remedy="Give 1 or more.")
     folder = tempfile.TemporaryDirectory(prefix="cutline-")
     path, seen = Path(folder.name) / "cases.jsonl", set[tuple[str, str]]()
-    default_track, questions = stem(name), dict[str, None]()
+    default_track, questions, named = stem(name), dict[str, None](), bool(track)
     with path.open("wb") as out:
         for row, (line, record) in enumerate(islice(records, limit), 1):
             try:
@@ -125,11 +134,12 @@ def collect(
             seen.add((case["track"], case["id"]))
             questions |= dict.fromkeys(case["questions"])
             numbered |= record.get("id") in (None, "")
+            named |= record.get("track") not in (None, "")
     if not seen:
         raise InputError("There are no cases to score.", remedy=_FORM, file=name)
     tracks = dict(sorted(Counter(track for track, _ in seen).items()))
     return Cases(
-        Path(name).name, path, file_digest(path), tracks, tuple(questions), numbered, importing, warnings, folder
+        Path(name).name, path, file_digest(path), tracks, tuple(questions), numbered, importing, warnings, folder, named
     )
 
 

@@ -1,17 +1,20 @@
 """Bringing a job's cases into the workspace, and where they clash with those that it already holds."""
 
+from dataclasses import replace
+
 from cutline.importers.files import stem
 from cutline.schema.engine import literal, path_literal
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice
 from cutline.schema.wording import plural
-from cutline.scoring.cases import Cases
+from cutline.scoring.cases import Cases, collect, read_records
 from cutline.scoring.queries import fetch
 from cutline.store.workspace import Workspace
 
 #: Fewer texts than this may all be known to a track by chance.
 _TELLING = 10
+_TIDY = "CASE WHEN json_valid({0}) THEN json({0})::VARCHAR ELSE trim({0}) END"
 
 
 def import_cases(workspace: Workspace, cases: Cases, *, model: str) -> tuple[Notice, ...]:
@@ -22,10 +25,33 @@ def import_cases(workspace: Workspace, cases: Cases, *, model: str) -> tuple[Not
     # Other texts or questions may have taken these ids since the same file was imported.
     replaced = bool(clashes(workspace, cases, model=model, is_base=True))
     try:
-        return import_uploads(workspace, [upload], name=cases.name, again=replaced).warnings
+        notices = import_uploads(workspace, [upload], name=cases.name, again=replaced).warnings
     except InputError as error:  # its line is one of the copy, which has a case a line
         place = f"{cases.name}, case {error.line}" if error.line else cases.name
         raise InputError(error.problem, remedy=error.remedy, file=place) from None
+    return tuple(replace(notice, message=notice.message.replace(upload.name, cases.name)) for notice in notices)
+
+
+def in_earlier_track(workspace: Workspace, cases: Cases) -> tuple[Cases, tuple[Notice, ...]]:
+    """A file of an earlier one's series continues its track, if it asks the same and no id stands for another text."""
+    from cutline.importers.joining.names import continued
+
+    if cases.track_named or cases.numbered or not (track := continued(cases.name, workspace.catalog().tracks)):
+        return cases, ()
+    given = _read(cases, state="VARCHAR", questions="MAP(VARCHAR, STRUCT(instructions VARCHAR))")
+    own = f"WHERE track = {literal(track)}"
+    query = f"""
+        SELECT 1 FROM (SELECT unnest(map_entries(questions)) AS entry FROM {given})
+        ANTI JOIN (SELECT DISTINCT question, instructions FROM questions {own}) held
+        ON entry.key = held.question AND trim(entry.value.instructions) IS NOT DISTINCT FROM trim(held.instructions)
+        UNION ALL SELECT 1 FROM {given} given JOIN (FROM cases {own}) held USING (id)
+        WHERE {_TIDY.format("held.state")} IS DISTINCT FROM {_TIDY.format("given.state")} LIMIT 1"""
+    if fetch(workspace, {track: cases.n}, query):
+        return cases, ()
+    records = ((None, case) for case in read_records(cases.path))
+    moved = collect(records, name=cases.name, track=track, importing=cases.importing, warnings=cases.warnings)
+    message = f"{cases.name} continues the track {track!r}. To keep it apart, give {Option('track')}."
+    return moved, (Notice("continues", message),)
 
 
 def clashes(workspace: Workspace, cases: Cases, *, model: str, is_base: bool) -> list[Notice]:
@@ -33,8 +59,7 @@ def clashes(workspace: Workspace, cases: Cases, *, model: str, is_base: bool) ->
 
     Raises where that would leave another model's answers, or gold, beside a text or a question that is not theirs.
     """
-    tidy = "CASE WHEN json_valid({0}) THEN json({0})::VARCHAR ELSE trim({0}) END"
-    differs = f"{tidy.format('held.state')} <> {tidy.format('given.state')}"
+    differs = f"{_TIDY.format('held.state')} <> {_TIDY.format('given.state')}"
     query = f"""
         SELECT count(held.id), count(*) FILTER ({differs}),
                count(*) FILTER ((track, given.state) IN (SELECT (track, state) FROM cases WHERE state IS NOT NULL))

@@ -13,7 +13,7 @@ from cutline.schema.results import Notice
 from cutline.schema.tables import BASE_VARIANT, DEFAULT_QUESTION
 from cutline.schema.wording import plural
 from cutline.scoring.cases import Cases, cases_from_file, collect
-from cutline.scoring.clashes import clashes, import_cases
+from cutline.scoring.clashes import clashes, import_cases, in_earlier_track
 from cutline.scoring.functions import is_in_memory
 from cutline.scoring.jobs import Job, all_jobs, job_for
 from cutline.scoring.keys import find_key
@@ -54,16 +54,24 @@ def read_cases(
 
     `map` and the options after it are those of `import_files`. An empty `gold` means that there is none.
     """
-    if ask is None and (options or levels or text or gold or positive or map or missing or sheet or table or query):
+    importing = ImportOptions.of(map=map)
+    columns_mapped = {role for role, _ in importing.map} - {"time", "weight", "group"}
+    if ask is None and (
+        options or levels or text or gold or positive or columns_mapped or missing or sheet or table or query
+    ):
         raise InputError(
             "Options, levels and columns belong to a question typed here.", remedy=f"Give it with {Option('ask')}."
         )
     if not isinstance(source, str | Path):
         if ask is not None:
             raise InputError("A typed question needs a table's file.", remedy="Or give each dict its own `questions`.")
-        return collect(((None, case) for case in source), name=name or "cases", track=track, limit=limit)
+        return collect(
+            ((None, case) for case in source), name=name or "cases", track=track, limit=limit, importing=importing
+        )
     if ask is None:
-        return cases_from_file(Path(source), name=name, track=track, limit=limit, encoding=encoding)
+        return cases_from_file(
+            Path(source), name=name, track=track, limit=limit, encoding=encoding, importing=importing
+        )
     questions = {question or DEFAULT_QUESTION: typed_question(ask, options=options, levels=levels)}
     columns = [text] if isinstance(text, str) else text
     opening = {"sheet": sheet, "encoding": encoding, "table": table, "query": query}
@@ -89,12 +97,13 @@ def plan_scoring(
     With `rescore`, the cached requests that the warning `scores_estimated` counts are asked again.
     """
     cases = cases if isinstance(cases, Cases) else read_cases(cases)
+    cases, continues = in_earlier_track(workspace, cases)
     setup = saved_setup(workspace.settings, model) if isinstance(model, str) else model
     setup = setup if isinstance(setup, ModelSetup) else function_model(setup)
     chosen = choose_variants(variants, wordings, question=question)
     warnings = clashes(workspace, cases, model=setup.name, is_base=chosen[0].name == BASE_VARIANT)
     plan = plan_job(workspace, cases, setup, chosen, max_cost=max_cost, scheduler=scheduler, rescore=rescore)
-    return replace(plan, warnings=(*plan.warnings, *warnings))
+    return replace(plan, warnings=(*plan.warnings, *continues, *warnings))
 
 
 def start_scoring(workspace: Workspace, plan: Plan, *, background: bool = False, watch: Watch | None = None) -> Status:

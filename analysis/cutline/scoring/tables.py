@@ -71,7 +71,10 @@ def _mapped(path: Path, name: str | None, options: ImportOptions) -> Iterator[Ma
 def preview_cases(path: Path, *, name: str | None = None, **options: Any) -> Preview:
     """The importer's preview, with only the roles that cases to score have. `options` are those of `import_files`."""
     try:
-        with _mapped(path, name, ImportOptions.of(**options)) as mapping:
+        given = ImportOptions.of(**options)
+        # Whether a column holds weights is asked when the cases are read.
+        given = given if given.mapped("weight") else replace(given, map=(*given.map, ("weight", "")))
+        with _mapped(path, name, given) as mapping:
             seen = with_mapping(opened(mapping.grid, name or path.name), mapping)
     except TableNeededError as error:
         return Preview(name or path.name, problem=str(error), tables=error.tables)
@@ -102,6 +105,7 @@ def cases_from_table(
         if skipped := grid.count(blank):
             warnings.append(Notice("no_text", f"{skipped:,} of the rows have no text, and are left out."))
         stated = [(role, "".join(mapping.columns(role))) for role in _IMPORTED if options.mapped(role)]
+        stated += [("group", "")] if options.mapped("group") == [""] else []
         return collect(
             _records(mapping, questions, texts, missing=options.missing, where=f"NOT ({blank})"),
             name=grid.name,

@@ -44,6 +44,23 @@ def keep_earlier_times(batch: Batch, cases: str, reading: Reading) -> str:
     return f"SELECT n.* REPLACE (coalesce({earlier}, n.time) AS time) FROM {joined}"
 
 
+def keep_earlier_groups(batch: Batch, cases: str, reading: Reading) -> str:
+    """A guessed group gives way to the one that a case has."""
+    if not reading.mapping.guessed_group:
+        return cases
+    views = Views(batch.ledger)
+    waiting = views.scan("cases", [part for part in views.of("cases") if part.loose])
+    joined = f"""({cases}) n LEFT JOIN (SELECT track, id, "group" FROM cases) o ON n.track = o.track AND n.id = o.id
+        LEFT JOIN (SELECT track, id, arg_max("group", sequence) AS "group" FROM ({waiting}) GROUP BY ALL) w
+        ON n.track = w.track AND n.id = w.id"""
+    earlier = 'coalesce(o."group", w."group")'
+    if not batch.fetch(f'SELECT 1 FROM {joined} WHERE n."group" <> {earlier} LIMIT 1'):
+        return cases
+    advice = f"To replace it, add {mapped('group', reading.mapping.columns('group')[0])}."
+    reading.grid.note("group_kept", f"some of its cases already have another group, which they keep. {advice}")
+    return f'SELECT n.* REPLACE (coalesce({earlier}, n."group") AS "group") FROM {joined}'
+
+
 def count_matches(
     connection: Connection, before: Ledger, selects: dict[str, list[tuple[str, bool]]]
 ) -> tuple[int, int]:

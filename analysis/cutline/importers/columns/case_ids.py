@@ -18,6 +18,8 @@ _OTHER_THING = re.compile(
     "user|customer|client|account|merchant|author|annotator|labell?er|worker|session|conversation|thread|group|parent|"
     "model|run|experiment|project|tenant|org|class|label|category|fold|batch|version|device|card|product|store"
 )
+#: The cases that share one of these are not independent.
+_GROUP = re.compile(r"(.*[a-z])?(conversation|conv|dialog|dialogue|chat|session|thread|user)(id|uuid|key)")
 #: In retrieval, one of each names the case.
 _QUERY = re.compile(r"(query|question|topic|q)id|query")
 _DOCUMENT = re.compile(r"(doc|document|passage|chunk|corpus|d|p)id|docno|doc|document|passage")
@@ -122,6 +124,25 @@ def repeated_cases(mapping: Mapping) -> str | None:
         remedy = f"To keep repeats together, import it with {mapped('group', 'COLUMN')}, naming what they share."
         return f"each value of {epoch!r} has about as many rows as the others. {remedy}"
     return None
+
+
+def guess_group(mapping: Mapping) -> None:
+    """A conversation's, session's, thread's or user's id that several cases share. Of several, the widest."""
+    grid, case = mapping.grid, mapping.text("id") if "id" in mapping.roles else "row"
+    case, sizes = f"{case}, {mapping.text('track')}", {}
+    for name in mapping.unused().keys() - {*mapping.columns("id"), *mapping.columns("weight")}:
+        if _GROUP.fullmatch(fold(name).replace(".", "")) or fold(name) in ("conversation", "session", "thread"):
+            text = mapping.cell(name)
+            counts = f"count(DISTINCT {text}), count(DISTINCT hash({case})), count(DISTINCT hash({case}, {text}))"
+            [(groups, cases, pairs)] = grid.fetch(counts, f"WHERE {text} IS NOT NULL")
+            if 1 < groups < cases == pairs:
+                sizes[name] = cases - groups
+    # Repeats that something else shows may cross these groups, and are left to withhold the certificate.
+    if sizes and not repeated_cases(mapping):
+        column = max(sorted(sizes), key=sizes.__getitem__)
+        mapping.roles["group"], mapping.guessed_group = {column: column}, True
+        advice = f"If they are independent, add {mapped('group')} (no column)."
+        grid.note("grouped", f"cases that share a value of {column!r} are taken as one group. {advice}")
 
 
 def _shares_ids(mapping: Mapping) -> bool:

@@ -13,7 +13,7 @@ _NAMES = ("label", "target")
 _RATER = "(annotator|rater|labell?er|coder|worker|reviewer|grader|assessor|human)"
 _WHO = re.compile(rf"{_RATER}(id|name|email)?|(annotated|labell?ed|rated|reviewed|completed)by")
 _OWN_LABEL = re.compile(rf"{_RATER}[ _.-]?(\d+|[a-z])([ _.-]label)?", re.IGNORECASE)
-_NAMED_FOR_GOLD = re.compile("gold|label|truth|annotat|human", re.IGNORECASE)
+NAMED_FOR_GOLD = re.compile("gold|label|truth|annotat|human", re.IGNORECASE)
 #: A column with more words than this is a text or a name; beside one score, with more than the first.
 _MOST_BESIDE_A_SCORE, _MOST_LABELS = 20, 1000
 
@@ -54,7 +54,7 @@ def _guess_gold(mapping: Mapping, options: ImportOptions) -> None:
     if not roles.keys() & set(ANSWER_ROLES):
         # Beside a model's name, its tokens or its likely score, a label may well be its answer.
         hinted = any(re.fullmatch(HINTS["score"], name, re.I) for name in free.values())
-        by_people = _NAMED_FOR_GOLD.search(mapping.grid.stem) or any(map(_WHO.fullmatch, free))
+        by_people = NAMED_FOR_GOLD.search(mapping.grid.stem) or any(map(_WHO.fullmatch, free))
         if (
             hinted
             or (options.model and not by_people)

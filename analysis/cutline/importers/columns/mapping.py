@@ -47,6 +47,7 @@ class Mapping:
     roles: dict[str, dict[str, str]] = field(default_factory=dict)
     stated: frozenset[str] = frozenset()  # the roles that were not guessed
     guessed_id: str | None = None  # a column such as `ticket_id`, which stays a slice as well; several are joined by +
+    guessed_group: bool = False  # from a column such as `user_id`, which stays a slice as well
     by_metric: bool = False  # the score columns are a tool's metrics, each a question
     by_rater: bool = False  # the gold columns are one question's, each from a rater
     envelope: str = ""  # what stands before `answers`, where each response is nested in its record
@@ -86,6 +87,7 @@ class Mapping:
     def unused(self, *also_used: str) -> dict[str, str]:
         """The columns left over, which become slices. An object is represented by its fields."""
         used = {column for role in self.roles if role not in ALSO_SLICES for column in self.columns(role)}
+        used -= set(self.columns("group") if self.guessed_group else ())
         used = (
             (used - set(self.columns("id") if self.guessed_id or len(self.columns("id")) > 1 else ()))
             | self.grid.hidden

@@ -141,11 +141,14 @@ def _worded(grid: Grid, text: str, column: str) -> str:
 
 
 def _day_comes_first(grid: Grid, text: str, column: str, noon: str, days: list[str]) -> bool:
-    """The order that some row settles, as 25/04/2026 does. With dots, the day is always first."""
+    """The order that some row settles, as 25/04/2026 does, or else an earlier file. With dots, the day is first."""
     numeric = {day: match for day in days if (match := re.match(r"(\d\d?)([-/. ])(\d\d?)\2\d", day))}
     sides = {day: int(match[1]) > 12 for day, match in numeric.items() if max(int(match[1]), int(match[3])) > 12}
     day_first = next(iter(sides.values()), any(match[2] == "." for match in numeric.values()))
+    if not sides and grid.day_first is not None:
+        return grid.day_first
     if sides:
+        grid.day_first = day_first
         odd, problem = (
             [day for day, side in sides.items() if side != day_first],
             "has day and month the other way round",

@@ -8,7 +8,7 @@ from typing import Any
 from cutline.importers.columns.times import read_times
 from cutline.importers.grid import Grid
 from cutline.importers.joining.names import look_alike, original, same_series
-from cutline.importers.mapping import map_columns
+from cutline.importers.mapping import ALIASES, map_columns
 from cutline.importers.options import ANSWER_ROLES, ImportOptions
 from cutline.schema.engine import literals
 from cutline.schema.errors import InputError
@@ -55,8 +55,35 @@ class Continued:
 def find_continued(
     batch: Batch, grid: Grid, content: str, options: ImportOptions, earlier: Sequence[dict[str, Any]]
 ) -> Continued | None:
+    """Files with just these columns go before those with a few more or fewer."""
+    files = [file for file in earlier if file["kind"] != "steps"]
+    alike = [file for file in files if file.get("layout") == grid.layout]
+    if (found := _among(batch, grid, content, options, alike)) or any(file["content"] == content for file in files):
+        return found
+    near = [file for file in files if file.get("layout") != grid.layout and _reads_alike(grid, options, file)]
+    return _among(batch, grid, content, options, near)
+
+
+def _reads_alike(grid: Grid, options: ImportOptions, file: dict[str, Any]) -> bool:
+    """Whether an export has gained or lost columns, but none that the earlier file's ids, answers or mapping need."""
+    titles, before = set(grid.titles), set(file.get("titles", ()))
+    nested = before and (before < titles or titles < before)
+    if file.get("tool") != grid.tool or not (nested or same_series(file["name"], grid.name)):
+        return False
+    roles = {"id", *ANSWER_ROLES, "top", *(role for role, _ in file["options"].get("map", ()))}
+    if file["kind"] == "systemone" or not file["models"]:
+        names = ("answers", *(name for role in ANSWER_ROLES for name in (role, *ALIASES.get(role, ()))))
+        answered = any(map(grid.find, names)) or any(map(options.mapped, ANSWER_ROLES))
+        if answered != bool(file["models"]):
+            return False
+    needed = (column for role in roles for column in file["roles"].get(role, ()))
+    return all(grid.find(column) or grid.find(column.partition(".")[0]) for column in needed)
+
+
+def _among(
+    batch: Batch, grid: Grid, content: str, options: ImportOptions, alike: list[dict[str, Any]]
+) -> Continued | None:
     """The same bytes with other options keep only what they inherited: the user is changing how they are read."""
-    alike = [file for file in earlier if file.get("layout") == grid.layout and file["kind"] != "steps"]
     if not alike:
         return None
     catalog = Catalog.of(Views(batch.ledger))
@@ -115,6 +142,7 @@ def _follows(batch: Batch, grid: Grid, options: ImportOptions, source: Continued
     if options.gold is not None and "gold" in before:
         return True
     inherited, trial = source.inherited(options), replace(grid, columns=dict(grid.columns), notices=[], times={})
+    trial.day_first = source.file.get("day_first")
     try:
         for _, column in inherited.map:
             trial.open_path(column)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cutline.importers.checks.stored import check_scales, count_failures, keep_earlier_times
+from cutline.importers.checks.stored import check_scales, count_failures, keep_earlier_groups, keep_earlier_times
 from cutline.importers.formats.openai_replies import OpenAI
 from cutline.importers.joining import restarts
 from cutline.importers.joining.continuing import Continued
 from cutline.importers.joining.damaged_ids import repaired
+from cutline.importers.joining.other_raters import check_raters, raters_of
 from cutline.importers.joining.overlaps import Overlap, compare
 from cutline.importers.joining.placing import Joiner, Placement
 from cutline.importers.joining.respelling import respelled
@@ -39,12 +40,13 @@ class Stored:
     superseded: dict[str, int]
     failures: int
     standing: int  # the failures that leave an earlier answer in place
+    raters: tuple[str, ...]
 
 
 class Storer:
     """`earlier` are the files in force, and `companions` those of them that came in this import.
 
-    `twin` is an earlier import of the same bytes.
+    `twin` is an earlier import of the same bytes, and `home` the track of the log that these labels came with.
     """
 
     def __init__(
@@ -57,12 +59,13 @@ class Storer:
         *,
         twin: dict[str, Any] | None,
         companions: list[dict[str, Any]],
+        home: str | None = None,
     ) -> None:
         self.batch, self.reading, self.options, self.continued = batch, reading, options, continued
         self.earlier, self.twin, self.grid = earlier, twin, reading.grid
         self.ledger, self.record = batch.ledger, batch.record
         self.same_name = continued.file if continued and continued.same_name else None
-        self.home = (continued and continued.track) or self.grid.stem
+        self.home = (continued and continued.track) or home or self.grid.stem
         self.owner = self._owner(companions)
 
     def _owner(self, companions: list[dict[str, Any]]) -> dict[str, Any] | None:
@@ -90,6 +93,9 @@ class Storer:
             restarts.check_whose_ids(batch, reading, placement.tracks, self.earlier)
 
         stored = self._add(reading, placement)
+        if stored.raters and "labels" in stored.superseded and not (is_new or options.corrections):
+            labels = " UNION ALL ".join(f"({select})" for select, _ in stored.selects["labels"])
+            check_raters(self.grid, self.ledger, labels, stored.raters, self.earlier)
         overlap = self._overlap(stored)
         doubt = overlap and overlap.doubt(reading)
         if is_new and reading.numbered and overlap and overlap.answers.alike:
@@ -166,13 +172,15 @@ class Storer:
         batch, joiner = self.batch, self.joiner
         batch.ledger, batch.record = self.ledger, self.record
         self.grid.notices[:] = [
-            notice for notice in self.grid.notices if notice.code not in ("time_kept", "log_joined")
+            notice for notice in self.grid.notices if notice.code not in ("time_kept", "group_kept", "log_joined")
         ]
         selects = {table: joiner.selects(placement, table, select) for table, select in reading.tables.items()}
         constants, rows = joiner.constants(placement, reading), dict.fromkeys(selects, 0)
         for table, parts in selects.items():
             for select, loose in parts:
-                own = keep_earlier_times(batch, select, reading) if table == "cases" else select
+                own = select
+                if table == "cases":
+                    own = keep_earlier_groups(batch, keep_earlier_times(batch, select, reading), reading)
                 if table == "answers" and reading.grid.tool == OpenAI.name:
                     own = respelled(batch, own, placement.tracks)
                 rows[table] += batch.add(table, _without_known(table, own, reading), loose=loose, constants=constants)
@@ -180,7 +188,16 @@ class Storer:
         superseded = dict(Counter(batch.record.superseded) - Counter(self.record.superseded))
         if len(placement.tracks) == 1 and not placement.loose and not placement.prefix:
             keep_logs_whole(batch, self.ledger, reading, placement.tracks[0])
-        return Stored(reading, placement, selects, added, rows, superseded, *count_failures(batch, added))
+        return Stored(
+            reading,
+            placement,
+            selects,
+            added,
+            rows,
+            superseded,
+            *count_failures(batch, added),
+            raters_of(reading.mapping),
+        )
 
     def _overlap(self, stored: Stored) -> Overlap | None:
         if not stored.superseded.keys() - {"questions"} or self.options.corrections or is_corrections(stored.reading):

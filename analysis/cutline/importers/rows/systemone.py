@@ -168,8 +168,9 @@ class SystemOne:
         names, texts = values.entries("given.probabilities")
         if not self.grid.connection.execute(f"FROM ({self._spreads()}) LIMIT 1").fetchall():
             names = texts = "NULL::VARCHAR[]"  # a constant, so DuckDB skips all the work on lists
-        elif self.options.float32:
-            texts = f"list_transform({texts}, lambda cell: {self.rows.score_text('cell')})"
+        elif self.options.float32 or self.options.missing_score:
+            cell = self.rows.score_text("cell", missing="'nan'")
+            texts = f"list_transform({texts}, lambda cell: {cell})"
         implied = f"""CASE WHEN {_YES} IS NOT NULL THEN 'noul' WHEN given.score IS NOT NULL THEN 'score'
                      WHEN coalesce(given.choice, given.probabilities) IS NOT NULL THEN 'choice' END"""
         flat = f"""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cutline.importers.grid import quoted
 from cutline.importers.importing import import_files
 from cutline.importers.options import ImportOptions
 from cutline.importers.previews import preview
@@ -77,6 +78,12 @@ def decide_table(
         if not catalog.models:
             remedy = f"Name their column with {Option('map', 'score=COLUMN')}."
             raise InputError("It holds no scores or answers to decide.", remedy=remedy, file=str(path))
+        wanted = sorted({rule.models[0].name for rule in rules})
+        columns = workspace.imports()[-1].files[0]["roles"].get("score", ())
+        if len(columns) > 1 and set(wanted).isdisjoint(catalog.models):
+            problem = f"The columns {quoted(columns)} are one model each, and none is named for {quoted(wanted)}."
+            remedy = f"Map only the column with its scores, as in {Option('map', f'score={columns[0]}')}."
+            raise InputError(problem, remedy=remedy, file=str(path))
         decided = [
             _decide(workspace, rule, selection, allow_new_versions=allow_new_versions)
             for rule in rules
@@ -165,11 +172,10 @@ def _count_cases(workspace: Workspace) -> dict[str, int]:
 
 
 def _import_options(rules: list[Rule], path: Path, given: dict[str, Any], track: str | None) -> dict[str, Any]:
-    """The file's gold, if any, plays no part."""
-    mapped = ImportOptions.of(map=given.get("map")).map
-    return options_from_rules(
-        rules, path, given | {"map": [*(pair for pair in mapped if pair[0] != "gold"), ("gold", "")]}, track
-    )
+    """The file's gold and weights, if any, play no part."""
+    mapped, unused = ImportOptions.of(map=given.get("map")).map, [("gold", ""), ("weight", "")]
+    kept = [pair for pair in mapped if (pair[0], "") not in unused]
+    return options_from_rules(rules, path, given | {"map": [*kept, *unused]}, track)
 
 
 def options_from_rules(rules: list[Rule], path: Path, given: dict[str, Any], track: str | None) -> dict[str, Any]:
@@ -183,12 +189,27 @@ def options_from_rules(rules: list[Rule], path: Path, given: dict[str, Any], tra
             raise InputError(problem, remedy=f"Say which with {Option('track')} or {Option('rule')}.", file=str(path))
         options["track"] = track or first.tracks[0]
     wide = len(roles.get("score", ())) > 1
-    if "model" not in roles and not (wide and len(first.models) > 1 and kind_of(first).main not in first.thresholds):
+    if "model" not in roles and not wide:
         if len({rule.models[0].name for rule in rules}) > 1:
             problem = "This file names no model, and the policy has rules for several."
             raise InputError(problem, remedy=f"Say which with {Option('model')} or {Option('rule')}.", file=str(path))
         options["model"] = model
     usual = import_options(first, track, model)
+    each = [
+        import_options(rule, name, own.name)
+        for rule in rules
+        for name in rule.tracks
+        if track in (None, name)
+        for own in rule.models
+    ]
+    # The file is read once for all its models, so what means no score for one of them does for all.
+    missing = [word for own in each for word in own["missing_score"] or ()]
+    options["missing_score"] = [*dict.fromkeys([*ImportOptions.of(**options).missing_score, *missing])] or None
+    scales = (import_options(rule, track, rule.models[0].name) for rule in rules)
+    if wide and len({(own["scale"], own["lower_is_positive"], own["levels"]) for own in scales}) > 1:
+        problem = "The policy's rules read their models' scores on different scales, and a file has one."
+        remedy = f"Choose a rule with {Option('rule')}, and map only its model's column."
+        raise InputError(problem, remedy=remedy, file=str(path))
     if given.get("scale") and (given["scale"] == "raw") != (usual["scale"] == "raw"):
         tuned_on = "raw scores" if usual["scale"] == "raw" else "probabilities"
         raise InputError(
