@@ -82,3 +82,21 @@ def test_a_job_outlives_its_tab_and_leads_to_a_threshold(browser, page, serve, w
         page.get_by_role("button", name="Try it").click()
         action = "flag" if share("Money back, please", QUESTION) >= threshold else "pass"
         expect(page.get_by_test_id("answer")).to_contain_text(f"The saved threshold decides: {action}.", **PATIENCE)
+
+
+def test_a_column_named_weight_can_be_said_to_hold_no_weights(page, serve, tmp_path):
+    file = tmp_path / "parcels.csv"
+    file.write_text("text,weight\nA box,2\nA crate,30\n")
+    driver.open_page(page, f"{serve(tmp_path / 'workspace')}/score")
+    with FakeHost() as host:
+        type_in(page, "Name", "judge")
+        type_in(page, "URL", host.url)
+        page.get_by_role("button", name="Save model").click()
+        driver.settle(page)
+    page.locator('input[type="file"]').set_input_files(file)
+    type_in(page, "Question", QUESTION)
+    refusal = page.get_by_text("runs from 2 to 30")
+    expect(refusal).to_be_visible()
+    page.get_by_text("No weight", exact=True).click()
+    driver.settle(page)
+    expect(refusal).to_have_count(0)

@@ -7,6 +7,7 @@ import pytest
 from cutline import import_files, preview
 from cutline.scoring.clashes import import_cases, in_earlier_track
 from cutline.scoring.score import read_cases
+from cutline.scoring.tables import preview_cases
 
 TRACKS = "SELECT track, model, count(*) FROM answers GROUP BY ALL"
 
@@ -15,7 +16,7 @@ TRACKS = "SELECT track, model, count(*) FROM answers GROUP BY ALL"
 def test_unequal_weights_are_asked_about(bench, name):
     content = f"id,score,gold,{name}\na,0.9,1,1\nb,0.2,0,5.0\n"
     assert "--map weight=" in bench.refusal("t.csv", content)
-    assert preview(bench.folder / "t.csv").undecided == ("weight",)
+    assert preview(bench.folder / "t.csv").undecided == preview_cases(bench.folder / "t.csv").undecided == ("weight",)
     bench.load("t.csv", content, map={"weight": name})
     bench.load("u.csv", content, map={"weight": ""}, track="u")
     assert bench.rows("SELECT track, sum(weight) FROM cases GROUP BY 1") == [("t", 6), ("u", None)]

@@ -70,14 +70,17 @@ def _mapped(path: Path, name: str | None, options: ImportOptions) -> Iterator[Ma
 
 def preview_cases(path: Path, *, name: str | None = None, **options: Any) -> Preview:
     """The importer's preview, with only the roles that cases to score have. `options` are those of `import_files`."""
+    given = ImportOptions.of(**options)
     try:
-        given = ImportOptions.of(**options)
-        # Whether a column holds weights is asked when the cases are read.
-        given = given if given.mapped("weight") else replace(given, map=(*given.map, ("weight", "")))
         with _mapped(path, name, given) as mapping:
             seen = with_mapping(opened(mapping.grid, name or path.name), mapping)
     except TableNeededError as error:
         return Preview(name or path.name, problem=str(error), tables=error.tables)
+    except InputError as error:
+        if Option("map", "weight=") not in error.options or given.mapped("weight"):
+            raise
+        unweighted = options | {"map": (*given.map, ("weight", ""))}
+        return replace(preview_cases(path, name=name, **unweighted), undecided=("weight",))
     return replace(seen, suggestions={role: column for role, column in seen.suggestions.items() if role in CASE_ROLES})
 
 

@@ -40,6 +40,8 @@ def describe_table(look: Callable[..., Preview], key: str, more: Any) -> dict[st
     show_guesses(guess)
     with more:
         pairs += ask_roles(guess, [role for role in CASE_ROLES if role not in _MAIN], key)
+    if guess.undecided and "weight" not in dict(pairs) and st.checkbox("No weight", key=f"{key}-no-weight"):
+        pairs.append(("weight", ""))
     picked = [column for role, column in pairs if role == "state"] or guess.roles.get("state", [])
     text, mapped = list(filter(None, picked)), [pair for pair in pairs if pair[0] != "state"]
     asked = question_inputs("score-table")
