@@ -156,13 +156,16 @@ def accept_figures(log, policy):
 
 
 def band_figures(log, policy):
-    act, answered = action(policy, "small"), log.labelled("small")
+    return three_way(log.cases, log.labelled("small"), action(policy, "small"))
+
+
+def three_way(cases, answered, act):
     return {
         "miss_rate": errors(answered, lambda case: act(case) != "allow")["miss_rate"],
         "false_alarm_rate": errors(answered, lambda case: act(case) == "block")["false_alarm_rate"],
         "precision": mean([case for case in answered if act(case) == "block"], lambda case: case.truth),
-        "review_rate": mean(log.cases, lambda case: act(case) == "review"),
-        "block_rate": mean(log.cases, lambda case: act(case) == "block"),
+        "review_rate": mean(cases, lambda case: act(case) == "review"),
+        "block_rate": mean(cases, lambda case: act(case) == "block"),
     }
 
 
@@ -181,6 +184,14 @@ def any_figures(log, policy, models):
         return policy.decide({model: case.response(model) for model in models}).action == "flag"
 
     return errors(log.labelled(*models), flagged) | {"flag_rate": mean(log.cases, flagged)}
+
+
+def guard_figures(log, policy, models):
+    def act(case):
+        responses = {model: case.response(model) for model in models}
+        return policy.decide(responses, slice=case.language).action
+
+    return three_way(log.cases, log.labelled(*models), act)
 
 
 def review_figures(log, policy):

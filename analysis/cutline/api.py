@@ -23,10 +23,11 @@ from cutline.rules.presets.gate import Gate
 from cutline.rules.presets.review_results import Review
 from cutline.rules.presets.single import Evaluation
 from cutline.rules.presets.sliced import Sliced
-from cutline.rules.run.cascade_search import CascadeSearch, search_cascades
+from cutline.rules.run.cascade_search import search_cascades
 from cutline.rules.run.combined import any_of, band, tune_by
 from cutline.rules.run.pipelines import cascade, gate, review
 from cutline.rules.run.recommending import Recommendation, recommend
+from cutline.rules.run.search_results import CascadeSearch
 from cutline.rules.run.single import Tuning, choose, evaluate, tune
 from cutline.rules.run.whole_policy import DraftPolicy, carry_over, tune_all
 from cutline.rules.saved.export import export, restore

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cutline.importers.importing import import_frame
+from cutline.policy import Policy
 from cutline.schema.results import percent
 from tests.browser import driver
 from tests.rules.test_combined import languages
@@ -43,7 +44,7 @@ def test_both_handles_of_a_band_and_each_detector_answer_before_release(page, ur
             between = CASES.score.between(allow, block, inclusive="left")
             assert driver.readout(page, "Sent to review") == percent(between.mean())
     driver.save(page)
-    driver.choose(page, "Rule", "Any of")
+    driver.open_page(page, f"{url}/combined?combine=any&track=t")
     with driver.drag(page, 0.7, "n"):
         m, n = (driver.threshold(page, name) for name in "mn")
         assert driver.readout(page, "Miss rate") == percent(((CASES.score < m) & (OTHER.score < n))[CASES.gold].mean())
@@ -88,3 +89,29 @@ def test_pooling_keeps_the_models_and_each_track_starts_at_the_pooled_threshold(
     assert [driver.threshold(page, f"first:{track}") for track in "tu"] == [0.8, 0.8]
     page.get_by_text("The cheapest within reach").click()
     expect(page.get_by_text("It does not use the per-track ones")).to_be_visible()
+
+
+def test_a_guards_grid_follows_its_handles_and_reopens_with_an_override(page, url, workspace):
+    driver.open_page(page, f"{url}/combined?track=t&by=language&band_goal=costs")
+    grid = page.locator(".cl-grid")
+    before = grid.inner_text()
+    expect(page.get_by_text("It is tuned to the least cost")).to_be_visible()
+    with driver.drag(page, 0.2, "review"):
+        assert grid.inner_text() != before
+        expect(page.get_by_text("It is tuned to the least cost")).to_be_hidden()
+        held = driver.readout(page, "Sent to review")
+    page.get_by_text("Set one threshold by hand").click()
+    page.get_by_label("Value", exact=True).fill("0.999")
+    page.keyboard.press("Enter")
+    driver.settle(page)
+    assert driver.readout(page, "Sent to review") == held
+    page.get_by_role("button", name="Set", exact=True).click()
+    expect(grid).to_contain_text("0.999 (set)")
+    driver.settle(page)
+    driver.save(page)
+    [rule] = workspace.settings.rules()
+    policy, scores = Policy((rule,)), zip(CASES.score, OTHER.score, CASES.language, strict=True)
+    actions = pd.Series([policy.decide({"m": m, "n": n}, slice=language).action for m, n, language in scores])
+    driver.open_page(page, f"{url}/combined")
+    assert rule.thresholds["review:m/slice:de"] == 0.999
+    assert driver.readout(page, "Sent to review") == percent((actions == "review").mean())

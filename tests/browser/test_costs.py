@@ -90,9 +90,11 @@ def test_cascade_moves_before_release_and_takes_the_searchs_winner(page, url, co
     result = cutline(costs, "cascade", ODD, "large", "--track", "guard", "--track", "rag", *own)
     assert held == [percent(result["local_share"]), money(result["cost_per_million"]), percent(result["accuracy"])]
     assert held[0] != before
+    page.get_by_text("Certify the margin").click()
+    driver.settle(page)
     press(page, "Put the winner on the sliders")
     press(page, "Save rule")
-    winner = cutline(costs, "cascade", "--track", "guard", "--track", "rag", "--within", 0.01, "--splits", 1)["winner"]
+    winner = cutline(costs, "cascade", "--track", "guard", "--track", "rag", "--within", 0.01, "--no-certify")["winner"]
     (rule,) = costs.settings.rules()
     assert [model.name for model in rule.models] == winner["models"]
     assert (list(rule.thresholds.values()), rule.options["searched"]) == (winner["thresholds"], 3)

@@ -19,8 +19,9 @@ from cutline.rules.presets.band import BandRule
 from cutline.rules.presets.cascade import CascadeRule
 from cutline.rules.presets.flag import FlagRule
 from cutline.rules.presets.gate import GateRule
+from cutline.rules.presets.guard import GuardRule
 from cutline.rules.presets.review import ReviewRule
-from cutline.rules.run.combined import any_rule, sliced_rule
+from cutline.rules.run.combined import any_rule, detectors_of, sliced_rule
 from cutline.rules.saved.export import export, policy_schema
 from cutline.rules.saved.kinds import KINDS
 from cutline.rules.saved.reopening import reopen_choice
@@ -52,6 +53,11 @@ SETUPS = {
     "sliced_accept": (lambda w: sliced_rule(w.sample(GUARD), "large", "slices.language", ERRORS), {"accept"}, 0.1),
     "band": (lambda w: BandRule(w, w.sample(GUARD), "medium"), {"review", "block"}, 0.2),
     "any": (lambda w: any_rule(w, GUARD, (), ["small", "medium"], MISSES), {"flag"}, 0.2),
+    "guard": (
+        lambda w: GuardRule(w, detectors_of(w, GUARD, (), ["small", "medium"]), MISSES, by="slices.language"),
+        {"review", "block"},
+        0.2,
+    ),
 }
 
 
@@ -84,8 +90,8 @@ def responses(raw, kind):
     if kind.unit == "step":
         return STEPS
     ids, slices = kind.cases.cases(np.arange(kind.cases.n)).id, {case["id"]: case["slices"] for case in raw.cases}
-    if kind.name == "any":
-        return [{model: raw.responses[model][id] for model in kind.models} for id in ids]
+    if kind.name in ("any", "guard"):
+        return [{model: raw.responses[model][id] for model in kind.models} | {"slices": slices[id]} for id in ids]
     return [(given := raw.responses[kind.models[0]][id]) and given | {"slices": slices[id]} for id in ids]
 
 

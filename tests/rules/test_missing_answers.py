@@ -81,8 +81,10 @@ def test_a_search_answers_for_them_too(workspace):
     add_scores(workspace, gold, s=np.where(np.arange(1000) < 900, 0.95, 0.4), big=np.where(gold, 0.9, np.nan))
     for model, price in (("s", 0.001), ("big", 1)):
         workspace.settings.set_price(model, Price(per_call=price))
-    assert search_cascades(workspace, TRACK, within=0, splits=2).winner.models == ("s", "big")
-    assert search_cascades(workspace, TRACK, within=0, splits=2, max_error=0.05).winner.models == ("big",)
+    assert search_cascades(workspace, TRACK, within=0, splits=2, certify=False).winner.models == ("s", "big")
+    assert search_cascades(workspace, TRACK, within=0, splits=2, certify=False, max_error=0.05).winner.models == (
+        "big",
+    )
 
 
 def test_a_cascade_with_a_positive_class_is_judged_on_that_class_as_its_policy_decides(raw):

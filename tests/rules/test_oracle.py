@@ -15,8 +15,9 @@ from cutline.rules.presets.band import BandRule
 from cutline.rules.presets.cascade import CascadeRule
 from cutline.rules.presets.flag import FlagRule
 from cutline.rules.presets.gate import GateRule
+from cutline.rules.presets.guard import GuardRule
 from cutline.rules.presets.review import ReviewRule
-from cutline.rules.run.combined import any_rule
+from cutline.rules.run.combined import any_rule, detectors_of
 from cutline.rules.scale import Scale
 from cutline.schema.results import percent
 from tests import oracle
@@ -103,10 +104,35 @@ def test_gate(log, sample):
     assert result.call_rate.value == pytest.approx(expected["paid_rate"])
 
 
-def test_any(log):
-    kind, thresholds = any_rule(log.workspace, TRACK, (), ["small", "medium"], None), {"small": 0.613, "medium": 0.8}
+@pytest.mark.parametrize("at_least", [1, 2])
+def test_any(log, at_least):
+    kind, thresholds = (
+        any_rule(log.workspace, TRACK, (), ["small", "medium"], None, at_least),
+        {"small": 0.613, "medium": 0.8},
+    )
     thresholds = {name: log.threshold(at) for name, at in thresholds.items()}
     agree(kind, thresholds, lambda policy: oracle.any_figures(log, policy, ["small", "medium"]))
+
+
+@pytest.mark.parametrize(("at_least", "overridden"), [(1, False), (2, False), (2, True)])
+def test_guard(log, at_least, overridden):
+    models, handles = list(PRICES), {"review": 0.3, "block": 0.8}
+    kind = GuardRule(
+        log.workspace, detectors_of(log.workspace, TRACK, (), models), None, by="language", at_least=at_least
+    )
+    fixed = (
+        {"review:small/slice:de": log.threshold(0.05), "block:large/slice:en": log.threshold(0.97)}
+        if overridden
+        else {}
+    )
+    thresholds = kind.complete(handles) | fixed
+    result, expected = kind.figures(thresholds), oracle.guard_figures(log, shipped(Choice(kind, thresholds)), models)
+    assert {key: figure(result, key) for key in expected} == pytest.approx(expected)
+    assert kind.overrides(thresholds) == fixed
+    for handle, risk in handles.items():
+        curve, row = kind.along_handle(handle, handles, fixed), kind.ladder.rung(risk)
+        assert {key: figure(curve, key)[row] for key in expected} == pytest.approx(expected)
+        assert curve.worst_miss_rate[row] == pytest.approx(next(iter(result.slice_miss_rates.values())).value)
 
 
 @pytest.mark.parametrize("flag", [None, 0.913])
@@ -167,7 +193,9 @@ def test_compare_calibration_and_overview(log, probabilities):
 
 
 def test_the_cascade_search_follows_the_weights(log, probabilities):
-    found = cutline.search_cascades(log.workspace, TRACK, models=["small", "large"], within=0.02, splits=5)
+    found = cutline.search_cascades(
+        log.workspace, TRACK, models=["small", "large"], within=0.02, splits=5, certify=False
+    )
     assert found.winner.models[-1] == "large"
 
 

@@ -157,16 +157,16 @@ def test_the_search_is_blind_to_the_half_it_reports_on(workspace):
         add_scores(workspace, labels, track=track, **scores)
         workspace.settings.set_price("cheap", Price(per_call=1))
         workspace.settings.set_price("expensive", Price(per_call=10))
-        found.append(search_cascades(workspace, Selection(track), within=0.02, splits=1))
+        found.append(search_cascades(workspace, Selection(track), within=0.02, splits=1, certify=False))
     assert found[0].winner == found[1].winner and found[0].winner.models == ("cheap", "expensive")
     assert found[0].held_out.accuracy.count == 300 - found[1].held_out.accuracy.count > 270
 
 
 def test_a_search_spends_its_risk_on_every_model(priced):
-    asked = ("cascade", "--track", "guard", "--within", 0.03, "--splits", 3)
+    asked = ("cascade", "--track", "guard", "--within", 0.1, "--splits", 3)
     result = cutline(priced, *asked, "--max-error", 0.15, "--confidence", 0.9, "--save")
     (rule,) = priced.settings.rules()
-    assert rule.certificate["searched"] == 3 and [model.name for model in rule.models] == result["winner"]["models"]
+    assert rule.target["searched"] == 6 and [model.name for model in rule.models] == result["winner"]["models"]
     priced.settings.set_price("medium", Price())
     result = cutline(priced, *asked)
     assert result["searched"] == ["small", "large"] and "no_price" in codes(result)

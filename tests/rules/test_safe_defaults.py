@@ -95,8 +95,12 @@ def test_a_margin_gets_no_certificate_for_another_goal(workspace, fill):
     fill(workspace, two_models)
     for model, price in (("m", 0.001), ("big", 0.1)):
         cutline(workspace, "price", model, "--per-call", price)
-    result = cutline(workspace, "cascade", "--within", 0.01, "--confidence", 0.95, "--splits", 2, "--save", status=1)
-    assert (result["certified"], result["certificate"], workspace.settings.rules()) == (False, None, ())
+    result = cutline(workspace, "cascade", "--within", 0.01, "--confidence", 0.95, "--splits", 2, "--save")
+    [rule] = workspace.settings.rules()
+    assert (result["certificate"]["quantity"], rule.target) == (
+        "the accuracy lost",
+        {"within": 0.01, "confidence": 0.95},
+    )
 
 
 def flagged_only(workspace):

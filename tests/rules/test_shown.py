@@ -19,6 +19,6 @@ def test_every_saved_rule_is_shown_shorter_and_decides_the_same(demo):
 
 
 def test_a_search_names_its_winner_with_short_thresholds(demo):
-    found = search_cascades(demo, Selection("risky-actions"), within=0.01, splits=1)
+    found = search_cascades(demo, Selection("risky-actions"), within=0.01, splits=1, certify=False)
     assert f"from {found.winner.shown[0]}, then" in found.summary
     assert len(repr(found.winner.shown[0])) < len(repr(found.winner.thresholds[0]))

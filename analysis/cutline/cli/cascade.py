@@ -7,8 +7,9 @@ from cutline.cli.output import progress_bar
 from cutline.rules.assumptions import Assumptions
 from cutline.rules.choice import OutOfReach
 from cutline.rules.presets.cascade_results import Cascade
-from cutline.rules.run.cascade_search import SEARCH_SPLITS, CascadeSearch, search_cascades
+from cutline.rules.run.cascade_search import SEARCH_SPLITS, search_cascades
 from cutline.rules.run.pipelines import cascade
+from cutline.rules.run.search_results import CascadeSearch
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace

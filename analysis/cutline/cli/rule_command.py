@@ -20,6 +20,7 @@ def number(help: str) -> Any:
 _SHARED = {
     "goal": OptionalGoal,
     "model": Model,
+    "at_least": Annotated[int, typer.Option(min=1, help="How many of the detectors must fire.")],
     "certify": Certify,
     "confidence": Confidence,
     "searched": Searched,
@@ -37,7 +38,7 @@ def rule_command(
     """Each parameter of the function is an option, and so is each of the assumptions in `assume`.
 
     `own` annotates those that are neither shared nor a limit on one of the preset's metrics. A plural, such as
-    `models`, may be annotated under its singular, which is then the option to repeat.
+    `models`, may be annotated under its singular, which is then the option to repeat. None leaves a parameter out.
     """
     limits = {
         metric.limit: number(
@@ -58,7 +59,7 @@ def rule_command(
         if parameter.name in ("workspace", "selection"):
             return [parameter]
         if parameter.name in annotations:
-            return [parameter.replace(annotation=annotations[parameter.name])]
+            return [parameter.replace(annotation=kind) for kind in [annotations[parameter.name]] if kind is not None]
         names = {"assume": assume, "progress": ()}.get(parameter.name, [parameter.name.removesuffix("s")])
         return [parameter.replace(name=name, annotation=annotations[name], default=None) for name in names]
 

@@ -52,7 +52,13 @@ def _run(rule: Rule, stage: Stage, request: Request) -> Decision:
         if reached + len(failures) >= clause.at_least:
             raise Unusable(failures[0])
     if len(clause.cuts) > 1:
-        return Decision(stage.otherwise, "no detector reached its threshold", rule.name)
+        return Decision(
+            stage.otherwise,
+            "too few detectors reached their thresholds"
+            if clause.at_least > 1
+            else "no detector reached its threshold",
+            rule.name,
+        )
     return Decision(stage.otherwise, reason, rule.name, value, prediction)
 
 

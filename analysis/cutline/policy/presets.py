@@ -65,7 +65,24 @@ def _band(shape: Shape) -> Table:
 def _any(shape: Shape) -> Table:
     parts = enumerate(shape.options["parts"])
     cuts = tuple(Cut(part["name"], shape.models.index(part["model"]), place) for place, part in parts)
-    return Table((Stage(0, (Clause("flag", cuts),), "pass", "flag"),))
+    return Table((Stage(0, (Clause("flag", cuts, shape.options.get("at_least", 1)),), "pass", "flag"),))
+
+
+def guard_key(action: str, detector: str, value: str | None = None) -> str:
+    """The name of a guard's threshold: for all slices, or for one."""
+    return f"{action}:{detector}" + ("" if value is None else f"/{slice_key(value)}")
+
+
+def _guard(shape: Shape) -> Table:
+    def clause(action: str) -> Clause:
+        names = (
+            (guard_key(action, part["name"]), shape.models.index(part["model"])) for part in shape.options["parts"]
+        )
+        cuts = (Cut(name, model, place, by and f"{name}/{SLICE}") for place, (name, model) in enumerate(names))
+        return Clause(action, tuple(cuts), shape.options.get("at_least", 1))
+
+    by = shape.options.get("by")
+    return Table((Stage(0, (clause("block"), clause("review")), "allow", "review"),), by)
 
 
 def _review(shape: Shape) -> Table:
@@ -93,9 +110,10 @@ PRESETS = {
     "sliced_flag": Form(_one("flag", "pass", "flag"), options=("by",)),
     "sliced_accept": Form(_one("accept", "hold", "hold"), on_score=False, options=("by",)),
     "band": Form(_band),
-    "any": Form(_any, models=(), options=("parts",)),
+    "any": Form(_any, models=(), options=("parts", "at_least")),
+    "guard": Form(_guard, models=(), options=("parts", "by", "at_least")),
 }
 #: An agent's steps are gated by code of their own, and have no table.
 STEPS = "steps"
 #: The kinds that cannot decide from their first model's answer to one question.
-NEED_MORE = ("any", "cascade", STEPS)
+NEED_MORE = ("any", "guard", "cascade", STEPS)

@@ -77,7 +77,7 @@ class Rule:
                 question_type=part["question_type"],
                 positive=part["positive"],
                 models=tuple(model for model in self.models if model.name == part["model"]),
-                thresholds={"flag": self.thresholds[part["name"]]},
+                thresholds={"flag": self.thresholds.get(part["name"])},
                 options={"reading": part.get("reading", {})},
             )
             for part in self.options.get("parts", ())
@@ -115,7 +115,7 @@ class Rule:
         ]
         calibrator, models = self.calibrator and self.calibrator.to_json(), [model.name for model in self.models]
         decisive = [self.kind, self.question, models, self.positive, self.signal, calibrator, *numbers, *self.raw]
-        decisive += [self.options[key] for key in ("by", "parts") if key in self.options]
+        decisive += [self.options[key] for key in ("by", "parts", "at_least") if key in self.options]
         return f"{zlib.crc32(json.dumps(decisive, sort_keys=True).encode()):08x}"
 
     @property

@@ -39,12 +39,14 @@ def _option_problems(rule: Rule, models: list[str]) -> Iterator[str]:
         yield f"options.on_low must be {' or '.join(ON_LOW)}"
     if (rule.kind.startswith("sliced") or "by" in rule.options) and not isinstance(rule.options.get("by"), str):
         yield "it names no field in options.by"
-    if rule.kind == "any":
+    if rule.kind in ("any", "guard"):
         parts = rule.options.get("parts")
         if not (isinstance(parts, list) and parts and all(map(_is_part, parts))):
             yield f"each of options.parts needs {', '.join(_PART_KEYS)}"
         elif any(part["model"] not in models for part in parts):
             yield "a part names a model that the rule lacks"
+        elif type(needed := rule.options.get("at_least", 1)) is not int or not 1 <= needed <= len(parts):
+            yield f"options.at_least must be a whole number from 1 to {len(parts)}"
 
 
 def _is_part(part: object) -> bool:

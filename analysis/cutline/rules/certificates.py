@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from cutline.schema.wording import share
-from cutline.stats.certify import Certified
 from cutline.store.sampling import RANDOM, Sampling
 
 MIX_CHANGES = "The mix of traffic changes, even only the share of positives."
@@ -41,8 +40,9 @@ class Certificate:
         return replace(self, covers=f"{covers} Answers that failed or are missing are not covered. {self.assumes}")
 
 
-def certificate(
-    certified: Certified,
+def certificate_on(
+    used: int,
+    grouped: bool,
     quantity: str,
     target: float,
     confidence: float,
@@ -54,7 +54,6 @@ def certificate(
     at_least: bool = False,
 ) -> Certificate:
     """`survives_mix`: the quantity is a rate within one class, which the share of positives does not move."""
-    grouped = certified.sweep.groups is not None
     searching = (
         f"The model or signal was picked from {'several' if searched == 1 else f'more than {searched}'} on these cases."
     )
@@ -66,7 +65,7 @@ def certificate(
         target,
         confidence,
         searched,
-        certified.used,
+        used,
         grouped,
         seed,
         "",

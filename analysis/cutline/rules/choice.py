@@ -22,6 +22,7 @@ from cutline.store.workspace import Workspace
 
 R = TypeVar("R", bound=Result)
 
+_TOO_TIGHT = "That would take more reviews than the capacity. Loosen one of them."
 NOT_SAVED = Notice("not_saved", "Nothing was saved; any earlier choice still stands.")
 
 
@@ -184,8 +185,9 @@ def out_of_reach(kind: Preset[Any], goal: Goal, *, seed: int = 0) -> OutOfReach:
     first = next(iter(found.values()), None)
     verb = "keeps" if goal.confidence is None else "can be certified to keep"
     plain, offer = plain_offer(kind, goal)
+    why = advice(found) or _TOO_TIGHT * bool(goal.max_reviews_per_day)
     return OutOfReach(
-        summary=f"No threshold {verb} {kind.aim(goal)}. {advice(found)} {offer}".strip(),
+        summary=f"No threshold {verb} {kind.aim(goal)}. {why} {offer}".strip(),
         uncertified_thresholds=plain,
         labels_needed=first.certified.needed if first and first.certified else None,
         warnings=tuple(dict.fromkeys((*kind.cases.warnings, *kind.faults()))),

@@ -23,6 +23,8 @@ def claim(kind: Preset[Any], thresholds: Thresholds, goal: Goal | None, *, seed:
     if goal is None:
         return Claim()
     found, words = candidates(kind, goal, seed=seed), kind.aim(goal)
+    if kind.over_capacity(thresholds, goal):
+        return Claim("It sends more cases to review than the daily capacity, and is not certified.")
     if not found or not kind.on_knobs(thresholds):
         return _uncertified(goal, words, met=kind.keeps(thresholds, goal))
     placed = [(knob, kind.position(thresholds, name)) for name, knob in found.items()]
@@ -48,6 +50,8 @@ def claim(kind: Preset[Any], thresholds: Thresholds, goal: Goal | None, *, seed:
 
 
 def _uncertified(goal: Goal, words: str, *, met: bool) -> Claim:
+    if met and not goal.limits:
+        return Claim(f"It is tuned {words}.", goal)
     if met:
         return Claim(f"It keeps {words} on these cases, but is not certified.", goal.uncertified)
     return Claim(f"It does not keep {words}, and is not certified.")

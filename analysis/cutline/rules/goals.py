@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cutline.policy import PolicyError, Rule
-from cutline.rules.certificates import Certificate, certificate
+from cutline.rules.certificates import Certificate, certificate_on
 from cutline.rules.metrics import FN, FP, LIMITED, RECALL, TN, TP, Cells, Metric
 from cutline.rules.scale import Scale
 from cutline.schema.arrays import Bools, Floats
@@ -34,6 +34,7 @@ FORMS = {
     "f1": ("best_f1",),
     "costs": ("miss_cost", "false_alarm_cost"),
     "capacity": ("max_flagged_per_day",),
+    "reviews": ("max_reviews_per_day",),
     "per_request": ("max_misses_per_request",),
     "scoped_miss": ("max_scoped_miss",),
     "loss": ("max_loss",),
@@ -110,6 +111,7 @@ class Goal:
     miss_cost: float | None = None
     false_alarm_cost: float | None = None
     max_flagged_per_day: float | None = None
+    max_reviews_per_day: float | None = None
     max_misses_per_request: float | None = None
     max_scoped_miss: float | None = None
     max_loss: float | None = None
@@ -135,13 +137,13 @@ class Goal:
         costs = (self.miss_cost, self.false_alarm_cost)
         if "costs" in forms and not all(cost is not None and 0 < cost < math.inf for cost in costs):
             raise InputError("Give the cost of a miss and of a false alarm, both above 0.")
-        if self.max_flagged_per_day is not None and not 0 < self.max_flagged_per_day < math.inf:
-            raise InputError(f"{self.max_flagged_per_day} is not a number of cases a day.", remedy="Give one above 0.")
+        if self.capacity is not None and not 0 < self.capacity < math.inf:
+            raise InputError(f"{self.capacity} is not a number of cases a day.", remedy="Give one above 0.")
         if self.confidence is not None and not self.rates:
             raise InputError("Only a budget or a floor can be certified.", remedy=f"Leave out {Option('confidence')}.")
         if self.confidence is not None and not self.certify:
             raise InputError("Plain tuning has no confidence.", remedy=f"Leave out {Option('confidence')}.")
-        if self.on_average and self.max_flagged_per_day is None:
+        if self.on_average and self.capacity is None:
             raise InputError(f"{Option('on_average')} goes with a daily capacity.")
         if self.searched is not None and self.searched < 1:
             raise InputError(f"Cannot search {self.searched} models.", remedy="Give 1 or more.")
@@ -201,9 +203,13 @@ class Goal:
         stated = {
             name: value for form in self._forms() for name in FORMS[form] if (value := getattr(self, name)) is not None
         }
-        if self.form == "capacity":
-            return stated | {"on_average": self.on_average}
+        stated |= {} if self.capacity is None else {"on_average": self.on_average}
         return stated | ({"confidence": self.confidence, "searched": self.shares} if self.certify else {})
+
+    @property
+    def capacity(self) -> float | None:
+        """Cases a day: those flagged, or those that a guard sends to review."""
+        return self.max_reviews_per_day if self.max_flagged_per_day is None else self.max_flagged_per_day
 
     @property
     def shares(self) -> int:
@@ -231,10 +237,13 @@ class Goal:
         return replace(self, certify=False, confidence=None)
 
     def __str__(self) -> str:
-        if self.max_flagged_per_day is not None:
+        stated = [f"{limit.bound} {limit.metric.noun}" for limit in self.limits]
+        if self.capacity is not None:
             days = "on average" if self.on_average else "on 19 days in 20"
-            return f"at most {self.max_flagged_per_day:,.10g} flagged a day {days}"
-        limits = " and ".join(f"{limit.bound} {limit.metric.noun}" for limit in self.limits)
+            stated.append(
+                f"at most {self.capacity:,.10g} {'flagged' if self.max_flagged_per_day else 'reviews'} a day {days}"
+            )
+        limits = " and ".join(stated)
         if self.miss_cost is None:
             return limits or "the best F1"
         cost = f"the least cost, at {self.miss_cost:g} a miss and {self.false_alarm_cost:g} a false alarm"
@@ -309,8 +318,9 @@ class Goal:
         assert self.confidence is not None
         first, *others = self.limits
         also = "".join(f"{limit.metric.quantity} is {limit.bound} and " for limit in others)
-        return certificate(
-            certified,
+        return certificate_on(
+            certified.used,
+            certified.sweep.groups is not None,
             also + (quantity or first.metric.quantity),
             first.value,
             self.confidence,

@@ -34,13 +34,22 @@ class Amount:
     over: Over = Over.TRAFFIC
 
 
+@dataclass(frozen=True)
+class Handle:
+    """Several thresholds that move as one. A case reaches them all, in effect, once the handle is down at its value."""
+
+    #: The thresholds as every case reaches them.
+    lowest: Thresholds
+    values: Callable[[Population], Floats]
+
+
 def measure(
     table: Table,
     thresholds: Thresholds,
     population: Population,
     figures: Iterable[Metric | Amount],
     *,
-    moving: str | None = None,
+    moving: str | Handle | None = None,
     at: Floats | None = None,
     within: tuple[str, str] | None = None,
     prevalence: float | None = None,
@@ -76,11 +85,18 @@ def _counter(
     table: Table,
     thresholds: Thresholds,
     cases: Population,
-    moving: str | None,
+    moving: str | Handle | None,
     at: Floats | None,
     prevalence: float | None,
 ) -> tuple[Point, Routed, Routed]:
     """A weighted rate's interval depends on the cases near the threshold, so it is taken as a slider would take it."""
+    if isinstance(moving, Handle):
+        assert at is not None
+        high, low = (
+            Routed(table, {**thresholds, **end}, cases) for end in (moving.lowest, dict.fromkeys(moving.lowest))
+        )
+        sweep = Sweep(moving.values(cases), cases.truth, cases.groups, cases.weights)
+        return Points(sweep, at, cases.truth, prevalence), high, low
     if moving is None or (at is None and not cases.weights):
         routed = Routed(table, thresholds, cases)
         return Point(cases.truth, cases.groups, cases.weights, prevalence), routed, routed

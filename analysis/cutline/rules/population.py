@@ -133,6 +133,10 @@ class Population:
     def groups(self) -> Ints | None:
         return None if self.cases.groups is None else self._of(self.cases.groups)
 
+    @property
+    def times(self) -> Floats | None:
+        return None if self.cases.times is None else self._of(self.cases.times)
+
     def slices(self, field: str) -> Coded:
         return self._once(("slices", field), lambda: self._of(self.cases.field(field)))
 
@@ -168,10 +172,13 @@ class Population:
     @cached_property
     def truth(self) -> Bools:
         """On a score, the case is positive for some detector. On a confidence, the first model's answer is right."""
-        if not (scale := self.signals[0].scale).on_score:
+        if not self.signals[0].scale.on_score:
             return self.right(0)
-        each = (self._column("truth", place, partial(truth_of, scale=scale), False) for place in self._first)
-        return np.asarray(any_of(*each))
+        return np.asarray(any_of(*map(self.positive_for, self._first)))
+
+    def positive_for(self, place: int) -> Bools:
+        """By the gold of one detector's own question."""
+        return self._column("truth", place, partial(truth_of, scale=self.signals[place].scale), False)
 
     @cached_property
     def labelled(self) -> Bools:

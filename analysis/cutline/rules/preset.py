@@ -261,7 +261,7 @@ class Preset(ABC, Generic[C]):
 
     def aim(self, goal: Goal) -> str:
         """A goal in a sentence, as in "keeps the miss rate to 5% or less"."""
-        if len(goal.limits) != 1 or (limit := goal.limits[0]).metric.higher_is_better:
+        if len(goal.limits) != 1 or goal.capacity or (limit := goal.limits[0]).metric.higher_is_better:
             return f"to {goal}"
         return f"{self.quantity or limit.metric.quantity} to {share(limit.value)} or less"
 
@@ -283,6 +283,16 @@ class Preset(ABC, Generic[C]):
     def complete(self, found: Thresholds) -> dict[str, float | None]:
         """All the thresholds, from those of the knobs."""
         return dict(found)
+
+    def choose(
+        self, goal: Goal, best: Thresholds, keeps: Mapping[str, Callable[[float | None], bool]]
+    ) -> Thresholds | None:
+        """The knobs' places together, given the `best` of each alone and the test of any other; None if none do."""
+        return best
+
+    def over_capacity(self, thresholds: Thresholds, goal: Goal) -> bool:
+        """For a goal that has a daily capacity besides its limits."""
+        return False
 
     def settled(self, thresholds: Thresholds) -> Thresholds:
         """As they are saved. They decide every case as these do."""

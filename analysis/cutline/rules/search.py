@@ -1,7 +1,7 @@
 """The one tuner and certifier: which thresholds of a rule meet a goal."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -88,7 +88,13 @@ def best_thresholds(kind: Preset[Any], goal: Goal, *, seed: int = 0) -> dict[str
     lacking = [own for own in found.values() if own.best is None]
     if len(lacking) == len(found) or any(own.knob.required for own in lacking):
         return None
-    return kind.complete({name: knob.threshold for name, knob in found.items()})
+    chosen = kind.choose(goal, {name: knob.threshold for name, knob in found.items()}, keeping(found))
+    return None if chosen is None else kind.complete(chosen)
+
+
+def keeping(found: Mapping[str, Candidates]) -> dict[str, Callable[[float | None], bool]]:
+    """By knob, the test of whether a place on it keeps its part of the goal, as surely as the goal asks."""
+    return {name: own.met if own.certified is None else own.covers for name, own in found.items()}
 
 
 def advice(found: Mapping[str, Candidates]) -> str:
@@ -108,7 +114,7 @@ def plain_offer(kind: Preset[Any], goal: Goal) -> tuple[dict[str, float | None] 
         return None, ""
     values = {name: format_threshold(value) for name, value in kind.shortest_thresholds(plain).items()}
     at = listed(value if len(values) == 1 else f"{name} {value}" for name, value in values.items())
-    at = at if len(values) <= 4 else f"{len(values)} thresholds"
+    at = at if len(values) <= 4 else "thresholds that do so on these cases"
     return (
         plain,
         f"Plain tuning gives {at}, with no promise about new cases. For that, use {Option('certify', 'False')}.",
@@ -128,7 +134,7 @@ def check_fit(kind: Preset[Any], goal: Goal) -> None:
     allowed = {metric.limit for metric in kind.limited}
     if goal.form in QUEUE_FORMS:
         raise InputError(f"Only a labelling queue certifies {goal}.", remedy=f"Start one with {Action.LABEL}.")
-    aims = {form for form in ("f1", "costs", "capacity") if any(getattr(goal, name) for name in FORMS[form])}
+    aims = {form for form in ("f1", "costs", "capacity", "reviews") if any(getattr(goal, name) for name in FORMS[form])}
     if not (set(goal.rates) <= allowed and aims <= set(kind.other_goals)):
         remedy = f"It can limit {listed(metric.quantity for metric in kind.limited)}."
         if "max_error" in goal.rates or allowed == {"max_error"}:

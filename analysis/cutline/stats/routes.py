@@ -10,6 +10,8 @@ from cutline.schema.arrays import Bools, Floats, Ints
 
 #: The most thresholds tried for each model: quantiles of its signal, which use no label.
 GRID = 64
+#: The steps of a path of routes, as shares of the best model's cost.
+SAVINGS = np.arange(1, 100) / 100
 
 
 @dataclass(frozen=True)
@@ -63,24 +65,45 @@ def cheapest(
     `allowed` marks the thresholds of each model's grid that it may use when it goes first. Among routes of one cost,
     the shorter and then the more accurate wins. The best model alone always qualifies.
     """
-    n = np.count_nonzero(rows)
+    n = int(np.count_nonzero(rows))
     table = _Table(contenders, rows, 1.0 if weights is None else weights[rows] / weights[rows].mean())
-    best = min(range(len(contenders)), key=lambda model: (-table.right[model].sum(), table.cost[model].sum()))
-    floor = table.right[best].sum() - within * n - 1e-7
-    routes = []
-    for order, right, cost in table.orders(longest):
-        fits = right >= floor
-        if allowed is not None and len(order) > 1:
-            fits &= allowed[order[0]].reshape(-1, *[1] * (len(order) - 2))
-        if fits.any():
+    floor, routes = table.right[table.best].sum() - within * n - 1e-7, []
+    for order, right, cost in table.orders(longest, allowed):
+        if (fits := right >= floor).any():
             least = fits & (cost <= cost[fits].min() * (1 + 1e-12))
-            at = np.unravel_index(np.argmax(np.where(least, right, -1)), right.shape)
-            thresholds = tuple(float(contenders[model].grid[step]) for model, step in zip(order[:-1], at, strict=False))
-            routes.append(Route(order, thresholds, float(right[at] / n), float(cost[at] / n)))
+            routes.append(_route(contenders, order, int(np.argmax(np.where(least, right, -1))), right, cost, n))
     distinct: dict[tuple[float, float], Route] = {}
     for route in sorted(routes, key=lambda route: (_rounded(route.cost), len(route.models), -route.accuracy)):
         distinct.setdefault((_rounded(route.cost), route.accuracy), route)  # drops one padded with an idle model
-    return best, list(distinct.values())
+    return table.best, list(distinct.values())
+
+
+def savings_path(
+    contenders: Sequence[Contender], rows: Bools, *, longest: int = 3, allowed: Sequence[Bools] | None = None
+) -> tuple[int, list[Route]]:
+    """The most accurate model on `rows`; and for each of `SAVINGS` on its cost, the most accurate route."""
+    table, n = _Table(contenders, rows, 1.0), int(np.count_nonzero(rows))
+    budgets, path = table.cost[table.best].sum() * (1 - SAVINGS), dict[int, Route]()
+    for order, right, cost in table.orders(longest, allowed):
+        rising = np.argsort(cost, axis=None, kind="stable")
+        gains = right.ravel()[rising]
+        leader = np.maximum.accumulate(
+            np.where(gains > np.append(-np.inf, np.maximum.accumulate(gains)[:-1]), np.arange(len(gains)), 0)
+        )
+        for step, affordable in enumerate(np.searchsorted(cost.ravel()[rising], budgets, "right")):
+            if affordable and np.isfinite(most := gains[place := leader[affordable - 1]]):
+                route = _route(contenders, order, int(rising[place]), right, cost, n)
+                if step not in path or (most / n, -route.cost) > (path[step].accuracy, -path[step].cost):
+                    path[step] = route
+    return table.best, list(dict.fromkeys(path[step] for step in sorted(path)))
+
+
+def _route(
+    contenders: Sequence[Contender], order: tuple[int, ...], place: int, right: Floats, cost: Floats, n: int
+) -> Route:
+    at = np.unravel_index(place, right.shape)
+    thresholds = tuple(float(contenders[model].grid[step]) for model, step in zip(order[:-1], at, strict=False))
+    return Route(order, thresholds, float(right[at] / n), float(cost[at] / n))
 
 
 def _rounded(cost: float) -> float:
@@ -95,8 +118,15 @@ class _Table:
         self.sizes = [len(contender.grid) + 1 for contender in contenders]
         self.right = [contender.correct[rows] * weights for contender in contenders]
         self.cost = [contender.cost[rows] * weights for contender in contenders]
+        self.best = min(range(len(contenders)), key=lambda model: (-self.right[model].sum(), self.cost[model].sum()))
 
-    def orders(self, longest: int) -> Iterator[tuple[tuple[int, ...], Floats, Floats]]:
+    def orders(self, longest: int, allowed: Sequence[Bools] | None) -> Iterator[tuple[tuple[int, ...], Floats, Floats]]:
+        """A first threshold that is not `allowed` gets infinitely few right."""
+        for order, right, cost in self._orders(longest):
+            barred = allowed is not None and len(order) > 1 and ~allowed[order[0]].reshape(-1, *[1] * (len(order) - 2))
+            yield order, np.where(barred, -np.inf, right), cost
+
+    def _orders(self, longest: int) -> Iterator[tuple[tuple[int, ...], Floats, Floats]]:
         models = range(len(self.levels))
         right, cost = ([np.array([values.sum()]) for values in side] for side in (self.right, self.cost))
         for model in models:

@@ -1,11 +1,12 @@
 """All of a model's traffic in order of score, and by day."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
 import scipy
+from numpy.typing import ArrayLike
 
 from cutline.schema.arrays import Bools, Floats, Ints
 
@@ -43,30 +44,19 @@ class TrafficCurve:
         return self.n - np.searchsorted(self.rising, self.sign * thresholds)
 
     def fits_most_days(self, threshold: float, share: float, capacity: float) -> bool:
-        """Whether a threshold that flags this `share`, unscored cases included, fits on 19 days in 20.
-
-        It must hold of Poisson counts at the observed volumes, and of the observed counts, as flags come in bursts.
-        """
-        values, weights, day, whole, volumes = self._days
-        if not scipy.special.pdtr(np.floor(capacity), share * volumes).mean() >= DAYS_WITHIN:
-            return False
-        flagged = np.isnan(values) | (values >= self.sign * threshold)
-        counts = np.bincount(day[flagged], None if weights is None else weights[flagged], len(whole))[whole]
-        return bool(np.count_nonzero(counts <= capacity * (1 + 1e-9)) >= DAYS_WITHIN * len(counts))
+        """Whether a threshold that flags this `share`, unscored cases included, fits on 19 days in 20."""
+        values = self._requests[0]
+        return bool(
+            self._days.fit(
+                self._days.counts(np.isnan(values) | (values >= self.sign * threshold))[:, 1], share, capacity
+            )
+        )
 
     @cached_property
-    def _days(self) -> tuple[Floats, Floats | None, Ints, Bools, Floats]:
-        """The timed requests' values, weights and days; the days that stand for a whole one, and their volumes."""
-        values, weights, times = self._requests
-        assert times is not None and self.per_day is not None
-        timed = ~np.isnan(times)
-        day, weights = _day_numbers(times[timed]), None if weights is None else weights[timed]
-        volumes = np.bincount(day, weights).astype(float)
-        whole = (volumes > 0) | (len(day) < BUSY_DAY * np.count_nonzero(volumes))
-        if len(volumes) < 3:
-            return values[timed], weights, day, whole, np.array([max(self.per_day, volumes.max())])
-        whole[[0, -1]] = volumes[[0, -1]] >= np.median(volumes[1:-1])  # a log may start and stop at any hour
-        return values[timed], weights, day, whole, volumes[whole]
+    def _days(self) -> "Days":
+        _, weights, times = self._requests
+        assert times is not None
+        return Days(times, weights)
 
     def lowest_where(self, holds: Callable[[float], bool]) -> float | None:
         """The loosest score that passes a test which every stricter one passes too."""
@@ -84,6 +74,48 @@ class TrafficCurve:
         top = np.concatenate((np.linspace(1, self.n, most // 3), np.geomspace(1, self.n, most // 3)))
         even = np.searchsorted(self.rising, np.linspace(self.rising[0], self.rising[-1], most // 3))
         return np.unique(self.rising[np.append(self.n - np.rint(top).astype(np.int64), np.minimum(even, self.n - 1))])
+
+
+class Days:
+    """Some requests by day. At least one has a time."""
+
+    def __init__(self, times: Floats, weights: Floats | None) -> None:
+        self._timed = ~np.isnan(times)
+        self._day, self._weights = _day_numbers(times[self._timed]), None if weights is None else weights[self._timed]
+        volumes = np.bincount(self._day, self._weights).astype(float)
+        #: The days that stand for a whole one, and their volumes.
+        self._whole = (volumes > 0) | (len(self._day) < BUSY_DAY * np.count_nonzero(volumes))
+        if len(volumes) < 3:
+            self.volumes = np.array([max(per_day(times, weights) or 0, volumes.max())])
+        else:
+            self._whole[[0, -1]] = volumes[[0, -1]] >= np.median(volumes[1:-1])  # a log may start and stop at any hour
+            self.volumes = volumes[self._whole]
+
+    def counts(self, classes: Ints | Bools, size: int = 2) -> Floats:
+        """By whole day, the requests in each of `size` classes."""
+        cells = np.bincount(self._day * size + classes[self._timed], self._weights, len(self._whole) * size)
+        return cells.reshape(-1, size)[self._whole].astype(float)
+
+    def fit(self, loads: Iterable[ArrayLike], share: ArrayLike, capacity: float) -> Bools:
+        """Whether each whole day's load, which is this `share` of all requests, fits on 19 days in 20.
+
+        It must hold of Poisson counts at the observed volumes, and of the observed counts, as flags come in bursts.
+        """
+        fitting = sum(np.less_equal(load, capacity * (1 + 1e-9)).astype(np.int32) for load in loads)
+        return np.asarray(
+            (fitting >= DAYS_WITHIN * np.count_nonzero(self._whole))
+            & np.less_equal(share, largest_share(self.volumes, capacity))
+        )
+
+
+def largest_share(volumes: Floats, capacity: float) -> float:
+    """The largest share of these daily volumes whose Poisson counts fit on 19 days in 20."""
+
+    def spare(share: float) -> float:
+        return float(scipy.special.pdtr(np.floor(capacity), share * volumes).mean()) - DAYS_WITHIN
+
+    steps = range(2**40 + 1)
+    return (bisect_left(steps, True, key=lambda step: spare(step / 2**40) < 0) - 1) / 2**40
 
 
 def per_day(times: Floats | None, weights: Floats | None) -> float | None:

@@ -1,14 +1,16 @@
 """The search for the cheapest models, order and thresholds that stay near the best model's accuracy."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
+from cutline.policy import Rule
 from cutline.policy.presets import STAGES
 from cutline.rules.assumptions import Assumptions
-from cutline.rules.certificates import Certificate
-from cutline.rules.choice import NOT_SAVED, Choice, finished
+from cutline.rules.certificates import Certificate, certificate_on
+from cutline.rules.choice import Choice, finished
 from cutline.rules.cost import MILLION, finite_or_none, spend
 from cutline.rules.goals import Goal
 from cutline.rules.knob import Knob
@@ -16,75 +18,28 @@ from cutline.rules.measure import Units, mean_of, share_of
 from cutline.rules.population import right_answers
 from cutline.rules.presets.cascade import CascadeRule, confidence_scale
 from cutline.rules.presets.cascade_results import Cascade
-from cutline.rules.run.running import budget, keeping_assumptions
+from cutline.rules.run.margin_walk import Walk
+from cutline.rules.run.running import keeping_assumptions
+from cutline.rules.run.search_results import Candidate, CascadeSearch, Unseen, points, search_summary
+from cutline.rules.saved.saving import with_fingerprint
 from cutline.rules.scale import Scale, scored
 from cutline.rules.traffic import shortest_thresholds
 from cutline.schema.arrays import Bools
-from cutline.schema.display import Shown
 from cutline.schema.errors import InputError, SelectionError
-from cutline.schema.options import Option
-from cutline.schema.results import DETAIL, Notice, Progress, Rate, percent
+from cutline.schema.results import Notice, Progress, as_json
 from cutline.schema.selection import Selection
-from cutline.schema.wording import share
-from cutline.stats.paired import Paired, paired
+from cutline.stats.paired import paired
 from cutline.stats.points import saving
-from cutline.stats.routes import Contender, Route, cheapest, follow
-from cutline.stats.splits import half_splits, hold_out
+from cutline.stats.routes import Contender, Route, cheapest, follow, savings_path
+from cutline.stats.splits import Splits, half_splits, hold_out
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 
-#: The first split gives the winner. All of them show how often such a winner holds.
+#: How many halves of the unseen cases the winner is measured on.
 SEARCH_SPLITS = 40
 #: A model is left out of the search if it answered less than this share of what the most complete one did.
 COVERAGE = 0.8
 FEWEST_CASES = 20
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """The cheapest thresholds for one order of models, on the half that was searched."""
-
-    models: tuple[str, ...]
-    thresholds: tuple[float, ...]
-    accuracy: float
-    cost_per_million: float
-    #: The shortest decimals that treat every known case as the thresholds do.
-    shown: tuple[float, ...] = field(default=(), metadata=DETAIL, compare=False)
-
-
-@dataclass(frozen=True)
-class Unseen:
-    """The winner and the best model on the half that the search did not see."""
-
-    n: int
-    accuracy: Rate
-    cost_per_million: float
-    best_accuracy: Rate
-    best_cost_per_million: float
-    saving: float | None
-    #: A is the winner and B the best model.
-    against_best: Paired
-    within: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class CascadeSearch(Shown):
-    summary: str
-    within: float
-    searched: tuple[str, ...]
-    best_model: str
-    winner: Candidate
-    held_out: Unseen
-    #: Over `splits` repeats of the whole search: how often its winner stayed within the margin on the other half.
-    splits: int
-    held_share: float
-    candidates: tuple[Candidate, ...]
-    certified: bool
-    certificate: Certificate | None
-    saved: bool = False
-    warnings: tuple[Notice, ...]
-    #: The winner on all the cases; None where it is one model alone.
-    cascade: Cascade | None = field(metadata=DETAIL, repr=False, compare=False)
 
 
 def search_cascades(
@@ -104,41 +59,50 @@ def search_cascades(
     save: bool = False,
     progress: Progress | None = None,
 ) -> CascadeSearch:
-    """Search `models` (by default all) on one half of the cases, and measure the winner on the other.
+    """The cheapest route through `models` (by default all) that is certified to stay `within` the best one's accuracy.
 
-    `within` is a share: 0.01 is one point of accuracy. With a budget on the first model's error, only thresholds that
-    keep it are searched; a certificate spends its risk equally on every model that could have gone first.
+    `within` is a share: 0.01 is one point. With `certify=False`, it is the cheapest that does so on half of the cases.
+    With a budget on the first model's error, only thresholds that keep it are offered.
     """
     if not 0 <= within <= 1:
         raise InputError(f"{within} is not a margin of accuracy.", remedy="For one point, give 0.01.")
     sample = workspace.sample(selection)
     sample.sampling.require_rates()
     names, contenders, rows, warnings = _contenders(workspace, sample, models or sample.models, signal)
-    goal = None if max_error is None else budget(CascadeRule, max_error, certify, confidence, len(names))
-    if goal is None and confidence is not None:
-        message = f"A margin of accuracy is estimated on unseen cases, and not certified. {Option('max_error')} can be."
-        warnings += (Notice("not_certified", message),)
+    sureness = Goal(max_loss=within, certify=certify, confidence=confidence).confidence
+    goal = (
+        None
+        if max_error is None
+        else Goal(max_error=max_error, certify=certify, confidence=confidence, searched=2 * len(names))
+    )
     cases = Units(None if sample.groups is None else sample.groups[rows], sample.weights[rows])
-    if goal and goal.confidence and (obstacle := sample.sampling.obstacle(within=None)):
-        raise SelectionError(obstacle, remedy=f"To search without a certificate, use {Option('certify', 'False')}.")
-    entrants = list(zip(names, contenders, strict=True))
 
-    def trial(half: Bools) -> tuple[int, list[Route], Unseen] | None:
-        if not all(cases.weights.of(len(seen)) @ side for seen in [half[rows]] for side in (seen, ~seen)):
-            return None
-        seen = half[rows]
-        allowed = [_allowed(sample, *entrant, signal, half, goal, seed) for entrant in entrants] if goal else None
+    def allowed(seen: Bools, aim: Goal | None) -> list[Bools] | None:
+        entrants = zip(names, contenders, strict=True)
+        return [_allowed(sample, *entrant, signal, seen, aim, seed) for entrant in entrants] if aim else None
+
+    first, second = half_splits(sample.n, sample.groups, splits=2, seed=seed)
+    searched, refusal, used = first & second if certify else first, "", 0
+    seen = searched[rows]
+    if not all(cases.weights.of(len(seen)) @ side for side in (seen, ~seen)):
+        raise SelectionError("These cases cannot be split without dividing a group.", remedy="Select more.")
+    if sureness is None:
+        limits = allowed(searched, goal)
         best, routes = cheapest(
-            contenders, seen, within=within, longest=longest, allowed=allowed, weights=cases.weights.values
+            contenders, seen, within=within, longest=longest, allowed=limits, weights=cases.weights.values
         )
-        return best, routes[:10], _unseen(routes[0], contenders, best, ~seen, cases, within)
-
-    halves = half_splits(sample.n, sample.groups, splits=splits, seed=seed)
-    if not (trials := hold_out(halves, trial, count=splits, progress=progress)):
-        raise SelectionError("These cases cannot be split in two without dividing a group.", remedy="Select more.")
-    best, routes, unseen = trials[0]
-    candidates = tuple(_candidate(sample, [names[i] for i in route.models], route, signal) for route in routes)
-    winner, whole = candidates[0], None
+    else:
+        best, path = savings_path(
+            contenders, seen, longest=longest, allowed=allowed(searched, goal and goal.uncertified)
+        )
+        walk = Walk(sample, rows, ~seen, contenders, within, (1 - sureness) / (2 if goal else 1), seed)
+        routes, refusal = walk.along(path, best, allowed(np.ones(sample.n, dtype=bool), goal))
+        alone, used = Route((best,), (), 0, 0), len(walk.counted)
+        right, cost = follow(alone, contenders, seen)
+        routes = routes or [replace(alone, accuracy=mean_of(Units(), right.astype(float)), cost=mean_of(Units(), cost))]
+    candidates = tuple(_candidate(sample, [names[i] for i in route.models], route, signal) for route in routes[:10])
+    winner, whole, unseen = candidates[0], None, _unseen(routes[0], contenders, best, ~seen, cases, within)
+    certificate = _certificate(sample, winner, within, sureness, used, seed) if sureness and not refusal else None
     if len(winner.models) > 1:
         kind = CascadeRule(workspace, sample, winner.models, signal=signal, assume=assume)
         choice = Choice(
@@ -149,10 +113,10 @@ def search_cascades(
             unseen=unseen,
             searched=len(names),
         )
-        as_asked = choice.claim.certificate is not None or (confidence is None and not (goal and goal.certify))
-        whole = finished(workspace, replace(choice.result(), searched=len(names)), save=save and as_asked)
-        keeping_assumptions(workspace, kind, whole)
-        warnings += (*choice.shortfall, *(NOT_SAVED,) * (save and not as_asked))
+        whole = replace(choice.result(), searched=len(names))
+        if certificate:
+            whole, certificate = _certified(whole, choice, certificate), _with_budget(certificate, choice)
+        whole = keeping_assumptions(workspace, kind, finished(workspace, whole, save=save))
         warnings += tuple(notice for notice in whole.warnings if notice not in choice.figures.warnings)
     elif save:
         warnings += (Notice("not_saved", "The winner is one model alone, so there is no cascade to save."),)
@@ -163,16 +127,64 @@ def search_cascades(
         best_model=names[best],
         winner=winner,
         held_out=unseen,
-        splits=len(trials),
-        held_share=float(np.mean([held.within for *_, held in trials])),
+        splits=splits,
+        held_share=_held_share(routes[0], contenders, best, ~seen, cases, within, Splits(splits, seed, progress)),
         candidates=candidates,
-        certified=bool(whole and whole.certified),
-        certificate=whole.certificate if whole else None,
+        certified=certificate is not None,
+        certificate=certificate,
         saved=whole is not None and whole.saved,
         warnings=warnings,
         cascade=whole,
     )
-    return replace(result, summary=_summary(result))
+    return replace(result, summary=search_summary(result, refusal))
+
+
+def _certificate(
+    sample: Sample, winner: Candidate, within: float, confidence: float, used: int, seed: int
+) -> Certificate:
+    issued = certificate_on(
+        used,
+        sample.groups is not None,
+        "the accuracy lost",
+        within,
+        confidence,
+        sample.sampling,
+        seed=seed,
+        survives_mix=False,
+    )
+    thresholds: dict[str, float | None] = dict(zip(STAGES, winner.thresholds, strict=False))
+    promise = f"its accuracy on new cases is within {points(within)} of that of every model searched."
+    return replace(issued, thresholds=thresholds).promising(promise)
+
+
+def _with_budget(certificate: Certificate, choice: Choice) -> Certificate:
+    if not (choice.goal and choice.claim.certificate):
+        return certificate
+    return replace(certificate, covers=f"{certificate.covers} It also keeps {choice.kind.aim(choice.goal)}.")
+
+
+def _certified(whole: Cascade, choice: Choice, margin: Certificate) -> Cascade:
+    certificate, budgets = (
+        _with_budget(margin, choice),
+        choice.claim.goal.target if choice.claim.certificate and choice.claim.goal else {},
+    )
+    target = budgets | {"within": margin.target, "confidence": margin.confidence}
+
+    def rule() -> Rule:
+        return with_fingerprint(replace(choice.rule(), target=target, certificate=as_json(certificate)))
+
+    return replace(whole, certified=True, certificate=certificate, make_rule=rule)
+
+
+def _held_share(
+    route: Route, contenders: Sequence[Contender], best: int, rows: Bools, cases: Units, within: float, splits: Splits
+) -> float:
+    loss = contenders[best].correct[rows].astype(float) - follow(route, contenders, rows)[0]
+    excess = (loss - within) * cases.weights[rows].of(len(loss))
+    groups = None if cases.groups is None else np.unique(cases.groups[rows], return_inverse=True)[1]
+    halves = half_splits(len(loss), groups, splits=splits.count, seed=splits.seed)
+    held = hold_out(halves, lambda half: [excess @ half <= 1e-9], count=splits.count, progress=splits.progress)
+    return float(np.mean(held)) if held else math.nan
 
 
 def _candidate(sample: Sample, models: Sequence[str], route: Route, signal: str) -> Candidate:
@@ -222,7 +234,7 @@ def _contenders(
 def _allowed(
     sample: Sample, model: str, contender: Contender, signal: str, half: Bools, goal: Goal, seed: int
 ) -> Bools:
-    """Judged on all the model's answers in the half, also those to cases that another model did not answer."""
+    """Judged on all the model's answers in `half`, also those to cases that another model did not answer."""
     answers, groups = sample.answers(model), sample.groups
     values = sample.cached(("signal", model, signal), lambda: confidence_scale(signal).values(sample, answers))
     sweep = Knob.over(np.where(half, values, np.nan), right_answers(sample, answers), groups, sample.weights).sweep
@@ -249,24 +261,3 @@ def _unseen(
         against_best=test,
         within=-(test.difference or 0) <= within + 1e-9,
     )
-
-
-def describe(candidate: Candidate) -> str:
-    """Such as "small from 0.9, then large"."""
-    *early, last = candidate.models
-    steps = [f"{model} from {at}" for model, at in zip(early, candidate.shown or candidate.thresholds, strict=True)]
-    return ", then ".join([*steps, last]) if early else f"{last} alone"
-
-
-def _summary(result: CascadeSearch) -> str:
-    unseen, margin = result.held_out, share(result.within).removesuffix("%")
-    margin += " point" if margin == "1" else " points"
-    text = f"The cheapest within {margin} of {result.best_model} is {describe(result.winner)}."
-    text += f" On {unseen.n:,} cases that the search did not see, it is right on {percent(unseen.accuracy.value)}"
-    if result.winner.models == (result.best_model,):
-        return f"{text}."
-    text += f" against {percent(unseen.best_accuracy.value)}"
-    text += "" if unseen.within else " (outside the margin)"
-    if unseen.saving is not None:
-        text += f" and costs {percent(abs(unseen.saving))} {'less' if unseen.saving >= 0 else 'more'}"
-    return f"{text}. Such a winner stayed within the margin in {result.held_share:.0%} of {result.splits:,} splits."

@@ -1,6 +1,7 @@
 """Tuning the rules with several thresholds on one request: per slice, in a band, and across detectors."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from cutline.rules.assumptions import Assumptions
 from cutline.rules.choice import OutOfReach
@@ -8,10 +9,13 @@ from cutline.rules.goals import Goal
 from cutline.rules.presets.any_of import AnyFigures, AnyRule
 from cutline.rules.presets.band import ALLOW, BLOCK, BandFigures, BandRule
 from cutline.rules.presets.flag import FlagRule
+from cutline.rules.presets.guard import REVIEW, GuardRule
+from cutline.rules.presets.guard_results import GuardFigures
 from cutline.rules.presets.sliced import Sliced, SlicedAcceptRule, SlicedFlagRule, SlicedRule
 from cutline.rules.run.running import run
 from cutline.rules.run.single import single_rule
 from cutline.rules.scale import Scale
+from cutline.rules.search import best_thresholds
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.results import Progress
@@ -50,45 +54,85 @@ def band(
     workspace: Workspace,
     selection: Selection,
     *,
-    model: str | None = None,
+    model: str | Sequence[str] | None = None,
+    questions: Sequence[str] = (),
+    by: str | None = None,
+    at_least: int = 1,
     max_miss: float | None = None,
     min_precision: float | None = None,
+    max_false_alarm: float | None = None,
+    miss_cost: float | None = None,
+    false_alarm_cost: float | None = None,
+    max_reviews_per_day: float | None = None,
+    on_average: bool = False,
     certify: bool = True,
     confidence: float | None = None,
     searched: int | None = None,
     allow_below: float | None = None,
     block_from: float | None = None,
+    overrides: Mapping[str, float | None] | None = None,
     assume: Assumptions | None = None,
     splits: int = SPLITS,
     seed: int = 0,
     save: bool = False,
     progress: Progress | None = None,
-) -> BandFigures | OutOfReach:
-    """Allow at most `max_miss` of the positives and block at `min_precision`; or measure the thresholds given."""
-    kind, goal = BandRule(workspace, workspace.sample(selection), model, assume=assume), None
+) -> BandFigures | GuardFigures | OutOfReach:
+    """Allow at most `max_miss` of the positives and block at `min_precision`; or measure the thresholds given.
+
+    With several models or `questions`, a field to slice `by`, or any other goal, it is a guard. Its two thresholds are
+    then risks, which set each detector's own; `overrides` replaces some of those by name.
+    """
+    models = [model] if isinstance(model, str) else list(model or ())
+    further = {
+        "max_false_alarm": max_false_alarm,
+        "miss_cost": miss_cost,
+        "false_alarm_cost": false_alarm_cost,
+        "max_reviews_per_day": max_reviews_per_day,
+    }
+    stated: dict[str, Any] = {"max_miss": max_miss, "min_precision": min_precision, **further}
+    aimed, goal = any(value is not None for value in stated.values()), None
+    guards = bool(len(models) > 1 or len(questions) > 1 or by or at_least != 1 or overrides) or any(
+        value is not None for value in further.values()
+    )
     if (
         (allow_below is None) != (block_from is None)
-        or (max_miss is None) != (min_precision is None)
-        or (max_miss, allow_below) == (None, None)
+        or not (aimed or allow_below is not None)
+        or (not guards and (max_miss is None) != (min_precision is None))
     ):
         remedy = (
             f"Give {Option('max_miss')} and {Option('min_precision')}, or {Option('allow_below')} and "
             f"{Option('block_from')}."
         )
         raise InputError("A band has two ends.", remedy=remedy)
-    if max_miss is not None:
-        goal = Goal(
-            max_miss=max_miss, min_precision=min_precision, certify=certify, confidence=confidence, searched=searched
+    if aimed:
+        goal = Goal(**stated, on_average=on_average, certify=certify, confidence=confidence, searched=searched)
+    kind: BandRule | GuardRule
+    if guards:
+        kind = GuardRule(
+            workspace,
+            detectors_of(workspace, selection, questions, models),
+            goal,
+            by=by,
+            at_least=at_least,
+            assume=assume,
         )
-    given = None if allow_below is None else {ALLOW: allow_below, BLOCK: block_from}
-    result: BandFigures | OutOfReach = run(workspace, kind, given, goal, Splits(splits, seed, progress), save=save)
+        given = None if allow_below is None else kind.complete({REVIEW: allow_below, BLOCK: block_from})
+        if overrides and (given := given or (best_thresholds(kind, goal, seed=seed) if goal else None)):
+            given |= {one_of("threshold", name, given): at for name, at in overrides.items()}
+    else:
+        [detector] = detectors_of(workspace, selection, questions, models)
+        kind = BandRule(workspace, detector.cases, detector.model, assume=assume)
+        given = None if allow_below is None else {ALLOW: allow_below, BLOCK: block_from}
+    result: BandFigures | GuardFigures | OutOfReach = run(
+        workspace, kind, given, goal, Splits(splits, seed, progress), save=save
+    )
     return result
 
 
-def any_rule(
-    workspace: Workspace, selection: Selection, questions: Sequence[str], models: Sequence[str], goal: Goal | None
-) -> AnyRule:
-    """A detector for each question and each of `models` that answers it."""
+def detectors_of(
+    workspace: Workspace, selection: Selection, questions: Sequence[str], models: Sequence[str]
+) -> list[FlagRule]:
+    """One for each question and each of `models` that answers it."""
     asked = [selection.replace(question=question, defaults=()) for question in dict.fromkeys(questions)] or [selection]
     samples, detectors = list(map(workspace.sample, asked)), []
     for model in models:
@@ -97,7 +141,18 @@ def any_rule(
         answering = [name for name in dict.fromkeys(models) if name in sample.models]
         for model in answering or [sample.answers(next(iter(models), None)).model]:
             detectors.append(FlagRule(sample, model, Scale("score")))
-    return AnyRule(detectors, goal)
+    return detectors
+
+
+def any_rule(
+    workspace: Workspace,
+    selection: Selection,
+    questions: Sequence[str],
+    models: Sequence[str],
+    goal: Goal | None,
+    at_least: int = 1,
+) -> AnyRule:
+    return AnyRule(detectors_of(workspace, selection, questions, models), goal, at_least=at_least)
 
 
 def any_of(
@@ -108,13 +163,14 @@ def any_of(
     questions: Sequence[str] = (),
     models: Sequence[str] = (),
     threshold: float | Mapping[str, float] | None = None,
+    at_least: int = 1,
     splits: int = SPLITS,
     seed: int = 0,
     save: bool = False,
     progress: Progress | None = None,
 ) -> AnyFigures | OutOfReach:
-    """Flag a case if any of several questions or models fires: at `threshold`, one or by name, or tuned together."""
-    kind, given = any_rule(workspace, selection, questions, models, goal), None
+    """Flag a case if `at_least` some questions or models fire: at `threshold`, one or by name, or tuned together."""
+    kind, given = any_rule(workspace, selection, questions, models, goal, at_least), None
     if isinstance(threshold, Mapping):
         if set(threshold) != set(kind.detectors):
             raise InputError(

@@ -9,6 +9,7 @@ from cutline.rules.presets.band import BandRule
 from cutline.rules.presets.cascade import CascadeRule
 from cutline.rules.presets.flag import FlagRule
 from cutline.rules.presets.gate import GateRule
+from cutline.rules.presets.guard import GuardRule
 from cutline.rules.presets.review import ReviewRule
 from cutline.rules.presets.sliced import SlicedAcceptRule, SlicedFlagRule
 from cutline.rules.steps.preset import StepsRule
@@ -26,5 +27,6 @@ KINDS: dict[str, type[Preset[Any]]] = {
         SlicedAcceptRule,
         BandRule,
         AnyRule,
+        GuardRule,
     )
 }

@@ -2,43 +2,35 @@
 
 from typing import Any
 
-import pandas as pd
-import streamlit as st
-
-from cutline.policy import Rule
 from cutline.rules.metrics import FALSE_ALARM_RATE, FLAG_RATE, MISS_RATE, PRECISION
 from cutline.rules.presets.any_of import AnyFigures, AnyRule
 from cutline.rules.run.combined import any_rule
-from cutline.schema.errors import SelectionError
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.ui import page, url_state
-from cutline.ui.combined.held_out import held_out_sentence
+from cutline.ui import page
+from cutline.ui.combined.evidence import claim_notes, detector_table, held_out_sentence, promise_section, standing
+from cutline.ui.combined.setup import Setup
 from cutline.ui.rule.editor import RuleEditor, edit
 from cutline.ui.rule.goal import looked_at, pick_form, pick_goal
-from cutline.ui.rule.guarantee import void_if
-from cutline.ui.rule.opening import model_names, saved_goal, saved_rule
+from cutline.ui.rule.opening import saved_goal
 from cutline.ui.rule.panel import curve_of, readout, rule_slider, save_and_describe
 from cutline.ui.slider import Readout, Slider, live_board
-from cutline.ui.tables import table
-from cutline.ui.text import notices, plain
+from cutline.ui.text import notices
 
 
-def any_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> None:
-    rule = saved_rule(workspace, sample, AnyRule)
-    with top:
-        questions, models = _pick_detectors(workspace, sample, rule)
+def any_view(workspace: Workspace, sample: Sample, setup: Setup, row: Any) -> None:
+    rule, questions, models = setup.saved(AnyRule.name), setup.questions, setup.models
     with row:
         form = pick_form([goal] if (goal := saved_goal(rule)) else [], has_positive=True, on_score=True)
         goal, _ = pick_goal(
             AnyRule, form, saved_goal(rule), searched=looked_at("any", sample, [repr((questions, models))])
         )
-    kind = any_rule(workspace, sample.selection, questions, models, goal)
-    rule = rule if rule and set(rule.thresholds) == set(kind.detectors) and model_names(rule) == kind.models else None
+    kind = any_rule(workspace, sample.selection, questions, models, goal, setup.at_least)
+    rule = rule if rule and set(rule.thresholds) == set(kind.detectors) else None
     editor = edit(
         kind,
         goal,
-        key=f"any|{sample.selection!r}|{questions}|{models}",
+        key=f"any|{sample.selection!r}|{questions}|{models}|{setup.at_least}",
         saved=rule,
         defaults=dict.fromkeys(kind.detectors, 0.5),
     )
@@ -49,44 +41,9 @@ def any_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> None:
     live_board(
         editor.key, [_slider(editor, name, colours[own.model]) for name, own in kind.detectors.items()], joint=True
     )
-    st.markdown(plain(editor.choice.claim.summary))
-    rows = [
-        {
-            "Detector": own.name,
-            "Catches": own.catches,
-            "Only it catches": own.only_catches,
-            "Only it flags wrongly": own.only_false_alarms,
-        }
-        for own in result.detectors
-    ]
-    table(pd.DataFrame(rows), "detectors")
+    detector_table(result.detectors)
     held_out_sentence(kind, goal)
-    if goal.confidence and (certificate := editor.choice.claim.certificate):
-        st.subheader("What the certificate promises", anchor=False)
-        st.markdown(plain(f"{certificate.covers} It covers these thresholds together, and no other setting."))
-        void_if(certificate)
-
-
-def _pick_detectors(workspace: Workspace, sample: Sample, rule: Rule | None) -> tuple[list[str], list[str]]:
-    track, parts = workspace.catalog().track(sample.tracks[0]), rule.options["parts"] if rule else []
-    offered = [
-        name
-        for name, question in track.questions.items()
-        if question.label_sets and question.models and question.type == sample.type
-    ]
-    questions = [str(sample.selection.question)]
-    if len(offered) > 1:
-        usual = (
-            list(dict.fromkeys(part["question"] for part in parts)) or list(dict.fromkeys([*questions, *offered]))[:4]
-        )
-        questions = url_state.choices("Questions", offered, "detectors", default=usual, width=340)
-    usual = list(model_names(rule)) or list(track.models[: 1 if len(questions) > 1 else 3])
-    models = url_state.choices("Models", track.models, "any_models", default=usual, width=340)
-    if len(questions) * len(models) < 2:
-        raise SelectionError(
-            "This takes two or more detectors.", remedy="Choose several questions or models, or a track that has them."
-        )
-    return questions, models
+    promise_section(editor)
 
 
 def _slider(editor: RuleEditor[AnyRule], name: str, colour: str) -> Slider:
@@ -97,11 +54,11 @@ def _slider(editor: RuleEditor[AnyRule], name: str, colour: str) -> Slider:
         label=name,
         colour=colour,
         curve=curve_of(editor, name, most=800),
-        columns=lambda curve: {"alone": getattr(curve, alone).count},
+        columns=lambda curve: {"alone": getattr(curve, alone).count, **standing(editor, name, curve)},
         headline="Together they miss {miss_rate} of positives and flag {flag_rate} of cases.",
         readouts=[
             *map(readout, (MISS_RATE, FLAG_RATE, FALSE_ALARM_RATE, PRECISION)),
             Readout(f"Only {name} catches", "alone", "count"),
         ],
-        notes=editor.notes,
+        notes=claim_notes(editor),
     )

@@ -1,37 +1,30 @@
 """The panel of a rule that allows, reviews or blocks."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from cutline.figures.theme import POSITIVE
 from cutline.figures.thresholds import score_histogram
+from cutline.rules.goals import Goal
 from cutline.rules.presets.band import ALLOW, BLOCK, BandFigures, BandRule
 from cutline.rules.scale import Scale
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.studies.histograms import histogram
-from cutline.ui import page, url_state
-from cutline.ui.combined.held_out import held_out_sentence
-from cutline.ui.costs.prices import ask_for_prices, price_editor
+from cutline.ui import page
+from cutline.ui.combined.evidence import claim_notes, held_out_sentence, standing
+from cutline.ui.combined.setup import Setup
+from cutline.ui.costs.prices import ask_for_prices
 from cutline.ui.rule.editor import RuleEditor, edit
-from cutline.ui.rule.goal import looked_at, pick_goal
 from cutline.ui.rule.guarantee import guarantee_section
-from cutline.ui.rule.opening import model_names, saved_goal, saved_rule
 from cutline.ui.rule.panel import curve_of, readout, rule_slider, save_and_describe
 from cutline.ui.slider import Chart, Line, Readout, live_board
 from cutline.ui.text import notices
 
 
-def band_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> None:
-    rule = saved_rule(workspace, sample, BandRule)
-    with top:
-        model = url_state.choice(
-            "Model", sample.models, "model", default=next(iter(model_names(rule)), None), width=190
-        )
-    rule = rule if model_names(rule) == (model,) else None
-    with row:
-        goal, _ = pick_goal(BandRule, "limits", saved_goal(rule), searched=looked_at("band", sample, [model]))
-        price_editor(workspace, sample, [], ("volume", "reviewer_cost"))
+def band_view(workspace: Workspace, sample: Sample, setup: Setup, goal: Goal, row: Any) -> None:
+    rule, [model] = setup.saved(BandRule.name), setup.models
     kind = BandRule(workspace, sample, model, Scale.of(rule) if rule else None)
     defaults = {ALLOW: kind.first.sweep.threshold(len(kind.first.sweep) - 1), BLOCK: None}
     editor = edit(kind, goal, key=f"band|{sample.selection!r}|{model}|{kind.scale!r}", saved=rule, defaults=defaults)
@@ -55,12 +48,20 @@ def _board(editor: RuleEditor[BandRule], colour: str) -> None:
     words: dict[str, Any] = {
         "headline": headline,
         "readouts": _readouts(kind),
-        "notes": editor.notes,
+        "notes": claim_notes(editor),
         "none_label": "never",
     }
     sliders = []
     for name, label, own_colour in ((ALLOW, "Review from", colour), (BLOCK, "Block from", POSITIVE)):
-        slider = rule_slider(editor, name, label=label, colour=own_colour, curve=curve_of(editor, name, keep), **words)
+        slider = rule_slider(
+            editor,
+            name,
+            label=label,
+            colour=own_colour,
+            curve=curve_of(editor, name, keep),
+            columns=partial(standing, editor, name),
+            **words,
+        )
         sliders.append(
             replace(slider, marks=[replace(mark, label=f"{mark.label} {name}") for mark in slider.marks[:1]])
         )

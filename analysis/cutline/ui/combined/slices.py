@@ -12,55 +12,30 @@ from cutline.rules.presets.sliced import Sliced, SlicedAcceptRule, SlicedFlagRul
 from cutline.rules.run.combined import sliced_rule
 from cutline.rules.scale import Scale
 from cutline.rules.search import best_thresholds
-from cutline.schema.errors import SelectionError
 from cutline.stats.splits import Splits
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.ui import page, url_state
+from cutline.ui import page
 from cutline.ui.background import run_in_background
+from cutline.ui.combined.setup import Setup
 from cutline.ui.rule.editor import RuleEditor, edit
 from cutline.ui.rule.goal import looked_at, pick_form, pick_goal
 from cutline.ui.rule.guarantee import guarantee_section
-from cutline.ui.rule.opening import saved_goal, saved_rule
+from cutline.ui.rule.opening import saved_goal
 from cutline.ui.rule.panel import readout, rule_slider, save_and_describe
 from cutline.ui.slider import Slider, live_board
 from cutline.ui.tables import table
 from cutline.ui.text import answer, notices, plain, threshold
 
 
-def slices_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> None:
-    rules = [rule for kind in (SlicedFlagRule, SlicedAcceptRule) if (rule := saved_rule(workspace, sample, kind))]
-    if not sample.fields:
-        raise SelectionError(
-            "These cases have no field to slice by.", remedy="Import them with a column such as a language."
-        )
-    with top:
-        model = url_state.choice(
-            "Model", sample.models, "model", default=next((rule.models[0].name for rule in rules), None), width=190
-        )
+def slices_view(workspace: Workspace, sample: Sample, setup: Setup, row: Any) -> None:
+    [model], by = setup.models, str(setup.by)
+    saved = [goal for kind in (SlicedFlagRule, SlicedAcceptRule) if (goal := saved_goal(setup.saved(kind.name)))]
     with row:
-        fields = sorted(sample.fields, key=lambda name: name in ("group", "split"))
-        by = url_state.choice("By", fields, "by", default=next((rule.options["by"] for rule in rules), None), width=170)
-        form = pick_form(
-            [goal for rule in rules if (goal := saved_goal(rule))],
-            has_positive=sample.outcome is not None,
-            limits_only=True,
-        )
+        form = pick_form(saved, has_positive=sample.outcome is not None, limits_only=True)
         kind_type = SlicedAcceptRule if form == "error" else SlicedFlagRule
-        rule = next(
-            (
-                rule
-                for rule in rules
-                if (rule.kind, rule.models[0].name, rule.options["by"]) == (kind_type.name, model, by)
-            ),
-            None,
-        )
-        goal, _ = pick_goal(
-            kind_type,
-            form,
-            saved_goal(rule),
-            searched=looked_at("slices", sample, [f"{model} by {by}"]),
-        )
+        rule, searched = setup.saved(kind_type.name), looked_at("slices", sample, [f"{model} by {by}"])
+        goal, _ = pick_goal(kind_type, form, saved_goal(rule), searched=searched)
     kind = sliced_rule(sample, model, by, goal, Scale.of(rule) if rule else None)
     start = best_thresholds(kind, goal) or kind.complete(dict.fromkeys(map(slice_key, kind.own)))
     editor = edit(
@@ -68,7 +43,7 @@ def slices_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Non
     )
     result: Sliced = editor.choice.result()
     save_and_describe(workspace, editor, row)
-    lead = st.container()
+    answer(result.summary)
     notices((*result.warnings, *editor.warnings))
     colour, own = (
         page.colours(workspace)[model],
@@ -76,14 +51,15 @@ def slices_view(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Non
     )
     sliders = [_slider(editor, slice_key(name), f"{by} = {name}", colour) for name in own]
     live_board(editor.key, [*sliders, _slider(editor, POOLED, "Pooled, on all cases", NEUTRAL)])
-    with lead:
+    with st.container():
         trial = run_in_background(
             sample,
             ("slicing", kind.key),
             "Trying it on unseen cases",
             lambda progress: held_out_for(kind, goal, Splits(progress=progress)),
         )
-        answer(trial.summary if trial else result.summary)
+        if trial:
+            st.markdown(plain(trial.summary))
     _table(kind, result)
     if goal.confidence:
         guarantee_section([editor], {slice_key(name): f"{by} = {name}" for name in own})
@@ -104,7 +80,6 @@ def _slider(editor: RuleEditor[SlicedRule], name: str, label: str, colour: str) 
 
 
 def _table(kind: SlicedRule, result: Sliced) -> None:
-    st.markdown(plain(result.summary))
     rows = [
         {
             kind.by: name,

@@ -4,8 +4,10 @@ import pandas as pd
 import streamlit as st
 
 from cutline.policy.presets import STAGES
+from cutline.rules.choice import finished
 from cutline.rules.presets.cascade_results import Alone, Cascade
-from cutline.rules.run.cascade_search import CascadeSearch, describe, search_cascades
+from cutline.rules.run.cascade_search import search_cascades
+from cutline.rules.run.search_results import CascadeSearch, describe
 from cutline.schema.results import percent
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
@@ -98,7 +100,9 @@ def _search(workspace: Workspace, sample: Sample, signal: str, per_track: bool) 
     with controls():
         help = "How much accuracy you would give up against the most accurate model."
         points = url_state.number("Within (points)", "within", 1, low=0, high=100, step=0.5, help=help, width=150)
-        help = "Tries every model, order and threshold on half of the cases, and measures the winner on the rest."
+        help = "Offer only a route that is shown to keep the margin on new cases. It is more cautious."
+        certify = url_state.toggle("Certify the margin", "certify_margin", default=True, help=help)
+        help = "Tries every model, order and threshold on some of the cases, and tests the winner on the rest."
         wanted = url_state.toggle("Search", "search", default=sample.n <= SMALL, help=help)
     if not wanted:
         return
@@ -106,30 +110,35 @@ def _search(workspace: Workspace, sample: Sample, signal: str, per_track: bool) 
     with explained():
         found = run_in_background(
             sample,
-            ("cascade search", within, signal, prices),
+            ("cascade search", within, signal, certify, prices),
             "Searching",
-            lambda report: search_cascades(workspace, sample.selection, within=within, signal=signal, progress=report),
+            lambda report: search_cascades(
+                workspace, sample.selection, within=within, signal=signal, certify=certify, progress=report
+            ),
         )
         if found is not None:
-            _show_search(found, sample, signal)
+            _show_search(workspace, found, sample, signal)
 
 
-def _show_search(found: CascadeSearch, sample: Sample, signal: str) -> None:
+def _show_search(workspace: Workspace, found: CascadeSearch, sample: Sample, signal: str) -> None:
     st.markdown(plain(found.summary))
     if found.cascade is not None:
         st.caption(plain(f"On the unseen cases the difference is {found.held_out.against_best}."))
-        help = "Sets the models and thresholds above. A certificate then allows for the search."
+        help = "Sets the models and thresholds above, where only the error budget can be certified."
+        if found.certified and st.button("Save the winner", help="With the certificate of its margin."):
+            notices(finished(workspace, found.cascade, save=True).warnings[len(found.cascade.warnings) :])
+            st.success("Saved, with its certificate.")
         st.button("Put the winner on the sliders", on_click=_load, args=(found, sample, signal), help=help)
     notices(found.warnings)
     rows = [
         {
             "Route": describe(candidate),
-            "Accuracy on the searched half": percent(candidate.accuracy),
+            "Accuracy on the searched cases": percent(candidate.accuracy),
             "Per million": money(candidate.cost_per_million),
         }
         for candidate in found.candidates
     ]
-    help_ = {"Accuracy on the searched half": "It overstates: the sentence above gives the unseen half."}
+    help_ = {"Accuracy on the searched cases": "It overstates: the sentence above gives the unseen cases."}
     table(pd.DataFrame(rows), "cascade-search", help=help_)
 
 

@@ -1,6 +1,6 @@
 """A rule on sliders: where they start, when they move by themselves, and what is marked on them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -56,7 +56,8 @@ class RuleEditor(Generic[K]):
     #: The board's key, and by threshold name, the id of its slider.
     key: str
     ids: Mapping[str, str]
-    #: Where the sliders stand.
+    #: Where the sliders stand, and the rule that this gives.
+    positions: Thresholds
     choice: Choice
 
     @property
@@ -64,11 +65,15 @@ class RuleEditor(Generic[K]):
         return candidates(self.kind, self.goal) if self.goal else {}
 
     def value(self, name: str) -> float | None:
-        return self.choice.thresholds[name]
+        return self.positions[name]
 
     def marked(self, name: str) -> dict[str, float | None]:
         """The thresholds worth a mark on a slider, by label, the recommended one first."""
         found: dict[str, float | None] = {}
+        if name not in self.choice.thresholds:  # a handle
+            best = best_thresholds(self.kind, self.goal) if self.goal else None
+            label = "certified" if self.goal and self.goal.certify else "tuned"
+            return {label: self.kind.position(best, name)} if best else {}
         if name in self.candidates:
             found = self.candidates[name].marks
         elif self.goal and name in (best := best_thresholds(self.kind, self.goal) or {}):
@@ -125,14 +130,19 @@ def edit(
     fixed: Thresholds | None = None,
     ids: Mapping[str, str] | None = None,
     follow_goal: bool = True,
+    through: Callable[[Thresholds], Thresholds] | None = None,
 ) -> RuleEditor[K]:
-    """`defaults` names the thresholds that get a slider; `fixed` gives the others.
+    """`defaults` names the thresholds that get a slider; `fixed` gives the others. Or the sliders are handles,
+    and the thresholds follow from them `through` a function.
 
     Sliders start at the saved rule, else at `start`, else at the recommended thresholds, else at their defaults.
     They go to the recommended ones whenever the user changes the goal.
     """
     ids = ids or {name: name for name in defaults}
     best = (best_thresholds(kind, goal) or best_thresholds(kind, goal.uncertified) or {}) if goal else {}
+    opening = saved.thresholds if saved else start or best
+    if through:
+        best, opening = ({name: kind.position(at, name) for name in defaults if at} for at in (best, opening))
     if list(defaults) == [kind.main] and isinstance(kind, TableRule):
         follow(
             key,
@@ -148,9 +158,11 @@ def edit(
     if follow_goal and _goal_changed((key, kind.models[0]), (goal, kind.split)):
         for name in defaults.keys() & best.keys():
             move(key, ids[name], best[name])
-    start = {**defaults, **(saved.thresholds if saved else start or best)}
+    start = {**defaults, **opening}
     thresholds = {**(fixed or {}), **{name: position(key, ids[name], start[name]) for name in defaults}}
-    return RuleEditor(kind, goal, saved, key, ids, Choice(kind, thresholds, goal))
+    return RuleEditor(
+        kind, goal, saved, key, ids, thresholds, Choice(kind, through(thresholds) if through else thresholds, goal)
+    )
 
 
 def _goal_changed(editor: Hashable, aim: Hashable) -> bool:

@@ -27,7 +27,18 @@ _COSTS = (("miss_cost", "Cost of a miss", 10), ("false_alarm_cost", "Of a false 
 #: The Agent steps page has URL parameters of its own, so that it leaves the other pages' goal as it is.
 STEP_NAMES = {"max_error": "step_error", "max_task_error": "task_error", "confidence": "task_confidence"}
 _CONTROLS = (
-    *("goal", "certify", "on_average", "confidence", "searched", "tune_on", "way", "steps_split", *STEP_NAMES.values()),
+    *(
+        "goal",
+        "band_goal",
+        "certify",
+        "on_average",
+        "confidence",
+        "searched",
+        "tune_on",
+        "way",
+        "steps_split",
+        *STEP_NAMES.values(),
+    ),
     *(name for names in FORMS.values() for name in names),
 )
 

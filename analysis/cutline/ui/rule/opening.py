@@ -28,12 +28,18 @@ _PAGES: dict[str, tuple[str, dict[str, str]]] = {
     "sliced_accept": ("combined", {"combine": "slices", "goal": "error"}),
     "band": ("combined", {"combine": "band"}),
     "any": ("combined", {"combine": "any"}),
+    "guard": ("combined", {"combine": "guard"}),
 }
 #: Parameters that would hide a saved rule, besides those of the track.
 _SHARED = (
     "model",
     "by",
     "detectors",
+    "any_models",
+    "banded",
+    "at_least",
+    "band_goal",
+    "max_reviews_per_day",
     "confidence",
     "way",
     "agent",

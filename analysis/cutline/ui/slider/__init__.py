@@ -20,11 +20,25 @@ st.button("Best F1", on_click=move, args=(key, model, best))
 
 from cutline.ui.slider.board import live_board
 from cutline.ui.slider.positions import forget, forget_all, move, moved, position
-from cutline.ui.slider.spec import Chart, Confusion, Line, Mark, Note, Point, Range, Readout, Slider, Total, literal
+from cutline.ui.slider.spec import (
+    Chart,
+    Confusion,
+    Grid,
+    Line,
+    Mark,
+    Note,
+    Point,
+    Range,
+    Readout,
+    Slider,
+    Total,
+    literal,
+)
 
 __all__ = [
     "Chart",
     "Confusion",
+    "Grid",
     "Line",
     "Mark",
     "Note",

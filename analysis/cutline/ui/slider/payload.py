@@ -180,6 +180,11 @@ def _panel(slider: Slider, table: _Table) -> Json:
         "noneHeadline": None if slider.none_headline is None else table.template(slider.none_headline),
         "readouts": [_readout(readout, table) for readout in slider.readouts],
         "confusion": asdict(confusion) if confusion else None,
+        "grid": slider.grid
+        and {
+            "columns": [slider.grid.corner, *slider.grid.columns],
+            "rows": [[name, list(map(table.template, cells))] for name, cells in slider.grid.rows.items()],
+        },
         "notes": [{"parts": table.template(note.template), "when": note.when, "tone": note.tone} for note in notes],
     }
 

@@ -72,6 +72,15 @@ class Confusion:
 
 
 @dataclass(frozen=True)
+class Grid:
+    """A live table under the readouts: its headings, and for each row's heading a template for each column."""
+
+    corner: str
+    columns: Sequence[str]
+    rows: Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
 class Mark:
     """A labelled threshold on the rail. Clicking it commits exactly `value` (None: the "flag nothing" stop)."""
 
@@ -114,6 +123,7 @@ class Slider:
     headline: str = ""
     readouts: Sequence[Readout] = ()
     confusion: Confusion | None = None
+    grid: Grid | None = None
     notes: Sequence[Note | str] = ()
     marks: Sequence[Mark] = ()
     #: The name of the NaN stop, and a template to use there in place of `headline`.

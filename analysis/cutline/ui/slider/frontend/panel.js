@@ -71,6 +71,16 @@ function confusion(spec) {
   return { node, paint };
 }
 
+function grid(spec) {
+  const heading = (scope, text) => element("th", "", { scope }, text);
+  const rows = spec.rows.map(([name, cells]) => [name, cells.map((parts) => sentence("", parts))]);
+  const line = ([name, cells]) =>
+    element("tr", "", {}, heading("row", name), ...cells.map((cell) => element("td", "", {}, cell.node)));
+  const head = element("tr", "", {}, ...spec.columns.map((text) => heading("col", text)));
+  const node = element("div", "grid", {}, element("table", "", {}, head, ...rows.map(line)));
+  return { node, paint: (row) => rows.forEach(([, cells]) => cells.forEach((cell) => cell.paint(row))) };
+}
+
 function note(spec) {
   const line = sentence("note", spec.parts);
   line.node.dataset.tone = spec.tone;
@@ -86,11 +96,13 @@ class Panel {
     this.source = JSON.stringify(spec);
     const [readouts, notes] = [spec.readouts.map(readout), spec.notes.map(note)];
     const table = spec.confusion && confusion(spec.confusion);
+    const cells = spec.grid && grid(spec.grid);
     const nodes = (parts) => parts.map((part) => part.node);
     this.headline = headline(spec);
-    this.parts = [this.headline, ...readouts, table, ...notes].filter(Boolean);
+    this.parts = [this.headline, ...readouts, table, cells, ...notes].filter(Boolean);
     const figures = element("div", "figures", {}, element("div", "readouts", {}, ...nodes(readouts)), table?.node);
-    this.node = element("div", "panel", {}, this.headline.node, figures, element("div", "notes", {}, ...nodes(notes)));
+    const below = [element("div", "notes", {}, ...nodes(notes)), cells?.node];
+    this.node = element("div", "panel", {}, this.headline.node, figures, ...below);
   }
 
   paint(row) {

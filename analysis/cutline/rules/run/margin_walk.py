@@ -1,0 +1,73 @@
+"""Walks a path of ever cheaper routes on cases that did not lay it, and stops at the first that fails its margin.
+
+The order is fixed before these labels are read, so the path costs no further risk. A route must pass against every
+model, which needs no share of the risk for each: it is wrongly certified only if it wrongly passes against the best.
+"""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+import numpy as np
+
+from cutline.rules.label_drift import LEVEL
+from cutline.schema.arrays import Bools
+from cutline.stats.certify import one_per_group
+from cutline.stats.margin import within_margin
+from cutline.stats.routes import Contender, Route, follow
+from cutline.stats.trend import rising_p_value
+from cutline.store.sample import Sample
+
+
+class Walk:
+    """The contenders are on the sample's `rows`, and `unseen` marks some of those."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        rows: Bools,
+        unseen: Bools,
+        contenders: Sequence[Contender],
+        margin: float,
+        risk: float,
+        seed: int,
+    ) -> None:
+        self.sample, self.contenders, self.margin, self.risk = sample, contenders, margin, risk
+        self.counted = np.flatnonzero(unseen)
+        if sample.groups is not None:
+            self.counted = np.sort(self.counted[one_per_group(sample.groups[rows][self.counted], seed=seed)])
+        self._rows = np.isin(np.arange(len(unseen)), self.counted)
+        self._times = None if sample.times is None else sample.times[rows][self.counted]
+        self._singles = [contender.correct[self._rows] for contender in contenders]
+
+    def along(self, path: Sequence[Route], best: int, allowed: Sequence[Bools] | None) -> tuple[list[Route], str]:
+        """The certified routes, the cheapest first; or why there are none."""
+        faults = " ".join(fault.message for fault in self.sample.damage)
+        if obstacle := faults or self.sample.sampling.obstacle(within=None):
+            return [], obstacle
+        passed = [route for route in takewhile(self._passes, path) if self._keeps_budget(route, allowed)]
+        if not passed:
+            remedy = "Label more, or widen the margin." if allowed is None else "Label more, or loosen a limit."
+            return [], f"It was tested on {len(self.counted):,} cases. {remedy}" if path else "No route costs less."
+        if self._worsens(passed[-1], best):
+            return [], "The labels span a drift: the loss grows with time. Search on the latest cases alone."
+        return sorted(passed, key=lambda route: route.cost), ""
+
+    def _passes(self, route: Route) -> bool:
+        right, _ = follow(route, self.contenders, self._rows)
+        rivals = (single for model, single in enumerate(self._singles) if route.models != (model,))
+        return all(within_margin(right, single, self.margin, self.risk) for single in rivals)
+
+    def _keeps_budget(self, route: Route, allowed: Sequence[Bools] | None) -> bool:
+        if allowed is None or not route.thresholds:
+            return True
+        first = route.models[0]
+        return bool(allowed[first][np.searchsorted(self.contenders[first].grid, route.thresholds[0])])
+
+    def _worsens(self, route: Route, best: int) -> bool:
+        if self._times is None:
+            return False
+        loss, timed = (
+            self._singles[best].astype(float) - follow(route, self.contenders, self._rows)[0],
+            ~np.isnan(self._times),
+        )
+        return rising_p_value(self._times[timed], loss[timed]) <= LEVEL
