@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy.special import expit, logit
 from scipy.stats import binom, norm, poisson, spearmanr
@@ -279,3 +280,28 @@ def test_groups_that_tuning_saw_are_not_measured_as_unseen(workspace):
     add_scores(workspace, gold, cases=cases, m=np.where(seen, 0.1 + 0.8 * gold, 0.2))
     found = cutline(workspace, "tune", "--max-miss", 0.05, "--tune-on", "dev", "--measure-on", "test")
     assert (found["measured"]["n"], found["measured"]["miss_rate"]) == (100, 1)
+
+
+def test_the_cheapest_model_that_meets_the_goal_is_named(workspace):
+    gold, noise = np.arange(600) % 2 == 0, np.random.default_rng(0).random((3, 600))
+    add_scores(workspace, gold, best=0.2 + 0.6 * gold, fair=0.4 * gold + 0.6 * noise[0], poor=noise[1])
+    for model, price in (("best", 0.6), ("fair", 0.001), ("poor", 0.0001)):
+        cutline(workspace, "price", model, "--per-call", price)
+    found = cutline(workspace, "recommend", "--min-precision", 0.7, "--min-recall", 0.7)
+    assert (found["model"], found["cheapest"]) == ("best", "fair") and "is fair, at $1,000.00" in found["summary"]
+
+
+def test_a_held_out_share_counts_the_failed_requests(workspace):
+    rng = np.random.default_rng(0)
+    gold = rng.random(2000) < 0.3
+    score = np.where(rng.random(2000) < 0.4, np.nan, 0.3 * gold + 0.7 * rng.random(2000))
+    add_scores(
+        workspace,
+        gold,
+        m=score,
+        cases={"slices": pa.array([[("lang", "ab"[i % 2])] for i in range(2000)], pa.map_(pa.string(), pa.string()))},
+    )
+    asked = ("tune", "--max-miss", 0.1, "--no-certify", "--splits", 20)
+    one, sliced = cutline(workspace, *asked), cutline(workspace, *asked, "--by", "lang")
+    assert one["held_out"]["flag_median"] == pytest.approx(one["in_sample"]["flag_rate"], abs=0.03)
+    assert sliced["held_out"]["share_sliced"] == pytest.approx(sliced["share"], abs=0.03)

@@ -1,5 +1,6 @@
 """What a rule is asked and what it decides, and how it reads a response."""
 
+from collections.abc import Collection
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ from .fields import PolicyError
 from .rule import Model, Rule
 from .served import Unusable
 from .signals import PLAIN, Answer, Reading, read_answer, served_version, unwrap
+from .table import NAMES, plain_value
 
 
 class Decision(NamedTuple):
@@ -52,10 +54,15 @@ def field_text(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def is_among(field: str, value: str, values: Collection[str]) -> bool:
+    """A slice's value may be spelt in another way; a name may not."""
+    return value in values or (field not in NAMES and plain_value(value) in map(plain_value, values))
+
+
 def check_scope(rule: Rule, request: Request) -> None:
     """A threshold says nothing of cases unlike those that it was tuned on."""
     for field, values in ({"track": list(rule.tracks)} | rule.scope).items():
-        if (value := field_of(request.response, field)) is not None and value not in values:
+        if (value := field_of(request.response, field)) is not None and not is_among(field, value, values):
             raise Unusable(f"the rule is for {field} {' or '.join(values)}, not {value!r:.40}")
 
 

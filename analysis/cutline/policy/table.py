@@ -1,7 +1,20 @@
 """A rule as a decision table. Every runtime reads this, and nothing about the rule's kind."""
 
+import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
+
+#: The fields that are not slices.
+NAMES = ("state", "group", "split", "id", "track", "version")
+#: What a whole number gains on its way through a column of floats.
+POINT_ZERO = r"^(-?\d+)\.0+$"
+
+
+@lru_cache(maxsize=4096)
+def plain_value(text: str) -> str:
+    """A field's value without what tools spell differently: `True` is `true`, and `1.0` is `1`."""
+    return re.sub(POINT_ZERO, r"\1", text.strip().lower())
 
 
 class Cut(NamedTuple):
@@ -17,8 +30,13 @@ class Cut(NamedTuple):
 
     def name_in(self, thresholds: Mapping[str, object], value: str | None) -> str | None:
         """The threshold that applies to a case of this slice."""
-        name = f"{self.prefix}:{value}"
-        return name if self.prefix and value is not None and name in thresholds else self.threshold
+        if not self.prefix or value is None:
+            return self.threshold
+        if (name := f"{self.prefix}:{value}") in thresholds:
+            return name
+        start, wanted = f"{self.prefix}:", plain_value(value)
+        alike = (own for own in thresholds if own.startswith(start) and plain_value(own[len(start) :]) == wanted)
+        return min(alike, default=self.threshold) if self.threshold else None
 
     def uses(self, name: str) -> bool:
         return name == self.threshold or (self.prefix is not None and name.startswith(f"{self.prefix}:"))

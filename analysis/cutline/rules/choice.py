@@ -199,7 +199,14 @@ def held_out_for(kind: Preset[Any], goal: Goal | None, splits: Splits) -> Any:
         return None
     goal = goal and (goal.uncertified if labels_obstacle(kind, goal) else goal.among(kind.cases.count_models))
     key = ("held out", kind.key, goal, splits.count, splits.seed)
-    return kind.cases.recent(key, lambda: kind.held_out(goal, splits))
+
+    def make() -> Any:
+        found = kind.held_out(goal, splits)
+        if isinstance(found, HalfSplits) and found.flag_median is not None:
+            return replace(found, flag_median=kind.of_all_requests(found.flag_median))
+        return found
+
+    return kind.cases.recent(key, make)
 
 
 def finished(workspace: Workspace, result: R, *, save: bool) -> R:

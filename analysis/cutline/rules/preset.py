@@ -193,6 +193,10 @@ class Preset(ABC, Generic[C]):
     def digest(self) -> str | None:
         """A fingerprint of the tuning cases, their labels and the models' answers; None if a model has none here."""
 
+    def earlier_digest(self) -> str | None:
+        """As policies before version 3 recorded it."""
+        return self.digest()
+
     @abstractmethod
     def served(self) -> tuple[Model, ...]:
         """The models, with the versions that they served."""
@@ -293,6 +297,10 @@ class Preset(ABC, Generic[C]):
     def over_capacity(self, thresholds: Thresholds, goal: Goal) -> bool:
         """For a goal that has a daily capacity besides its limits."""
         return False
+
+    def of_all_requests(self, share: float) -> float:
+        """The share acted on, from that among the answered cases."""
+        return share
 
     def settled(self, thresholds: Thresholds) -> Thresholds:
         """As they are saved. They decide every case as these do."""

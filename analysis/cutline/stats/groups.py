@@ -24,3 +24,10 @@ def joined_groups(first: Ints | None, second: Ints | None) -> Ints | None:
     size, offset = first.max() + second.max() + 2, first.max() + 1
     links = coo_array((np.ones(len(first), dtype=bool), (first, second + offset)), shape=(size, size))
     return numbered_groups(csgraph.connected_components(links, directed=False)[1][first])
+
+
+def in_order_of_cases(groups: Ints) -> Ints:
+    """Each group numbered by its first case, whatever the order of its codes."""
+    first = np.empty(groups.max() + 1, dtype=np.int64)
+    first[groups[::-1]] = np.arange(len(groups))[::-1]
+    return first[groups]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cutline.policy.signals import NO_WORDS, YES_WORDS
+from cutline.policy.table import NAMES, POINT_ZERO, plain_value
 from cutline.schema.engine import identifier, literal, literals
 from cutline.schema.selection import SINCE, UNTIL
 from cutline.schema.tables import BASE_VARIANT, NO, YES
@@ -153,7 +154,11 @@ def _filters(scope: Scope, part: TrackScope) -> str:
         elif name in ("id", "track"):
             tests.append(f"{'id' if name == 'id' else literal(part.track)} IN ({values})")
         else:
-            tests.append(f"id IN (SELECT id FROM ({_field_rows(part, name)}) WHERE value IN ({values}))")
+            value = "value"
+            if name not in NAMES:
+                value = f"regexp_replace(lower(trim(value)), {literal(POINT_ZERO)}, '\\1')"
+                values = literals(plain_value(wanted) for other, wanted in scope.where if other == name)
+            tests.append(f"id IN (SELECT id FROM ({_field_rows(part, name)}) WHERE {value} IN ({values}))")
     return " AND ".join(tests)
 
 

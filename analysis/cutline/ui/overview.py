@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from cutline.rules.population import Over
 from cutline.rules.presets.single import SingleRule
 from cutline.rules.run.policy_table import TrackRule, cost_per_million, track_rule
 from cutline.rules.saved.status import NEEDS_ATTENTION, Status, statuses
@@ -53,6 +54,8 @@ def policy_table(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
             if row.question is None:
                 raise SelectionError("It has no question.")
             own = track_rule(workspace, usual_selection(workspace, track, track.questions[row.question]))
+            if own.saved is None and row.saved:  # its rules are of other kinds, and are listed below
+                continue
             editor = _editor(own)
             status = standing.get(own.saved.name) if own.saved else None
             sliders.append(_slider(workspace, own, editor, status, several=len(track.questions) > 1))
@@ -109,6 +112,7 @@ def _slider(
     as_saved = np.zeros(len(found.thresholds), dtype=bool)
     if saved:
         as_saved = acted.count == getattr(kind.point({kind.main: saved[0]}), kind.traffic.key).count[0]
+    requests = float((traffic := kind.population.over(Over.EVERY_REQUEST)).weights.of(traffic.n).sum())
     words = status.status + ", but see below" * bool(status.caveat) if status else ""
     tone = "good" if status and status.sound else "bad" if status and status.urgency < 2 else ""
     tone = tone or "warn" * bool(status and status.caveat)
@@ -119,8 +123,8 @@ def _slider(
         "acted": acted,
         "cost": cost_per_million(workspace, kind, acted.value),
         "mistakes": failing.count if kind.cases.n else np.full(len(as_saved), np.nan),
-        "stopped": acted.count if kind.scale.on_score else acted.total - acted.count,
-        "cases": acted.total,
+        "stopped": requests * (acted.value if kind.scale.on_score else 1 - acted.value),
+        "cases": requests,
     }
     address = {"track": chosen.tracks[0], "question": chosen.question} | ({"demo": 1} if showing_demo() else {})
     return Slider(

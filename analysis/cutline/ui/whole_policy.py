@@ -8,6 +8,7 @@ import streamlit as st
 from cutline.rules.presets.accept import AcceptRule
 from cutline.rules.presets.flag import FlagRule
 from cutline.rules.run.whole_policy import DraftPolicy, DraftRule, carry_over, save_draft, tune_all
+from cutline.rules.saved.saving import rule_name
 from cutline.schema.results import Progress, format_threshold
 from cutline.schema.spreadsheet import as_csv
 from cutline.store.workspace import Workspace
@@ -109,12 +110,12 @@ def _preview(
 
 def _row(draft: DraftRule) -> dict[str, object]:
     def described(model: str | None, thresholds: dict[str, float | None] | None) -> str:
-        return f"{model} at {', '.join(map(format_threshold, (thresholds or {}).values()))}"
+        values = list(map(format_threshold, (thresholds or {}).values()))
+        return f"{model} at {', '.join(values) if len(values) < 3 else f'{len(values)} thresholds'}"
 
     old = draft.effect
     return {
-        "Track": draft.track,
-        "Question": draft.question,
+        "Rule": old.rule if old else draft.choice and rule_name(*draft.choice.slot),
         "Saved": old and described(old.model_before, old.thresholds_before),
         "Proposed": described(
             draft.model, draft.choice.kind.shortest_thresholds(draft.choice.thresholds) if draft.choice else None

@@ -146,8 +146,10 @@ class DetectorsRule(TableRule):
         )
 
     def digest(self) -> str | None:
-        digests = [own.digest() for own in self.detectors.values()]
-        return None if None in digests else hashlib.sha256(repr(digests).encode()).hexdigest()
+        return _joined([own.digest() for own in self.detectors.values()])
+
+    def earlier_digest(self) -> str | None:
+        return _joined([own.earlier_digest() for own in self.detectors.values()])
 
     @cached_property
     def labelled_values(self) -> Floats:
@@ -198,6 +200,10 @@ class DetectorsRule(TableRule):
             message = f"At these thresholds, the others catch all that {listed(idle)} catch{'es' * (len(idle) == 1)}."
             warnings.append(Notice("adds_nothing", message))
         return detectors, tuple(dict.fromkeys(warnings))
+
+
+def _joined(digests: list[str | None]) -> str | None:
+    return None if None in digests else hashlib.sha256(repr(digests).encode()).hexdigest()
 
 
 def _of_detector(place: int) -> tuple[Metric, ...]:

@@ -163,7 +163,7 @@ class SlicedRule(TableRule):
 
     def outcomes(self, thresholds: Thresholds) -> Outcomes:
         """Its targets concern the slices with a threshold of their own, each and together."""
-        parts = {f"the new cases with {self.by} = {value}": self.slice.equals(value) for value in self.own}
+        parts = {f"the new cases with {self.by} = {value}": self._taking(self.slice, [value]) for value in self.own}
         outcomes = super().outcomes(thresholds)
         return replace(outcomes, covered=self._covered(self.slice), parts=parts if len(parts) > 1 else {})
 
@@ -185,7 +185,13 @@ class SlicedRule(TableRule):
         return self.cases.recent(("in slice", self.key, name, at.tobytes()), make)
 
     def _covered(self, slices: Coded) -> Bools:
-        return np.append(np.isin(slices.names, self.own), False)[slices.codes]
+        return self._taking(slices, self.own)
+
+    def _taking(self, slices: Coded, values: Sequence[str]) -> Bools:
+        """The cases that take the threshold of one of these values, however they spell it."""
+        cut = self.cuts[self.pooled.main]
+        every, wanted = ({f"{cut.prefix}:{value}": None for value in some} for some in (self.own, values))
+        return np.array([*(cut.name_in(every, name) in wanted for name in slices.names), False])[slices.codes]
 
     def reword_certificate(self, certificate: Certificate) -> Certificate:
         limits = self.goal.limits if self.goal else ()
@@ -261,7 +267,7 @@ class SlicedRule(TableRule):
             return None
         knobs, prefix = self.knobs(goal), self.cuts[self.pooled.main].prefix
         own = [knobs[f"{prefix}:{value}"] for value in self.own]
-        return try_slicing(self.pooled.knobs(goal)[self.pooled.main], own, goal, self.acted, splits)
+        return try_slicing(self.pooled.knobs(goal)[self.pooled.main], own, goal, self, splits)
 
 
 def _needed(goal: Goal | None, slices: int) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 import scipy
@@ -12,6 +13,7 @@ from cutline.rules.goals import Goal, Limit
 from cutline.rules.holdout import HalfSplits, half_split_counts, summarised
 from cutline.rules.knob import Knob
 from cutline.rules.metrics import FLAG_RATE
+from cutline.rules.preset import Preset
 from cutline.schema.results import percent
 from cutline.stats.certify import one_per_group
 from cutline.stats.holdout import Counts, percentiles
@@ -31,7 +33,7 @@ class SlicingTrial(HalfSplits):
     p_value: float | None = None
 
 
-def try_slicing(pooled: Knob, slices: Sequence[Knob], goal: Goal, acted: str, splits: Splits) -> SlicingTrial:
+def try_slicing(pooled: Knob, slices: Sequence[Knob], goal: Goal, kind: Preset[Any], splits: Splits) -> SlicingTrial:
     """Plain tuning, pooled and on each slice. It helps if the slices truly differ and the worst gains."""
     plain = (pooled.limit or goal).uncertified
     limit, parts = plain.limits[0], np.full(len(pooled.values), len(slices))
@@ -52,13 +54,13 @@ def try_slicing(pooled: Knob, slices: Sequence[Knob], goal: Goal, acted: str, sp
         return float(percentiles((np.fmin if limit.metric.higher_is_better else np.fmax).reduce(rates))[1])
 
     sliced, unsliced = worst(under_own), worst(under_pooled)
-    shares = [float(percentiles(FLAG_RATE.of(table)[0])[1]) for table in (whole, one)]
+    shares = [kind.of_all_requests(float(percentiles(FLAG_RATE.of(table)[0])[1])) for table in (whole, one)]
     p_value = _equal_rates(slices, limit, float(pooled.sweep.levels[stop]))
     helps = p_value < 0.05 and (sliced > unsliced if limit.metric.higher_is_better else sliced < unsliced)
     summary = (
         f"{'Slicing helps' if helps else 'Slicing shows no clear gain, and may only fit noise'}: with plain tuning, on "
         f"unseen cases {limit.metric.quantity} in the worst slice is typically {percent(sliced)}, against "
-        f"{percent(unsliced)} with one threshold. {percent(shares[0])} of cases are {acted}, against "
+        f"{percent(unsliced)} with one threshold. {percent(shares[0])} of cases are {kind.acted}, against "
         f"{percent(shares[1])}."
     )
     return replace(

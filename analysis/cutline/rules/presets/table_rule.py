@@ -1,7 +1,7 @@
 """A decision table bound to cases and models. A preset adds its knobs, its metrics and its words."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import fields
 from functools import cached_property
 from types import SimpleNamespace
@@ -16,7 +16,7 @@ from cutline.rules.cost import finite_or_none, or_nan
 from cutline.rules.faults import score_faults
 from cutline.rules.goals import Goal
 from cutline.rules.knob import Knob
-from cutline.rules.measure import Amount, Columns, measure
+from cutline.rules.measure import Amount, Columns, mean_of, measure
 from cutline.rules.metrics import MISSES_PER_REQUEST, OF_CONFIDENCE, OF_SCORE, FailureMasks, Metric
 from cutline.rules.population import Over, Population, Signal
 from cutline.rules.preset import Outcomes, Preset
@@ -28,6 +28,7 @@ from cutline.schema.arrays import Floats, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.results import Notice
 from cutline.schema.selection import Selection
+from cutline.stats.groups import in_order_of_cases
 from cutline.stats.masks import as_array
 from cutline.stats.traffic import TrafficCurve
 from cutline.stats.wilson import Rates
@@ -234,6 +235,11 @@ class TableRule(Preset[Sample]):
     def traffic_outcomes(self, thresholds: Thresholds) -> Outcomes:
         return self._outcomes(self.route(thresholds, self.population.whole))
 
+    def of_all_requests(self, share: float) -> float:
+        cases, stage = self.population.over(Over.TRAFFIC), self.table().stages[0]
+        failed = 0.0 if cases.answered is True else mean_of(cases, 1.0 - as_array(cases.answered, cases.n))
+        return (1 - failed) * share + failed * (stage.on_unscored != stage.otherwise)
+
     def trials(self, routed: Routed) -> dict[str, FailureMasks]:
         """By the name of each limit that a rule of this kind can be held to."""
         usual = (*OF_SCORE, MISSES_PER_REQUEST) if self.scale.on_score else OF_CONFIDENCE
@@ -270,15 +276,26 @@ class TableRule(Preset[Sample]):
         return {answers.model: (answers.version, answers.sequence) for answers in present}
 
     def digest(self) -> str | None:
+        return self._digest(in_order_of_cases)
+
+    def earlier_digest(self) -> str | None:
+        """It numbered the groups in the order in which the database gave them."""
+        return self._digest(np.asarray)
+
+    def _digest(self, numbered: Callable[[Ints], Ints]) -> str | None:
         sample = self.cases
 
         def make() -> str:
             each = map(sample.answers, self.models)
             columns = (column for answers in each for column in (answers.score, answers.confidence, answers.correct))
-            groups = () if sample.declared_groups is None else (sample.declared_groups,)
+            groups = () if sample.declared_groups is None else (numbered(sample.declared_groups),)
             return sample.digest(*groups, *(np.nan_to_num(column, nan=-1) for column in columns))
 
-        return sample.cached(("data digest", *self.models), make) if set(self.models) <= set(sample.models) else None
+        return (
+            sample.cached(("data digest", numbered, *self.models), make)
+            if set(self.models) <= set(sample.models)
+            else None
+        )
 
     def _tuned_on(self, model: str) -> Sample:
         return self.cases.traffic(model) if self.rests_on_traffic or not self.cases.n else self.cases

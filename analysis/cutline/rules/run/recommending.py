@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cutline.rules.cost import MILLION, finite_or_none
 from cutline.rules.goals import Goal
+from cutline.rules.measure import mean_of
 from cutline.rules.metrics import FLAG_RATE, RECALL
+from cutline.rules.population import Over
 from cutline.rules.presets.single import SingleRule
 from cutline.rules.run.default_models import cheap_and_expensive
 from cutline.rules.run.single import OVER_CAPACITY, single_rule
@@ -30,6 +33,8 @@ class ModelAtGoal:
     threshold: float | None
     #: The share of cases flagged or accepted.
     share: float | None
+    #: Of the model's own requests; None without a price.
+    cost_per_million: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +46,8 @@ class Recommendation(Shown):
     threshold: float | None
     certified: bool
     models: tuple[ModelAtGoal, ...]
+    #: The cheapest of the priced models that meet the goal.
+    cheapest: str | None = None
     #: The screen and the reviewer, and the first and last model of a cascade, that the cost pages start with.
     review: tuple[str, ...] = ()
     cascade: tuple[str, ...] = ()
@@ -67,11 +74,33 @@ def recommend(
         return (first, last) if last else ()
 
     return replace(
-        best_of(kinds, _among(goal.among(sample.count_models), len(kinds)), seed=seed),
+        with_costs(workspace, kinds, best_of(kinds, _among(goal.among(sample.count_models), len(kinds)), seed=seed)),
         review=() if sample.outcome is None else pair("score"),
         cascade=pair("confidence"),
         warnings=tuple(dict.fromkeys(warnings)),
     )
+
+
+def with_costs(workspace: Workspace, kinds: Sequence[SingleRule], found: Recommendation) -> Recommendation:
+    """With each model's cost, and the cheapest that meets the goal."""
+
+    def cost(kind: SingleRule) -> float | None:
+        cases = kind.population.over(Over.TRAFFIC)
+        return finite_or_none(MILLION * mean_of(cases, cases.spend(0, workspace.settings.price(kind.model)).cost))
+
+    costs = {kind.model: cost(kind) for kind in kinds}
+    models = tuple(replace(own, cost_per_million=costs[own.model]) for own in found.models)
+    priced = {own.model: own.cost_per_million for own in models if own.feasible and own.cost_per_million is not None}
+    cheapest, summary = (
+        min(priced, key=lambda model: (priced[model], model != found.model), default=None),
+        found.summary,
+    )
+    if cheapest is not None and cheapest != found.model:
+        against = f", against ${priced[found.model]:,.2f}" if found.model in priced else ""
+        summary += (
+            f" The cheapest that meets the goal is {cheapest}, at ${priced[cheapest]:,.2f} a million requests{against}."
+        )
+    return replace(found, summary=summary, models=models, cheapest=cheapest)
 
 
 def best_of(kinds: Sequence[SingleRule], goal: Goal, *, seed: int = 0) -> Recommendation:

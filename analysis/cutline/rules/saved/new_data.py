@@ -86,7 +86,8 @@ def _reopened(workspace: Workspace, rule: Rule, sequence: int) -> Preset[Any] | 
 
 
 def is_tuned_on(kind: Preset[Any], rule: Rule) -> bool:
-    return (digest := kind.digest()) is not None and digest == rule.data.get("digest")
+    recorded = rule.data.get("digest")
+    return recorded is not None and (kind.digest() == recorded or kind.earlier_digest() == recorded)
 
 
 def arrivals(workspace: Workspace, rule: Rule, *, since: int | None = None) -> Arrivals:

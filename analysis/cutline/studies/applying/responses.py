@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from cutline.importers.files import undamaged
 from cutline.policy import Policy, Rule
 from cutline.policy.deciding import decide
-from cutline.policy.decision import Decision, Request, field_of
+from cutline.policy.decision import Decision, Request, field_of, is_among
 from cutline.policy.served import Unusable
 from cutline.policy.signals import unwrap
 from cutline.schema.errors import InputError
@@ -157,7 +157,7 @@ def _covers(rule: Rule, response: dict[str, Any], tally: Tally) -> bool:
     """False where the response shows that it is outside the rule's filter."""
     stated = {field: field_of(response, field) for field in rule.scope}
     for field, value in stated.items():
-        if value is not None and value not in rule.scope[field]:
+        if value is not None and not is_among(field, value, rule.scope[field]):
             tally.outside[outside_words(rule, field)] += 1
             return False
     tally.unchecked.update(outside_words(rule, field) for field in stated if stated[field] is None)

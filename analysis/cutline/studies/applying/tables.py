@@ -16,6 +16,7 @@ from cutline.importers.importing import import_files
 from cutline.importers.options import ImportOptions
 from cutline.importers.previews import preview
 from cutline.policy import Rule
+from cutline.policy.decision import is_among
 from cutline.rules.preset import Outcomes
 from cutline.rules.reading import import_options
 from cutline.rules.saved.reopening import kind_of
@@ -133,9 +134,10 @@ def _covered(workspace: Workspace, rule: Rule, selection: Selection, cases: Case
     covered, unstated = np.ones(cases.n, dtype=bool), {}
     for field, values in ((field, set(values)) for field, values in rule.scope.items()):
         present = set(cases.values(field, most=sys.maxsize)) if field in cases.filters else set()
-        outside, words = having(field, present - values), outside_words(rule, field)
+        inside = {value for value in present if is_among(field, value, values)}
+        outside, words = having(field, present - inside), outside_words(rule, field)
         tally.outside += Counter({words: int(np.count_nonzero(outside & covered))})
-        unstated[words] = ~outside & ~having(field, present & values)
+        unstated[words] = ~outside & ~having(field, inside)
         covered &= ~outside
     tally.unchecked += Counter({words: int(np.count_nonzero(rows & covered)) for words, rows in unstated.items()})
     return covered

@@ -1,6 +1,5 @@
 """The panel of a guard: two handles, and the grid of thresholds that follows them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -83,7 +82,7 @@ def _slider(editor: RuleEditor[GuardRule], handle: str, fixed: Thresholds, colou
         over = curve.reviews_per_day > ((kind.goal and kind.goal.max_reviews_per_day) or np.inf)
         return cells | {"here": here, "moved": ~here, "load": np.where(over, "bad", "")}
 
-    slider = rule_slider(
+    return rule_slider(
         editor,
         handle,
         label=f"{handle.capitalize()} from",
@@ -99,7 +98,6 @@ def _slider(editor: RuleEditor[GuardRule], handle: str, fixed: Thresholds, colou
         notes=claim_notes(editor),
         none_label="never",
     )
-    return replace(slider, marks=[replace(mark, label=f"{mark.label} {handle}") for mark in slider.marks])
 
 
 def _cell(value: float | None) -> str:

@@ -100,7 +100,7 @@ def _pick_detectors(
         questions = url_state.choices("Questions", offered, "detectors", default=usual, width=340)
     named = [model for model in url_state.get("model") or () if model in sample.models] * one
     usual = list(model_names(rule)) or (named or list(sample.models))[: 1 if one or len(questions) > 1 else 3]
-    models = url_state.choices("Models", track.models, "any_models", default=usual, width=340)
+    models = url_state.choices("Models", track.models, "any_models", default=usual, width=300)
     if not questions or not models:
         raise SelectionError("A rule needs a detector.", remedy="Choose a model and a question.")
     return questions, models
