@@ -237,7 +237,7 @@ class TableRule(Preset[Sample]):
 
     def of_all_requests(self, share: float) -> float:
         cases, stage = self.population.over(Over.TRAFFIC), self.table().stages[0]
-        failed = 0.0 if cases.answered is True else mean_of(cases, 1.0 - as_array(cases.answered, cases.n))
+        failed = 0.0 if cases.answered is True else mean_of(cases, np.where(cases.answered, 0.0, 1.0))
         return (1 - failed) * share + failed * (stage.on_unscored != stage.otherwise)
 
     def trials(self, routed: Routed) -> dict[str, FailureMasks]:

@@ -13,7 +13,9 @@ from cutline.store.workspace import Workspace
 def blind_spot(workspace: Workspace, rule: Rule, new: Arrivals) -> str:
     """Why, where they are most of the new labelled cases; otherwise empty."""
     counted = np.count_nonzero(new.evidence & new.now.covered)
-    if (others := np.count_nonzero(new.evidence) - counted) > counted:
+    others, seen = np.count_nonzero(new.evidence) - counted, np.count_nonzero(new.seen)
+    usual = np.count_nonzero(new.seen & new.now.covered) / seen if seen else 0  # small slices were never covered
+    if others > counted and counted <= usual / 2 * (counted + others):
         return f"{others:,} new labelled cases have no value of {rule.options['by']} with a threshold of its own"
     for field in (field for field in rule.scope if field not in NAMES):
         kind = kind_of(rule).load(workspace, rule, traffic_of(rule).without(field), at=None, labelled=False)

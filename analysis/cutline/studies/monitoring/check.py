@@ -1,5 +1,6 @@
 """Whether a shipped policy still keeps its targets, and whether its traffic has changed."""
 
+from cutline.rules.saved.coverage import blind_spot
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -125,7 +126,8 @@ def _check_rule(
         verdict="broken"
         if status.status == "broken"
         else next((verdict for verdict in VERDICTS if verdict in verdicts), "no_target"),
-        failure=_failure(rule, status, new, checked, untestable),
+        failure=_failure(rule, status, new, checked, untestable)
+        or (f"could not be checked: {blind}" if checked and (blind := blind_spot(workspace, rule, new)) else ""),
         summary=status.summary if status.status == "broken" and "broken" not in verdicts else summary,
         new_labelled=int(np.count_nonzero(new.evidence)),
         targets=checked,
