@@ -10,7 +10,7 @@ from cutline.ui.rule.panel import curve_of
 from cutline.ui.rule.saving import save_button
 from cutline.ui.selectors import controls, describe, pick_cases, pick_models
 from cutline.ui.slider import live_board
-from cutline.ui.status import about_saved, overruling, under_status
+from cutline.ui.status import about_saved, overruling
 from cutline.ui.text import answer, notices
 from cutline.ui.thresholds.board import bands, charts, slider
 from cutline.ui.thresholds.evidence import held_out_section, mistakes_section, pick_editor, traffic_section
@@ -54,7 +54,7 @@ with st.container(gap=None):
 by_id = {editor.ids[editor.kind.main]: editor for editor in editors}
 with board:
     sliders = [
-        under_status(editor, slider(editor, setup, held.get(model), outlooks[model], colours[model]))
+        slider(editor, setup, held.get(model), outlooks[model], colours[model])
         for editor, model in zip(editors, outlooks, strict=True)
     ]
     figures = panels(editors, outlooks, held, goal, colours) + charts(editors, colours, more=more)

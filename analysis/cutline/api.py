@@ -20,6 +20,7 @@ from cutline.rules.presets.any_of import AnyFigures
 from cutline.rules.presets.band import BandFigures
 from cutline.rules.presets.cascade_results import Cascade
 from cutline.rules.presets.gate import Gate
+from cutline.rules.presets.guard_results import GuardFigures
 from cutline.rules.presets.review_results import Review
 from cutline.rules.presets.single import Evaluation
 from cutline.rules.presets.sliced import Sliced
@@ -89,6 +90,7 @@ __all__ = [
     "Evaluation",
     "Gate",
     "Goal",
+    "GuardFigures",
     "ImportPlan",
     "ImportResult",
     "Inventory",

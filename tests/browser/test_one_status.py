@@ -26,6 +26,7 @@ TABLE = {
     "queued-broken": ("queue", "drift audit", "Broken"),
     "band": ("band", "", "Certified"),
     "band-broken": ("band", "drift audit", "Broken"),
+    "band-quietly-broken": ("band", "decay audit", "Broken"),
 }
 
 

@@ -100,7 +100,7 @@ def test_a_queue_a_job_and_an_undone_import_outlive_a_rename_and_its_undoing(tmp
 
 #: These count the one failed request too. The oracle tests them.
 OF_ALL_REQUESTS = re.compile(
-    r"(flag|review)_rate'|coverage|extra_traffic|local_share|reviewed|cost_per|saving|latency|stages"
+    r"(flag|review)_rate'|flag_median|coverage|extra_traffic|local_share|reviewed|cost_per|saving|latency|stages"
 )
 
 

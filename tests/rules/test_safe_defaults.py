@@ -301,7 +301,7 @@ def test_a_held_out_share_counts_the_failed_requests(workspace):
         m=score,
         cases={"slices": pa.array([[("lang", "ab"[i % 2])] for i in range(2000)], pa.map_(pa.string(), pa.string()))},
     )
-    asked = ("tune", "--max-miss", 0.1, "--no-certify", "--splits", 20)
+    asked = ("tune", "--max-false-alarm", 0.2, "--no-certify", "--splits", 20)
     one, sliced = cutline(workspace, *asked), cutline(workspace, *asked, "--by", "lang")
     assert one["held_out"]["flag_median"] == pytest.approx(one["in_sample"]["flag_rate"], abs=0.03)
     assert sliced["held_out"]["share_sliced"] == pytest.approx(sliced["share"], abs=0.03)

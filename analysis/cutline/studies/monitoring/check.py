@@ -1,6 +1,5 @@
 """Whether a shipped policy still keeps its targets, and whether its traffic has changed."""
 
-from cutline.rules.saved.coverage import blind_spot
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +18,7 @@ from cutline.rules.saved.checking import (
     label_notices,
     revision_notices,
 )
+from cutline.rules.saved.coverage import blind_spot
 from cutline.rules.saved.drift import Traffic, Window, drift, drift_notices, tuning_stretch
 from cutline.rules.saved.new_data import Arrivals, arrivals, stated_arrivals
 from cutline.rules.saved.saving import as_policy

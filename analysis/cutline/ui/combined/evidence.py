@@ -20,6 +20,7 @@ from cutline.ui.page import folded
 from cutline.ui.rule.editor import RuleEditor
 from cutline.ui.rule.guarantee import void_if
 from cutline.ui.slider import Note, literal
+from cutline.ui.status import overruling
 from cutline.ui.tables import table
 from cutline.ui.text import plain
 
@@ -47,9 +48,9 @@ def standing(editor: RuleEditor[Any], name: str, curve: Curve) -> dict[str, Bool
 
 def claim_notes(editor: RuleEditor[Any]) -> list[Note]:
     """A claim is about the rule as it stands, so it is withdrawn while a slider is elsewhere."""
-    claimed = editor.choice.claim
+    claimed, overruled = editor.choice.claim, overruling(editor)
     return [
-        Note(literal(claimed.summary), when="here", tone="good" if claimed.certificate else ""),
+        *[Note(literal(claimed.summary), when="here", tone="good" if claimed.certificate else "")] * (not overruled),
         Note("Let go to see whether this keeps the goal.", when="moved"),
         *editor.notes,
     ]

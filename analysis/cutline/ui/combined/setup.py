@@ -69,7 +69,7 @@ def pick_setup(workspace: Workspace, sample: Sample, top: Any, row: Any) -> Setu
         usual = rule.options.get("by") if rule else next(iter(fields), None) if asked == "slices" else None
         options, help = {NO_FIELD: "nothing"} | {name: name for name in fields}, "Each value gets its own thresholds."
         by = url_state.choice("Slice by", options, "by", default=usual, help=help, width=150) if fields else NO_FIELD
-        usual_band = rule.kind in ("band", "guard") if rule else asked not in ("slices", "any")
+        usual_band = rule.kind in (BandRule.name, GuardRule.name) if rule else asked not in ("slices", "any")
         help = "Allow low scores, block high ones, and send those between to review."
         banded = sample.outcome is not None and url_state.toggle("Review band", "banded", default=usual_band, help=help)
         at_least, detectors = 1, len(questions) * len(models)
@@ -107,7 +107,7 @@ def _pick_detectors(
 
 
 def pick_band_goal(workspace: Workspace, sample: Sample, setup: Setup) -> Goal:
-    saved = saved_goal(setup.saved("guard", "band"))
+    saved = saved_goal(setup.saved(GuardRule.name, BandRule.name))
     plain = saved and replace(saved, max_reviews_per_day=None, on_average=False)
     aims = {form: caption for form, caption in _AIMS.items() if setup.banded or form != "limits"}
     form = url_state.choice("Aim for", aims, "band_goal", default=plain.form if plain else None, width=200)

@@ -15,6 +15,7 @@ from cutline.ui.rule.editor import RuleEditor
 from cutline.ui.rule.saving import save_button
 from cutline.ui.selectors import describe
 from cutline.ui.slider import Mark, Readout, Slider
+from cutline.ui.status import under_status
 
 INTERVAL = " The range is a 95% interval."
 
@@ -39,7 +40,7 @@ def rule_slider(
     """`columns` and `marks` come on top of the rule's own. `words` are the other fields of `Slider`."""
     curve = curve or curve_of(editor, name, (mark.value for mark in marks))
     own = {key: column for key, column in vars(curve).items() if key != "thresholds"}
-    return Slider(
+    slider = Slider(
         id=editor.ids[name],
         label=label,
         colour=colour,
@@ -50,6 +51,7 @@ def rule_slider(
         marks=[*editor.marks(name), *marks],
         **editor.band(name, curve.thresholds) | words,
     )
+    return under_status(editor, slider)
 
 
 def readout(metric: Metric, *, reweighted: bool = False) -> Readout:
