@@ -96,7 +96,7 @@ def test_a_guards_grid_follows_its_handles_and_reopens_with_an_override(page, ur
     grid = page.locator(".cl-grid")
     before = grid.inner_text()
     expect(page.get_by_text("It is tuned to the least cost")).to_be_visible()
-    with driver.drag(page, 0.2, "review"):
+    with driver.drag(page, 0.8, "block"):
         assert grid.inner_text() != before
         expect(page.get_by_text("It is tuned to the least cost")).to_be_hidden()
         held = driver.readout(page, "Sent to review")

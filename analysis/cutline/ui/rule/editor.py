@@ -22,6 +22,7 @@ from cutline.store.sample import Sample
 from cutline.ui.rule.goal import asked_for
 from cutline.ui.slider import Mark, Note, literal, move, position
 from cutline.ui.slider.positions import dragged_subjects, follow
+from cutline.ui.wording import worded
 
 _MARK_HELP = {
     "certified": "Recommended: it keeps the target on new cases, at the stated confidence.",
@@ -100,7 +101,7 @@ class RuleEditor(Generic[K]):
         """A line for the board where nothing meets the goal."""
         if self.goal is None or best_thresholds(self.kind, self.goal) is not None:
             return []
-        return [Note(literal(out_of_reach(self.kind, self.goal).summary))]
+        return [Note(literal(worded(out_of_reach(self.kind, self.goal).summary)))]
 
     @property
     def warnings(self) -> tuple[Notice, ...]:

@@ -198,7 +198,7 @@ def _readout(readout: Readout, table: _Table) -> Json:
         **table.field(readout.column, "percent" if readout.format == "rate" else readout.format),
         "label": readout.label,
         "help": readout.help,
-        "undefined": readout.undefined,
+        "undefined": getattr(table.slider.columns.get(readout.column), "reason", "") or readout.undefined,
         "tone": readout.tone,
         "falseIsBad": np.asarray(tones).dtype.kind == "b",
         "interval": interval,
