@@ -43,6 +43,9 @@ class Log:
     def labelled(self, *answered_by):
         return [c for c in self.cases if c.labelled and all(c.scores[model] is not None for model in answered_by)]
 
+    def partly_answered(self, models):
+        return [case for case in self.labelled() if any(case.scores[model] is not None for model in models)]
+
     def judged_traffic(self, last):
         """Unweighted labelled cases that the last model answered stand for the traffic, if they are 90% of it."""
         judged = self.labelled(last)
@@ -183,7 +186,8 @@ def any_figures(log, policy, models):
     def flagged(case):
         return policy.decide({model: case.response(model) for model in models}).action == "flag"
 
-    return errors(log.labelled(*models), flagged) | {"flag_rate": mean(log.cases, flagged)}
+    counted = log.partly_answered(models) if "at_least" in policy.rules[0].options else log.labelled(*models)
+    return errors(counted, flagged) | {"flag_rate": mean(log.cases, flagged)}
 
 
 def guard_figures(log, policy, models):
@@ -191,7 +195,7 @@ def guard_figures(log, policy, models):
         responses = {model: case.response(model) for model in models}
         return policy.decide(responses, slice=case.language).action
 
-    return three_way(log.cases, log.labelled(*models), act)
+    return three_way(log.cases, log.partly_answered(models), act)
 
 
 def review_figures(log, policy):

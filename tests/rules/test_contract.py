@@ -122,7 +122,9 @@ def test_its_arrays_agree_with_the_runtime_on_every_case(raw, setup, value):
     SCHEMA.validate(json.loads(text))
     decisions, outcomes = list(map(Policy.loads(text).decide, responses(raw, kind))), kind.outcomes(thresholds)
     assert [made.action in setup.actions for made in decisions] == outcomes.acted.tolist()
-    assert [made.cautious for made in decisions] == (~outcomes.answered).tolist()
+    assert [made.cautious for made in decisions] == np.any(
+        [~outcomes.answered, *outcomes.unusable.values()], axis=0
+    ).tolist()
     assert [made.action for made in decisions] == list(outcomes.actions().texts())
     assert list(map(Policy.loads(Policy.loads(text).dumps(slim=True)).decide, responses(raw, kind))) == decisions
 

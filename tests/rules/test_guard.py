@@ -83,6 +83,35 @@ def test_a_guard_is_saved_shipped_and_refused_when_damaged(moderated, log):
         Policy.from_json(document)
 
 
+def test_a_certificate_counts_the_cases_that_one_detector_failed_on(workspace):
+    rng = np.random.default_rng(0)
+    gold, hard = rng.random((2, 4000)) < [[0.25], [0.3]]
+    a, b = 1 / (1 + np.exp(-rng.normal([np.where(hard, 0.5, 4) * (gold - 0.5), 4 * (gold - 0.5)], 1 + hard)))
+    add_scores(workspace, gold, a=a, b=np.where(hard, np.nan, b))
+    responses = [
+        {"a": first, "b": None if failed else second} for first, second, failed in zip(a, b, hard, strict=True)
+    ]
+
+    def actions(result):
+        return np.array([made.action for made in Policy((result.rule(),)).decide_all(responses[:1500])])
+
+    both = cutline.any_of(
+        workspace, cutline.Selection("t"), Goal(max_miss=0.05), models=["a", "b"], at_least=2, splits=0
+    )
+    assert both.certified and np.mean(actions(both)[gold[:1500]] == "pass") < 0.06
+    guard = cutline.band(workspace, cutline.Selection("t"), model=["a", "b"], max_miss=0.05, max_false_alarm=0.02)
+    assert guard.certified and np.mean(actions(guard)[~gold[:1500]] == "block") < 0.025
+
+
+def test_monitor_sees_a_guard_over_its_capacity(moderated):
+    command(moderated, "band", *QUESTIONS, *COSTS, "--max-reviews-per-day", 30, "--save")
+    later = moderation_log(np.random.default_rng(1), 3, daily=1500)
+    cutline.import_frame(
+        moderated, later.assign(track="t", id=later.id + 10**5, time=later.time + pd.Timedelta(days=14)), model="m"
+    )
+    assert "over_capacity" in {warning["code"] for warning in command(moderated, "monitor", status=1)["warnings"]}
+
+
 def test_limits_are_certified_under_a_capacity_or_out_of_reach(moderated):
     asked = ("band", *QUESTIONS, "--by", "language", "--max-miss", 0.3, "--max-false-alarm", 0.02)
     found = command(moderated, *asked, "--max-reviews-per-day", 90)

@@ -56,6 +56,7 @@ def command(
             certify=certify,
             confidence=confidence,
             searched=searched,
+            splits=splits,
             seed=seed,
             save=save,
         )

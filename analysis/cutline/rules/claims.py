@@ -37,9 +37,10 @@ def claim(kind: Preset[Any], thresholds: Thresholds, goal: Goal | None, *, seed:
             for knob, _ in placed
             if knob.certified
         ]
+        promised = kind.aim(replace(goal, max_reviews_per_day=None, on_average=False))  # a capacity is an estimate
         whole = replace(issued[0], used=sum(part.used for part in issued), thresholds=dict(kind.settled(thresholds)))
         return Claim(
-            f"Certified to keep {words}, with {share(goal.confidence)} confidence.",
+            f"Certified to keep {promised}, with {share(goal.confidence)} confidence.",
             goal,
             kind.reword_certificate(whole),
         )

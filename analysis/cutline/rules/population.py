@@ -1,7 +1,7 @@
 """A selection's cases as aligned arrays: signals, truth where it is known, one set of weights, groups and costs."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -42,6 +42,8 @@ class Signal:
     scale: Scale
     #: A detector's own cases, which are about its own question.
     detector: Sample | None = None
+    #: The rule can decide a case without it, so such a case still counts as answered.
+    optional: bool = False
 
 
 class Population:
@@ -105,7 +107,7 @@ class Population:
             if traffic is self.cases:
                 return None
             signals = tuple(
-                Signal(signal.model, signal.scale, signal.detector and signal.detector.traffic(signal.model))
+                replace(signal, detector=signal.detector and signal.detector.traffic(signal.model))
                 for signal in self.signals
             )
             return Population(traffic, signals, one_against_rest=self.one_against_rest)
@@ -192,8 +194,8 @@ class Population:
 
     @cached_property
     def answered(self) -> Mask:
-        """The first stage has every value. A hard label is an answer too, though never a sure one."""
-        valued = negated(any_of(*map(self.missing, self._first)))
+        """The first stage has every value that it needs. A hard label is an answer too, though never a sure one."""
+        valued = negated((all_of if self.signals[0].optional else any_of)(*map(self.missing, self._first)))
         if valued is True or self.signals[0].scale.on_score:
             return valued
         return valued | self._column("hard", 0, lambda _, answers: answers.hard, False)

@@ -265,7 +265,12 @@ class Preset(ABC, Generic[C]):
 
     def aim(self, goal: Goal) -> str:
         """A goal in a sentence, as in "keeps the miss rate to 5% or less"."""
-        if len(goal.limits) != 1 or goal.capacity or (limit := goal.limits[0]).metric.higher_is_better:
+        if (
+            len(goal.limits) != 1
+            or goal.capacity
+            or goal.miss_cost
+            or (limit := goal.limits[0]).metric.higher_is_better
+        ):
             return f"to {goal}"
         return f"{self.quantity or limit.metric.quantity} to {share(limit.value)} or less"
 

@@ -84,7 +84,7 @@ class AnyRule(DetectorsRule):
     def _grids(self) -> Floats | None:
         """For each detector, the rising levels that just pass over 1, 2, ... of the negatives."""
         values, truth, groups = self.labelled_values, self.population.truth, self.cases.groups
-        negatives = ~np.isnan(values[0]) & ~truth
+        negatives = self.complete_cases & ~truth
         if groups is not None:  # a group's negatives would tell of its positives
             negatives &= (np.bincount(groups, weights=truth) == 0)[groups]
         if not self.by_rank or not negatives.any():
@@ -101,13 +101,13 @@ class AnyRule(DetectorsRule):
                 remedy=f"Give {Option('max_miss')}, or tune them as a guard, which puts them on one scale.",
             )
         ranks = (
-            values
+            np.nan_to_num(values, nan=1)  # a missing score flags where it could have fired; it ranks last, too
             if grids is None
             else np.array([np.searchsorted(*pair, "right") for pair in zip(grids, values, strict=True)])
         )
         return {
             TOGETHER: Knob.over(
-                np.where(np.isnan(values[0]), np.nan, np.sort(ranks, axis=0)[-self.at_least]),
+                np.where(self.counted, np.sort(ranks, axis=0)[-self.at_least], np.nan),
                 truth,
                 sample.groups,
                 sample.weights,
@@ -159,7 +159,7 @@ class AnyRule(DetectorsRule):
         return *self.metrics, *self.detector_metrics
 
     def figures(self, thresholds: Thresholds) -> AnyFigures:
-        n, point = int(np.count_nonzero(~np.isnan(self.labelled_values[0]))), self.point(thresholds)
+        n, point = int(np.count_nonzero(self.counted)), self.point(thresholds)
         detectors, warnings = self.each_detector(point, {name: thresholds[name] for name in self.detectors})
         missed, alarms = point.miss_rate, point.false_alarm_rate
         return self.record(

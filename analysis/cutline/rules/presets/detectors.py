@@ -18,7 +18,7 @@ from cutline.rules.presets.table_rule import Curve, TableRule
 from cutline.rules.route import Routed, Thresholds, signal_of
 from cutline.rules.scale import Scale
 from cutline.rules.search import labels_obstacle
-from cutline.schema.arrays import Floats
+from cutline.schema.arrays import Bools, Floats
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice
@@ -94,8 +94,16 @@ class DetectorsRule(TableRule):
         return cls.load(workspace, rule, sample.selection, at=sample.sequence, labelled=bool(sample.labelled.all()))
 
     @property
+    def decides_with_gaps(self) -> bool:
+        """Whether a case that lacks some scores can get other actions than the cautious one. Its errors then count."""
+        return self.at_least > 1
+
+    @property
     def signals(self) -> tuple[Signal, ...]:
-        return tuple(Signal(detector.model, detector.scale, detector.cases) for detector in self.detectors.values())
+        return tuple(
+            Signal(detector.model, detector.scale, detector.cases, self.decides_with_gaps)
+            for detector in self.detectors.values()
+        )
 
     def table_options(self) -> dict[str, Any]:
         parts = [{"name": name, "model": detector.model} for name, detector in self.detectors.items()]
@@ -153,11 +161,19 @@ class DetectorsRule(TableRule):
 
     @cached_property
     def labelled_values(self) -> Floats:
-        """By detector and case; NaN unless the case has every score and every gold."""
+        """By detector and case; NaN where a score is missing, and for a case that does not count."""
         cases = self.population
         if not np.any(usable := cases.labelled & cases.answered):
             raise SelectionError("No case has a score and a label from every one of these detectors.")
         return np.where(usable, list(map(cases.values, range(len(self.detectors)))), np.nan)
+
+    @property
+    def counted(self) -> Bools:
+        return np.asarray(~np.isnan(self.labelled_values).all(axis=0))
+
+    @property
+    def complete_cases(self) -> Bools:
+        return np.asarray(~np.isnan(self.labelled_values).any(axis=0))
 
     def obstacle(self, goal: Goal) -> str:
         """Why the labels cannot bear a certificate; empty if they can."""
@@ -187,7 +203,7 @@ class DetectorsRule(TableRule):
             for place, (name, detector) in enumerate(self.detectors.items())
         )
         warnings = [notice for detector in self.detectors.values() for notice in detector.cases.warnings]
-        if left_out := np.count_nonzero(np.isnan(self.labelled_values[0])):
+        if left_out := np.count_nonzero(~self.counted):
             message = (
                 f"{left_out:,} cases lack a detector's score or gold. They count as traffic, and not in the errors."
             )

@@ -83,6 +83,10 @@ class GuardRule(DetectorsRule):
     def key(self) -> Hashable:
         return super().key, self.by, self.goal and self.goal.among(self.cases.count_models), self.assumptions
 
+    @property
+    def decides_with_gaps(self) -> bool:
+        return True
+
     def table_options(self) -> dict[str, Any]:
         return super().table_options() | ({"by": self.by} if self.by else {})
 
@@ -117,12 +121,16 @@ class GuardRule(DetectorsRule):
         }
 
     @cached_property
-    def _fitted(self) -> Bools:
-        usable: Bools = ~np.isnan(self.labelled_values[0])
+    def _set_aside(self) -> Bools | None:
+        """The cases that a certificate does not count, since the curves are fitted on them."""
         if not (self.goal and self.goal.certify):
-            return usable
+            return None
         first, second = half_splits(self.cases.n, self.cases.groups, splits=2)
-        rows: Bools = usable & first & second
+        return first & second
+
+    @property
+    def _fitted(self) -> Bools:
+        rows = self.complete_cases if self._set_aside is None else self.complete_cases & self._set_aside
         if not rows.any():
             raise SelectionError("There are too few labels to put the detectors on one scale.", remedy="Label more.")
         return rows
@@ -166,11 +174,14 @@ class GuardRule(DetectorsRule):
             if blocking
             else None,
         }
-        counted = ~np.isnan(self.labelled_values[0]) & ~(self._fitted & bool(self.goal and self.goal.certify))
-        values = np.where(counted, self._risk(BLOCK, None, cases := self.population), np.nan)
-        knob = Knob.over(values, cases.truth, cases.groups, cases.weights, obstacle=self.obstacle(goal), required=True)
-        labels = {REVIEW: "Allowing", BLOCK: "Blocking"}
-        return {name: replace(knob, limit=limit, label=labels[name]) for name, limit in limits.items() if limit}
+        cases, counted = self.population, self.counted if self._set_aside is None else self.counted & ~self._set_aside
+
+        def knob(handle: str, label: str) -> Knob:
+            values = np.where(counted, self._risk(handle, None, cases), np.nan)
+            details = {"obstacle": self.obstacle(goal), "required": True, "limit": limits[handle], "label": label}
+            return Knob.over(values, cases.truth, cases.groups, cases.weights, 1, **details)
+
+        return {name: knob(name, label) for name, label in ((REVIEW, "Allowing"), (BLOCK, "Blocking")) if limits[name]}
 
     def complete(self, found: Thresholds) -> dict[str, float | None]:
         """Where the handles would cross, blocking wins."""

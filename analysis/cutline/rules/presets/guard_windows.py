@@ -67,7 +67,8 @@ def best_window(
     """
     size, heights = len(allowed), height(labelled, "block")
     positives, negatives = (_shares(labelled, heights, size, side) for side in (labelled.truth, ~labelled.truth))
-    missed = (mean_of(labelled, labelled.truth.astype(float)) - positives)[:, None]
+    held = _shares(labelled, height(labelled, "review"), size, labelled.truth)
+    missed = (mean_of(labelled, labelled.truth.astype(float)) - held)[:, None]
     reviews = np.subtract.outer(*(_shares(traffic, height(traffic, handle), size) for handle in ("review", "block")))
     # Failed requests are reviewed whatever the band, and blocking all would spare even those.
     band = np.subtract.outer(positives + negatives, positives + negatives)

@@ -250,11 +250,15 @@ class TableRule(Preset[Sample]):
         return trials
 
     def _outcomes(self, routed: Routed) -> Outcomes:
-        """Of several detectors, the value is the highest; there is none where the policy would be cautious."""
+        """Of several detectors, the value is the highest."""
         cases, unscored = routed.population, routed.decided(0).unscored
-        values, labelled = cases.values(0), cases.labelled
+        values, labelled, unusable = cases.values(0), cases.labelled, {}
         if cases.signals[0].detector:
-            values = np.where(unscored, np.nan, np.fmax.reduce(list(map(cases.values, range(len(cases.signals))))))
+            values = np.fmax.reduce(list(map(cases.values, range(len(cases.signals)))))
+            if cases.signals[0].optional:
+                unusable["a detector has no usable answer"] = as_array(unscored, cases.n) & ~np.isnan(values)
+            else:
+                values = np.where(unscored, np.nan, values)
             labelled = labelled & cases.answered
         return Outcomes(
             cases=cases.cases,
@@ -269,6 +273,7 @@ class TableRule(Preset[Sample]):
             actions=routed.first_actions,
             cautious_action=routed.table.stages[0].on_unscored,
             sign=self.sign,
+            unusable=unusable,
         )
 
     def _versions(self, cases: Sample) -> dict[str, tuple[Coded, Ints]]:

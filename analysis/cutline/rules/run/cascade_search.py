@@ -35,7 +35,7 @@ from cutline.stats.splits import Splits, half_splits, hold_out
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 
-#: How many halves of the unseen cases the winner is measured on.
+#: How many halves a cascade is measured on. Each takes a pass over the cases.
 SEARCH_SPLITS = 40
 #: A model is left out of the search if it answered less than this share of what the most complete one did.
 COVERAGE = 0.8

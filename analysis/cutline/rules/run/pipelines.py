@@ -11,6 +11,7 @@ from cutline.rules.presets.cascade_results import Cascade
 from cutline.rules.presets.gate import Gate, GateRule
 from cutline.rules.presets.review import ReviewRule
 from cutline.rules.presets.review_results import Review
+from cutline.rules.run.cascade_search import SEARCH_SPLITS
 from cutline.rules.run.default_models import default_cascade
 from cutline.rules.run.running import budget, run
 from cutline.rules.search import best_thresholds
@@ -98,7 +99,7 @@ def cascade(
     certify: bool = True,
     confidence: float | None = None,
     searched: int | None = None,
-    splits: int = SPLITS,
+    splits: int = SEARCH_SPLITS,
     seed: int = 0,
     save: bool = False,
     progress: Progress | None = None,

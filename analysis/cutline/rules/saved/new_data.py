@@ -5,6 +5,7 @@ and a new file with row-number ids takes the place of the old cases.
 """
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from cutline.rules.tuning_cases import unseen_cases
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
+from cutline.schema.selection import UNTIL
 from cutline.store.history import import_ends
 from cutline.store.workspace import Workspace
 
@@ -103,6 +105,9 @@ def arrivals(workspace: Workspace, rule: Rule, *, since: int | None = None) -> A
         return Arrivals(
             now, None, start.sequence, later, later & now.labelled, silent, none, none, False, start.warnings
         )
+    afterwards, left_out = _after_until(rule, now), _after_until(rule, before)
+    before = replace(before, values=np.where(left_out, np.nan, before.values), asked=before.asked & ~left_out)
+    later |= now.answered & afterwards
     order = np.argsort(before.cases.keys)
     twin = order[np.minimum(np.searchsorted(before.cases.keys[order], now.cases.keys), len(order) - 1)]
     known = before.cases.keys[twin] == now.cases.keys
@@ -122,6 +127,14 @@ def arrivals(workspace: Workspace, rule: Rule, *, since: int | None = None) -> A
     regrouped = _count_groups(now, seen) != _count_groups(before, before.answered & before.labelled)
     intact = start.kind is not None and unchanged and not regrouped
     return Arrivals(now, before, start.sequence, answers, evidence, silent & ~known, seen, revised, intact, warnings)
+
+
+def _after_until(rule: Rule, outcomes: Outcomes) -> Bools:
+    """The cases from after the stretch that it was tuned on. They are new, whenever they were imported."""
+    ends = [datetime.fromisoformat(at).replace(tzinfo=UTC).timestamp() for name, at in rule.where if name == UNTIL]
+    if not ends or (times := outcomes.cases.times) is None:
+        return np.zeros(outcomes.cases.n, dtype=bool)
+    return times >= min(ends)
 
 
 def stated_arrivals(workspace: Workspace, rule: Rule) -> Arrivals:

@@ -189,12 +189,20 @@ def _period(
     weights = outcomes.cases.traffic_weights[rows].of(len(rows))
     days = max(days_covered(times[rows]), 1)
     daily = float(weights[outcomes.acted[rows]].sum()) / days
-    capacity = rule.target.get("max_flagged_per_day")
-    # A count at capacity varies by its square root.
-    if isinstance(capacity, int | float) and daily > capacity + 3 * np.sqrt(capacity / days):
-        warnings.append(
-            Notice("over_capacity", f"It flags {daily:,.0f} a day, against a capacity of {capacity:,.10g}.")
+    loads = {"max_flagged_per_day": ("flags", daily)}
+    if "max_reviews_per_day" in rule.target:
+        loads["max_reviews_per_day"] = (
+            "reviews",
+            float(weights[outcomes.actions()[rows].equals("review")].sum()) / days,
         )
+    for name, (verb, load) in loads.items():
+        # A count at capacity varies by its square root.
+        if isinstance(capacity := rule.target.get(name), int | float) and load > capacity + 3 * np.sqrt(
+            capacity / days
+        ):
+            warnings.append(
+                Notice("over_capacity", f"It {verb} {load:,.0f} a day, against a capacity of {capacity:,.10g}.")
+            )
     targets, unfit = _targets(outcomes, rule, answered)
     quantiles = np.quantile(outcomes.sign * now.values + 0.0, QUANTILES).tolist() if len(now.values) else []
     return Period(

@@ -106,7 +106,11 @@ def _rule(workspace: Workspace, rule: Rule, status: Status, checked: RuleCheck) 
         purpose=kind_of(rule).purpose,
         status=status,
         summary=str(in_sample.get("summary") or ""),
-        facts=facts(rule),
+        facts={
+            name: fact
+            for name, fact in facts(rule).items()
+            if name != "Certified" or status.status not in ("broken", "lapsed")
+        },
         figures=_figures(rule, in_sample),
         held_out=_held_out(rule),
         guarantee=str(promise.get("covers") or "Its target is certified.") if status.status == "certified" else None,

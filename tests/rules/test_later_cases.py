@@ -1,4 +1,4 @@
-"""A slice is the same slice however a file or a caller spells its value, and a check that cannot see it fails."""
+"""A saved rule meets later cases: their slices spelt in other ways or missing, new groups, and later times."""
 
 import numpy as np
 import pandas as pd
@@ -46,3 +46,10 @@ def test_a_rule_on_groups_stands_when_more_of_the_log_arrives(workspace, tmp_pat
     cutline(workspace, "tune", "--max-miss", 0.1, "--splits", 2, "--save")
     import_frame(workspace, log(1000).drop(columns="gold"), model="m")
     assert [own.status for own in statuses(workspace)] == ["certified"]
+
+
+def test_cases_after_the_tuning_stretch_are_new_whenever_they_came(workspace):
+    for first, day, sunk in ((0, "2026-03-02", 0), (1000, "2026-03-16", 0.3)):
+        import_frame(workspace, week(first, None, sunk=sunk).assign(time=day), model="m")
+    cutline(workspace, "tune", "--max-miss", 0.1, "--until", "2026-03-10", "--splits", 2, "--save")
+    assert [own.status for own in statuses(workspace)] == ["broken"]
