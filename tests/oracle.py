@@ -39,6 +39,7 @@ class Log:
     workspace: Workspace
     cases: list
     traits: set
+    seed: int
 
     def labelled(self, *answered_by):
         return [c for c in self.cases if c.labelled and all(c.scores[model] is not None for model in answered_by)]
@@ -81,7 +82,7 @@ def messy_log(folder, seed, traits, n=360):
         options = ["--map", "weight=weight"] * ("weights" in traits) + ["--scale", "raw"] * ("raw" in traits)
         cutline(workspace, "import", path, "--track", "t", "--model", model, "--question", "q", *options)
         workspace.settings.set_price(model, Price(per_call=price))
-    return Log(workspace, cases, set(traits))
+    return Log(workspace, cases, set(traits), seed)
 
 
 def _row(number, n, case, model, traits):
@@ -199,7 +200,13 @@ def guard_figures(log, policy, models):
 
 
 def review_figures(log, policy):
-    screen, verdict, log = action(policy, "small"), action(policy, "large"), log.judged_traffic("large")
+    screen, verdict = action(policy, "small"), action(policy, "large")
+    positives = [case for case in log.labelled("small") if case.truth]
+    passed, sent = (
+        [c.scores["large"] is None for c in positives if (screen(c) == "pass") == side] for side in (True, False)
+    )
+    hides_misses = sum(passed) > 0.01 * len(positives) and np.mean(passed) >= 2 * np.mean(sent)
+    log = log.judged_traffic("large")
 
     def flagged(case):
         return (verdict(case) if screen(case) == "review" else screen(case)) == "flag"
@@ -213,6 +220,7 @@ def review_figures(log, policy):
             "unreviewed_flag_rate": mean(log.cases, lambda case: screen(case) == "flag"),
             "dropped": mean(caught, lambda case: screen(case) == "pass"),
         }
+        | dict.fromkeys(["miss_rate", "dropped"] * int(hides_misses))
     )
 
 

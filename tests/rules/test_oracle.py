@@ -46,10 +46,10 @@ def sample(log):
     return log.workspace.sample(TRACK)
 
 
-@pytest.fixture
-def probabilities(log):
-    if "raw" in log.traits:
-        pytest.skip("raw scores have no confidence and no default threshold")
+@pytest.fixture(scope="module")
+def probabilities(log, tmp_path_factory):
+    """The log, or its like with probabilities: raw scores have no confidence and no default threshold."""
+    return messy_log(tmp_path_factory.mktemp("log"), log.seed, log.traits - {"raw"}) if "raw" in log.traits else log
 
 
 def figure(source, key):
@@ -83,7 +83,8 @@ def test_flag(log, sample, at):
         assert week.flag_rate.value == pytest.approx(expected["flag_rate"])
 
 
-def test_accept(log, sample, probabilities):
+def test_accept(probabilities):
+    log, sample = probabilities, probabilities.workspace.sample(TRACK)
     kind = AcceptRule(sample, "small", Scale("confidence"))
     agree(kind, {"accept": 0.777}, lambda policy: oracle.accept_figures(log, policy))
 
@@ -143,7 +144,8 @@ def test_review(log, sample, flag):
 
 
 @pytest.mark.parametrize("models", [["small", "large"], list(PRICES)])
-def test_cascade(log, sample, probabilities, models):
+def test_cascade(probabilities, models):
+    log, sample = probabilities, probabilities.workspace.sample(TRACK)
     kind, thresholds = CascadeRule(log.workspace, sample, models), {"first": 0.813, "second": 0.7}
     thresholds = dict(list(thresholds.items())[: len(models) - 1])
     result, expected = agree(kind, thresholds, lambda policy: oracle.cascade_figures(log, policy, models), ["lead"])
@@ -174,7 +176,8 @@ def test_diff(log, sample):
     assert [rate.value for rate in found] == pytest.approx(expected)
 
 
-def test_compare_calibration_and_overview(log, probabilities):
+def test_compare_calibration_and_overview(probabilities):
+    log = probabilities
     shared = log.labelled("small", "large")
     accuracy = {model: mean(shared, lambda case, model=model: case.right(model)) for model in ("small", "large")}
     found = cutline.compare(log.workspace, TRACK, models=["small", "large"])
@@ -192,7 +195,8 @@ def test_compare_calibration_and_overview(log, probabilities):
     assert cutline.calibration(log.workspace, TRACK, model="small").brier == pytest.approx(brier)
 
 
-def test_the_cascade_search_follows_the_weights(log, probabilities):
+def test_the_cascade_search_follows_the_weights(probabilities):
+    log = probabilities
     found = cutline.search_cascades(
         log.workspace, TRACK, models=["small", "large"], within=0.02, splits=5, certify=False
     )

@@ -64,6 +64,12 @@ def stretch_to_fix(workspace: Workspace, rule: Rule, since: str | None = None) -
     return recent_stretch(rule, arrivals(workspace, rule), audits, since)
 
 
+def fix_advice(rule: Rule) -> str:
+    if walkable_goal(rule):
+        return f"Retune it on the recent traffic with {Action.FIX}."
+    return f"Tune it again on the recent labelled cases, with {Option('since', 'DATE')}."
+
+
 def walkable_goal(rule: Rule) -> Goal | None:
     """The rule's goal, if a queue can certify a rule of its kind for it."""
     if len(limits := limits_of(rule)) != 1 or len(rule.tracks) > 1:

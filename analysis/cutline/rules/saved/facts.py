@@ -60,6 +60,8 @@ def _calibrator(calibrator: Calibrator) -> str:
 
 def _data(rule: Rule) -> str | None:
     cases, split = rule.data.get("cases"), rule.data.get("split")
+    if "queue" in rule.data:
+        return "the labels of a queue"
     if not isinstance(cases, int):
         return None
     return (

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from cutline.labelling.fixing import fix_advice
 from cutline.policy import Policy, Rule
 from cutline.rules.goals import limits_of
 from cutline.rules.metrics import LIMITED
@@ -26,7 +27,6 @@ from cutline.rules.saved.status import State, Status, as_recorded, statuses
 from cutline.rules.saved.strays import STRAYED
 from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
-from cutline.schema.options import Action
 from cutline.schema.results import Notice
 from cutline.stats.monitoring import Verdict
 from cutline.store.workspace import Workspace
@@ -86,7 +86,7 @@ def check(
         Notice(warning.code, f"{rule.rule}: {warning.message}") for rule in rules for warning in rule.warnings
     )
     passed = bool(rules) and not any(rule.failure for rule in rules)
-    return Check(summary=_summary(rules), passed=passed, rules=rules, warnings=warnings)
+    return Check(summary=_summary(rules, policy), passed=passed, rules=rules, warnings=warnings)
 
 
 def _check_rule(
@@ -178,13 +178,13 @@ def _traffic(new: Arrivals, rule: Rule) -> Traffic:
     return drift(before, now, unscored=int(np.count_nonzero(new.unscored)), served=served, rule=rule)
 
 
-def _summary(rules: tuple[RuleCheck, ...]) -> str:
+def _summary(rules: tuple[RuleCheck, ...], policy: Policy) -> str:
     if broken := [rule for rule in rules if rule.verdict == "broken"]:
         found = []
         for rule in broken:
             reasons = " ".join(target.summary for target in rule.targets if target.verdict == "broken")
             found.append(f"{rule.rule} is broken. {reasons}" if reasons else rule.summary)
-        return f"{' '.join(found)} Retune on the recent traffic with {Action.FIX}."
+        return " ".join([*found, *dict.fromkeys(fix_advice(policy.rule(rule.rule)) for rule in broken)])
     if not rules or any(rule.failure for rule in rules):
         return " ".join(f"{rule.rule} {rule.failure}." for rule in rules if rule.failure) or "The policy has no rules."
     counts = {words: sum(rule.verdict == verdict for rule in rules) for verdict, words in VERDICTS.items()}

@@ -21,6 +21,7 @@ from cutline.ui import page
 from cutline.ui.combined.evidence import claim_notes, detector_table, promise_section
 from cutline.ui.combined.setup import Setup
 from cutline.ui.rule.editor import RuleEditor, edit
+from cutline.ui.rule.goal import asked_for
 from cutline.ui.rule.panel import readout, rule_slider, save_and_describe
 from cutline.ui.slider import Grid, Readout, Slider, live_board
 from cutline.ui.tables import table
@@ -40,11 +41,11 @@ def guard_view(workspace: Workspace, sample: Sample, setup: Setup, goal: Goal, r
         detectors.sort(key=lambda own: places.index((own.cases.selection.question, own.model)))
     kind = GuardRule(workspace, detectors, goal, names, by=setup.by, at_least=setup.at_least)
     key = f"guard|{sample.selection!r}|{list(kind.detectors)}|{setup.models}|{setup.by}|{setup.at_least}"
-    reopened = rule is not None and kind.key == GuardRule.of_saved(workspace, detectors, rule).key
-    # They belong to one ladder, which a certificate fits on fewer labels.
-    fixed = st.session_state.setdefault("_overrides", {}).setdefault(
-        (key, goal.certify), kind.overrides(rule.thresholds) if rule and reopened else {}
-    )
+    # A saved rule shows exactly as it is, even where the curves have moved since. A new goal lets all follow again.
+    kept, asked = st.session_state.setdefault("_overrides", {}), asked_for()
+    if key not in kept or kept[key][0] != asked:
+        kept[key] = asked, kind.overrides(rule.thresholds) if rule and key not in kept else {}
+    fixed = kept[key][1]
     handles = HANDLES if setup.banded else (BLOCK,)
 
     def through(at: Thresholds) -> Thresholds:

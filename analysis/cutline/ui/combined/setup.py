@@ -112,8 +112,9 @@ def pick_band_goal(workspace: Workspace, sample: Sample, setup: Setup) -> Goal:
     aims = {form: caption for form, caption in _AIMS.items() if setup.banded or form != "limits"}
     form = url_state.choice("Aim for", aims, "band_goal", default=plain.form if plain else None, width=200)
     searched = looked_at("band", sample, [repr((setup.questions, setup.models, setup.by))])
+    guard = setup.saved(GuardRule.name)  # its thresholds lie on curves that depend on whether it was certified
     kind = GuardRule if plain and plain.max_false_alarm is not None else BandRule
-    goal, _ = pick_goal(kind, form, plain, searched=searched)
+    goal, _ = pick_goal(kind, form, plain, searched=searched, opens_certified=guard is None or guard.certified)
     if not setup.banded:
         return goal
     help, usual = "It holds on 19 days in 20. 0 for no limit.", saved.max_reviews_per_day if saved else None

@@ -67,6 +67,7 @@ def pick_goal(
     *,
     searched: int | None,
     certify: bool | None = None,
+    opens_certified: bool = True,
     names: Mapping[str, str] | None = None,
 ) -> tuple[Goal, Any]:
     """The goal, opening on the saved one, and a popover for the page's own rarer controls.
@@ -101,7 +102,7 @@ def pick_goal(
         certify = url_state.toggle(
             "Certify",
             "certify",
-            default=True,
+            default=opens_certified,
             help=help,
         )
     with (more := popover()):
