@@ -12,7 +12,7 @@ workspace = page.start("Overview", "A track is one decision in your system. Each
 with st.spinner("Reading the tracks"):
     result = overview(workspace)
 
-answer(f"{result.summary} Drag any threshold, or open a track.")
+answer(f"{result.summary} Drag a threshold, or open a track or a rule.")
 if page.showing_demo():
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("This is a demo on real outputs of small open models. Your own data is kept apart.", width="content")

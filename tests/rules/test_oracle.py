@@ -164,6 +164,14 @@ def test_per_slice(log):
         assert [own.rate.value, own.share.value] == pytest.approx([within["miss_rate"], within["flag_rate"]])
 
 
+def test_monitor_estimates_a_target_and_raises_no_alarm_for_weights(log):
+    goal = Goal(max_miss=0.2, certify=False)
+    policy = Policy((cutline.tune(log.workspace, TRACK, goal, model="small", splits=0).rule(),))
+    found = cutline.monitor(log.workspace, policy=policy)
+    assert found.periods[0].targets[0].observed.value == pytest.approx(oracle.flag_figures(log, policy)["miss_rate"])
+    assert "labels_not_random" not in {warning.code for warning in found.warnings}
+
+
 def test_diff(log, sample):
     kind = FlagRule(sample, "small", Scale("score"))
     policies = [Policy((Choice(kind, {"flag": log.threshold(at)}, splits=0).rule(),)) for at in (0.3, 0.6)]

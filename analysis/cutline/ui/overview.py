@@ -18,6 +18,7 @@ from cutline.store.workspace import Workspace
 from cutline.studies.overview import TrackRow, usual_selection
 from cutline.ui.page import colours, showing_demo
 from cutline.ui.rule.editor import RuleEditor, edit
+from cutline.ui.rule.opening import open_rule
 from cutline.ui.rule.saving import save_button
 from cutline.ui.slider import Readout, Slider, Total, live_board
 from cutline.ui.status import badge
@@ -48,6 +49,7 @@ def policy_table(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
     standing, catalog = {status.rule: status for status in statuses(workspace)}, workspace.catalog()
     ordered = sorted(rows, key=lambda row: min((choice.standing.urgency for choice in row.saved), default=9))
     sliders, moved, shown, without = [], [], set(), []
+    unshown: set[str] = set()
     for row in ordered[:ROWS_SHOWN]:
         track = catalog.tracks[row.track]
         try:
@@ -55,6 +57,7 @@ def policy_table(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
                 raise SelectionError("It has no question.")
             own = track_rule(workspace, usual_selection(workspace, track, track.questions[row.question]))
             if own.saved is None and row.saved:  # its rules are of other kinds, and are listed below
+                unshown |= {choice.rule for choice in row.saved}
                 continue
             editor = _editor(own)
             status = standing.get(own.saved.name) if own.saved else None
@@ -79,6 +82,9 @@ def policy_table(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
                 icon_position="right",
                 query_params={"track": row.track},
             )
+        for rule in workspace.settings.rules():
+            if rule.name in unshown and st.button(plain(f"Open {rule.name}"), key=f"open-{rule.name}"):
+                open_rule(rule)
         if len(rows) > ROWS_SHOWN:
             st.caption(f"{len(rows) - ROWS_SHOWN:,} more are in the table below.")
     for choice in {choice.rule: choice for row in ordered[:ROWS_SHOWN] for choice in row.saved}.values():

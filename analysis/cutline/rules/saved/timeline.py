@@ -20,6 +20,10 @@ from cutline.schema.selection import SINCE
 from cutline.stats.masks import Mask
 from cutline.stats.monitoring import share_shift
 from cutline.stats.traffic import DAY, days_covered
+from cutline.stats.weights import UNWEIGHTED, Weights
+from cutline.store.cases import Cases
+from cutline.store.sample import Sample
+from cutline.store.sampling import WEIGHTED
 
 #: The warnings that only cast doubt on a rule's targets, and that an audit of the same cases settles.
 DOUBTS = ("share_shift", "score_shift", "labels_not_random")
@@ -224,17 +228,24 @@ def _period(
 def _targets(outcomes: Outcomes, rule: Rule, rows: Ints) -> tuple[tuple[PeriodTarget, ...], list[Notice]]:
     limits = [limit for limit in limits_of(rule) if limit.metric.limit in outcomes.trials]
     own, groups, found, notices = rows[outcomes.labelled[rows]], outcomes.cases.groups, [], []
+    weights = _stated_weights(outcomes.cases, own)
     for limit in limits:
         trial, observed = outcomes.trials[limit.metric.limit], Rate.undefined("no labels")
         if len(own):
             pool = np.zeros(outcomes.cases.n, dtype=bool)
             pool[rows] = True
-            if unfit := unfit_labels(outcomes, outcomes.labelled & pool, pool, None, limit):
+            if not weights and (unfit := unfit_labels(outcomes, outcomes.labelled & pool, pool, None, limit)):
                 observed = Rate.undefined("labels not random")
                 notices.append(Notice("labels_not_random", f"Its labels cannot test {limit.metric.quantity}: {unfit}."))
             else:
                 hits = trial.failed[own] != limit.metric.higher_is_better
-                cases = Units(None if groups is None else groups[own], outcomes.cases.traffic_weights[own])
+                cases = Units(None if groups is None else groups[own], weights or outcomes.cases.traffic_weights[own])
                 observed = share_of(cases, hits, trial.among[own], reason=limit.metric.undefined)
         found.append(PeriodTarget(limit.metric.limit, limit.value, observed))
     return tuple(found), notices
+
+
+def _stated_weights(cases: Cases, rows: Ints) -> Weights:
+    """The user's own weights give an estimate, as in tuning, though no test."""
+    given = cases.given_weights if isinstance(cases, Sample) and cases.declared_sampling == WEIGHTED else None
+    return UNWEIGHTED if given is None or np.isnan(given[rows]).any() else Weights(given[rows])
