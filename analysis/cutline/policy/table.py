@@ -36,7 +36,7 @@ class Cut(NamedTuple):
             return name
         start, wanted = f"{self.prefix}:", plain_value(value)
         alike = (own for own in thresholds if own.startswith(start) and plain_value(own[len(start) :]) == wanted)
-        return min(alike, default=self.threshold) if self.threshold else None
+        return min(alike, default=None) or self.threshold
 
     def uses(self, name: str) -> bool:
         return name == self.threshold or (self.prefix is not None and name.startswith(f"{self.prefix}:"))

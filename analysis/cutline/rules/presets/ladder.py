@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from cutline.rules.population import Population
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.stats.risk_curves import risk_curves
+from cutline.stats.signals import logit
 
 #: A probability this near 0 or 1 is as sure as any, to a curve.
 SUREST = 1e-6
@@ -43,8 +45,8 @@ class Ladder:
             )
         places = np.append(np.linspace(0, 1, 120), 1 - np.geomspace(1e-4, 0.2, 80))
         seen = np.quantile(np.max([odds for *_, odds in curves], axis=0), places)
-        rungs = np.unique(_short(_chance(np.clip(np.append(seen, np.linspace(-9, 9, 181)), -12, 12))))
-        cells = np.array([scale.levels((_log_odds(rungs) - offsets) / slopes) for scale, offsets, slopes, _ in curves])
+        rungs = np.unique(_short(scipy.special.expit(np.clip(np.append(seen, np.linspace(-9, 9, 181)), -12, 12))))
+        cells = np.array([scale.levels((logit(rungs, 0) - offsets) / slopes) for scale, offsets, slopes, _ in curves])
         lowest = np.minimum(np.array([scale.lowest for scale, *_ in curves])[:, None, None], cells[:, :, :1])
         return cls(np.append(0, rungs), np.maximum.accumulate(np.concatenate([lowest, cells], axis=2), axis=2))
 
@@ -70,11 +72,13 @@ class _Probability:
     lowest = 0.0
 
     def feature(self, values: Floats) -> Floats:
-        return _log_odds(np.clip(values, SUREST, 1 - SUREST))
+        return logit(values, SUREST)
 
     def levels(self, x: Floats) -> Floats:
         edge = np.log(1 / SUREST - 1)
-        return np.where(x > edge, np.inf, np.where(x <= -edge, 0.0, _short(_chance(np.clip(x, -edge, edge)))))
+        return np.where(
+            x > edge, np.inf, np.where(x <= -edge, 0.0, _short(scipy.special.expit(np.clip(x, -edge, edge))))
+        )
 
 
 class _Raw:
@@ -86,14 +90,6 @@ class _Raw:
 
     def levels(self, x: Floats) -> Floats:
         return np.asarray(np.round(self.mean + self.spread * x, 2 - int(np.floor(np.log10(self.spread)))))
-
-
-def _log_odds(chance: Floats) -> Floats:
-    return np.asarray(np.log(chance) - np.log1p(-chance))
-
-
-def _chance(log_odds: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-log_odds)))
 
 
 def _short(chances: Floats) -> Floats:
