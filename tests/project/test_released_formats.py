@@ -1,7 +1,6 @@
 """Files saved by each released format must open whole. The fixtures hold random numbers, and are never regenerated."""
 
 import json
-import re
 import shutil
 
 import jsonschema
@@ -99,9 +98,7 @@ def test_a_queue_a_job_and_an_undone_import_outlive_a_rename_and_its_undoing(tmp
 
 
 #: These count the one failed request too. The oracle tests them.
-OF_ALL_REQUESTS = re.compile(
-    r"(flag|review)_rate'|flag_median|coverage|extra_traffic|local_share|reviewed|cost_per|saving|latency|stages"
-)
+OF_ALL_REQUESTS = {"flag_rate", "flag_median", "coverage", "extra_traffic"}
 
 
 def leaves(value, path=()):
@@ -118,5 +115,5 @@ def test_every_kind_of_rule_gives_the_figures_that_it_was_released_with(read_onl
         leaves(RESULTS[line]),
         leaves(cutline(read_only, *line.split(), *as_then * (not line.startswith("steps")))),
     )
-    expected = {place: value for place, value in expected.items() if not OF_ALL_REQUESTS.search(str(place))}
+    expected = {place: value for place, value in expected.items() if place[-1] not in OF_ALL_REQUESTS}
     assert {place: found.get(place) for place in expected} == pytest.approx(expected, abs=1e-8)
