@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from cutline.schema.places import DEMO_FOLDER
 from cutline.store.workspace import Workspace
+from tests.peers import FIXTURES, _s3_server, node, postgres, s3, spark  # noqa: F401
 from tests.support import REFERENCE, cutline, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -20,6 +21,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "reference" in item.fixturenames:
             item.add_marker(pytest.mark.reference)
+        if FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.peer)
 
 
 def pytest_collection_finish():

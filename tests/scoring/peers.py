@@ -1,8 +1,6 @@
 """Real peers for the tests: a tiny random Laya checkpoint, SmolLM2 as GGUF, and servers on loopback."""
 
-import importlib.util
 import json
-import os
 import shutil
 import socket
 import subprocess
@@ -17,10 +15,10 @@ import uvicorn
 
 from cutline.scoring.backends import open_backend
 from cutline.scoring.setups import ModelSetup
+from tests.peers import CACHE, need
 from tests.scoring.examples import eventually
 from tests.support import require
 
-CACHE = Path(os.environ.get("CUTLINE_PEERS") or Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "cutline-peers"))
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
@@ -37,11 +35,6 @@ _GGUF_LAYERS = {
 }
 
 
-def need(*modules):
-    for module in modules:
-        require(importlib.util.find_spec(module), f"{module} is not installed; run .ci/peers")
-
-
 def load(backend, source=None, **settings):
     need("torch", "transformers")
     settings = {"device": "cpu", **settings}
@@ -49,7 +42,7 @@ def load(backend, source=None, **settings):
 
 
 def llama_server():
-    found = shutil.which("llama-server", path=CACHE.expanduser() / "llama" / "bin") or shutil.which("llama-server")
+    found = shutil.which("llama-server", path=CACHE / "llama" / "bin") or shutil.which("llama-server")
     require(found, "llama-server is not installed; run .ci/peers")
     return found
 
