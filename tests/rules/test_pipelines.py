@@ -201,7 +201,7 @@ def test_pages_open_on_a_cheap_and_an_expensive_model(raw):
         ((*GATE, "--max-miss", 0.1, "--confidence", 95), "between 0 and 1"),
         ((*GATE, "--confidence", 0.95), "Give --max-miss"),
         (("gate", "--track", "tools", "--model", "small", "--threshold", 0.5), "positive class"),
-        (("cascade", "small", "--track", "guard", "--threshold", 0.5), "two or three"),
+        (("cascade", "small", "--track", "guard", "--threshold", 0.5), "two or more"),
         (("cascade", "small", "lagre", "--track", "guard", "--threshold", 0.5), "Did you mean 'large'"),
         ((*CASCADE, "--threshold", 0.5, "--track-threshold", "tools=0.5"), "no track 'tools'"),
         ((*CASCADE, "--threshold", 0.5, "--track-threshold", "guard"), "TRACK=0.9"),

@@ -133,7 +133,7 @@ def test_thresholds_by_track_need_the_track(raw):
     ("change", "words"),
     [
         ({"thresholds": {"second": 0.5}}, "no threshold named 'first'"),
-        ({"models": [{"name": "small"}]}, "2 or 3 different models"),
+        ({"models": [{"name": "small"}]}, "2 or more different models"),
         ({"signal": "score"}, "cannot use the signal"),
         ({"kind": "gate", "options": {"on_low": "shrug"}}, "on_low"),
     ],

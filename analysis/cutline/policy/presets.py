@@ -7,8 +7,7 @@ from .table import Clause, Cut, Stage, Table
 
 #: The threshold of the slices that have none of their own, and the prefix of the others'.
 POOLED, SLICE = "pooled", "slice"
-#: A cascade's thresholds, by stage.
-STAGES = ("first", "second")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
 ON_LOW = ("skip", "retrieve")
 
 
@@ -33,9 +32,14 @@ def slice_key(value: str) -> str:
     return f"{SLICE}:{value}"
 
 
+def stage_key(place: int) -> str:
+    """The name of the threshold of a cascade's model, counted from 0."""
+    return _ORDINALS[place] if place < len(_ORDINALS) else f"stage_{place + 1}"
+
+
 def track_key(track: str) -> str:
     """The name of the first model's threshold on one track of a cascade."""
-    return f"{STAGES[0]}:{track}"
+    return f"{stage_key(0)}:{track}"
 
 
 def _when(action: str, threshold: str | None, model: int = 0, prefix: str | None = None) -> Clause:
@@ -96,9 +100,10 @@ def _cascade(shape: Shape) -> Table:
     last = len(shape.models) - 1
     early = (
         Stage(place, (_when("accept", name, place, None if place else name),), "escalate", "escalate", "escalate")
-        for place, name in enumerate(STAGES[:last])
+        for place, name in enumerate(map(stage_key, range(last)))
     )
-    return Table((*early, Stage(last, (), "accept", "hold")), "track")
+    sure = (_when("accept", stage_key(last), last),) if shape.options.get("abstain") else ()
+    return Table((*early, Stage(last, sure, "hold" if sure else "accept", "hold")), "track")
 
 
 PRESETS = {
@@ -106,7 +111,7 @@ PRESETS = {
     "accept": Form(_one("accept", "hold", "hold"), on_score=False),
     "review": Form(_review, models=(1, 2)),
     "gate": Form(_gate, options=("on_low",)),
-    "cascade": Form(_cascade, on_score=False, models=(2, 3), options=("one_against_rest",)),
+    "cascade": Form(_cascade, on_score=False, models=(), options=("one_against_rest", "abstain")),
     "sliced_flag": Form(_one("flag", "pass", "flag"), options=("by",)),
     "sliced_accept": Form(_one("accept", "hold", "hold"), on_score=False, options=("by",)),
     "band": Form(_band),

@@ -23,6 +23,8 @@ def problems(rule: Rule) -> Iterator[str]:
     yield from _option_problems(rule, names)
     if len(set(names)) < len(names) or len(names) not in (preset.models or (len(names),)):
         yield f"it needs {' or '.join(map(str, preset.models))} different models".replace("  ", " ")
+    if rule.kind == "cascade" and len(names) < 2:
+        yield "it needs 2 or more different models"
     if rule.calibrator and len(names) > 1:
         yield "one calibrator cannot serve several models"
     assert rule.table is not None

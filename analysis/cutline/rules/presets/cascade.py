@@ -1,6 +1,6 @@
-"""The rule that asks two or three models in turn, until one is sure enough.
+"""The rule that asks models in turn, until one is sure enough.
 
-Its thresholds are named as in the policy: `first`, `first:TRACK` where a track has its own, and `second`.
+Its thresholds are named as in the policy: `first`, `first:TRACK` where a track has its own, `second` and so on.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -95,8 +95,8 @@ class CascadeRule(PricedRule):
         assume: Assumptions | None = None,
     ) -> None:
         """With a positive class an answer is judged as that class against the rest, unless `whole_answer` is set."""
-        if len(models) not in (2, 3) or len(set(models)) < len(models):
-            raise InputError("A cascade takes two or three different models.", remedy="Name the cheapest first.")
+        if len(models) < 2 or len(set(models)) < len(models):
+            raise InputError("A cascade takes two or more different models.", remedy="Name the cheapest first.")
         super().__init__(workspace, sample, models, confidence_scale(signal), assume)
         if raw := [m for m in self.models if sample.index.any_raw and m in sample.models and sample.answers(m).raw]:
             problem = f"{raw[0]} gives raw scores, with no answer or confidence for a cascade to use."
@@ -130,7 +130,16 @@ class CascadeRule(PricedRule):
         return super().options() | own | ({"one_against_rest": True} if self.one_against_rest else {})
 
     def known_levels(self, name: str) -> Floats | None:
-        return known_levels(scored(self.cases, self.models[name == "second"], self.scale))
+        return known_levels(scored(self.cases, self.model_at(name), self.scale))
+
+    def model_at(self, name: str) -> str:
+        """The model that a threshold is on."""
+        return self.models[self.table().cut_of(name).model]
+
+    @property
+    def later(self) -> list[str]:
+        """The names of the thresholds after the first model's."""
+        return [str(cut.threshold) for cut in self.table().cuts][1:]
 
     def complete(self, found: Thresholds) -> dict[str, float | None]:
         return {self.main: None, **found}

@@ -76,7 +76,7 @@ class Cascade(Result, Plotted):
     @property
     def later_thresholds(self) -> dict[str, float | None]:
         """Those after the first model's."""
-        return {name: value for name, value in self.thresholds.items() if name == "second"}
+        return {name: value for name, value in self.thresholds.items() if not name.startswith("first")}
 
 
 def cascade_summary(result: Cascade) -> str:

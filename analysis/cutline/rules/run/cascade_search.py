@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from cutline.policy import Rule
-from cutline.policy.presets import STAGES
 from cutline.rules.assumptions import Assumptions
 from cutline.rules.certificates import Certificate, certificate_on
 from cutline.rules.choice import Choice, finished
@@ -107,7 +106,7 @@ def search_cascades(
         kind = CascadeRule(workspace, sample, winner.models, signal=signal, assume=assume)
         choice = Choice(
             kind,
-            dict(zip(STAGES, winner.thresholds, strict=False)),
+            winner.by_name,
             goal,
             seed=seed,
             unseen=unseen,
@@ -152,7 +151,7 @@ def _certificate(
         seed=seed,
         survives_mix=False,
     )
-    thresholds: dict[str, float | None] = dict(zip(STAGES, winner.thresholds, strict=False))
+    thresholds: dict[str, float | None] = winner.by_name
     promise = f"its accuracy on new cases is within {points(within)} of that of every model searched."
     return replace(issued, thresholds=thresholds).promising(promise)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from cutline.policy.presets import stage_key
 from cutline.rules.certificates import Certificate
 from cutline.rules.presets.cascade_results import Cascade
 from cutline.schema.display import Shown
@@ -21,6 +22,10 @@ class Candidate:
     cost_per_million: float
     #: The shortest decimals that treat every known case as the thresholds do.
     shown: tuple[float, ...] = field(default=(), metadata=DETAIL, compare=False)
+
+    @property
+    def by_name(self) -> dict[str, float | None]:
+        return {stage_key(place): threshold for place, threshold in enumerate(self.thresholds)}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import pandas as pd
 import streamlit as st
 
-from cutline.policy.presets import STAGES
 from cutline.rules.choice import finished
 from cutline.rules.presets.cascade_results import Alone, Cascade
 from cutline.rules.run.cascade_search import search_cascades
@@ -149,5 +148,5 @@ def _load(found: CascadeSearch, sample: Sample, signal: str) -> None:
     for name, value in wishes.items():
         url_state.remember(name, [str(value)])
     keep_sliders()
-    for stage, value in zip(STAGES, found.winner.thresholds, strict=False):
+    for stage, value in found.winner.by_name.items():
         move(board_key(sample, models, signal), stage, value)
