@@ -79,3 +79,27 @@ def test_responses_dropped_before_their_cases_are_listed_until_those_arrive(page
     press(page, "Import")
     expect(page.get_by_test_id("answer")).to_contain_text("603 cases and 603 answers. Everything joined.")
     expect(page.get_by_role("link", name="Choose a threshold")).to_be_visible()
+
+
+def test_a_postgres_query_is_checked_and_imported_and_its_password_is_not_shown(page, serve, tmp_path, postgres):
+    workspace = Workspace(tmp_path / "workspace")
+    driver.open_page(page, f"{serve(workspace.root)}/data")
+    page.get_by_text("Or read from PostgreSQL").click()
+    page.get_by_label("Address", exact=True).fill(postgres.url)
+    page.get_by_label("Query", exact=True).fill("SELECT n AS id, n / 10.0 AS score, n > 4 AS gold FROM nothing n")
+    press(page, "Read these rows")
+    expect(page.get_by_text('relation "nothing" does not exist')).to_be_visible()
+    query = "SELECT n AS id, n / 10.0 AS score, n > 4 AS gold FROM generate_series(1, 9) n"
+    page.get_by_label("Query", exact=True).fill(query)
+    press(page, "Read these rows")
+    expect(page.get_by_text("9 rows with gold labels and yes/no answers")).to_be_visible()
+    press(page, "Import")
+    expect(page.get_by_text("Imported 9 gold labels and 9 answers")).to_be_visible()
+    driver.choose(page, "Show", "History")
+    expect(page.get_by_text(f"cutline import postgresql://cutline@127.0.0.1:{postgres.port}/postgres")).to_be_visible()
+
+    page.get_by_text("by its path").click()
+    page.get_by_label("Path", exact=True).fill(postgres.url)
+    press(page, "Import from this path")
+    expect(page.get_by_label("Path", exact=True)).to_have_value(postgres.url.replace(f":{postgres.password}", ""))
+    assert postgres.password not in page.content()

@@ -61,7 +61,12 @@ def import_options(
     return dict(locals())
 
 
-Files = Annotated[list[Path], typer.Argument(help="Files, folders of them, or a TOML manifest.")]
+Files = Annotated[
+    list[str],
+    typer.Argument(
+        help="Files, folders, a TOML manifest, postgresql://USER@HOST/DATABASE, s3://BUCKET/KEY, or - for a pipe."
+    ),
+]
 Options = Annotated[dict[str, Any], OptionGroup(import_options)]
 
 

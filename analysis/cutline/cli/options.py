@@ -28,8 +28,8 @@ Signal = Annotated[str | None, typer.Option(help="What to threshold: score, conf
 Volume = Annotated[float | None, typer.Option(help="Requests a month, for monthly costs.")]
 Searched = Annotated[int | None, typer.Option(min=1, help="Models you choose among. Default: all that answered.")]
 
-Table = Annotated[str | None, typer.Option(help="The table of a DuckDB or SQLite file.")]
-Query = Annotated[str | None, typer.Option(metavar="SQL", help="A SELECT over a DuckDB or SQLite file.")]
+Table = Annotated[str | None, typer.Option(help="The table of a database.")]
+Query = Annotated[str | None, typer.Option(metavar="SQL", help="A SELECT over a database.")]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 Encoding = Annotated[str | None, typer.Option(help="For text that is not UTF-8, such as cp1250.")]
 Missing = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="Gold that means no label.")]

@@ -18,7 +18,7 @@ import typer
 from cutline.cli.options import OptionGroup, WorkspaceFolder
 from cutline.cli.output import complain, show
 from cutline.policy import PolicyError
-from cutline.schema.errors import CutlineError, InputError, SelectionError
+from cutline.schema.errors import CutlineError, InputError, SelectionError, without_secrets
 from cutline.schema.selection import Selection, split_pair
 from cutline.store.workspace import Workspace
 
@@ -78,7 +78,8 @@ def _with_shared_options(function: Callable[..., object], arguments: list[str]) 
             complain(" ".join([str(error), *(notice.message for notice in damage)]), json=given["json"])
             raise typer.Exit(2) from None
         except OSError as error:
-            complain(f"{error.filename}: {error.strerror}." if error.filename else str(error), json=given["json"])
+            cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            complain(without_secrets(cause), json=given["json"])
             raise typer.Exit(2) from None
         if result is not None:
             show(result, json=given["json"], verbose=given["verbose"])

@@ -47,11 +47,19 @@ __all__ = [
 def import_files(
     workspace: Workspace, paths: str | Path | Iterable[str | Path], *, progress: Progress | None = None, **options: Any
 ) -> ImportResult:
-    """Import files, folders and manifests. The options are the flags of `cutline import`; `map` may be a dict."""
+    """Import files, folders, manifests, `postgresql://` and `s3://` addresses, or "-" for standard input.
+
+    The options are the flags of `cutline import`; `map` may be a dict.
+    """
     listed = listed_paths(paths)
-    gathered = gather(workspace, listed, **options)
-    name = short_list([path.resolve().name for path in listed])
-    result = import_uploads(workspace, gathered.uploads, name=name, progress=progress)
+    with gather(workspace, listed, **options) as gathered:
+        names = [path.resolve().name for path in listed if isinstance(path, Path)]
+        name = short_list([*names, *(upload.title for upload in gathered.uploads if upload.growing)])
+        if gathered.unchanged and not gathered.uploads:
+            result = _nothing_new(tuple(gathered.unchanged))
+        else:
+            result = import_uploads(workspace, gathered.uploads, name=name, progress=progress)
+            result = replace(result, unchanged=(*result.unchanged, *gathered.unchanged))
     return replace(
         result, warnings=(*gathered.notices, *result.warnings, *set_positives(workspace, gathered.positives))
     )
@@ -59,7 +67,9 @@ def import_files(
 
 def tracks_of(workspace: Workspace, paths: str | Path | Iterable[str | Path], **options: Any) -> tuple[str, ...]:
     """The tracks that these files went into when they were imported with these options, and that are still there."""
-    digests, known = digested(gather(workspace, listed_paths(paths), **options).uploads), workspace.catalog().tracks
+    local = [path for path in listed_paths(paths) if isinstance(path, Path)]
+    with gather(workspace, local, **options) as gathered:
+        digests, known = digested(gathered.uploads), workspace.catalog().tracks
     files = (file for record in workspace.imports() for file in record.files if file["digest"] in digests)
     return tuple(dict.fromkeys(track for file in files for track in file["tracks"] if track in known))
 
@@ -95,7 +105,11 @@ def import_uploads(
                 raise _Unchanged
             importer = Importer(batch, workspace.settings)
             importer.run(fresh, progress or (lambda _: None))
+            if not batch.record.rows:
+                raise _Unchanged
     except _Unchanged:
+        if fresh:
+            return _nothing_new(tuple(source.upload.title for source in sources.values()))
         summary = f"Nothing changed: already imported {quoted(unchanged, 3)} with these options."
         summary += " To bring back rows that a later import superseded, undo that one."
         return ImportResult(None, (), unchanged, {}, {}, summary, stale)
@@ -116,6 +130,10 @@ def import_uploads(
     return ImportResult(
         record.number, files, unchanged, record.rows, record.superseded, summary, tuple(importer.notices)
     )
+
+
+def _nothing_new(names: tuple[str, ...]) -> ImportResult:
+    return ImportResult(None, (), names, {}, {}, f"Nothing changed: there is nothing new in {quoted(names, 3)}.", ())
 
 
 def sort_out(batch: Batch, uploads: Sequence[Upload]) -> tuple[list[Digested], list[Digested]]:

@@ -19,6 +19,7 @@ from cutline.importers.formats.promptfoo import recognise_table
 from cutline.importers.formats.score_rows import read_score_rows
 from cutline.importers.grid import Grid, Wanted, fold
 from cutline.importers.options import ImportOptions
+from cutline.importers.sources.addresses import POSTGRES
 from cutline.schema.engine import Connection
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
@@ -72,7 +73,8 @@ def needs_reloading(grid: Grid, loaded_with: ImportOptions, options: ImportOptio
 
 
 def _load(connection: Connection, scratch: Path, source: Source, wanted: Wanted) -> Grid:
-    if (wanted.table or wanted.query) and source.format not in ("duckdb", "sqlite"):
+    is_database = source.format in ("duckdb", "sqlite") or source.name.startswith(POSTGRES)
+    if (wanted.table or wanted.query) and not is_database:
         remedy = f"Leave out {Option('table' if wanted.table else 'query')}."
         raise InputError("This is not a DuckDB or SQLite file.", remedy=remedy, file=source.name)
     try:
@@ -82,6 +84,7 @@ def _load(connection: Connection, scratch: Path, source: Source, wanted: Wanted)
         remedy = "Save it again as CSV, JSON Lines or Parquet."
         raise InputError(f"Cannot read the file ({reason}).", remedy=remedy, file=source.name) from None
     grid.notices[:0] = source.notices
+    grid.stem = wanted.table or grid.stem
     recognise_table(grid)
     return grid
 

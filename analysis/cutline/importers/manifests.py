@@ -3,7 +3,7 @@
 import glob
 import json
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from cutline.importers.formats.folders import data_files
 from cutline.importers.grid import quoted
 from cutline.importers.options import ImportOptions
+from cutline.importers.sources.addresses import path_or_address
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.paths import typed_path
@@ -24,7 +25,7 @@ _FORM = 'List each file as [[file]] with path = "..." and its options.'
 
 @dataclass(frozen=True)
 class Manifest:
-    files: tuple[tuple[Path, ImportOptions], ...]
+    files: tuple[tuple[Path | str, ImportOptions], ...]  # text is the address of a source
     notices: tuple[Notice, ...]
     positives: dict[str, str]  # the class to catch, by track
 
@@ -129,8 +130,10 @@ def _document(path: Path) -> dict[str, Any]:
     return document
 
 
-def _matching(folder: Path, pattern: str) -> list[Path]:
-    if (exact := folder / typed_path(pattern)).exists():
+def _matching(folder: Path, pattern: str) -> Sequence[Path | str]:
+    if isinstance(path := path_or_address(pattern), str):
+        return [path]
+    if (exact := folder / path).exists():
         return data_files(exact)
     matches = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (Path.glob refuses absolute patterns)
     return [folder / match for match in sorted(matches) if (folder / match).is_file()]

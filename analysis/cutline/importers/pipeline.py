@@ -19,9 +19,10 @@ from cutline.importers.joining.respelling import respell_gold
 from cutline.importers.joining.storing import Stored, Storer, is_corrections
 from cutline.importers.loading import load_grid, needs_reloading
 from cutline.importers.mapping import map_columns
-from cutline.importers.options import ImportOptions
+from cutline.importers.options import ImportOptions, mapped
 from cutline.importers.reading import Reading, read_mapped
 from cutline.importers.results import ImportedFile
+from cutline.importers.sources.addresses import POSTGRES
 from cutline.importers.uploads import Digested
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
@@ -84,6 +85,8 @@ class Importer:
         for done, file in enumerate(sorted(read, key=lambda file: file.order), 1):
             self._store(file, earlier, _track_of_log(file, read))
             report(0.6 + 0.4 * done / len(read))
+        if not batch.record.rows and all(file.growing for file in self.files):
+            return
         if not batch.record.rows and any(file.corrections for file in self.files):
             raise InputError(
                 "No label in the file differs from the one stored.", remedy="Correct its gold column first."
@@ -125,6 +128,7 @@ class Importer:
         series = (file.reading.grid for file in reversed(read) if same_series(file.reading.grid.name, grid.name))
         grid.day_first = before.file.get("day_first") if before else next((own.day_first for own in series), None)
         reading = read_mapped(map_columns(grid, options), batch.scratch, options)
+        _check_has_ids(reading)
         if options.scale != upload.options.scale:
             check_inherited_scale(grid, reading.numbers, options.scale)
         return _Read(source, reading, options, before)
@@ -138,7 +142,15 @@ class Importer:
             options = replace(options, corrections=not options.append)  # the same rows, read in another way
         first, ledger = batch.ledger.sequence + 1, batch.ledger
         storer = Storer(
-            batch, file.reading, options, file.continued, earlier, twin=twin, companions=self.companions, home=home
+            batch,
+            file.reading,
+            options,
+            file.continued,
+            earlier,
+            twin=twin,
+            companions=self.companions,
+            home=home,
+            growing=source.upload.growing,
         )
         stored = storer.store()
         file = replace(file, continued=storer.continued)
@@ -147,7 +159,7 @@ class Importer:
         if self.count_matches:
             self.matches[source.digest] = count_matches(batch.database, ledger, stored.selects)
         described = _described(file, stored, (first, batch.ledger.sequence))
-        if source.upload.recurring and not options.corrections:
+        if source.upload.recurring and not (options.corrections or source.upload.growing):
             check_older_rows(batch, ledger, grid, file.placed_options)
         # Of a file that was read in several ways, the last one counts.
         latest = {(other["content"], *other["tracks"], repr(other.get("questions"))): other for other in earlier}
@@ -161,6 +173,16 @@ class Importer:
         self.notices += grid.notices
         self.files.append(described)
         self.companions.append(asdict(described))
+
+
+def _check_has_ids(reading: Reading) -> None:
+    grid = reading.grid
+    if grid.name.startswith(POSTGRES) and reading.numbered and "id" not in reading.mapping.stated:
+        raise grid.error(
+            "No column names the case, so a later import could not tell which rows are new.",
+            f"Select an id, or name it with {mapped('id', 'COLUMN')}. To number the rows in their order, add "
+            f"{mapped('id')} (no column).",
+        )
 
 
 def _track_of_log(file: _Read, read: list[_Read]) -> str | None:
@@ -219,6 +241,8 @@ def _described(file: _Read, stored: Stored, sequences: tuple[int, int]) -> Impor
         inherited=file.inherited if file.continued else None,
         id_prefix=placement.prefix,
         offset=max(placement.offset.values(), default=0),
+        growing=file.source.upload.growing,
+        objects=file.source.upload.objects,
     )
 
 

@@ -27,6 +27,8 @@ from cutline.store.catalog import Catalog
 from cutline.store.ledger import Import, Ledger
 from cutline.store.workspace import Workspace
 
+_NOTHING_NEW = "It holds nothing new, so nothing would change."
+
 
 @dataclass(frozen=True, kw_only=True)
 class FilePlan:
@@ -64,8 +66,8 @@ class _DryRunLedger(Ledger):
 
 def plan_import(workspace: Workspace, paths: str | Path | Iterable[str | Path], **options: Any) -> ImportPlan:
     """Say what `import_files` would join and replace, and store nothing."""
-    found = gather(workspace, listed_paths(paths), **options)
-    plan = plan_uploads(workspace, found.uploads)
+    with gather(workspace, listed_paths(paths), **options) as found:
+        plan = plan_uploads(workspace, found.uploads)
     return replace(plan, warnings=(*found.notices, *plan.warnings))
 
 
@@ -90,7 +92,7 @@ def plan_uploads(workspace: Workspace, uploads: Sequence[Upload]) -> ImportPlan:
     again = "It was imported before with these options, so nothing would change."
     files += [FilePlan(name=source.upload.title, summary=again, superseded={}) for source in unchanged]
     summary = " ".join(file.summary if len(files) == 1 else f"{file.name}: {file.summary}" for file in files)
-    return ImportPlan(summary, tuple(files), warnings=tuple(importer.notices))
+    return ImportPlan(summary or _NOTHING_NEW, tuple(files), warnings=tuple(importer.notices))
 
 
 def offered_options(workspace: Workspace, upload: Upload) -> tuple[ImportOptions, str] | None:
@@ -110,6 +112,9 @@ def offered_options(workspace: Workspace, upload: Upload) -> tuple[ImportOptions
 
 
 def _planned(file: ImportedFile, cases: int, matched: int, catalog: Catalog, taken_back: Sequence[int]) -> FilePlan:
+    if not any(file.rows.values()) and file.growing:
+        return FilePlan(name=file.name, summary=_NOTHING_NEW, cases=cases, matched=matched, superseded={})
+
     def named(noun: str, names: Sequence[str], known: Sequence[str]) -> str:
         kinds = {"": [name for name in names if name in known], "new ": [name for name in names if name not in known]}
         return " and ".join(

@@ -42,6 +42,8 @@ class ImportedFile:
     inherited: tuple[str, ...] | None = None  # the options taken from the file that it continues, if it does
     id_prefix: str = ""  # stands before its ids, which were taken
     offset: int = 0  # is added to its row numbers
+    growing: bool = False  # it came from a source, and only its new rows were stored
+    objects: tuple[str, ...] = ()  # digests of the objects in a bucket that it was copied from
 
     @property
     def mapping(self) -> str:

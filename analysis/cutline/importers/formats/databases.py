@@ -23,7 +23,6 @@ _ONE_SELECT = f"Give {Option('query')} one SELECT over the file's own tables."
 
 
 def load_database(connection: Connection, scratch: Path, source: Source, wanted: Wanted) -> Grid:
-    """A table that was asked for by name gives that name to the default track and model."""
     path = scratch_file(scratch, ".parquet")
     try:
         (_copy_duckdb if source.format == "duckdb" else _copy_sqlite)(source, wanted, path)
@@ -33,9 +32,7 @@ def load_database(connection: Connection, scratch: Path, source: Source, wanted:
         if "lock" in reason.lower() or "conflict" in reason.lower():
             remedy = "Close the program that is writing to it, or import a copy."
         raise InputError(f"Cannot read the database ({reason}).", remedy=remedy, file=source.name) from None
-    grid = load_parquet(connection, scratch, replace(source, path=path), wanted)
-    grid.stem = wanted.table or grid.stem
-    return grid
+    return load_parquet(connection, scratch, replace(source, path=path), wanted)
 
 
 def _select(source: Source, wanted: Wanted, tables: dict[str, str]) -> str:

@@ -1,5 +1,6 @@
 """A folder of hive partitions, as one grid. Each `key=value` in a file's path is a column."""
 
+import os
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,7 +20,7 @@ def load_partitioned(
     """`load` reads one file under a name. A column that a file lacks is empty in its rows."""
     grids = []
     for file, keys in partitions(folder).items():
-        grid = load(file, str(Path(name) / file.relative_to(folder)))
+        grid = load(file, os.path.join(name, file.relative_to(folder)))  # noqa: PTH118 (Path would spoil s3://)
         grid.columns = {key: f"{literal(value)}::VARCHAR" for key, value in keys.items()} | grid.columns
         grids.append(grid)
     if not grids:

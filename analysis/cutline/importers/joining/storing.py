@@ -10,6 +10,7 @@ from cutline.importers.formats.openai_replies import OpenAI
 from cutline.importers.joining import restarts
 from cutline.importers.joining.continuing import Continued
 from cutline.importers.joining.damaged_ids import repaired
+from cutline.importers.joining.new_rows import new_rows
 from cutline.importers.joining.other_raters import check_raters, raters_of
 from cutline.importers.joining.overlaps import Overlap, compare
 from cutline.importers.joining.placing import Joiner, Placement
@@ -47,6 +48,7 @@ class Storer:
     """`earlier` are the files in force, and `companions` those of them that came in this import.
 
     `twin` is an earlier import of the same bytes, and `home` the track of the log that these labels came with.
+    Of a `growing` source, only the rows that it has not given before are stored.
     """
 
     def __init__(
@@ -60,6 +62,7 @@ class Storer:
         twin: dict[str, Any] | None,
         companions: list[dict[str, Any]],
         home: str | None = None,
+        growing: bool = False,
     ) -> None:
         self.batch, self.reading, self.options, self.continued = batch, reading, options, continued
         self.earlier, self.twin, self.grid = earlier, twin, reading.grid
@@ -67,6 +70,8 @@ class Storer:
         self.same_name = continued.file if continued and continued.same_name else None
         self.home = (continued and continued.track) or home or self.grid.stem
         self.owner = self._owner(companions)
+        by_row = growing and not (options.append and reading.numbered)
+        self.read_before = [file for file in earlier if by_row and file["name"] == self.grid.name and "growing" in file]
 
     def _owner(self, companions: list[dict[str, Any]]) -> dict[str, Any] | None:
         """The earlier file whose cases these are. New labels belong to the new answers that they came with."""
@@ -183,7 +188,10 @@ class Storer:
                     own = keep_earlier_groups(batch, keep_earlier_times(batch, select, reading), reading)
                 if table == "answers" and reading.grid.tool == OpenAI.name:
                     own = respelled(batch, own, placement.tracks)
-                rows[table] += batch.add(table, _without_known(table, own, reading), loose=loose, constants=constants)
+                # A source's other queries give other fields of the same cases.
+                before = [file for file in self.read_before if table != "cases" or file["layout"] == self.grid.layout]
+                own = new_rows(batch, table, _without_known(table, own, reading), before)
+                rows[table] += batch.add(table, own, loose=loose, constants=constants)
         added = batch.record.parts[len(self.record.parts) :]
         superseded = dict(Counter(batch.record.superseded) - Counter(self.record.superseded))
         if len(placement.tracks) == 1 and not placement.loose and not placement.prefix:

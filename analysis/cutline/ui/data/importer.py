@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,9 @@ from cutline.importers.manifests import manifest_text
 from cutline.importers.options import ImportOptions
 from cutline.importers.plans import ImportPlan, offered_options, plan_uploads
 from cutline.importers.previews import Preview, preview
+from cutline.importers.sources.addresses import POSTGRES, STANDARD_INPUT, path_or_address
+from cutline.importers.uploads import gather
+from cutline.schema.errors import InputError, without_secrets
 from cutline.schema.options import Option, mentions
 from cutline.schema.results import Progress
 from cutline.store.cache import CACHE
@@ -33,34 +37,41 @@ def importer(workspace: Workspace) -> bool:
     """The drop zone and all that follows it. True while files wait to be imported."""
     turn = st.session_state.setdefault("import-turn", 0)
     files = st.file_uploader(f"Drop files: {_FORMATS}", accept_multiple_files=True, key=f"import-files-{turn}")
-    if files:
+    waiting = {f"import-{file.file_id}": Upload(_saved(file), name=file.name, recurring=True) for file in files}
+    if not waiting and (fetched := st.session_state.get("import-fetched")):
+        waiting = {f"import-{upload.path.name}": upload for upload in fetched.uploads}
+        st.button("Discard these rows", on_click=lambda: st.session_state.pop("import-fetched"), type="tertiary")
+    if waiting:
         st.session_state.pop("import-result", None)
-        _check_and_import(workspace, files)
+        _check_and_import(workspace, waiting)
         return True
     if page.on_loopback():
-        _from_this_machine(workspace)
+        _from_path(workspace)
+        _from_postgres(workspace)
     if result := st.session_state.get("import-result"):
         _show(result, workspace)
     return False
 
 
-def _check_and_import(workspace: Workspace, files: list[UploadedFile]) -> None:
+def _check_and_import(workspace: Workspace, waiting: dict[str, Upload]) -> None:
+    """`waiting` has each file under the key of its controls."""
+    files = list(waiting.values())
     bar = st.container(horizontal=True, vertical_alignment="center")
     outcome = st.container()
     uploads, refused, verdicts = [], [], []
     places = st.tabs([plain(file.name) for file in files]) if len(files) > 1 else [st.container()]
-    for file, place in zip(files, places, strict=True):
+    for (key, file), place in zip(waiting.items(), places, strict=True):
         with place, page.explained():
             refused.append(file.name)
             verdict = st.container(gap="xsmall")
-            upload, seen = _one_file(workspace, file, verdict)
+            upload, seen = _one_file(workspace, key, file, verdict)
             uploads.append(upload)
-            verdicts.append((file, seen, verdict))
+            verdicts.append((key, file, seen, verdict))
             refused = refused if seen.problem else refused[:-1]
     plan = None if refused else _plan(workspace, uploads)
-    for file, seen, verdict in verdicts:
+    for key, file, seen, verdict in verdicts:
         with verdict:
-            _consequences(workspace, file, seen, plan)
+            _consequences(workspace, key, file, seen, plan)
     if plan:
         with outcome:
             if plan.problem:
@@ -85,13 +96,13 @@ def _check_and_import(workspace: Workspace, files: list[UploadedFile]) -> None:
             _run(lambda progress: import_uploads(workspace, uploads, progress=progress))
 
 
-def _one_file(workspace: Workspace, file: UploadedFile, verdict: DeltaGenerator) -> tuple[Upload, Preview]:
-    path, key = _saved(file), f"import-{file.file_id}"
+def _one_file(workspace: Workspace, key: str, file: Upload, verdict: DeltaGenerator) -> tuple[Upload, Preview]:
+    path, fetched_with = file.path, file.options.stated()
 
     def look(**options: Any) -> Preview:
-        return _preview(str(path), file.name, ImportOptions.of(**options).stated())
+        return _preview(str(path), file.name, ImportOptions.of(**options | fetched_with).stated())
 
-    start, earlier = _offered(workspace, path, file.name) or (ImportOptions(), "")
+    start, earlier = _offered(workspace, file) or (ImportOptions(), "")
     form, tables = st.columns([6, 5], gap="medium")
     with form:
         if earlier:
@@ -100,7 +111,7 @@ def _one_file(workspace: Workspace, file: UploadedFile, verdict: DeltaGenerator)
     seen = look(**options.stated())
     answers = answers_given(key)
     answers["map"] = [*options.map, *answers.get("map", ())]
-    options = ImportOptions.of(**options.stated() | answers)
+    options = ImportOptions.of(**options.stated() | answers | fetched_with)
     with verdict:
         if seen.problem and Option("positive", "LABEL") in mentions(seen.problem) and not options.positive:
             labels = " or ".join(seen.labels[:5])
@@ -114,7 +125,7 @@ def _one_file(workspace: Workspace, file: UploadedFile, verdict: DeltaGenerator)
     with tables:
         show_written(seen.written)
         show_read(seen.stored)
-    return Upload(path, options, file.name, recurring=True, prefilled=bool(earlier)), seen
+    return replace(file, options=options, prefilled=bool(earlier)), seen
 
 
 def _plan(workspace: Workspace, uploads: list[Upload]) -> ImportPlan:
@@ -123,13 +134,13 @@ def _plan(workspace: Workspace, uploads: list[Upload]) -> ImportPlan:
         return CACHE.get(key, lambda: plan_uploads(workspace, uploads))
 
 
-def _offered(workspace: Workspace, path: Path, name: str) -> tuple[ImportOptions, str] | None:
-    key = ("import offer", workspace.root, workspace.revision, path)
+def _offered(workspace: Workspace, file: Upload) -> tuple[ImportOptions, str] | None:
+    key = ("import offer", workspace.root, workspace.revision, file.path)
     with st.spinner("Reading the file…"):
-        return CACHE.get(key, lambda: (offered_options(workspace, Upload(path, name=name)),))[0]
+        return CACHE.get(key, lambda: (offered_options(workspace, file),))[0]
 
 
-def _consequences(workspace: Workspace, file: UploadedFile, seen: Preview, plan: ImportPlan | None) -> None:
+def _consequences(workspace: Workspace, key: str, file: Upload, seen: Preview, plan: ImportPlan | None) -> None:
     """Where the file would go and what it would replace; or why it cannot, with the question that settles that."""
     own = [notice for notice in plan.warnings if notice.message.startswith(file.name)] if plan else []
     for planned in plan.files if plan else ():
@@ -139,7 +150,7 @@ def _consequences(workspace: Workspace, file: UploadedFile, seen: Preview, plan:
     if problem:
         st.warning(plain(problem.replace(" (no column)", "")), icon=":material/help:")
     files = (earlier for record in workspace.imports() if not record.undone for earlier in record.files)
-    ask_about_rows(f"import-{file.file_id}", problem, list(dict.fromkeys(Path(own["name"]).name for own in files)))
+    ask_about_rows(key, problem, list(dict.fromkeys(Path(own["name"]).name for own in files)))
     shown = [*seen.warnings, *own] if plan is None or plan.problem else own
     notices(shown)
 
@@ -161,15 +172,51 @@ def _saved(file: UploadedFile) -> Path:
     return path
 
 
-def _from_this_machine(workspace: Workspace) -> None:
-    with st.expander("Or import a folder, a manifest or a very large file by its path"), st.form("path", border=False):
-        left, right, model = st.columns([2, 2, 1])
-        path = left.text_input("Path", help="A file, a folder of files, or a `.toml` manifest on this machine.")
+def _from_path(workspace: Workspace) -> None:
+    title = "Or import a folder, a manifest, a very large file or an S3 bucket by its path"
+    with st.expander(title), st.form("path", border=False):
+        left, right, track, model = st.columns([3, 2, 1, 1])
+        help = (
+            "A file, a folder or a `.toml` manifest on this machine, or `s3://BUCKET/KEY`. The keys for S3 come from "
+            "the environment that Cutline was started in."
+        )
+        left.text_input("Path", key="import-path", help=help)
         base = right.text_input("Base folder", help="For a manifest: where its paths count from. Default: its folder.")
-        name = model.text_input("Model", help="Default: each file's name without its extension.")
-        if st.form_submit_button("Import from this path") and path.strip():
-            given: dict[str, Any] = {"base": base.strip() or None, "model": name.strip() or None}
-            _run(lambda progress: import_files(workspace, path.strip(), progress=progress, **given))
+        names = {
+            "base": base,
+            "track": track.text_input("Track", help="Default: that of its cases, else each file's name."),
+            "model": model.text_input("Model", help="Default: each file's name without its extension."),
+        }
+        if st.form_submit_button("Import from this path", on_click=_take_path) and (
+            path := st.session_state.pop("import-typed", "")
+        ):
+            given: dict[str, Any] = {name: text.strip() or None for name, text in names.items()}
+            _run(lambda progress: import_files(workspace, path, progress=progress, **given))
+
+
+def _take_path() -> None:
+    """A password that was typed as part of it is not left on the page. The server's own input is nobody's file."""
+    typed = st.session_state["import-path"].strip()
+    st.session_state["import-typed"] = f"./{typed}" if typed == STANDARD_INPUT else typed
+    st.session_state["import-path"] = without_secrets(typed)
+
+
+def _from_postgres(workspace: Workspace) -> None:
+    with st.expander("Or read from PostgreSQL"), st.form("postgres", border=False):
+        help = "It is used once and never stored. With no password in it, `PGPASSWORD` or `~/.pgpass` is used."
+        example = f"{POSTGRES}user:password@host:5432/database"
+        address = st.text_input("Address", type="password", placeholder=example, help=help, autocomplete="off")
+        query = st.text_area("Query", placeholder="SELECT id, created_at, score, gold FROM decisions")
+        if not st.form_submit_button("Read these rows"):
+            return
+        with page.explained(), st.spinner("Reading the rows…"):
+            if not str(source := path_or_address(address)).startswith(POSTGRES):
+                raise InputError("This is not a PostgreSQL address.", remedy=f"It starts with {POSTGRES}.")
+            fetched = gather(workspace, [source], query=query.strip() or None)
+            notices(fetched.notices)
+            if fetched.uploads:
+                st.session_state["import-fetched"] = fetched
+                st.rerun()
 
 
 def _run(start: Callable[[Progress], ImportResult]) -> None:
@@ -185,6 +232,7 @@ def _run(start: Callable[[Progress], ImportResult]) -> None:
         st.session_state["import-result"] = result
         st.session_state["import-turn"] += 1
         st.session_state.pop("import-folder", None)
+        st.session_state.pop("import-fetched", None)
         page.leave_demo()
         if result.tracks:
             url_state.remember("track", result.tracks[:1])
