@@ -75,7 +75,9 @@ def _with_shared_options(function: Callable[..., object], arguments: list[str]) 
         except (CutlineError, PolicyError) as error:
             # A model or track that seems to be missing may be in a damaged part.
             damage = values["workspace"].damage() if isinstance(error, SelectionError) and "workspace" in own else ()
-            complain(" ".join([str(error), *(notice.message for notice in damage)]), json=given["json"])
+            complain(
+                " ".join([without_secrets(str(error)), *(notice.message for notice in damage)]), json=given["json"]
+            )
             raise typer.Exit(2) from None
         except OSError as error:
             cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)

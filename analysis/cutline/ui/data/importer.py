@@ -40,7 +40,9 @@ def importer(workspace: Workspace) -> bool:
     waiting = {f"import-{file.file_id}": Upload(_saved(file), name=file.name, recurring=True) for file in files}
     if not waiting and (fetched := st.session_state.get("import-fetched")):
         waiting = {f"import-{upload.path.name}": upload for upload in fetched.uploads}
-        st.button("Discard these rows", on_click=lambda: st.session_state.pop("import-fetched"), type="tertiary")
+        st.button(
+            "Discard these rows", on_click=lambda: st.session_state.pop("import-fetched"), icon=":material/close:"
+        )
     if waiting:
         st.session_state.pop("import-result", None)
         _check_and_import(workspace, waiting)
