@@ -1,10 +1,13 @@
 """Gold as people keep it, and scores as tools write them."""
 
+from contextlib import suppress
+
 import pyarrow as pa
 import pytest
 
-from cutline import import_frame
+from cutline import import_files, import_frame
 from cutline.schema.selection import Selection
+from cutline.store.files import BackedUp
 
 T, F = "true", "false"
 #: The file, its options, the columns to look at, and what they hold.
@@ -238,3 +241,20 @@ def test_any_data_frame_is_imported(bench):
 
     import_frame(bench.workspace, pa.table({"id": ["a"], "score": [0.5], "gold": [True]}))
     assert bench.scores() == [("a", 0.5, T)]
+
+
+@pytest.mark.parametrize("writes", range(1, 6))
+def test_a_kill_never_leaves_rows_without_their_positive_label(workspace, tmp_path, monkeypatch, writes):
+    (file := tmp_path / "mail.csv").write_text("id,gold,score\na,spam,0.9\nb,ham,0.1\n")
+    write, done = BackedUp.write, []
+
+    def killed_after_some(self, content):
+        if len(done) == writes:
+            raise KeyboardInterrupt
+        done.append(write(self, content))
+
+    monkeypatch.setattr(BackedUp, "write", killed_after_some)
+    with suppress(KeyboardInterrupt):
+        import_files(workspace, file, positive="spam")
+    assert workspace.settings.track("mail").yes_label == ("spam" if workspace.imports() else None)
+    assert bool(workspace.imports()) == (writes >= 3)

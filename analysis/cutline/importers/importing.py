@@ -119,7 +119,6 @@ def import_uploads(
         ) from error
     except OSError as error:
         raise unwritable(workspace.root, str(error)) from error
-    importer.meanings.save()
     record, files = batch.record, tuple(importer.files)
     summary = summary_of(files, record.superseded, unchanged)
     if replaced := record.details.get("replaced"):

@@ -42,6 +42,8 @@ class Batch:
 
     def __init__(self, ledger: Ledger, record: Import, connection: Connection, scratch: Path) -> None:
         self.ledger, self.record, self.database, self.scratch = ledger, record, connection, scratch
+        #: By track, the changes to its settings that are committed together with these rows.
+        self.track_settings: dict[str, dict[str, Any]] = {}
         self._viewed: tuple[Import, ...] | None = None
 
     @property

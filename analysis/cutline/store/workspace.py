@@ -125,7 +125,7 @@ class Workspace:
             batch = Batch(ledger.holding(record), record, connection, scratch)
             yield batch
             if (after := batch.ledger.holding(batch.record)).imports != before.imports:
-                self._commit(after)
+                self._commit_with_settings(after, {name: own for name, own in batch.track_settings.items() if own})
 
     @contextmanager
     def changing(self) -> Iterator["Workspace"]:
@@ -192,6 +192,14 @@ class Workspace:
     def _commit(self, ledger: Ledger) -> None:
         ledger.commit()
 
+    def _commit_with_settings(self, ledger: Ledger, tracks: dict[str, dict[str, Any]]) -> None:
+        if not tracks:
+            return self._commit(ledger)
+        with self.settings.drafting() as settings:
+            for track, changes in tracks.items():
+                settings.set_track(track, **changes)
+            return settings.commit(ledger)
+
 
 class _Draft(Workspace):
     """Keeps its ledger and settings in memory, and its new parts in the scratch folder. Its maker holds the locks."""
@@ -212,6 +220,11 @@ class _Draft(Workspace):
 
     def _commit(self, ledger: Ledger) -> None:
         self._ledger = replace(ledger, revision=uuid.uuid4().hex)
+
+    def _commit_with_settings(self, ledger: Ledger, tracks: dict[str, dict[str, Any]]) -> None:
+        for track, changes in tracks.items():
+            self.settings.set_track(track, **changes)
+        self._commit(ledger)
 
 
 def _next_entry(ledger: Ledger, name: str, digest: str, details: dict[str, Any]) -> Import:

@@ -26,11 +26,11 @@ from cutline.store.views import Views
 
 
 class LabelMeanings:
-    """They may arrive before or after the scores, and are saved once the import is."""
+    """They may arrive before or after the scores, and are committed with the rows."""
 
     def __init__(self, settings: Settings, batch: Batch) -> None:
         self.settings, self.batch = settings, batch
-        self.changes: dict[str, dict[str, Any]] = {}
+        self.changes = batch.track_settings
         self.stated: list[tuple[tuple[str, ...], Sequence[Part], Reading]] = []
 
     def _track(self, track: str) -> TrackSettings:
@@ -130,11 +130,6 @@ class LabelMeanings:
             track: {name: [getattr(self.settings.track(track), name), value] for name, value in changes.items()}
             for track, changes in self.changes.items()
         }
-
-    def save(self) -> None:
-        for track, changes in self.changes.items():
-            if changes:
-                self.settings.set_track(track, **changes)
 
 
 def restore_settings(settings: Settings, record: dict[str, dict[str, list[Any]]], *, redo: bool = False) -> None:
