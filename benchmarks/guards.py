@@ -5,6 +5,7 @@ python -m benchmarks.guards [--trials 1000] [--seed 0]
 
 import argparse
 import tempfile
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -76,27 +77,66 @@ def guard_costs(rng: np.random.Generator, days: int = 28) -> dict[str, tuple[flo
     return found | {"A band on the top score": on_new_days(later, shared)}
 
 
-def false_guards(rng: np.random.Generator, trials: int, budget: float = 0.1) -> float:
-    """Two detectors in two slices, with untied scores and a miss rate that is known exactly."""
-    gaps, false = {("a", "en"): 2.0, ("a", "de"): 1.0, ("b", "en"): 0.5, ("b", "de"): 1.5}, 0
+def on_tracks(trials: int, draw: Callable[[int], dict[str, pd.DataFrame]], n: int) -> Iterator[tuple]:
+    """A workspace and a track of `n` cases for each trial. `draw` gives so many cases for each model."""
     for first in range(0, trials, 50):
         count = min(50, trials - first)
-        gold, language = rng.random(2000 * count) < 0.5, rng.choice(["en", "de"], 2000 * count)
-        cases = pd.DataFrame({"id": np.arange(len(gold)), "gold": gold, "language": language})
         with tempfile.TemporaryDirectory() as folder:
-            workspace = cutline.Workspace(folder)
-            for model in "ab":
-                gap = np.where(language == "en", gaps[model, "en"], gaps[model, "de"])
-                scores = cases.assign(score=ndtr(rng.normal(gap * gold)), track="t" + (cases.id // 2000).astype(str))
-                cutline.import_frame(workspace, scores, model=model)
-            for track in (cutline.Selection(f"t{number}") for number in range(count)):
-                found = cutline.band(workspace, track, model=["a", "b"], by="language", max_miss=budget, searched=1)
-                passes = {
-                    cell: ndtr(ndtri(found.thresholds[guard_key("review", *cell)] or 1) - gap)
-                    for cell, gap in gaps.items()
-                }
-                false += np.mean([passes["a", own] * passes["b", own] for own in ("en", "de")]) > budget
+            workspace, ids = cutline.Workspace(folder), np.arange(n * count)
+            for model, cases in draw(n * count).items():
+                cutline.import_frame(
+                    workspace, cases.assign(id=ids, track=np.char.add("t", (ids // n).astype(str))), model=model
+                )
+            yield from ((workspace, cutline.Selection(f"t{number}")) for number in range(count))
+
+
+def false_guards(rng: np.random.Generator, trials: int, limit: str, budget: float = 0.1) -> float:
+    """Two detectors in two slices, with untied scores and rates that are known exactly.
+
+    For a precision floor the scores say nothing, so every threshold is just short of it.
+    """
+    gaps = {("a", "en"): 2.0, ("a", "de"): 1.0, ("b", "en"): 0.5, ("b", "de"): 1.5}
+    floor, false = limit == "min_precision", 0
+
+    def draw(n: int) -> dict[str, pd.DataFrame]:
+        cases = pd.DataFrame(
+            {"gold": rng.random(n) < (0.9999 - budget if floor else 0.5), "language": rng.choice(["en", "de"], n)}
+        )
+        shifts = {m: np.where(cases.language == "en", gaps[m, "en"], gaps[m, "de"]) * cases.gold for m in "ab"}
+        return {model: cases.assign(score=ndtr(rng.normal(shift * (not floor)))) for model, shift in shifts.items()}
+
+    def passing(thresholds: dict[str, float | None], action: str, *, positive: bool) -> float:
+        levels = {cell: 1 if (at := thresholds[guard_key(action, *cell)]) is None else at for cell in gaps}
+        passes = {cell: ndtr(ndtri(levels[cell]) - gap * positive) for cell, gap in gaps.items()}
+        return float(np.mean([passes["a", own] * passes["b", own] for own in ("en", "de")]))
+
+    # False blocks cost next to nothing here, so that the guard blocks all that its limit allows.
+    aim = {limit: 1 - budget if floor else budget} | (
+        {} if limit == "max_miss" else {"miss_cost": 1000, "false_alarm_cost": 1}
+    )
+    for workspace, track in on_tracks(trials, draw, 2000):
+        if (found := cutline.band(workspace, track, model=["a", "b"], by="language", searched=1, **aim)).certified:
+            missed, blocked = (
+                passing(found.thresholds, "review", positive=True),
+                1 - passing(found.thresholds, "block", positive=False),
+            )
+            false += floor or (missed if limit == "max_miss" else blocked) > budget
     return false / trials
+
+
+def false_abstainers(rng: np.random.Generator, trials: int, budget: float = 0.1) -> float:
+    """Both models are wrong just too often, however sure they are, so every certificate is false."""
+
+    def draw(n: int) -> dict[str, pd.DataFrame]:
+        gold, sure = rng.random(n) < 0.5, rng.uniform(0.5, 1, (2, n))
+        says = gold ^ (rng.random((2, n)) < budget + 1e-4)
+        return {
+            model: pd.DataFrame({"gold": gold, "score": p})
+            for model, p in zip("ab", np.where(says, sure, 1 - sure), strict=True)
+        }
+
+    aim = {"models": ["a", "b"], "max_error": budget, "abstain": True, "searched": 1, "splits": 0}
+    return float(np.mean([cutline.cascade(*trial, **aim).certified for trial in on_tracks(trials, draw, 2000)]))
 
 
 def three_models(rng: np.random.Generator, n: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -161,4 +201,6 @@ if __name__ == "__main__":
         outside, saving = cascade_margins(generator, arguments.trials // 10, certify=certify)
         print(f"Cascade, certify={certify}: {outside:.0%} outside the margin, median saving {saving:.0%}", flush=True)
     print(f"False margins: {false_margins(generator, 2 * arguments.trials):.1%}")
-    print(f"False guard certificates: {false_guards(generator, arguments.trials):.1%}")
+    for name in ("max_miss", "max_false_alarm", "min_precision"):
+        print(f"False guard certificates, {name}: {false_guards(generator, arguments.trials, name):.1%}", flush=True)
+    print(f"False certificates of a cascade that abstains: {false_abstainers(generator, arguments.trials):.1%}")

@@ -1,11 +1,13 @@
 """A cheap model answers when it is sure, and escalates when it is not."""
 
+from cutline.rules.presets.abstaining import AbstainingRule
 from cutline.rules.presets.cascade import CascadeRule
 from cutline.ui import page
-from cutline.ui.costs.cascade import board, captions, cascade_editor, pick_ends, pick_setup
+from cutline.ui.costs.cascade import board, captions, cascade_editor, pick_abstain, pick_ends, pick_setup
 from cutline.ui.costs.cascade_evidence import MOVING, against_each_model, search_section, where_cases_go
 from cutline.ui.costs.prices import ask_for_prices, price_editor
 from cutline.ui.costs.readouts import show_notices
+from cutline.ui.rule.claims import promise_section
 from cutline.ui.rule.goal import looked_at, pick_goal
 from cutline.ui.rule.guarantee import guarantee_section
 from cutline.ui.rule.opening import open_on_saved, saved_goal, saved_rule
@@ -28,9 +30,10 @@ with controls():
 row = controls()
 with row:
     searched = looked_at("cascade", sample, ends[:1])
-    goal, more = pick_goal(CascadeRule, "error", saved_goal(rule), searched=searched)
+    abstain = pick_abstain(rule)
+    goal, more = pick_goal(AbstainingRule if abstain else CascadeRule, "error", saved_goal(rule), searched=searched)
     price_editor(workspace, sample, sample.models, ["volume"])
-    setup = pick_setup(sample, ends, rule, more)
+    setup = pick_setup(sample, ends, rule, more, abstain=abstain)
 
 editor = cascade_editor(workspace, sample, setup, goal, rule)
 system, result = editor.kind, editor.choice.result()
@@ -39,7 +42,10 @@ ask_for_prices(workspace, sample, system.unpriced)
 show_notices((*result.warnings, *editor.warnings), besides=MOVING)
 board(editor, result, goal.limits[0].value, page.colours(workspace))
 
-against_each_model(result)
-where_cases_go(result)
-search_section(workspace, sample, setup.signal, per_track=setup.per_track)
-guarantee_section([editor], captions(system))
+if abstain:
+    promise_section(editor)
+else:
+    against_each_model(result)
+    where_cases_go(result)
+    search_section(workspace, sample, setup.signal, per_track=setup.per_track)
+    guarantee_section([editor], captions(system))

@@ -5,8 +5,14 @@ import streamlit as st
 from cutline.studies.comparison.compare import compare
 from cutline.ui import compare as sections
 from cutline.ui import page, selectors, text, url_state
+from cutline.ui.compare_goal import at_a_goal
 
-PLACES = {"default": "Default threshold", "saved": "Saved thresholds", "budget": "Equal miss budget"}
+PLACES = {
+    "default": "Default threshold",
+    "saved": "Saved thresholds",
+    "budget": "Equal miss budget",
+    "goal": "A goal, with costs",
+}
 EVIDENCE = {"errors": "Kinds of error", "tests": "Tests", "value": "Cost and speed", "cases": "Disagreements"}
 
 workspace = page.start("Compare", "Which model is better on the same cases, and in what way?")
@@ -17,6 +23,10 @@ with st.container(horizontal=True, vertical_alignment="center"):
     at = url_state.choice("Compare at", PLACES, "cut", style="buttons", label_visibility="collapsed")
     sections.pool_all_button(workspace, sample)
     selectors.describe(workspace, sample)
+
+if at == "goal":
+    at_a_goal(workspace, sample, models)
+    st.stop()
 
 colours = page.colours(workspace)
 if at == "budget":

@@ -237,3 +237,14 @@ def cascade_figures(log, policy, models):
         "accuracy": accuracy,
         "lead": accuracy - mean(judged, lambda case: case.right(models[-1])),
     }
+
+
+def abstaining_figures(log, policy, models):
+    def ending(case):
+        return next((model, act) for model in models if (act := action(policy, model)(case)) != "escalate")
+
+    accepted = [case for case in log.labelled() if ending(case)[1] == "accept"]
+    return {
+        "accepted_error": mean(accepted, lambda case: not case.right(ending(case)[0])),
+        "person_share": mean(log.judged_traffic(models[-1]).cases, lambda case: ending(case)[1] == "hold"),
+    }

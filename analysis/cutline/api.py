@@ -27,7 +27,8 @@ from cutline.rules.presets.sliced import Sliced
 from cutline.rules.run.cascade_search import search_cascades
 from cutline.rules.run.combined import any_of, band, tune_by
 from cutline.rules.run.pipelines import cascade, gate, review
-from cutline.rules.run.recommending import Recommendation, recommend
+from cutline.rules.run.recommendation import Recommendation
+from cutline.rules.run.recommending import recommend
 from cutline.rules.run.search_results import CascadeSearch
 from cutline.rules.run.single import Tuning, choose, evaluate, tune
 from cutline.rules.run.whole_policy import DraftPolicy, carry_over, tune_all

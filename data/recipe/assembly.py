@@ -5,11 +5,13 @@ import tempfile
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from cutline.importers.importing import Upload, import_uploads
 from cutline.importers.options import ImportOptions
 from cutline.rules.assumptions import set_assumptions
 from cutline.rules.goals import Goal
+from cutline.rules.run.combined import band
 from cutline.rules.run.pipelines import cascade
 from cutline.rules.run.single import tune
 from cutline.schema.selection import Selection
@@ -118,6 +120,14 @@ def _settle(workspace: Workspace, guard: Track) -> None:
         print(tune(workspace, Selection(track), goal, model=model.name, save=True).summary)
     pair = (EMBEDDING.name, RERANKER.name)
     print(cascade(workspace, Selection(CHOICE), models=pair, max_error=0.05, certify=False, save=True).summary)
+    add_guard(workspace)
+
+
+def add_guard(workspace: Workspace) -> None:
+    """At example costs, and with reviews for about a seventh of the example volume."""
+    aim: dict[str, Any] = {"miss_cost": 5, "false_alarm_cost": 1, "max_reviews_per_day": 10_000}
+    models = [model.name for model in MODELS]
+    print(band(workspace, Selection(GUARD), model=models, by="request_length", **aim, save=True).summary)
 
 
 def add_pool(workspace: Workspace, folder: Path, cache: Path) -> None:

@@ -4,8 +4,8 @@ from playwright.sync_api import expect
 
 from cutline.schema.prices import Price
 from cutline.schema.results import percent
+from cutline.schema.wording import money
 from cutline.store.workspace import Workspace
-from cutline.ui.text import money
 from tests.browser import driver
 from tests.support import add_scores, cutline
 

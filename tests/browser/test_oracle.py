@@ -4,7 +4,8 @@ import pytest
 
 from cutline.policy import Policy
 from cutline.schema.results import percent
-from cutline.ui.text import money, points
+from cutline.schema.wording import money
+from cutline.ui.text import points
 from tests import oracle
 from tests.browser import driver
 

@@ -235,3 +235,14 @@ def test_an_audit_finds_a_break_and_seldom_blames_a_rule_exactly_on_its_floor(wo
     add_log(workspace, BAD)
     on_floor, fallen = audits(workspace, 0.8, 2000, 200), audits(workspace, 0.6, 1000, 120)
     assert on_floor["broken"] <= 0.05 and on_floor["holds"] <= 0.05 and fallen["broken"] >= 0.95
+
+
+def test_failures_of_one_detector_do_not_make_random_labels_look_picked(workspace):
+    for number in (0, 1):
+        log, rng = add_log(workspace, week(number, n=3000, prevalence=0.3)), np.random.default_rng(number)
+        failed = rng.random(len(log)) < 0.5 * (log.score > 0.5)
+        add_log(workspace, log.assign(score=log.score.mask(failed), error=np.where(failed, "timeout", "")), "big")
+        add_gold(workspace, log.sample(1500, random_state=0))
+        if not number:
+            api.any_of(workspace, Selection("t"), Goal(max_miss=0.1), models=["m", "big"], splits=0, save=True)
+    assert api.monitor(workspace).passed and api.check(workspace, api.export(workspace)).passed

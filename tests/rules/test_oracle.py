@@ -10,6 +10,7 @@ import cutline
 from cutline import Assumptions, Goal, Selection
 from cutline.policy import Policy
 from cutline.rules.choice import Choice
+from cutline.rules.presets.abstaining import AbstainingRule
 from cutline.rules.presets.accept import AcceptRule
 from cutline.rules.presets.band import BandRule
 from cutline.rules.presets.cascade import CascadeRule
@@ -150,6 +151,13 @@ def test_cascade(probabilities, models):
     thresholds = dict(list(thresholds.items())[: len(models) - 1])
     result, expected = agree(kind, thresholds, lambda policy: oracle.cascade_figures(log, policy, models), ["lead"])
     assert result.against_last.difference == pytest.approx(expected["lead"])
+
+
+def test_abstaining_cascade(probabilities):
+    log, models = probabilities, list(PRICES)
+    kind = AbstainingRule(log.workspace, log.workspace.sample(TRACK), models, None)
+    thresholds = {"first": 0.913, "second": 0.8, "third": 0.777}
+    agree(kind, thresholds, lambda policy: oracle.abstaining_figures(log, policy, models))
 
 
 def test_per_slice(log):

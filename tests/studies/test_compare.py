@@ -195,3 +195,39 @@ def test_the_command_gives_the_published_figures(published, tmp_path):
     assert len(pd.read_csv(tmp_path / "cases.csv")) == 58 + 67
     shown = run(published, "compare", "--track", "K_execution_safety", "--labels", "policy", "--max-miss", 0.05).output
     assert "reviewer gave hard labels only" in shown
+
+
+def test_at_a_goal_each_model_stands_beside_its_cost_in_compare_and_the_report(workspace, tmp_path):
+    rng = np.random.default_rng(0)
+    gold = rng.random(600) < 0.4
+    scores = {
+        name: 1 / (1 + np.exp(-rng.normal(gap * (gold - 0.5))))
+        for name, gap in {"tiny": 1, "fair": 2.1, "judge": 5}.items()
+    }
+    for name, price in zip(add_scores(workspace, gold, **scores) and scores, (1e-6, 1e-5, 6e-3), strict=True):
+        workspace.settings.set_price(name, Price(per_call=price))
+    floors = ("--min-precision", 0.8, "--min-recall", 0.8, "--no-certify")
+    found = cutline(workspace, "compare", *floors)["at_goal"]
+    assert (found["model"], found["cheapest"]) == ("judge", "fair")
+    each = {own["model"]: own for own in found["models"]}
+    assert [each[name]["cost_per_million"] for name in scores] == pytest.approx([1, 10, 6000])
+    flagged = scores["fair"] >= each["fair"]["threshold"]
+    assert each["fair"]["rates"]["precision"] == pytest.approx(gold[flagged].mean())
+
+    def misses(half):
+        tuned = [
+            (2 * (gold & half & f).sum() / ((gold & half).sum() + (half & f).sum()), at)
+            for at in scores["fair"][half]
+            if keeps(half, f := scores["fair"] >= at)
+        ]
+        return bool(tuned) and not keeps(~half, scores["fair"] >= max(tuned)[1])
+
+    def keeps(rows, flagged):
+        return (gold & rows & flagged).sum() >= 0.8 * max((rows & flagged).sum(), (gold & rows).sum())
+
+    assert each["fair"]["missed_share"] == pytest.approx(np.mean(list(map(misses, half_splits(600, splits=100)))))
+    assert each["judge"]["missed_share"] == 0 and each["tiny"]["no_threshold_share"] == 1
+    cutline(workspace, "tune", "--model", "judge", *floors, "--splits", 0, "--save")
+    cutline(workspace, "report", "-o", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "Splits that miss the goal" in page and "<td>$6,000</td>" in page and "meets the goal is fair" in page

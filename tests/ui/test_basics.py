@@ -8,6 +8,7 @@ import pytest
 
 from cutline.figures import theme
 from cutline.schema.spreadsheet import as_csv
+from cutline.schema.wording import money
 from cutline.stats.wilson import wilson
 from cutline.ui import text
 
@@ -42,7 +43,7 @@ def test_rates_show_with_their_interval_and_download_as_numbers():
 
 def test_money_keeps_small_amounts_and_never_calls_unknown_free():
     amounts = (1234.56, 12.3, 0.00042, 0, -5, None)
-    assert list(map(text.money, amounts)) == ["$1,235", "$12.30", "$0.00042", "$0.00", "-$5.00", "unknown"]
+    assert list(map(money, amounts)) == ["$1,235", "$12.30", "$0.00042", "$0.00", "-$5.00", "unknown"]
 
 
 def test_ordinary_sentences_need_no_escapes():

@@ -18,9 +18,12 @@ from cutline.store.workspace import Workspace
 def command(
     workspace: Workspace,
     selection: Selection,
-    models: Annotated[list[str] | None, typer.Argument(help="Two or three, in the order asked.")] = None,
+    models: Annotated[list[str] | None, typer.Argument(help="Two or more, in the order asked.")] = None,
     threshold: Annotated[float | None, typer.Option(help="The first model answers from this confidence up.")] = None,
-    second_threshold: Annotated[float | None, typer.Option(help="For the second of three; default: the same.")] = None,
+    second_threshold: Annotated[
+        list[float] | None,
+        typer.Option(help="For the later models: once for all, or once for each. Default: the same."),
+    ] = None,
     track_threshold: Annotated[
         list[str] | None, typer.Option(metavar="TRACK=X", help="The first model's threshold on one track. Repeatable.")
     ] = None,
@@ -28,6 +31,13 @@ def command(
         float | None, typer.Option(help="Share of the first model's answers that may be wrong.")
     ] = None,
     per_track: Annotated[bool, typer.Option("--per-track", help="Keep that budget on each track.")] = False,
+    abstain: Annotated[
+        bool,
+        typer.Option(
+            "--abstain",
+            help="A person gets what the last model is unsure of. The budget is then on all accepted answers.",
+        ),
+    ] = False,
     certify: Certify = True,
     confidence: Confidence = None,
     searched: Searched = None,
@@ -47,9 +57,10 @@ def command(
             selection,
             models=models or (),
             threshold=threshold,
-            second_threshold=second_threshold,
+            second_threshold=second_threshold or None,
             track_thresholds=dict(map(_track_threshold, track_threshold or ())),
             per_track=per_track,
+            abstain=abstain,
             signal=signal or "confidence",
             assume=Assumptions(volume=volume),
             max_error=max_error,
@@ -60,7 +71,11 @@ def command(
             seed=seed,
             save=save,
         )
-    if threshold is not None or second_threshold is not None or track_threshold or per_track or (searched or 1) > 1:
+    if abstain:
+        raise InputError(
+            "A margin is about answering every case.", remedy="To abstain, name the models and give --max-error."
+        )
+    if threshold is not None or second_threshold or track_threshold or per_track or (searched or 1) > 1:
         raise InputError("A search chooses the thresholds and counts the models itself.", remedy="Leave those out.")
     with progress_bar("Searching") as progress:
         return search_cascades(

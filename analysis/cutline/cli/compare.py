@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from cutline.cli.case_lists import Saved, write_cases
+from cutline.cli.goal import OptionalGoal
 from cutline.cli.options import Seed, Splits
 from cutline.cli.output import progress_bar
 from cutline.schema.selection import Selection
@@ -18,19 +19,23 @@ def command(
     models: Annotated[list[str] | None, typer.Argument(help="Two or more. Default: all.")] = None,
     model: Annotated[list[str] | None, typer.Option(help="Another way to name a model. Repeatable.")] = None,
     saved: Saved = False,
-    max_miss: Annotated[float | None, typer.Option(help="Tune every model to this miss budget, such as 0.05.")] = None,
+    goal: OptionalGoal = None,
     splits: Splits = SPLITS,
     seed: Seed = 0,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the cases they disagree on.")] = None,
 ) -> Comparison:
-    """Compare models on the cases that all of them answered: accuracy, kinds of error, cost and speed."""
+    """Compare models on the cases that all of them answered: accuracy, kinds of error, cost and speed.
+
+    Given a goal, it also tunes each for that, and names the cheapest that meets it.
+    """
     with progress_bar("Comparing") as progress:
         result = compare(
             workspace,
             selection,
             models=[*(models or ()), *(model or ())],
             at="saved" if saved else "default",
-            max_miss=max_miss,
+            max_miss=goal.max_miss if goal and goal.form == "miss" else None,
+            goal=goal,
             splits=splits,
             seed=seed,
             progress=progress,

@@ -3,8 +3,9 @@ from typing import Annotated
 import typer
 
 from cutline.cli.goal import StatedGoal
-from cutline.cli.options import Seed
-from cutline.rules.run.recommending import Recommendation, recommend
+from cutline.cli.options import Seed, Splits
+from cutline.rules.run.recommendation import Recommendation
+from cutline.rules.run.recommending import recommend
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
 
@@ -14,7 +15,8 @@ def command(
     selection: Selection,
     goal: StatedGoal,
     model: Annotated[list[str] | None, typer.Option(help="A model to choose among. Repeatable. Default: all.")] = None,
+    splits: Splits = 0,
     seed: Seed = 0,
 ) -> Recommendation:
-    """Name the model that does best for a target, and the pairs worth pricing as a review or a cascade."""
-    return recommend(workspace, selection, goal, models=model or (), seed=seed)
+    """Show every model's result for a target beside its cost, and name the best and the cheapest that meet it."""
+    return recommend(workspace, selection, goal, models=model or (), splits=splits, seed=seed)

@@ -11,13 +11,21 @@ from cutline.labelling.audit_status import expectation
 from cutline.labelling.plan import Plan
 from cutline.labelling.queue import Queue
 from cutline.labelling.starting import Pool, create_queue, plan_for, refuse_damage
-from cutline.labelling.status import QueueStatus, status_of
+from cutline.labelling.status import QueueStatus, resumed, status_of
 from cutline.policy import Rule
 from cutline.rules.goals import Limit, limits_of
 from cutline.rules.metrics import FP, TP
 from cutline.rules.preset import Outcomes
 from cutline.rules.saved.audits import Audit, audits_of, rule_key
-from cutline.rules.saved.draws import drawn_from, label_obstacle, stakes
+from cutline.rules.saved.draws import (
+    counts_whole_groups,
+    drawn_from,
+    joint_question,
+    label_obstacle,
+    predictions,
+    stakes,
+    with_their_groups,
+)
 from cutline.rules.saved.drift import in_time
 from cutline.rules.saved.export import saved_policy
 from cutline.rules.saved.new_data import Arrivals, arrivals
@@ -25,8 +33,8 @@ from cutline.rules.saved.timeline import Timeline
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.errors import SelectionError
 from cutline.schema.options import Action, Option
-from cutline.schema.results import Notice
 from cutline.schema.selection import SINCE, UNTIL, Selection
+from cutline.schema.tables import NO, YES
 from cutline.stats.audit import IGNORED, LONGEST, horizon
 from cutline.store.catalog import one_of
 from cutline.store.files import locked
@@ -65,8 +73,7 @@ def start_audit(workspace: Workspace, rule: str | None = None, *, since: str | N
     with locked(queues_lock(workspace.root)):
         new, audits = arrivals(workspace, saved), audits_of(workspace, saved)
         if audit := _going_on(saved, new, audits, since):
-            notice = Notice("queue_resumed", f"Queue {audit.queue} already audits this rule on these cases.")
-            return replace(status := status_of(Queue(workspace, audit.queue)), warnings=(notice, *status.warnings))
+            return resumed(Queue(workspace, audit.queue), "already audits this rule on these cases")
         queue = create_queue(workspace, *_draw(workspace, saved, new, audits, since))
     return status_of(queue)
 
@@ -131,31 +138,48 @@ def _draw(
     stretch = recent_stretch(rule, new, audits, since)
     recent = stretch.of(now)
     tuned_at = new.sequence if (recent & new.answers).any() else 0
-    rows = drawn_from(traffic, recent & (new.answers if tuned_at else ~new.seen), FIRST_DRAW)
+    recent &= new.answers if tuned_at else ~new.seen
+    rows = drawn_from(traffic, recent, FIRST_DRAW)
+    follows = np.zeros(len(rows), dtype=bool)
+    if any(counts_whole_groups(rule, now, limit) for limit in limits):
+        rows, follows = with_their_groups(traffic, recent, rows)
     if (weights := traffic.given_weights) is not None and len(rows) and np.ptp(weights[rows]) > 0:
         raise SelectionError(
             "The new cases are weighted, so they are not the traffic itself.", remedy="Import the whole log."
         )
-    tests, kept = _tests(rule, now, limits, rows)
+    tests, kept = _tests(rule, now, limits, rows, follows)
     if not kept.any():
         raise SelectionError(
             f"None of the {len(rows):,} new cases counts for {limits[0].metric.quantity} of {rule.name}.",
             remedy=f"Import more traffic, or start earlier with {Option('since')}.",
         )
-    pool, models = Pool(traffic, rows, now.values[rows], np.zeros(0)), [rule.models[0], *rule.models[1:][-1:]]
-    answered = [model.name for model in models if model.name in traffic.models]
-    plan = plan_for(traffic, pool, answered, rule.signal, None, None)
+    plan, pool = plan_on(rule, now, rows, stretch)
     audit = {"rule": rule.name, "decides": rule_key(rule), "after": stretch.after, "tuned_at": tuned_at, "tests": tests}
     audit["imports"] = _imports(traffic, now.arrived[rows[kept]])
     target = {limit.metric.limit: limit.value for limit in limits}
     return (
-        replace(plan, where=plan.where + list(map(list, stretch.where)), target=target, audit=audit),
+        replace(plan, target=target, audit=audit),
         pool,
         np.flatnonzero(kept),
     )
 
 
-def _tests(rule: Rule, now: Outcomes, limits: tuple[Limit, ...], rows: Ints) -> tuple[list[dict[str, Any]], Bools]:
+def plan_on(rule: Rule, now: Outcomes, rows: Ints, stretch: Stretch) -> tuple[Plan, Pool]:
+    """For labelling some of a rule's recent cases. Several questions are put as one."""
+    assert isinstance(now.cases, Sample)
+    pool = Pool(now.cases, rows, now.values[rows], np.zeros(0), predictions(rule, now, rows)[0])
+    models = [model.name for model in rule.models if model.name in now.cases.models]
+    plan = plan_for(now.cases, pool, models, rule.signal, None, None)
+    if question := joint_question(rule):
+        plan = replace(plan, question=question, type="noul", positive=YES, options={YES: "yes", NO: "no"})
+        gold = np.where(now.labelled[rows], np.where(now.truth[rows], YES, NO).astype(object), np.array(None))
+        pool = replace(pool, joint_gold=gold.tolist())
+    return replace(plan, where=plan.where + list(map(list, stretch.where))), pool
+
+
+def _tests(
+    rule: Rule, now: Outcomes, limits: tuple[Limit, ...], rows: Ints, follows: Bools
+) -> tuple[list[dict[str, Any]], Bools]:
     """Each target, cheapest first, on all the cases and on each part; and which of `rows` any of them could read."""
     judged = now.answered & now.labelled
     positives = float(now.truth[judged].mean()) if now.truth[judged].any() else None
@@ -165,7 +189,7 @@ def _tests(rule: Rule, now: Outcomes, limits: tuple[Limit, ...], rows: Ints) -> 
     for limit in sorted(limits, key=lambda limit: limit.metric.among != TP + FP):
         at_stake, only = np.stack(stakes(rule, now, limit, rows)), limit.metric.only_class
         for part, members in {"new cases": np.ones(now.cases.n, dtype=bool), **now.parts}.items():
-            own = np.where(members[rows], at_stake, IGNORED)
+            own = np.where(members[rows] & ~(follows & (only is None)), at_stake, IGNORED)
             readable = np.flatnonzero(own.any(axis=0))[: horizon(limit.budget) if only is None else LONGEST]
             if len(readable):
                 kept[readable] = True
@@ -173,13 +197,15 @@ def _tests(rule: Rule, now: Outcomes, limits: tuple[Limit, ...], rows: Ints) -> 
                 found.append((limit, part, own * np.isin(np.arange(len(rows)), readable), counted))
     tests = [
         {"limit": limit.metric.limit, "value": limit.value, "part": part, "counted": counted}
-        | {
-            name: "".join(map(str, codes[kept].tolist()))
-            for name, codes in zip(("if_true", "if_false"), own, strict=True)
-        }
+        | {"if_true": _digits(own[0][kept]), "if_false": _digits(own[1][kept])}
         for limit, part, own, counted in found
     ]
-    return tests, kept
+    in_group = _digits(np.diff(np.cumsum(~follows)[kept], prepend=0) == 0)
+    return [test | {"follows": in_group} for test in tests] if follows.any() else tests, kept
+
+
+def _digits(codes: Ints | Bools) -> str:
+    return "".join(map(str, codes.astype(int).tolist()))
 
 
 def _imports(traffic: Sample, sequences: Ints) -> list[int]:

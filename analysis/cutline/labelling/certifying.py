@@ -1,5 +1,6 @@
 """Saves the threshold that a queue has certified as a rule."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from cutline.labelling.plan import Plan
@@ -11,13 +12,14 @@ from cutline.rules.choice import Choice
 from cutline.rules.presets.cascade import CascadeRule
 from cutline.rules.presets.table_rule import TableRule
 from cutline.rules.run.single import single_rule
+from cutline.rules.saved.reopening import reopen
 from cutline.rules.saved.saving import save_rule, with_fingerprint
 from cutline.rules.scale import Scale
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import as_json
 from cutline.schema.wording import share
 from cutline.store.history import sample_as_of
-from cutline.store.queues import labels_digest
+from cutline.store.queues import Answer, labels_digest
 from cutline.store.workspace import Workspace
 
 _VOIDED_BY = (
@@ -25,6 +27,7 @@ _VOIDED_BY = (
     "The labellers saw the scores, or corrected only the labels that hurt.",
     "The model, filter or goal was picked after seeing labels of the queue's own cases.",
 )
+_GROUPED = "Cases come in groups, so this is about one random case of a new group."
 
 
 def save_queue_rule(workspace: Workspace, queue: int | None = None, *, track: str | None = None) -> QueueStatus:
@@ -37,32 +40,55 @@ def save_queue_rule(workspace: Workspace, queue: int | None = None, *, track: st
 def queue_rule(queue: Queue) -> tuple[Rule, QueueStatus]:
     plan, answers = queue.plan, queue.file.answers()
     status = status_of(queue, answers)
-    if status.threshold is None or plan.goal is None:
+    if not status.certified or plan.goal is None:
         raise SelectionError(
             "This queue has certified no threshold to save.", remedy=f"{status.summary} {status.advice}"
         )
-    kind = _kind(queue)
-    thresholds: dict[str, float | None] = {kind.main: status.threshold}
-    outline, last = Choice(kind, thresholds).outline(), answers[-1].number if answers else 0
+    rule, last = (
+        _retuned_rule(queue, answers, status) if plan.looks else _walked_rule(queue, status),
+        answers[-1].number if answers else 0,
+    )
     drawn = {"number": queue.number, "started": plan.started, "answers": last, "digest": labels_digest(answers, last)}
+    data = {"positive": rule.data["positive"], "sequence": plan.sequence, "queue": drawn}
+    rule = replace(rule, data=data | ({"after": plan.after} if plan.after else {}))
+    then = reopen(queue.workspace, rule, at=plan.sequence)
+    return with_fingerprint(replace(rule, data=rule.data | {"digest": then.digest(), "cases": then.n})), status
+
+
+def _walked_rule(queue: Queue, status: QueueStatus) -> Rule:
+    plan, kind = queue.plan, _kind(queue)
+    assert plan.goal is not None
+    thresholds: dict[str, float | None] = {kind.main: status.threshold}
+    outline = Choice(kind, thresholds).outline()
     figures = {"summary": status.summary, "n": plan.pool, kind.traffic.key: status.share, "labels": status.labels_used}
-    rule = replace(
+    return replace(
         outline,
         models=kind.served(),
         options=outline.options | ({} if plan.scope_from is None else {"scope_from": plan.scope_from}),
         target=plan.goal.target,
         evidence={"in_sample": figures},
         certificate=as_json(_certificate(plan, status, thresholds)),
-        data={
-            "digest": kind.digest(),
-            "positive": kind.cases.selection.positive,
-            "cases": kind.n,
-            "sequence": plan.sequence,
-            "queue": drawn,
-        }
-        | ({"after": plan.after} if plan.after else {}),
+        data={"positive": kind.cases.selection.positive},
     )
-    return with_fingerprint(rule), status
+
+
+def _retuned_rule(queue: Queue, answers: Sequence[Answer], status: QueueStatus) -> Rule:
+    choice = queue.retuned(answers).choice
+    assert choice and choice.claim.certificate
+    issued = choice.claim.certificate
+    covers = issued.covers + f" {_GROUPED}" * queue.plan.grouped
+    certificate = replace(
+        issued,
+        covers=covers,
+        grouped=queue.plan.grouped,
+        labels_drawn="queue",
+        voided_by=_VOIDED_BY + _corrected(status),
+    )
+    return replace(choice.rule(), certificate=as_json(certificate))
+
+
+def _corrected(status: QueueStatus) -> tuple[str, ...]:
+    return tuple(notice.message for notice in status.warnings if notice.code == "corrected_labels")
 
 
 def _kind(queue: Queue) -> TableRule:
@@ -90,9 +116,8 @@ def _certificate(plan: Plan, status: QueueStatus, thresholds: dict[str, float | 
         covers.append(f"The scope is the positives that score {plan.scope_from} or {side}.")
         covers.append("The others are not covered, and may be most of them.")
     if plan.grouped:
-        covers.append("Cases come in groups, so this is about one random case of a new group.")
+        covers.append(_GROUPED)
     covers += ["Answers that failed or are missing are not covered.", drawn]
-    corrected = tuple(notice.message for notice in status.warnings if notice.code == "corrected_labels")
     return Certificate(
         quantity=limit.metric.quantity,
         target=limit.value,
@@ -102,7 +127,7 @@ def _certificate(plan: Plan, status: QueueStatus, thresholds: dict[str, float | 
         grouped=plan.grouped,
         seed=0,
         covers=" ".join(covers),
-        voided_by=_VOIDED_BY + corrected,
+        voided_by=_VOIDED_BY + _corrected(status),
         thresholds=thresholds,
         labels_drawn="queue",
         assumes=drawn,

@@ -1,12 +1,16 @@
 """A broken rule beside its fix, on the recent traffic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from cutline.labelling.queue import Queue
+from cutline.policy import Rule
+from cutline.rules.choice import Choice
 from cutline.rules.measure import Units, share_of
 from cutline.rules.metrics import PRECISION, Metric
+from cutline.rules.presets.table_rule import TableRule
+from cutline.rules.route import Thresholds
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.results import Rate, percent
 from cutline.stats.masks import as_array
@@ -15,6 +19,7 @@ from cutline.stats.walk import BAD, GOOD, Counting
 
 @dataclass(frozen=True, kw_only=True)
 class Side:
+    #: None where it has several.
     threshold: float | None
     #: What it flags, accepts or keeps of the recent traffic.
     share: float
@@ -22,6 +27,8 @@ class Side:
     #: The target's rate, and on a score the precision, from the queue's labels. They describe, and certify nothing.
     rate: Rate
     precision: Rate | None
+    #: By label: what else the rule's kind is judged by.
+    figures: dict[str, Rate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +94,36 @@ def fix_of(queue: Queue, states: Ints, threshold: float | None, share: float | N
         recall_ratio=ratios and ratios[0],
         recall_ratio_range=ratios and (min(ratios[1:]), max(ratios[1:])),
     )
+
+
+def retuned_fix(old: Rule, choice: Choice) -> Fix:
+    """Both rules on the sample that the new one was tuned on, which flatters that one a little."""
+    kind = choice.kind
+    assert isinstance(kind, TableRule) and choice.goal
+    chief = next(metric for metric in kind.limited if metric.limit in choice.goal.rates or metric is kind.limited[-1])
+
+    def side(thresholds: Thresholds) -> Side:
+        metrics = dict.fromkeys((chief, *kind.metrics, kind.traffic))
+        columns = kind.measure(metrics, thresholds, moving=None)
+        figures = {metric.label: metric.at(columns[metric.key]) for metric in metrics}
+        acted, daily = figures[kind.traffic.label].value or 0.0, kind.traffic_curve().per_day
+        return Side(
+            threshold=thresholds[kind.main] if len(thresholds) == 1 else None,
+            share=acted,
+            per_day=daily and acted * daily,
+            rate=figures[chief.label],
+            precision=figures.get(PRECISION.label),
+            figures=figures,
+        )
+
+    before, after = side(old.thresholds), side(choice.thresholds)
+    moves = [
+        f"{label.lower()} {percent(was.value)} to {percent(now.value)}"
+        for (label, was), now in zip(before.figures.items(), after.figures.values(), strict=True)
+        if was.value != now.value
+    ]
+    summary = f"From the old rule to the new: {', '.join(moves)}." if moves else "It decides as the old rule does."
+    return Fix(summary=summary, rule=old.name, metric=chief.label, before=before, after=after)
 
 
 def _recall_ratios(before: float, after: float, shared: Rate, apart: Rate) -> tuple[float, float, float] | None:

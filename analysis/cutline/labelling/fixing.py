@@ -1,17 +1,23 @@
-"""Starts the fix of a broken rule: a walk to its own goal on the recent traffic, which reuses its audit's labels."""
+"""Starts the fix of a broken rule: its own goal, certified on the recent traffic. It reuses its audit's labels."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from cutline.labelling.auditing import Stretch, recent_stretch, saved_rule
+from cutline.labelling.auditing import FIRST_DRAW, Stretch, plan_on, recent_stretch, saved_rule
 from cutline.labelling.plan import METHODS
-from cutline.labelling.starting import start_on
-from cutline.labelling.status import QueueStatus
+from cutline.labelling.queue import all_queues
+from cutline.labelling.retuning import FEWEST, looks_for
+from cutline.labelling.starting import create_queue, refuse_damage, start_on
+from cutline.labelling.status import QueueStatus, resumed, status_of
 from cutline.policy import Rule
-from cutline.rules.goals import Goal, limits_of, searched_for
+from cutline.rules.goals import QUEUE_FORMS, Goal, limits_of, searched_for
 from cutline.rules.metrics import CASCADE_LOSS, MISS_RATE, RECALL
 from cutline.rules.presets.accept import AcceptRule
 from cutline.rules.presets.flag import FlagRule
 from cutline.rules.saved.audits import audits_of, rule_key
+from cutline.rules.saved.draws import draw_obstacle, drawn_from
+from cutline.rules.saved.margins import margin_of
 from cutline.rules.saved.new_data import arrivals
 from cutline.rules.saved.reopening import kind_of, traffic_of
 from cutline.rules.scale import Scale
@@ -19,23 +25,21 @@ from cutline.schema.errors import SelectionError
 from cutline.schema.options import Action, Option
 from cutline.schema.selection import SINCE
 from cutline.stats.traffic import days_covered
+from cutline.store.files import locked
+from cutline.store.queues import queues_lock
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 
 
 def start_fix(workspace: Workspace, rule: str | None = None, *, since: str | None = None) -> QueueStatus:
-    """Certify a new threshold for a saved rule's goal, on the cases of its audit or on those `since` a time.
+    """Certify new thresholds for a saved rule's goal, on the cases of its audit or on those `since` a time.
 
     The status has the old and the new rule side by side in `fix`. Nothing is saved until `save_queue_rule`.
     """
     saved = saved_rule(workspace, rule)
     stretch, goal = stretch_to_fix(workspace, saved, since), walkable_goal(saved)
     if goal is None:
-        recent = f", with {Option('since', stretch.since)}" if stretch.since else ""
-        raise SelectionError(
-            f"A queue certifies one threshold for one budget or floor, and {saved.name} is no such rule.",
-            remedy=f"Import random labels of the recent cases, and tune it again with {Action.TUNE}{recent}.",
-        )
+        return _start_sample(workspace, saved, stretch)
     now, model = arrivals(workspace, saved).now, saved.models[0].name
     assert isinstance(now.cases, Sample)
     recent_cases, values = stretch.of(now), Scale(saved.signal).values(now.cases, now.cases.answers(model))
@@ -57,6 +61,49 @@ def start_fix(workspace: Workspace, rule: str | None = None, *, since: str | Non
     )
 
 
+def _start_sample(workspace: Workspace, rule: Rule, stretch: Stretch) -> QueueStatus:
+    now = arrivals(workspace, rule).now
+    if (goal := _sampled_goal(rule)) is None or (obstacle := draw_obstacle(now)):
+        recent = f", with {Option('since', stretch.since)}" if stretch.since else ""
+        raise SelectionError(
+            f"No queue can fix {rule.name}: {obstacle if goal else 'it has no budget or floor to certify'}.",
+            remedy=f"Import random labels of the recent cases, and tune it again with {Action.TUNE}{recent}.",
+        )
+    assert isinstance(now.cases, Sample)
+    refuse_damage(now.cases)
+    for model in rule.models:
+        now.cases.answers(model.name)  # raises for one that is not here
+    rows = drawn_from(now.cases, stretch.of(now), FIRST_DRAW)
+    if len(rows) < FEWEST:
+        raise SelectionError(f"There are only {len(rows):,} recent cases to tune on.", remedy="Import more traffic.")
+    plan, pool = plan_on(rule, now, rows, stretch)
+    old = replace(rule, evidence={}, certificate=None, data={"cases": 0, "positive": rule.data.get("positive")})
+    fix = {"rule": rule.name, "decides": rule_key(rule), "after": stretch.after, "old": old.to_json()}
+    plan = replace(plan, target=goal.target, fix=fix, looks=looks_for(goal, now, len(rows)))
+    assert plan.looks
+    with locked(queues_lock(workspace.root)):
+        for queue in reversed(all_queues(workspace)):
+            if queue.plan.looks and (queue.plan.fix, queue.plan.where, queue.plan.pool) == (fix, plan.where, plan.pool):
+                return resumed(queue, "already fixes this rule on these cases")
+        return status_of(create_queue(workspace, plan, pool, np.arange(plan.looks[-1])))
+
+
+def _sampled_goal(rule: Rule) -> Goal | None:
+    """Its model is settled before these labels, so no risk is spent on choosing one."""
+    if (
+        (goal := Goal.of(rule)) is None
+        or goal.form in QUEUE_FORMS
+        or margin_of(rule) is not None
+        or not limits_of(rule)
+    ):
+        return None
+    return replace(goal, certify=True, searched=1) if all(limit.budget for limit in goal.limits) else None
+
+
+def queue_can_fix(rule: Rule) -> bool:
+    return bool(walkable_goal(rule) or (_sampled_goal(rule) and rule.table and len(rule.tracks) == 1))
+
+
 def stretch_to_fix(workspace: Workspace, rule: Rule, since: str | None = None) -> Stretch:
     audits = audits_of(workspace, rule)
     if since is None and (broken := [audit.plan for audit in audits if audit.verdict == "broken"]):
@@ -65,7 +112,7 @@ def stretch_to_fix(workspace: Workspace, rule: Rule, since: str | None = None) -
 
 
 def fix_advice(rule: Rule) -> str:
-    if walkable_goal(rule):
+    if queue_can_fix(rule):
         return f"Retune it on the recent traffic with {Action.FIX}."
     return f"Tune it again on the recent labelled cases, with {Option('since', 'DATE')}."
 

@@ -72,8 +72,10 @@ class Plan:
     start: float | None = None
     #: For an audit: which rule, and what each case's label means for each of its tests. It has no rungs.
     audit: dict[str, Any] | None = None
-    #: For a walk that is to replace a saved rule: which rule, and what that does on these cases.
+    #: For a queue that is to replace a saved rule: which rule, and what that does on these cases.
     fix: dict[str, Any] | None = None
+    #: For a fix that is no walk: the numbers of random labels at which the rule is tuned again.
+    looks: list[int] | None = None
 
     @property
     def after(self) -> int:

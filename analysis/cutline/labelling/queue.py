@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cutline.labelling.plan import Plan
+from cutline.labelling.retuning import Retuned, retuned
 from cutline.policy.signals import LOOSE_NO, LOOSE_YES, NO_WORDS, YES_WORDS
 from cutline.rules.saved.audits import Audit, read
 from cutline.rules.saved.draws import is_true
@@ -87,6 +88,9 @@ class Queue:
     def audit(self, answers: Sequence[Answer]) -> Audit:
         return read(self.number, vars(self.plan), self.cases, standing_labels(answers))
 
+    def retuned(self, answers: Sequence[Answer]) -> Retuned:
+        return retuned(self.workspace, self.plan, self.cases, standing_labels(answers))
+
     def states(self, answers: Sequence[Answer]) -> Ints:
         states = np.full(len(self.cases), UNASKED)
         for position, gold in standing_labels(answers).items():
@@ -97,7 +101,9 @@ class Queue:
         plan = self.plan
         positive, loss = plan.positive if plan.signal == "score" else None, "max_loss" in plan.target
         true = is_true(gold, case.answer, case.fallback_answer, positive=positive, loss=loss)
-        return true != bool(plan.target and not plan.audit and plan.method.counting is Counting.BELOW_PER_REQUEST)
+        return true != bool(
+            plan.target and not (plan.audit or plan.looks) and plan.method.counting is Counting.BELOW_PER_REQUEST
+        )
 
     def next(self, size: int, *, labeller: str, hold: float, skipped: bool = False) -> list[QueueCase]:
         """Up to `size` cases, kept from other labellers for `hold` seconds. With `skipped`, those that were skipped."""
@@ -128,6 +134,8 @@ class Queue:
         free = (states == UNASKED) & ~np.asarray(taken)
         if self.plan.audit:
             return [position for position in self.audit(answers).waiting if free[position]][:size]
+        if self.plan.looks:
+            return list(np.flatnonzero(free[: self.retuned(answers).size])[:size].tolist())
         if not self.plan.target:
             return list(np.flatnonzero(free)[:size].tolist())
         old = np.flatnonzero(self.reached_by_old_rule)[: OLD_RULE_LABELS * (self.plan.signal == "score")]

@@ -1,6 +1,7 @@
 """Starts a queue: freezes the pool, halves it, and fixes the ladder before any label is seen."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from cutline.labelling.plan import METHODS, Plan
 from cutline.labelling.queue import Queue, all_queues
-from cutline.labelling.status import QueueStatus, status_of
+from cutline.labelling.status import QueueStatus, resumed, status_of
 from cutline.rules.goals import Goal
 from cutline.rules.metrics import MISS_RATE, SCOPED_MISS_RATE
 from cutline.rules.saved.draws import draw_order, halves_from
@@ -19,7 +20,6 @@ from cutline.rules.scale import Scale, truth_of
 from cutline.schema.arrays import Floats, Ints
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
-from cutline.schema.results import Notice
 from cutline.schema.selection import Selection
 from cutline.schema.tables import NO, YES
 from cutline.schema.wording import listed
@@ -46,6 +46,9 @@ class Pool:
     values: Floats
     #: From 0 to 1, rising.
     draw: Floats
+    #: For a saved rule's cases: the answers that it judges; and where it asks several questions, their joint gold.
+    answers: Sequence[str | None] | None = None
+    joint_gold: Sequence[str | None] | None = None
 
 
 def start_queue(
@@ -101,8 +104,7 @@ def start_on(
         else:
             plan = replace(plan, start=plan.method.start if start is None else start)
         if queue := next((queue for queue in reversed(queues) if _is_repeated(queue, plan, pool, any_search)), None):
-            notice = Notice("queue_resumed", f"Queue {queue.number} already has this goal on these cases, and goes on.")
-            return replace(found := status_of(queue), warnings=(notice, *found.warnings))
+            return resumed(queue, "already has this goal on these cases, and goes on")
         if goal is not None:
             earlier = [queue.plan for queue in queues if not fix and _has_labels_from(queue, plan, pool)]
             attempt = 1 + max([sum(not (own.audit or own.fix) for own in earlier), *map(_depth, earlier)])
@@ -258,7 +260,13 @@ def _is_repeated(queue: Queue, plan: Plan, pool: Pool, any_search: bool) -> bool
         return of.selection.replace(labels=None), of.models, target, of.scope_from, of.pool, of.survey_labels
 
     starts_alike = queue.plan.start is None or math.isclose(queue.plan.start, plan.start or 0)
-    if queue.plan.audit or (plan.fix and not queue.plan.fix) or aim(queue.plan) != aim(plan) or not starts_alike:
+    if (
+        queue.plan.audit
+        or queue.plan.looks
+        or (plan.fix and not queue.plan.fix)
+        or aim(queue.plan) != aim(plan)
+        or not starts_alike
+    ):
         return False
     ids = pa.array([case.id for case in queue.cases]).cast(pool.traffic.ids.type)
     positions = np.flatnonzero(np.asarray(pc.is_in(pool.traffic.ids, ids))[pool.rows])
@@ -324,16 +332,20 @@ def _answers(plan: Plan, pool: Pool, positions: Ints) -> list[tuple[str, float, 
     """Each case's id, value, answer and fallback's answer."""
     rows, traffic = pool.rows[positions], pool.traffic
     first, *fallback = (traffic.answers(model).prediction[rows].texts() for model in plan.models)
-    last = list(fallback[0]) if fallback else [None] * len(rows)
+    last = list(fallback[-1]) if fallback else [None] * len(rows)
+    first = first if pool.answers is None else np.array(pool.answers, dtype=object)[positions]
     return list(zip(traffic.ids.take(rows).to_pylist(), pool.values[positions].tolist(), first, last, strict=True))
 
 
 def _frozen(plan: Plan, pool: Pool, positions: Ints) -> tuple[list[FrozenCase], dict[int, str]]:
     """The cases, and by position the labels that the workspace already has for them."""
     rows, traffic = pool.rows[positions], pool.traffic
-    worded = zip(_answers(plan, pool, positions), *traffic.wording(rows), strict=True)
+    (questions, texts), gold = traffic.wording(rows), traffic.gold[rows].texts()
+    if pool.joint_gold is not None:
+        questions, gold = [None] * len(rows), np.array(pool.joint_gold, dtype=object)[positions]
+    worded = zip(_answers(plan, pool, positions), questions, texts, strict=True)
     cases = [FrozenCase(position, *case, question, text) for position, (case, question, text) in enumerate(worded)]
-    known = () if corrected_labels(traffic) else traffic.gold[rows].texts()  # those would void its certificate
+    known = () if corrected_labels(traffic) else gold  # those would void its certificate
     return cases, {position: gold for position, gold in enumerate(known) if gold is not None}
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cutline.labelling.audit_status import labels_expected, summary_of
-from cutline.labelling.fix_status import Fix, fix_of
+from cutline.labelling.fix_status import Fix, fix_of, retuned_fix
 from cutline.labelling.queue import Queue, open_queue
 from cutline.labelling.survey import Estimates, estimates
 from cutline.rules.goals import Goal
@@ -92,6 +92,11 @@ def queue_status(workspace: Workspace, queue: int | None = None, *, track: str |
     return status_of(open_queue(workspace, queue, track))
 
 
+def resumed(queue: Queue, why: str) -> QueueStatus:
+    status = status_of(queue)
+    return replace(status, warnings=(Notice("queue_resumed", f"Queue {queue.number} {why}."), *status.warnings))
+
+
 def status_of(queue: Queue, answers: Sequence[Answer] | None = None) -> QueueStatus:
     plan, answers = queue.plan, queue.file.answers() if answers is None else answers
     states = queue.states(answers)
@@ -110,6 +115,8 @@ def status_of(queue: Queue, answers: Sequence[Answer] | None = None) -> QueueSta
         disagreements=_disagreements(queue, answers),
         warnings=_notices(queue, answers, skipped),
     )
+    if plan.looks:
+        return _of_retuning(queue, answers, states, status)
     if plan.audit:
         status = _of_audit(queue, answers, status)
     else:
@@ -135,6 +142,36 @@ def _of_audit(queue: Queue, answers: Sequence[Answer], status: QueueStatus) -> Q
         labels_at_most=most,
     )
     return _waiting(queue, audit.waiting[:1], status)
+
+
+def _of_retuning(queue: Queue, answers: Sequence[Answer], states: Ints, status: QueueStatus) -> QueueStatus:
+    plan, found, used = queue.plan, queue.retuned(answers), plural(status.labels_used, "label")
+    assert plan.looks
+    open_, rule = np.flatnonzero(states[: found.size] < BAD), found.old.name
+    status = replace(
+        status,
+        rule=rule,
+        done=not (states[open_] == UNASKED).any(),
+        labels_to_next=len(open_) or None,
+        labels_expected=found.size,
+        labels_at_most=plan.looks[-1],
+    )
+    if found.choice:
+        fix = retuned_fix(found.old, found.choice)
+        summary = f"{found.choice.claim.summary} It took {used}. {fix.summary}"
+        assert fix.after
+        return replace(
+            status, summary=summary, certified=True, fix=fix, threshold=fix.after.threshold, share=fix.after.share
+        )
+    if found.complete:
+        advice = "Fix it again with more traffic, or loosen the goal."
+        return replace(status, summary=f"After {used}, {rule} cannot be fixed. {found.refusal}", advice=advice)
+    summary = f"This tunes {rule} again for {plan.aim}, on {found.size:,} random recent cases."
+    summary += f" {len(open_):,} still need a label."
+    advice = f"If those certify nothing, it goes on to {plan.looks[-1]:,} at most." * (found.size < plan.looks[-1])
+    advice = f"The first labels certified nothing. {advice}" if found.refusal else advice
+    advice = "Answer the skipped cases: the sample has to be whole." if status.done else advice
+    return replace(status, summary=summary, advice=advice.strip())
 
 
 def _waiting(queue: Queue, first: Sequence[int], status: QueueStatus) -> QueueStatus:
@@ -256,7 +293,7 @@ def _notices(queue: Queue, answers: Sequence[Answer], skipped: int) -> tuple[Not
     found = []
     if skipped:
         effect = "count against every threshold" if queue.plan.goal else "widen the intervals"
-        effect = "delay the verdict" if queue.plan.audit else effect
+        effect = "delay the verdict" if queue.plan.audit or queue.plan.looks else effect
         found.append(Notice("skipped", f"Until answered, {plural(skipped, 'skipped case')} will {effect}."))
     if differing := len(disputed(answers)):
         message = (

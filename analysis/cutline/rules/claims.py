@@ -28,7 +28,7 @@ def claim(kind: Preset[Any], thresholds: Thresholds, goal: Goal | None, *, seed:
     if not found or not kind.on_knobs(thresholds):
         return _uncertified(goal, words, met=kind.keeps(thresholds, goal))
     placed = [(knob, kind.position(thresholds, name)) for name, knob in found.items()]
-    placed = [(knob, at) for knob, at in placed if at is not None or knob.goal.form != "error"]  # it cannot err
+    placed = [(knob, at) for knob, at in placed if at is not None or not _idle_keeps(knob.goal, len(found))]
     if not placed:
         return Claim("It keeps no answer, so there is nothing to certify.")
     if goal.confidence is not None and all(knob.covers(at) for knob, at in placed):
@@ -48,6 +48,11 @@ def claim(kind: Preset[Any], thresholds: Thresholds, goal: Goal | None, *, seed:
     if not met and any(knob.knob.unjudged is not None and knob.knob.unjudged.any() for knob, _ in placed):
         return Claim(f"Counting positives with no verdict, it is not shown to keep {words}, and is not certified.")
     return _uncertified(goal, words, met=met)
+
+
+def _idle_keeps(goal: Goal, knobs: int) -> bool:
+    """What accepts or blocks nothing cannot err. A rule's only threshold has no precision then, and keeps no floor."""
+    return goal.form == "error" or (knobs > 1 and goal.most_flagged)
 
 
 def _uncertified(goal: Goal, words: str, *, met: bool) -> Claim:

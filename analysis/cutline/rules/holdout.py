@@ -119,6 +119,17 @@ def half_split_counts(
     return _counts(knob, choose, splits, parts)
 
 
+def missed_shares(knob: Knob, goal: Goal, splits: Splits) -> tuple[float, float]:
+    """Of all the splits: those whose other half misses any limit, and those whose tuning half gives no threshold."""
+    if goal.form == "miss":
+        found = _for_limit([knob], goal, splits)
+        return (found.exceed_share or 0) * (1 - found.fallback_share), found.fallback_share
+    counts = half_split_counts(knob, goal, splits)
+    tuned = counts.tp + counts.fp + counts.fn + counts.tn > 0
+    kept = np.logical_and.reduce([limit.kept(limit.metric.of(counts)) for limit in goal.limits])
+    return float(np.mean(tuned & ~kept)), float(np.mean(~tuned))
+
+
 def summarised(goal: Goal, counts: Counts) -> HalfSplits:
     metrics = (ERROR_RATE,) if goal.form == "error" else (MISS_RATE, FALSE_ALARM_RATE, PRECISION)
     return _summary(goal, {metric: metric.of(counts)[0] for metric in (*metrics, FLAG_RATE)})

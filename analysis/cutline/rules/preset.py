@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cutline.policy import Model, Rule
 from cutline.rules.certificates import Certificate
@@ -60,6 +61,8 @@ class Outcomes:
     parts: Mapping[str, Bools] = field(default_factory=dict)
     #: By reason, the cases that have a value, and to which a policy still gives its cautious action.
     unusable: Mapping[str, Bools] = field(default_factory=dict)
+    #: The answers that its target judges, where those are not the first model's.
+    standing_answers: Callable[[], NDArray[Any]] | None = None
 
     @property
     def answered(self) -> Bools:

@@ -62,6 +62,16 @@ def read_audit(
     )
 
 
+def first_that_counts(
+    if_true: Ints, if_false: Ints, truth: Bools, labelled: Bools, skipped: Bools, follows: Bools
+) -> tuple[Ints, Ints]:
+    """The stakes where a group counts once. A case that `follows` is in the group of the one before it."""
+    counts = skipped | (labelled & (np.where(truth, if_true, if_false) != IGNORED))
+    earlier = np.cumsum(counts) - counts
+    settled = earlier > np.maximum.accumulate(np.where(follows, 0, earlier))
+    return np.where(settled, IGNORED, if_true), np.where(settled, IGNORED, if_false)
+
+
 def cases_to_break(budget: float, tests: int) -> tuple[float, int]:
     """A rate well past the budget, and about how many counted cases show it."""
     rate = min(2 * (budget or 0.01), (1 + budget) / 2)

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from cutline.schema.arrays import Bools
+from cutline.schema.arrays import Bools, Floats
 
 STAKES = 2.0 ** -np.arange(0.5, 6, 0.5)
 
@@ -20,3 +20,10 @@ def within_margin(cascade: Bools, single: Bools, margin: float, risk: float) -> 
     counts = {1: losses, -1: wins, 0: len(single) - losses - wins}
     wealth = sum(count * np.log1p(STAKES * (margin - loss)) for loss, count in counts.items())
     return bool(np.logaddexp.reduce(wealth) - math.log(len(STAKES)) >= -math.log(risk))
+
+
+def evidence_against(losses: Floats, margin: float) -> float:
+    """The same bet the other way round. While the margin holds, it ever reaches x with a chance of at most 1 / x."""
+    values, counts = np.unique(losses, return_counts=True)
+    wealth = counts @ np.log1p(np.outer(values - margin, STAKES / (1 + margin)))
+    return math.exp(min(np.logaddexp.reduce(wealth) - math.log(len(STAKES)), math.log(1e300)))

@@ -41,6 +41,12 @@ def half_splits(n: int, groups: Ints | None = None, *, splits: int = SPLITS, see
         yield tuning if groups is None else tuning[groups]
 
 
+def quarter(n: int, groups: Ints | None, *, seed: int = 0) -> Bools:
+    """The cases to fit something on that a certificate must then leave uncounted."""
+    first, second = half_splits(n, groups, splits=2, seed=seed)
+    return first & second
+
+
 def group_count(groups: Ints) -> int:
     return int(groups.max(initial=-1)) + 1
 

@@ -11,7 +11,7 @@ from cutline.figures import compare as figures
 from cutline.rules.scale import scored
 from cutline.rules.traffic import shortest_thresholds
 from cutline.schema.results import Progress
-from cutline.schema.wording import listed
+from cutline.schema.wording import listed, money
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.studies.comparison.budget import HeldOut, budget_curve, shared_sweeps
@@ -249,7 +249,7 @@ def cost_and_speed(workspace: Workspace, result: Comparison, colours: Colours) -
         {
             "Model or rule": offer.name,
             result.quality.capitalize(): offer.quality,
-            "Per million": text.money(offer.cost_per_million),
+            "Per million": money(offer.cost_per_million),
             "Median latency": text.ms(offer.latency_p50_ms),
             "p95 latency": text.ms(offer.latency_p95_ms),
             "On the frontier of": ", ".join(titles[axis] for axis in offer.frontier),

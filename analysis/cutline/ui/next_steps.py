@@ -5,7 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 
 from cutline.labelling.auditing import audit_outlook, start_audit
-from cutline.labelling.fixing import start_fix, stretch_to_fix, walkable_goal
+from cutline.labelling.fixing import queue_can_fix, start_fix, stretch_to_fix
 from cutline.labelling.status import QueueStatus
 from cutline.policy import Rule
 from cutline.schema.errors import SelectionError
@@ -46,7 +46,7 @@ def audit_button(workspace: Workspace, rule: Rule, *, urgent: bool) -> None:
 
 def fix_button(workspace: Workspace, rule: Rule) -> None:
     """A rule that no queue can certify opens on its own page, with only the recent cases."""
-    by_queue = walkable_goal(rule) is not None
+    by_queue = queue_can_fix(rule)
     with st.container(horizontal=True, vertical_alignment="center"):
         pressed = st.button("Fix this rule", key=f"fix-{rule.name}", type="primary", icon=":material/build:")
         st.caption(

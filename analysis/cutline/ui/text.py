@@ -8,9 +8,10 @@ from html import escape
 import streamlit as st
 
 from cutline.schema.results import Notice, Rate, percent
+from cutline.schema.wording import decimals_for
 from cutline.ui.wording import worded
 
-__all__ = ["answer", "count", "money", "ms", "notices", "number", "percent", "plain", "points", "rate", "threshold"]
+__all__ = ["answer", "count", "ms", "notices", "number", "percent", "plain", "points", "rate", "threshold"]
 
 _SYNTAX = re.compile(r"[\\`*\[\]<>$~|#&{}]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|^[-+=]|(?<=\d)[.)](?= |$)")
 # Emoji, icons, links and arrows are found after escapes are resolved, so these places are split by an empty element.
@@ -60,16 +61,7 @@ def number(value: float | None) -> str:
     """Three significant digits, or all the digits before the point."""
     if value is None or not math.isfinite(value):
         return "undefined"
-    return f"{value:,.{_decimals(value)}f}"
-
-
-def money(dollars: float | None) -> str:
-    """Such as "$1,234", "$12.30" or "$0.00042". Pass it through `plain` in Markdown, where "$" opens a formula."""
-    if dollars is None or not math.isfinite(dollars):
-        return "unknown"
-    size = abs(dollars)
-    digits = f"{size:,.{0 if size >= 1000 else max(2, _decimals(size))}f}"
-    return ("-$" if dollars < 0 else "$") + re.sub(r"(\.\d\d\d*?)0+$", r"\1", digits)
+    return f"{value:,.{decimals_for(value)}f}"
 
 
 def ms(milliseconds: float | None) -> str:
@@ -82,7 +74,3 @@ def ms(milliseconds: float | None) -> str:
 def threshold(value: float | None, *, none: str = "flag nothing") -> str:
     """Every digit, since a rounded threshold flags other cases. `RuleKind.shown` gives the shortest that does not."""
     return none if value is None else repr(float(value)).removesuffix(".0")
-
-
-def _decimals(value: float) -> int:
-    return min(12, max(0, 2 - int(f"{value:.2e}".partition("e")[2]))) if value else 0

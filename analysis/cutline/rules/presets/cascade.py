@@ -5,7 +5,7 @@ Its thresholds are named as in the policy: `first`, `first:TRACK` where a track 
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -80,7 +80,8 @@ class CascadeRule(PricedRule):
     name, main, set_by_budget, takes_mix = "cascade", "first", True, False
     purpose = "Keeps a model's answer when it is sure enough, and otherwise asks the next model."
     acted, on_none = "kept by the first model", "keeps no answer of the first model"
-    traffic, limited, metrics = LOCAL_SHARE, (LOCAL_ERROR,), (LOCAL_ERROR, LOCAL_SHARE, ACCURACY)
+    traffic, limited = LOCAL_SHARE, (LOCAL_ERROR,)
+    metrics: ClassVar[tuple[Metric, ...]] = (LOCAL_ERROR, LOCAL_SHARE, ACCURACY)
     further = (LAST_SHARE, _WINS, _LOSSES, _FIRST_THERE, _LAST_THERE)
 
     def __init__(

@@ -71,6 +71,9 @@ class Cascade(Result, Plotted):
     assumptions: Assumptions
     #: How many models the first was picked from. A certificate also splits its risk between tracks with thresholds.
     searched: int = 1
+    #: Where the last model may abstain. `accuracy` is then as if it never did, and the costs leave out the person.
+    accepted_error: Rate | None = None
+    person_share: Rate | None = None
     system: PricedRule = field(metadata=DETAIL, repr=False, compare=False)
 
     @property

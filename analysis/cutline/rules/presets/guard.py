@@ -32,7 +32,7 @@ from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.wording import listed
 from cutline.stats.masks import as_array
-from cutline.stats.splits import Splits, half_splits
+from cutline.stats.splits import Splits, quarter
 from cutline.store.catalog import one_of
 from cutline.store.workspace import Workspace
 
@@ -123,10 +123,7 @@ class GuardRule(DetectorsRule):
     @cached_property
     def _set_aside(self) -> Bools | None:
         """The cases that a certificate does not count, since the curves are fitted on them."""
-        if not (self.goal and self.goal.certify):
-            return None
-        first, second = half_splits(self.cases.n, self.cases.groups, splits=2)
-        return first & second
+        return quarter(self.cases.n, self.cases.groups) if self.goal and self.goal.certify else None
 
     @property
     def _fitted(self) -> Bools:

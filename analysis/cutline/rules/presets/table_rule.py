@@ -258,8 +258,7 @@ class TableRule(Preset[Sample]):
             if cases.signals[0].optional:
                 unusable["a detector has no usable answer"] = as_array(unscored, cases.n) & ~np.isnan(values)
             else:
-                values = np.where(unscored, np.nan, values)
-            labelled = labelled & cases.answered
+                values = np.where(cases.answered, values, np.nan)
         return Outcomes(
             cases=cases.cases,
             values=values,

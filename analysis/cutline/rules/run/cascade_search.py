@@ -19,7 +19,7 @@ from cutline.rules.presets.cascade import CascadeRule, confidence_scale
 from cutline.rules.presets.cascade_results import Cascade
 from cutline.rules.run.margin_walk import Walk
 from cutline.rules.run.running import keeping_assumptions
-from cutline.rules.run.search_results import Candidate, CascadeSearch, Unseen, points, search_summary
+from cutline.rules.run.search_results import Candidate, CascadeSearch, Unseen, search_summary
 from cutline.rules.saved.saving import with_fingerprint
 from cutline.rules.scale import Scale, scored
 from cutline.rules.traffic import shortest_thresholds
@@ -27,10 +27,11 @@ from cutline.schema.arrays import Bools
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.results import Notice, Progress, as_json
 from cutline.schema.selection import Selection
+from cutline.schema.wording import points
 from cutline.stats.paired import paired
 from cutline.stats.points import saving
 from cutline.stats.routes import Contender, Route, cheapest, follow, savings_path
-from cutline.stats.splits import Splits, half_splits, hold_out
+from cutline.stats.splits import Splits, half_splits, hold_out, quarter
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 
@@ -47,7 +48,7 @@ def search_cascades(
     *,
     within: float,
     models: Sequence[str] = (),
-    longest: int = 3,
+    longest: int | None = None,
     signal: str = "confidence",
     assume: Assumptions | None = None,
     max_error: float | None = None,
@@ -80,8 +81,8 @@ def search_cascades(
         entrants = zip(names, contenders, strict=True)
         return [_allowed(sample, *entrant, signal, seen, aim, seed) for entrant in entrants] if aim else None
 
-    first, second = half_splits(sample.n, sample.groups, splits=2, seed=seed)
-    searched, refusal, used = first & second if certify else first, "", 0
+    half = next(half_splits(sample.n, sample.groups, seed=seed))
+    searched, refusal, used = quarter(sample.n, sample.groups, seed=seed) if certify else half, "", 0
     seen = searched[rows]
     if not all(cases.weights.of(len(seen)) @ side for side in (seen, ~seen)):
         raise SelectionError("These cases cannot be split without dividing a group.", remedy="Select more.")
@@ -114,7 +115,7 @@ def search_cascades(
         )
         whole = replace(choice.result(), searched=len(names))
         if certificate:
-            whole, certificate = _certified(whole, choice, certificate), _with_budget(certificate, choice)
+            whole, certificate = _certified(whole, choice, certificate, names[best]), _with_budget(certificate, choice)
         whole = keeping_assumptions(workspace, kind, finished(workspace, whole, save=save))
         warnings += tuple(notice for notice in whole.warnings if notice not in choice.figures.warnings)
     elif save:
@@ -162,7 +163,7 @@ def _with_budget(certificate: Certificate, choice: Choice) -> Certificate:
     return replace(certificate, covers=f"{certificate.covers} It also keeps {choice.kind.aim(choice.goal)}.")
 
 
-def _certified(whole: Cascade, choice: Choice, margin: Certificate) -> Cascade:
+def _certified(whole: Cascade, choice: Choice, margin: Certificate, best: str) -> Cascade:
     certificate, budgets = (
         _with_budget(margin, choice),
         choice.claim.goal.target if choice.claim.certificate and choice.claim.goal else {},
@@ -170,7 +171,9 @@ def _certified(whole: Cascade, choice: Choice, margin: Certificate) -> Cascade:
     target = budgets | {"within": margin.target, "confidence": margin.confidence}
 
     def rule() -> Rule:
-        return with_fingerprint(replace(choice.rule(), target=target, certificate=as_json(certificate)))
+        plain = choice.rule()
+        data = plain.data | {"best_model": best}
+        return with_fingerprint(replace(plain, target=target, certificate=as_json(certificate), data=data))
 
     return replace(whole, certified=True, certificate=certificate, make_rule=rule)
 

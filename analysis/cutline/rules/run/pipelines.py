@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle
 
 from cutline.policy.presets import track_key
 from cutline.rules.assumptions import Assumptions
 from cutline.rules.choice import OutOfReach
+from cutline.rules.presets.abstaining import AbstainingRule
 from cutline.rules.presets.cascade import CascadeRule
 from cutline.rules.presets.cascade_results import Cascade
 from cutline.rules.presets.gate import Gate, GateRule
@@ -19,6 +21,7 @@ from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.results import Progress
 from cutline.schema.selection import Selection
+from cutline.schema.wording import plural
 from cutline.stats.splits import SPLITS, Splits
 from cutline.store.catalog import one_of
 from cutline.store.workspace import Workspace
@@ -90,9 +93,10 @@ def cascade(
     *,
     models: Sequence[str] = (),
     threshold: float | None = None,
-    second_threshold: float | None = None,
+    second_threshold: float | Sequence[float] | None = None,
     track_thresholds: Mapping[str, float] | None = None,
     per_track: bool = False,
+    abstain: bool = False,
     signal: str = "confidence",
     assume: Assumptions | None = None,
     max_error: float | None = None,
@@ -107,8 +111,11 @@ def cascade(
     """Price `models`, asked in that order. The first keeps its answer from `threshold` up, or from its track's own.
 
     Without a threshold, it gets the lowest one that keeps its error within `max_error`: one for all the tracks, or one
-    `per_track`. The second of three models shares the first's threshold unless it is given its own. With no
+    `per_track`. Later models share the first's threshold, or take `second_threshold`: one for all, or one each. With no
     `models`, it takes the pair that `recommend` names.
+
+    With `abstain` the last model has a threshold too, below which a person decides, and `max_error` is about all the
+    accepted answers.
     """
     sample = workspace.sample(selection)
     own = {
@@ -117,14 +124,25 @@ def cascade(
     }
     if not models:
         models, searched = default_cascade(workspace, sample), searched and max(searched, len(sample.models) - 1)
-    kind = CascadeRule(workspace, sample, models, signal=signal, per_track=per_track or bool(own), assume=assume)
-    goal = budget(kind, max_error, certify, confidence, searched)
-    first: dict[str, float | None] | None = kind.complete({kind.main: threshold})
-    if threshold is None and len(own) < len(sample.tracks):
-        first = (goal and best_thresholds(kind, goal, seed=seed)) or (first if own and goal else None)
-    elif per_track:
-        first = {kind.main: threshold} | {track_key(track): threshold for track in kind.tracks}
-    given = first and first | own | _second(len(models), second_threshold, first[kind.main])
+    goal = budget(CascadeRule, max_error, certify, confidence, searched)
+    kind: CascadeRule
+    first: dict[str, float | None] | None = {CascadeRule.main: threshold}
+    if abstain:
+        if per_track or own:
+            raise InputError(
+                "A cascade that abstains has one threshold for each model.", remedy="Leave out those by track."
+            )
+        kind = AbstainingRule(workspace, sample, models, goal, signal=signal, assume=assume)
+        if threshold is None and second_threshold is not None:
+            raise InputError("A budget chooses all the thresholds.", remedy=f"Give {Option('threshold')} too, or none.")
+        first = None if threshold is None else first
+    else:
+        kind = CascadeRule(workspace, sample, models, signal=signal, per_track=per_track or bool(own), assume=assume)
+        if threshold is None and len(own) < len(sample.tracks):
+            first = (goal and best_thresholds(kind, goal, seed=seed)) or (first if own and goal else None)
+        elif per_track:
+            first = {kind.main: threshold} | {track_key(track): threshold for track in kind.tracks}
+    given = first and first | own | _later(kind.later, second_threshold, first[kind.main])
     result: Cascade | OutOfReach = run(workspace, kind, given, goal, Splits(splits, seed, progress), save=save)
     return (
         replace(result, searched=goal.among(sample.count_models).shares)
@@ -133,9 +151,13 @@ def cascade(
     )
 
 
-def _second(models: int, given: float | None, first: float | None) -> dict[str, float | None]:
-    if models == 2 and given is not None:
+def _later(names: list[str], given: float | Sequence[float] | None, first: float | None) -> dict[str, float | None]:
+    stated = list(given) if isinstance(given, Sequence) else [] if given is None else [given]
+    if stated and not names:
         raise InputError("A second threshold needs a third model.", remedy="Name one, or leave the threshold out.")
-    if models == 3 and given is None and first is None:
+    if names and not stated and first is None:
         raise InputError("The second model needs a threshold.", remedy=f"Give {Option('second_threshold')}.")
-    return {"second": first if given is None else given} if models == 3 else {}
+    if len(stated) > 1 and len(stated) != len(names):
+        problem = f"{len(stated)} later thresholds do not fit {plural(len(names), 'stage')}."
+        raise InputError(problem, remedy="Give one for all, or one for each.")
+    return dict(zip(names, cycle(stated or [first]), strict=False))

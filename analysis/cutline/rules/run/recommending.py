@@ -2,62 +2,49 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from cutline.rules.cost import MILLION, finite_or_none
 from cutline.rules.goals import Goal
+from cutline.rules.holdout import missed_shares
 from cutline.rules.measure import mean_of
 from cutline.rules.metrics import FLAG_RATE, RECALL
 from cutline.rules.population import Over
 from cutline.rules.presets.single import SingleRule
 from cutline.rules.run.default_models import cheap_and_expensive
+from cutline.rules.run.recommendation import ON_CONFIDENCE, ON_SCORE, ModelAtGoal, Recommendation
 from cutline.rules.run.single import OVER_CAPACITY, single_rule
 from cutline.rules.scale import Scale
 from cutline.rules.search import Candidates, best_thresholds, candidates, plain_offer
 from cutline.schema.arrays import Bools
-from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
-from cutline.schema.results import Notice, format_threshold, percent
+from cutline.schema.results import Notice, Progress, format_threshold, percent
 from cutline.schema.selection import Selection
-from cutline.schema.wording import share
+from cutline.schema.wording import money, share
 from cutline.stats.holdout import Counts
+from cutline.stats.splits import Splits
 from cutline.store.workspace import Workspace
 
-
-@dataclass(frozen=True)
-class ModelAtGoal:
-    model: str
-    feasible: bool
-    threshold: float | None
-    #: The share of cases flagged or accepted.
-    share: float | None
-    #: Of the model's own requests; None without a price.
-    cost_per_million: float | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Recommendation(Shown):
-    summary: str
-    goal: Goal
-    #: None if no model meets the goal.
-    model: str | None
-    threshold: float | None
-    certified: bool
-    models: tuple[ModelAtGoal, ...]
-    #: The cheapest of the priced models that meet the goal.
-    cheapest: str | None = None
-    #: The screen and the reviewer, and the first and last model of a cascade, that the cost pages start with.
-    review: tuple[str, ...] = ()
-    cascade: tuple[str, ...] = ()
-    warnings: tuple[Notice, ...] = ()
+#: How many half-splits a comparison at a goal draws. Each takes a pass over every model's cases.
+GOAL_SPLITS = 100
 
 
 def recommend(
-    workspace: Workspace, selection: Selection, goal: Goal, *, models: Sequence[str] = (), seed: int = 0
+    workspace: Workspace,
+    selection: Selection,
+    goal: Goal,
+    *,
+    models: Sequence[str] = (),
+    splits: int = 0,
+    seed: int = 0,
+    progress: Progress | None = None,
 ) -> Recommendation:
-    """The best of `models`, by default all, for a goal. A certificate allows for picking among them."""
+    """The best of `models`, by default all, for a goal, and the cheapest that meets it.
+
+    A certificate allows for picking among them. With `splits`, each is also tuned on so many random halves.
+    """
     sample, scale = workspace.sample(selection, or_traffic=True), goal.scale
     kinds, warnings = [], list[Notice]()
     for kind in [single_rule(sample, model, scale) for model in [*dict.fromkeys(models or sample.models)] or [""]]:
@@ -73,12 +60,30 @@ def recommend(
         first, last = cheap_and_expensive(workspace, sample, Scale(signal)) if sample.n else ("", None)
         return (first, last) if last else ()
 
+    found = best_of(kinds, _among(goal.among(sample.count_models), len(kinds)), seed=seed)
     return replace(
-        with_costs(workspace, kinds, best_of(kinds, _among(goal.among(sample.count_models), len(kinds)), seed=seed)),
+        with_costs(workspace, kinds, _with_figures(kinds, found, Splits(splits, seed, progress))),
         review=() if sample.outcome is None else pair("score"),
         cascade=pair("confidence"),
         warnings=tuple(dict.fromkeys(warnings)),
     )
+
+
+def _with_figures(kinds: Sequence[SingleRule], found: Recommendation, splits: Splits) -> Recommendation:
+    goal = found.goal
+
+    def filled(kind: SingleRule, own: ModelAtGoal) -> ModelAtGoal:
+        if own.feasible:
+            metrics = ON_SCORE if kind.scale.on_score else ON_CONFIDENCE
+            columns = kind.measure(metrics, {kind.main: own.threshold})
+            rates = {metric.key: metric.at(columns[metric.key]) for metric in metrics}
+            own = replace(own, rates=rates, shown=kind.shortest_threshold(kind.main, own.threshold))
+        if splits.count and goal.limits and kind.n and not kind.cases.weights.unfit:
+            missed, lacking = missed_shares(kind.knobs(goal)[kind.main], goal, splits)
+            own = replace(own, missed_share=missed, no_threshold_share=lacking)
+        return own
+
+    return replace(found, models=tuple(map(filled, kinds, found.models)))
 
 
 def with_costs(workspace: Workspace, kinds: Sequence[SingleRule], found: Recommendation) -> Recommendation:
@@ -96,10 +101,11 @@ def with_costs(workspace: Workspace, kinds: Sequence[SingleRule], found: Recomme
         found.summary,
     )
     if cheapest is not None and cheapest != found.model:
-        against = f", against ${priced[found.model]:,.2f}" if found.model in priced else ""
-        summary += (
-            f" The cheapest that meets the goal is {cheapest}, at ${priced[cheapest]:,.2f} a million requests{against}."
-        )
+        against = f", against {money(priced[found.model])}" if found.model in priced else ""
+        summary += f" The cheapest that meets the goal is {cheapest}, at {money(priced[cheapest])} a million requests"
+        summary += f"{against}."
+    elif cheapest is not None and len(priced) > 1:
+        summary += f" It is also the cheapest that meets the goal, at {money(priced[cheapest])} a million requests."
     return replace(found, summary=summary, models=models, cheapest=cheapest)
 
 

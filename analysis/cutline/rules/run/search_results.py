@@ -8,7 +8,7 @@ from cutline.rules.presets.cascade_results import Cascade
 from cutline.schema.display import Shown
 from cutline.schema.options import Option
 from cutline.schema.results import DETAIL, Notice, Rate, percent
-from cutline.schema.wording import share
+from cutline.schema.wording import points
 from cutline.stats.paired import Paired
 
 
@@ -68,11 +68,6 @@ def describe(candidate: Candidate) -> str:
     *early, last = candidate.models
     steps = [f"{model} from {at}" for model, at in zip(early, candidate.shown or candidate.thresholds, strict=True)]
     return ", then ".join([*steps, last]) if early else f"{last} alone"
-
-
-def points(within: float) -> str:
-    margin = share(within).removesuffix("%")
-    return f"{margin} point{'s' * (margin != '1')}"
 
 
 def search_summary(result: CascadeSearch, refusal: str) -> str:

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from cutline.policy import Rule
 from cutline.rules.goals import Limit
 from cutline.rules.metrics import CASCADE_LOSS, LIMITED
-from cutline.rules.saved.draws import is_true
+from cutline.rules.saved.draws import is_true, joint_question
 from cutline.rules.saved.reopening import replay
 from cutline.rules.saved.saving import decisions
 from cutline.schema.arrays import Ints
 from cutline.schema.results import Rate, percent
-from cutline.stats.audit import AuditVerdict, Reading, read_audit
+from cutline.stats.audit import AuditVerdict, Reading, first_that_counts, read_audit
 from cutline.stats.wilson import wilson
 from cutline.store.cases import Cases
 from cutline.store.queues import FrozenCase, QueueFile, queue_numbers, standing_labels
@@ -82,6 +82,10 @@ def read(queue: int, plan: Mapping[str, Any], cases: Sequence[FrozenCase], label
     def tested(test: Mapping[str, Any]) -> AuditTest:
         limit, at_stake = Limit(LIMITED[test["limit"]], test["value"]), map(_codes, (test["if_true"], test["if_false"]))
         if_true, if_false = at_stake
+        if "follows" in test:
+            if_true, if_false = first_that_counts(
+                if_true, if_false, truth, labelled, skipped, _codes(test["follows"]) > 0
+            )
         reading = read_audit(if_true, if_false, truth, labelled, skipped, budget=limit.budget, tests=len(stated))
         return AuditTest(limit, test["part"], reading)
 
@@ -100,7 +104,7 @@ def queues_about(workspace: Workspace, rule: Rule) -> list[tuple[QueueFile, dict
         for file, plan in ((file, file.current_plan(workspace.settings)) for file in files)
         if not plan["removed"]
         and (plan["track"],) == rule.tracks
-        and rule.question in (None, plan["question"])
+        and (rule.question in (None, plan["question"]) or plan["question"] == joint_question(rule))
         and (rule.labels == plan["labels"] or None in (rule.labels, plan["labels"]))
     ]
 

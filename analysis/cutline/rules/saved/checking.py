@@ -1,20 +1,22 @@
 """Testing a saved rule's targets on the labelled cases that tuning did not see."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from cutline.policy import Rule
 from cutline.rules.goals import Limit, limits_of
-from cutline.rules.metrics import FP, TP
+from cutline.rules.metrics import CASCADE_LOSS, FP, TP
 from cutline.rules.preset import Outcomes
 from cutline.rules.saved.audits import Audit, AuditTest, audits_of
+from cutline.rules.saved.margins import check_margin, margin_of
 from cutline.rules.saved.new_data import Arrivals
 from cutline.rules.saved.queue_labels import Drawn, drawn_labels
+from cutline.rules.saved.target_check import TargetCheck
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.options import Action
-from cutline.schema.results import Notice, Rate, percent
+from cutline.schema.results import Notice, percent
 from cutline.stats.monitoring import Verdict, judge_target
 from cutline.stats.splits import first_of_each_group
 from cutline.stats.wilson import ratio, wilson
@@ -26,39 +28,22 @@ _REVISED = "the earlier cases, as now labelled,"
 COMPLETE_SHARE = 0.75
 
 
-@dataclass(frozen=True, kw_only=True)
-class TargetCheck:
-    summary: str
-    target: str
-    value: float
-    verdict: Verdict
-    #: The rate on the new cases that count, one for each group.
-    observed: Rate
-    n: int
-    failures: int
-    evidence: float
-    evidence_needed: float
-    cases_needed: int
-    #: Why the new labels cannot test it; empty if they can.
-    unfit_labels: str = ""
-    #: The queue whose labels these are; None for the workspace's own.
-    queue: int | None = None
-    #: Where most of a queue's labels of new cases cannot count for it: a sentence that says so.
-    unused_labels: str = ""
-
-
 def count_tests(rules: Iterable[Rule]) -> int:
     """How many targets share the risk of a false alarm."""
-    return sum(len(limits_of(rule)) for rule in rules)
+    return sum(len(limits_of(rule)) + (margin_of(rule) is not None) for rule in rules)
 
 
 def check_targets(workspace: Workspace, new: Arrivals, rule: Rule, tests: int) -> tuple[TargetCheck, ...]:
     """On the workspace's own newer labels, on those of queues, and on the rule's audits. Any of them can break it."""
     audits, limits = audits_of(workspace, rule), [own for own in limits_of(rule) if own.metric.limit in new.now.trials]
-    return tuple(
+    checked = [
         _with_audits(_check_target(new, limit, tests, drawn_labels(workspace, rule, new, limit)), limit, audits)
         for limit in limits
-    )
+    ]
+    if (margin := margin_of(rule)) is not None:
+        found = check_margin(workspace, rule, new.now, one_of_each_group(new.now, new.evidence), tests)
+        checked.append(_on_own_labels(new, Limit(CASCADE_LOSS, margin), [found]))
+    return tuple(checked)
 
 
 def broken_by(audits: Iterable[Audit], limits: Iterable[Limit]) -> list[str]:

@@ -9,7 +9,9 @@ from cutline.rules.goals import Limit
 from cutline.rules.metrics import CASCADE_LOSS, DROPPED, FP, SCOPED_MISS_RATE, TP
 from cutline.rules.preset import Outcomes
 from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.tables import NO, YES
 from cutline.stats.audit import IGNORED
+from cutline.stats.splits import group_count
 from cutline.store.cases import Cases
 from cutline.store.sample import Sample
 
@@ -47,22 +49,50 @@ def is_true(gold: str, answer: str | None, fallback: str | None, *, positive: st
     return gold == (answer if positive is None else positive)
 
 
-def label_obstacle(rule: Rule, outcomes: Outcomes, limit: Limit) -> str:
-    """Why one label of a case cannot tell whether it keeps a limit; empty if it can."""
+def with_their_groups(cases: Cases, pool: Bools, rows: Ints) -> tuple[Ints, Bools]:
+    """Each of `rows`, followed by the rest of its group in a random order; and which cases follow in that way."""
+    if (groups := cases.groups) is None:
+        return rows, np.zeros(len(rows), dtype=bool)
+    turn = np.full(group_count(groups), -1)
+    turn[groups[rows]] = np.arange(len(rows))
+    members = np.flatnonzero(pool & (turn[groups] >= 0))
+    members = members[np.lexsort((cases.keys[members], turn[groups[members]]))]
+    return members, np.diff(groups[members], prepend=-1) == 0
+
+
+def joint_question(rule: Rule) -> str | None:
+    """Where its detectors answer different questions: the one whose answer is yes if any of theirs is positive."""
+    asked = dict.fromkeys(
+        {YES: part["question"], NO: f"not {part['question']}"}[part["positive"]]
+        if part["question_type"] == "noul"
+        else f"{part['question']} is {part['positive']}"
+        for part in rule.options.get("parts", ())
+    )
+    return " or ".join(asked) if len(asked) > 1 else None
+
+
+def counts_whole_groups(rule: Rule, outcomes: Outcomes, limit: Limit) -> bool:
+    """Whether the target counts one case of a class from each group, which one label cannot find."""
+    return limit.metric.within_class and outcomes.cases.declared_groups is not None and "queue" not in rule.data
+
+
+def draw_obstacle(outcomes: Outcomes) -> str:
+    """Why no queue can draw from a rule's cases; empty if one can."""
     cases = outcomes.cases
     if not isinstance(cases, Sample) or len(cases.tracks) > 1:
         return "a queue labels the cases of one track"
-    if len({(part.get("question"), part.get("positive")) for part in rule.options.get("parts", ())}) > 1:
-        return "its detectors answer different questions, and a queue asks one"
-    if limit.metric.limit == DROPPED.limit and len(rule.models) > 1:
-        return "its target also takes the reviewer's verdicts"
-    if rule.signal != "score" and rule.positive and cases.type != "noul":
-        return "it judges a choice by one class alone"
-    if limit.metric.within_class and cases.declared_groups is not None and "queue" not in rule.data:
-        return "its target counts one case of a class from each group, which takes the labels of whole groups"
     if (weights := cases.traffic_weights.values) is not None and np.ptp(weights):
         return "its cases are weighted, so they are not the traffic itself"
     return ""
+
+
+def label_obstacle(rule: Rule, outcomes: Outcomes, limit: Limit) -> str:
+    """Why a case's label cannot tell whether it keeps a limit; empty if it can."""
+    if limit.metric.limit == DROPPED.limit and len(rule.models) > 1:
+        return "its target also takes the reviewer's verdicts"
+    if rule.signal != "score" and rule.positive and outcomes.cases.type != "noul":
+        return "it judges a choice by one class alone"
+    return draw_obstacle(outcomes)
 
 
 class Stakes(NamedTuple):
@@ -86,11 +116,11 @@ def stakes(rule: Rule, outcomes: Outcomes, limit: Limit, rows: Ints) -> Stakes:
 
 
 def predictions(rule: Rule, outcomes: Outcomes, rows: Ints) -> tuple[list[str | None], list[str | None]]:
-    """Those of the rule's first model, and of its last."""
+    """The answers that its target judges, as a rule its first model's; and those of its last model."""
     cases = outcomes.cases
     assert isinstance(cases, Sample)
     first, last = (
         list(cases.answers(model.name).prediction[rows].texts()) if model.name in cases.models else [None] * len(rows)
         for model in (rule.models[0], rule.models[-1])
     )
-    return list(first), list(last)
+    return list(outcomes.standing_answers()[rows] if outcomes.standing_answers else first), list(last)

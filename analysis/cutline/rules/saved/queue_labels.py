@@ -14,9 +14,18 @@ from cutline.policy import Rule
 from cutline.rules.goals import Limit
 from cutline.rules.metrics import CASCADE_LOSS
 from cutline.rules.saved.audits import is_for, queues_about, rows_of
-from cutline.rules.saved.draws import drawn_from, is_true, label_obstacle, predictions, stakes
+from cutline.rules.saved.draws import (
+    counts_whole_groups,
+    drawn_from,
+    is_true,
+    joint_question,
+    label_obstacle,
+    predictions,
+    stakes,
+)
 from cutline.rules.saved.drift import in_time
 from cutline.rules.saved.new_data import FLOAT_NOISE, Arrivals
+from cutline.schema.tables import YES
 from cutline.stats.audit import FAILED, IGNORED
 from cutline.store.queues import QueueFile, standing_labels
 from cutline.store.workspace import Workspace
@@ -65,7 +74,8 @@ def _drawn(file: QueueFile, plan: Mapping[str, Any], rule: Rule, new: Arrivals, 
         and not (same_scores and abs(now.values[row] - case.value) > FLOAT_NOISE * abs(case.value))
     }
     given = sum(not now.labelled[row] for row in gold_of)  # the others are tested as the workspace's own
-    if not given or label_obstacle(rule, now, limit):
+    other_question = plan["question"] != (joint_question(rule) or plan["question"])
+    if not given or other_question or counts_whole_groups(rule, now, limit) or label_obstacle(rule, now, limit):
         return Drawn(file.number, given, 0, 0, 0)
     rows = drawn_from(now.cases, pool, 0.5 ** plan["attempt"] if plan["target"] else 0)
     if_true, if_false = stakes(rule, now, limit, rows)
@@ -73,8 +83,10 @@ def _drawn(file: QueueFile, plan: Mapping[str, Any], rule: Rule, new: Arrivals, 
     gaps = np.flatnonzero(needs & ~np.isin(rows, list(gold_of)))
     end = gaps[0] if len(gaps) else len(rows)
     read, outcome = np.flatnonzero(needs[:end]), if_true[:end].copy()
-    positive, loss = now.cases.selection.positive if rule.signal == "score" else None, limit.metric is CASCADE_LOSS
+    positive, loss = YES if joint_question(rule) else now.cases.selection.positive, limit.metric is CASCADE_LOSS
     for place, answer, fallback in zip(read, *predictions(rule, now, rows[read]), strict=True):
-        if not is_true(gold_of[rows[place]], answer, fallback, positive=positive, loss=loss):
+        if not is_true(
+            gold_of[rows[place]], answer, fallback, positive=positive if rule.signal == "score" else None, loss=loss
+        ):
             outcome[place] = if_false[place]
     return Drawn(file.number, given, len(read), int(np.sum(outcome != IGNORED)), int(np.sum(outcome == FAILED)))

@@ -8,6 +8,7 @@ from cutline.rules.choice import Choice
 from cutline.rules.goals import Goal
 from cutline.rules.metrics import SCOPED_MISS_RATE
 from cutline.rules.preset import Outcomes, Preset
+from cutline.rules.presets.abstaining import AbstainingRule
 from cutline.rules.presets.table_rule import TableRule
 from cutline.rules.reading import same_units
 from cutline.rules.saved.kinds import KINDS
@@ -19,7 +20,7 @@ from cutline.store.workspace import Workspace
 
 
 def kind_of(rule: Rule) -> type[Preset[Any]]:
-    return KINDS[rule.kind]
+    return AbstainingRule if rule.options.get("abstain") else KINDS[rule.kind]
 
 
 def reopen(workspace: Workspace, rule: Rule, *, at: int | None = None) -> Preset[Any]:

@@ -26,6 +26,7 @@ from cutline.rules.saved.timeline import Timeline
 from cutline.rules.search import labels_obstacle
 from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
+from cutline.schema.options import Action
 from cutline.schema.results import DETAIL, Notice
 from cutline.schema.selection import SINCE, UNTIL
 from cutline.store.cache import CACHE
@@ -173,7 +174,12 @@ def _against_data(workspace: Workspace, rule: Rule, choice: Choice, tests: int) 
     drifted = sampling.drawn == NOT_RANDOM and (rule.certificate or {}).get("labels_drawn") == "tested-random"
     lapse = _queue_lapse(workspace, rule, choice) if queued else None
     if unfit and not drifted:
-        lapse = Notice("labels_not_random", f"{rule.name} is no longer certified. {unfit}")
+        message = f"{rule.name} is no longer certified. {unfit}"
+        if sampling.drawn == NOT_RANDOM and choice.kind.cases.times is None:
+            message += (
+                f" Or the traffic has drifted, which cases with no time cannot show: test it with {Action.AUDIT}."
+            )
+        lapse = Notice("labels_not_random", message)
     # Certificates from before version 3 of the policy were not tested for copies, drift or faulty scores.
     if same and rule.certified and not (queued or unfit or "tuning_cases" in rule.data or choice.claim.certificate):
         lapse = Notice("not_certified_now", f"Today {rule.name} would not be certified on its own cases. Tune again.")

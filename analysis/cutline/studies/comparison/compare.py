@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cutline.rules.goals import Goal
 from cutline.rules.measure import share_of
+from cutline.rules.run.recommendation import Recommendation
+from cutline.rules.run.recommending import GOAL_SPLITS, recommend
 from cutline.rules.saved.reopening import sample_at
 from cutline.rules.scale import FEW_POSITIVES
 from cutline.schema.arrays import Bools
@@ -73,6 +76,8 @@ class Comparison(Plotted):
     #: What the offers' quality is: "accuracy", or at a miss budget "negatives passed".
     quality: str
     offers: tuple[Offer, ...]
+    #: Given a goal: each model tuned for it, beside its cost.
+    at_goal: Recommendation | None = None
     warnings: tuple[Notice, ...]
     sample: Sample = field(metadata=DETAIL, repr=False, compare=False)
     verdicts: tuple[Predictions, ...] = field(metadata=DETAIL, repr=False, compare=False)
@@ -91,6 +96,7 @@ def compare(
     models: Sequence[str] = (),
     at: str = "default",
     max_miss: float | None = None,
+    goal: Goal | None = None,
     splits: int = SPLITS,
     seed: int = 0,
     progress: Progress | None = None,
@@ -99,6 +105,7 @@ def compare(
 
     They stand `at` the "default" threshold or their "saved" thresholds; or, given `max_miss`, each at its own threshold
     for that miss budget. That is tried on `splits` half-splits; with 0 it is quick, and not tested.
+    With a `goal`, `at_goal` has what `recommend` gives for these models.
     """
     sample = sample_at(workspace, selection, at)
     sample.sampling.require_rates()
@@ -133,8 +140,15 @@ def compare(
                 sample, decided, shared, max_miss=max_miss, splits=splits, seed=seed, progress=progress
             )
         summary = _budget_verdict(measured, budget_pairs, max_miss)
+    at_goal = None
+    if goal:
+        at_goal = recommend(
+            workspace, sample.selection, goal, models=list(right), splits=min(splits, GOAL_SPLITS), seed=seed
+        )
+        summary = f"{at_goal.summary} {summary}" if max_miss is None else f"{summary} {at_goal.summary}"
     return Comparison(
         summary=summary,
+        at_goal=at_goal,
         at=at if max_miss is None else "budget",
         max_miss=max_miss,
         n=pairs[0].n,

@@ -12,7 +12,6 @@ from cutline.policy import Policy, Rule
 from cutline.rules.goals import limits_of
 from cutline.rules.metrics import LIMITED
 from cutline.rules.saved.checking import (
-    TargetCheck,
     check_targets,
     count_tests,
     group_notices,
@@ -25,6 +24,7 @@ from cutline.rules.saved.new_data import Arrivals, arrivals, stated_arrivals
 from cutline.rules.saved.saving import as_policy
 from cutline.rules.saved.status import State, Status, as_recorded, statuses
 from cutline.rules.saved.strays import STRAYED
+from cutline.rules.saved.target_check import TargetCheck
 from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
@@ -114,7 +114,7 @@ def _check_rule(
         )
     checked = check_targets(workspace, new, rule, tests)
     untestable = [
-        f"A {rule.kind} rule cannot be tested on {limit.metric.quantity}."
+        f"This kind of rule cannot be tested on {limit.metric.quantity}."
         for limit in limits_of(rule)
         if limit.metric.limit not in new.now.trials
     ]
@@ -162,8 +162,6 @@ def _failure(rule: Rule, status: Status, new: Arrivals, checked: tuple[TargetChe
 def _without_target(new: Arrivals, rule: Rule) -> str:
     name, found = next(iter(new.now.trials)), new.now.chief_rate(new.evidence)
     seen = f" On new cases {LIMITED[name].quantity} is {found}." if found.total else ""
-    if "within" in rule.target:
-        return "Its margin of accuracy is not tested here: search again on the newer cases."
     return f"It was saved with no budget or floor, so it cannot break one.{seen}"
 
 

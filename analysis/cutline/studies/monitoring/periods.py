@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cutline.labelling.fixing import fix_advice
 from cutline.policy import Policy, Rule
 from cutline.rules.choice import Choice
 from cutline.rules.goals import limits_of
@@ -168,7 +169,7 @@ def _history(kind: Preset[Any], timeline: Timeline, status: Status | None) -> Ru
         advice=_advice(rule, status, timeline) if status and any(reasons) else "",
         expected=expected,
         periods=tuple(map(timeline.period, range(count)[-MOST_PERIODS:])),
-        warnings=(*notices, *timeline.alarms),
+        warnings=tuple(dict.fromkeys((*notices, *timeline.alarms))),
         acted=kind.acted,
         signal=kind.signal,
         threshold=kind.chart_threshold(rule),
@@ -178,7 +179,7 @@ def _history(kind: Preset[Any], timeline: Timeline, status: Status | None) -> Ru
 def _advice(rule: Rule, status: Status, timeline: Timeline) -> str:
     codes = {notice.code for notice in (*timeline.alarms, *status.warnings)}
     if status.status == "broken":
-        return f"Retune it on the recent traffic with {Action.FIX}."
+        return fix_advice(rule)
     if status.status == "lapsed":
         return f"Tune it again with {Action.TUNE}."
     if STRAYED in codes:

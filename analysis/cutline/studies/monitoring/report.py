@@ -7,17 +7,24 @@ from typing import Any
 import numpy as np
 
 from cutline.policy import Policy, Rule
+from cutline.rules.goals import Goal
 from cutline.rules.knob import Knob
 from cutline.rules.measure import tabulate
 from cutline.rules.metrics import OF_CONFIDENCE, OF_SCORE
 from cutline.rules.preset import Preset
+from cutline.rules.presets.accept import AcceptRule
+from cutline.rules.presets.flag import FlagRule
+from cutline.rules.run.recommendation import Recommendation
+from cutline.rules.run.recommending import GOAL_SPLITS, recommend
 from cutline.rules.saved.facts import facts, held_out_sentence
 from cutline.rules.saved.new_data import origin
-from cutline.rules.saved.reopening import kind_of
+from cutline.rules.saved.reopening import kind_of, selection_of
 from cutline.rules.saved.status import Status, headline, statuses
 from cutline.schema.arrays import Floats
 from cutline.schema.display import Shown
+from cutline.schema.errors import CutlineError
 from cutline.schema.results import DETAIL, percent
+from cutline.schema.wording import money
 from cutline.stats.wilson import Rates
 from cutline.store.workspace import Workspace
 from cutline.studies.histograms import bin_edges
@@ -65,6 +72,8 @@ class RuleReport:
     voided_by: tuple[str, ...]
     caveats: tuple[str, ...]
     check: RuleCheck
+    #: Every model of its track at its goal, on today's labels; None where there is no other.
+    rivals: Recommendation | None
     curves: Curves | None = field(metadata=DETAIL)
 
 
@@ -117,8 +126,20 @@ def _rule(workspace: Workspace, rule: Rule, status: Status, checked: RuleCheck) 
         voided_by=tuple(map(str, _listed(promise.get("voided_by")))),
         caveats=tuple(filter(None, caveats)),
         check=checked,
+        rivals=_rivals(workspace, rule),
         curves=None if kind is None else _curves(kind, rule),
     )
+
+
+def _rivals(workspace: Workspace, rule: Rule) -> Recommendation | None:
+    if (goal := Goal.of(rule)) is None or kind_of(rule) not in (FlagRule, AcceptRule) or "queue" in rule.data:
+        return None
+    try:
+        selection = selection_of(rule)
+        several = workspace.sample(selection).count_models() > 1
+        return recommend(workspace, selection, goal, splits=GOAL_SPLITS) if several else None
+    except CutlineError:
+        return None
 
 
 def _record(value: object) -> dict[str, Any]:
@@ -146,7 +167,7 @@ def _figures(rule: Rule, evidence: dict[str, Any]) -> tuple[Figure, ...]:
     if "saving" in evidence:
         found.append(Figure("Saving", _share(evidence["saving"]), "Of the cost without this rule."))
     if isinstance(cost := evidence.get("cost_per_million"), int | float):
-        found.append(Figure("Cost", f"${cost:,.2f}", "Per million cases."))
+        found.append(Figure("Cost", money(cost), "Per million cases."))
     return tuple(found)
 
 

@@ -8,8 +8,9 @@ from cutline.rules.run.combined import any_rule
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import page
-from cutline.ui.combined.evidence import claim_notes, detector_table, held_out_sentence, promise_section, standing
+from cutline.ui.combined.evidence import detector_table, held_out_sentence
 from cutline.ui.combined.setup import Setup
+from cutline.ui.rule.claims import claim_notes, promise_section, standing
 from cutline.ui.rule.editor import RuleEditor, edit
 from cutline.ui.rule.goal import looked_at, pick_form, pick_goal
 from cutline.ui.rule.opening import saved_goal

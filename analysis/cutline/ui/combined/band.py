@@ -13,9 +13,10 @@ from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.studies.histograms import histogram
 from cutline.ui import page
-from cutline.ui.combined.evidence import claim_notes, held_out_sentence, standing
+from cutline.ui.combined.evidence import held_out_sentence
 from cutline.ui.combined.setup import Setup
 from cutline.ui.costs.prices import ask_for_prices
+from cutline.ui.rule.claims import claim_notes, standing
 from cutline.ui.rule.editor import RuleEditor, edit
 from cutline.ui.rule.guarantee import guarantee_section
 from cutline.ui.rule.panel import curve_of, readout, rule_slider, save_and_describe

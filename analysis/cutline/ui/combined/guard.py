@@ -18,8 +18,9 @@ from cutline.rules.run.combined import detectors_of
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import page
-from cutline.ui.combined.evidence import claim_notes, detector_table, promise_section
+from cutline.ui.combined.evidence import detector_table
 from cutline.ui.combined.setup import Setup
+from cutline.ui.rule.claims import claim_notes, promise_section
 from cutline.ui.rule.editor import RuleEditor, edit
 from cutline.ui.rule.goal import asked_for
 from cutline.ui.rule.panel import readout, rule_slider, save_and_describe

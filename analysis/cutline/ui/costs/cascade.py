@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from cutline.policy import Rule
 from cutline.policy.presets import track_key
 from cutline.rules.goals import Goal
 from cutline.rules.metrics import LOCAL_SHARE
+from cutline.rules.presets.abstaining import ACCEPTED_ERROR, PERSON_SHARE, AbstainingRule
 from cutline.rules.presets.cascade import LAST_SHARE, CascadeRule, is_per_track
 from cutline.rules.presets.cascade_results import Cascade
 from cutline.rules.presets.table_rule import Curve
@@ -20,17 +22,17 @@ from cutline.rules.scale import SIGNAL_NAMES, Scale
 from cutline.rules.search import candidates
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import percent
+from cutline.schema.wording import money
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import url_state
 from cutline.ui.costs.readouts import latency_readout
+from cutline.ui.rule.claims import claim_notes, standing
 from cutline.ui.rule.editor import RuleEditor, edit, last_dragged
 from cutline.ui.rule.opening import model_names
 from cutline.ui.rule.panel import INTERVAL, readout, rule_slider
 from cutline.ui.slider import Chart, Note, Point, Readout, Slider, literal, live_board
-from cutline.ui.text import money
 
-NO_MODEL = "(none)"
 #: Where a slider starts if it has no saved rule and no threshold keeps the budget.
 USUAL_THRESHOLD = 0.9
 
@@ -40,6 +42,7 @@ class Setup:
     models: tuple[str, ...]
     signal: str
     per_track: bool
+    abstain: bool = False
 
 
 def board_key(sample: Sample, models: Sequence[str], signal: str) -> str:
@@ -66,30 +69,36 @@ def pick_ends(workspace: Workspace, sample: Sample, rule: Rule | None) -> tuple[
     return ends
 
 
-def pick_setup(sample: Sample, ends: tuple[str, str], rule: Rule | None, more: Any) -> Setup:
-    saved, middle, per_track = model_names(rule), NO_MODEL, False
+def pick_abstain(rule: Rule | None) -> bool:
+    help = "A person decides what the fallback is unsure of. The budget is then on all the accepted answers."
+    return url_state.toggle("Then a person", "abstain", default=bool(rule and rule.options.get("abstain")), help=help)
+
+
+def pick_setup(sample: Sample, ends: tuple[str, str], rule: Rule | None, more: Any, *, abstain: bool) -> Setup:
+    middle, per_track = list[str](), False
     with more:
         if others := [model for model in sample.models if model not in ends]:
-            options = {NO_MODEL: "none", **{model: model for model in others}}
-            help = "A third model, asked between the two, with a threshold of its own."
-            middle = url_state.choice(
-                "Middle model", options, "middle", default=saved[1] if len(saved) > 2 else None, help=help
-            )
+            help = "Asked between the two in this order, each with a threshold of its own."
+            usual = [model for model in model_names(rule)[1:-1] if model in others]
+            middle = url_state.choices("Middle models", others, "middle", default=usual, help=help)
         signals = {name: caption for name, caption in SIGNAL_NAMES.items() if name != "score"}
         help = "How sure a model is. Confidence is its top probability."
         signal = url_state.choice("Escalate on", signals, "sure_by", default=rule.signal if rule else None, help=help)
-    if len(sample.tracks) > 1:
+    if len(sample.tracks) > 1 and not abstain:
         help = "Give the first model a slider for each track."
         per_track = url_state.toggle(
             "One threshold per track", "per_track", default=bool(rule and is_per_track(rule.thresholds)), help=help
         )
-    return Setup(ends if middle == NO_MODEL else (ends[0], middle, ends[1]), signal, per_track)
+    return Setup((ends[0], *middle, ends[1]), signal, per_track, abstain)
 
 
 def cascade_editor(
     workspace: Workspace, sample: Sample, setup: Setup, goal: Goal, rule: Rule | None, *, follow_goal: bool = True
 ) -> RuleEditor[CascadeRule]:
     """The saved rule is used only if its thresholds are on the scales in view. Tracks start at the pooled one."""
+    if setup.abstain:
+        return _abstaining_editor(workspace, sample, setup, goal, rule)
+    rule = None if rule and rule.options.get("abstain") else rule
     whole = len(sample.tracks) > 1 and rule is not None and not rule.options.get("one_against_rest")
     system = CascadeRule(
         workspace, sample, setup.models, signal=setup.signal, per_track=setup.per_track, whole_answer=whole
@@ -98,26 +107,36 @@ def cascade_editor(
     own = rule if rule and (model_names(rule)[:-1], rule.signal, is_per_track(rule.thresholds)) == in_view else None
     shared = own.thresholds[system.main] if own else None
     defaults = dict.fromkeys(candidates(system, goal), shared if setup.per_track else USUAL_THRESHOLD)
-    defaults |= {"second": USUAL_THRESHOLD} if len(setup.models) == 3 else {}
+    defaults |= dict.fromkeys(system.later, USUAL_THRESHOLD)
     key = board_key(sample, setup.models, setup.signal)
     start = None
     if setup.per_track and not own:
         pooled = cascade_editor(workspace, sample, replace(setup, per_track=False), goal, rule, follow_goal=False)
-        start = {name: pooled.value(name if name == "second" else system.main) for name in defaults}
+        start = {name: pooled.value(name if name in system.later else system.main) for name in defaults}
     fixed = {system.main: shared}
     return edit(system, goal, key=key, saved=own, defaults=defaults, start=start, fixed=fixed, follow_goal=follow_goal)
+
+
+def _abstaining_editor(
+    workspace: Workspace, sample: Sample, setup: Setup, goal: Goal, rule: Rule | None
+) -> RuleEditor[CascadeRule]:
+    system: CascadeRule = AbstainingRule(workspace, sample, setup.models, goal, signal=setup.signal)
+    same = rule and rule.options.get("abstain") and (model_names(rule), rule.signal) == (setup.models, setup.signal)
+    defaults = dict.fromkeys([system.main, *system.later], USUAL_THRESHOLD)
+    key = f"abstaining|{sample.selection!r}|{setup.models}|{setup.signal}"
+    return edit(system, goal, key=key, saved=rule if same else None, defaults=defaults)
 
 
 def captions(system: CascadeRule) -> dict[str, str]:
     """By threshold name."""
     tracks = {track_key(track): track for track in system.tracks}
-    return {"first": system.models[0], "second": system.models[1], **tracks}
+    return {name: system.model_at(name) for name in (system.main, *system.later)} | tracks
 
 
 def board(editor: RuleEditor[CascadeRule], result: Cascade, budget: float, colours: Mapping[str, str]) -> None:
     system, sliders = editor.kind, list[Slider]()
     for name in editor.ids:
-        model = system.models[name == "second"]
+        model = system.model_at(name)
         sliders.append(
             rule_slider(
                 editor,
@@ -125,18 +144,25 @@ def board(editor: RuleEditor[CascadeRule], result: Cascade, budget: float, colou
                 label=captions(system)[name] if ":" in name else f"{model} answers from this {system.scale.name}",
                 help=f"The answer of {model} stands when its {system.scale.name} is at or above the threshold.",
                 colour=colours[model],
-                columns=_columns,
+                columns=partial(_columns, editor, name),
                 none_label="escalate all",
                 ends=("keep more", "escalate more"),
-                **({} if sliders else _panel(result, editor.notes)),
+                **(
+                    {}
+                    if sliders
+                    else _abstaining_panel(editor, result)
+                    if result.person_share
+                    else _panel(result, editor.notes)
+                ),
             )
         )
-    charts = _charts(system.along(system.main, result.later_thresholds), result, budget, colours)
+    curve = system.along(system.main, result.later_thresholds)
+    charts = [] if result.person_share else _charts(curve, result, budget, colours)
     live_board(editor.key, sliders, charts, joint=len(sliders) > 1)
 
 
-def _columns(curve: Curve) -> dict[str, Any]:
-    return {
+def _columns(editor: RuleEditor[CascadeRule], name: str, curve: Curve) -> dict[str, Any]:
+    return standing(editor, name, curve) | {
         "escalated": 1 - curve.local_share.value,
         "size": np.abs(curve.saving),
         "side": np.where(curve.saving < 0, "more", "less"),
@@ -160,10 +186,18 @@ def _panel(result: Cascade, others: list[Note]) -> dict[str, Any]:
     return {"headline": headline, "readouts": _readouts(result), "notes": notes}
 
 
+def _abstaining_panel(editor: RuleEditor[CascadeRule], result: Cascade) -> dict[str, Any]:
+    headline = (
+        f"{literal(result.models[0])} answers {{local_share}} of cases, and {{person_share}} go to a person. "
+        "Of all the accepted answers, {accepted_error} are wrong."
+    )
+    readouts = [*map(readout, (ACCEPTED_ERROR, PERSON_SHARE, LOCAL_SHARE)), *_cost_readouts(result)]
+    return {"headline": headline, "readouts": readouts, "notes": claim_notes(editor)}
+
+
 def _readouts(result: Cascade) -> list[Readout]:
     alone, last = result.alone, result.last_only
     accuracies = ", ".join(f"{system.model} {percent(system.accuracy.value)}" for system in alone)
-    costs = ", ".join(f"{system.model} {money(system.cost_per_million)}" for system in alone)
     independent = result.system.cases.groups is None and not result.system.cases.weights
     return [
         readout(LOCAL_SHARE),
@@ -185,6 +219,14 @@ def _readouts(result: Cascade) -> list[Readout]:
             undefined="nothing is kept local",
             help="The share of the first model's kept answers that are wrong. The budget is on this rate." + INTERVAL,
         ),
+        *_cost_readouts(result),
+    ]
+
+
+def _cost_readouts(result: Cascade) -> list[Readout]:
+    costs = ", ".join(f"{system.model} {money(system.cost_per_million)}" for system in result.alone)
+    last = result.last_only
+    return [
         Readout(
             "Per million",
             "cost_per_million",

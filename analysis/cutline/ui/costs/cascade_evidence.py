@@ -8,18 +8,19 @@ from cutline.rules.presets.cascade_results import Alone, Cascade
 from cutline.rules.run.cascade_search import search_cascades
 from cutline.rules.run.search_results import CascadeSearch, describe
 from cutline.schema.results import percent
+from cutline.schema.wording import money
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import url_state
 from cutline.ui.background import SMALL, run_in_background
-from cutline.ui.costs.cascade import NO_MODEL, board_key
+from cutline.ui.costs.cascade import board_key
 from cutline.ui.costs.readouts import times
 from cutline.ui.page import explained, folded
 from cutline.ui.rule.editor import keep_sliders
 from cutline.ui.selectors import controls
 from cutline.ui.slider import move
 from cutline.ui.tables import table
-from cutline.ui.text import money, notices, plain, threshold
+from cutline.ui.text import notices, plain, threshold
 
 #: Warnings that change with the threshold, and so are kept from shifting the board.
 MOVING = ("worse_fallback", "worse_fallback_on_track")
@@ -143,10 +144,10 @@ def _show_search(workspace: Workspace, found: CascadeSearch, sample: Sample, sig
 
 def _load(found: CascadeSearch, sample: Sample, signal: str) -> None:
     models = found.winner.models
-    middle = models[1] if len(models) > 2 else NO_MODEL
-    wishes = {"first": models[0], "middle": middle, "last": models[-1], "per_track": 0, "searched": len(found.searched)}
+    wishes = {"first": models[0], "last": models[-1], "per_track": 0, "abstain": 0, "searched": len(found.searched)}
     for name, value in wishes.items():
         url_state.remember(name, [str(value)])
+    url_state.remember("middle", models[1:-1])
     keep_sliders()
     for stage, value in found.winner.by_name.items():
         move(board_key(sample, models, signal), stage, value)

@@ -10,6 +10,7 @@ from cutline.figures.costs import gate_mixes, gate_saving
 from cutline.rules.presets.gate import MIXES, Gate, GateRule
 from cutline.rules.run.default_models import best_ranker
 from cutline.schema.results import percent
+from cutline.schema.wording import money
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import page, url_state
@@ -22,7 +23,7 @@ from cutline.ui.rule.opening import model_names, saved_goal, saved_rule
 from cutline.ui.rule.panel import INTERVAL, curve_of, readout, rule_slider, save_and_describe, saving_words
 from cutline.ui.slider import Chart, Point, Readout, literal, live_board
 from cutline.ui.tables import table
-from cutline.ui.text import money, plain, rate
+from cutline.ui.text import plain, rate
 
 _ON_LOW = {"skip": "skips the call", "retrieve": "retrieves more"}
 

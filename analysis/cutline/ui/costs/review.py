@@ -17,6 +17,7 @@ from cutline.rules.presets.table_rule import Curve
 from cutline.rules.run.default_models import cheap_and_expensive
 from cutline.rules.scale import Scale, scored
 from cutline.schema.results import percent
+from cutline.schema.wording import money
 from cutline.stats.no_miss import NoMissTrials
 from cutline.stats.splits import Splits
 from cutline.store.sample import Sample
@@ -33,7 +34,7 @@ from cutline.ui.rule.opening import model_names, saved_goal, saved_rule
 from cutline.ui.rule.panel import INTERVAL, curve_of, readout, rule_slider, save_and_describe, saving_words
 from cutline.ui.slider import Chart, Mark, Note, Point, Readout, literal, live_board
 from cutline.ui.tables import table
-from cutline.ui.text import count, money, plain
+from cutline.ui.text import count, plain
 
 _ASSUMED = "(assumed)"
 _REVIEWER = ("reviewer_cost", "reviewer_recall", "reviewer_false_alarms")

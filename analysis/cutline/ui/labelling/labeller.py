@@ -175,7 +175,11 @@ def _standing(queue: Queue, status: QueueStatus, troubled: Status | None) -> Non
         if troubled:
             st.caption(plain(f"On this queue's own cases: {status.summary}"))
         if status.fix:
-            side_by_side(status.fix, plan.method.verb)
+            side_by_side(status.fix, "" if plan.looks else plan.method.verb)
+        elif size := status.labels_expected:
+            st.progress(
+                1 - (status.labels_to_next or 0) / size, f"{size - (status.labels_to_next or 0):,} of {size:,} labels"
+            )
         else:
             colour = page.colours(queue.workspace).get(plan.models[0], PALETTE[0])
             chart(progress_figure(status, plan.method.verb, colour), key="progress")

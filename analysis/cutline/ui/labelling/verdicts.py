@@ -36,6 +36,8 @@ def side_by_side(fix: Fix, verb: str) -> None:
     def column(side: Side | None) -> dict[str, str]:
         if side is None:
             return {"Threshold": "none certified yet"}
+        if side.figures:
+            return {label: rate(figure) for label, figure in side.figures.items()}
         cells = {"Threshold": format_threshold(side.threshold), f"Share it {verb}": percent(side.share)}
         cells |= {} if side.per_day is None else {"Cases a day": count(side.per_day)}
         return cells | {fix.metric: rate(side.rate)} | ({"Precision": rate(side.precision)} if side.precision else {})

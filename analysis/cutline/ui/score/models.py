@@ -4,12 +4,12 @@ import pandas as pd
 import streamlit as st
 
 from cutline.schema.prices import Price
+from cutline.schema.wording import money
 from cutline.scoring.models import ModelInfo, remove_model
 from cutline.store.workspace import Workspace
 from cutline.ui.page import on_loopback
 from cutline.ui.score.setup_form import set_up_model
 from cutline.ui.tables import table
-from cutline.ui.text import money
 from cutline.ui.wording import worded
 
 

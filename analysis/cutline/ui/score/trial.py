@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from cutline.schema.tables import DEFAULT_QUESTION, NO, YES
+from cutline.schema.wording import money
 from cutline.scoring.models import ModelInfo
 from cutline.scoring.questions import saved_questions
 from cutline.scoring.tables import typed_question
@@ -15,7 +16,7 @@ from cutline.scoring.trial import Trial, try_case
 from cutline.store.workspace import Workspace
 from cutline.ui.score.table_form import question_inputs
 from cutline.ui.tables import table
-from cutline.ui.text import answer, count, money, ms, notices, plain
+from cutline.ui.text import answer, count, ms, notices, plain
 
 
 def try_one_case(workspace: Workspace, model: ModelInfo) -> None:
