@@ -27,6 +27,10 @@ from tests.browser import driver
 from tests.support import REFERENCE, add_scores
 
 FOUR = "&".join(f"model={model}" for model in MODELS)
+_ONE_RAIL = {
+    "one model": f"thresholds?model={MODELS[0]}",
+    "a guard of four": f"combined?{FOUR.replace('model', 'any_models')}&by=channel&band_goal=costs&banded=1",
+}
 PAGES = (
     "overview",
     "thresholds",
@@ -123,6 +127,13 @@ def drag(browser: Browser, folder: Path, cases: int) -> None:
             with driver.drag(page, 0.1):
                 _sweep(page, driver.card(page).locator(".cl-rail").bounding_box())
             print(f"move to painted number, {size:,} rows, four models: {_moves(page)}")
+            for name, address in _ONE_RAIL.items():
+                driver.open_page(page, f"{url}/{address}")
+                quiet(page)
+                page.evaluate(_TIME_MOVES, ".cl-panel")
+                with driver.drag(page, 0.1):
+                    _sweep(page, driver.card(page).locator(".cl-rail").bounding_box())
+                print(f"the same, {name}: {_moves(page)}")
     with driver.watched_page(browser) as page:
         page.set_content(_ONE_NUMBER)
         page.evaluate(_TIME_MOVES, "#number")

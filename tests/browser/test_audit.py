@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 import cutline
 from tests.browser import driver
 from tests.shipped import drifted, label, ship
-from tests.traffic import add_log
+from tests.traffic import add_gold, add_log, week
 
 LOG = drifted()
 GOLD = dict(zip(LOG.id, LOG.gold, strict=True))
@@ -97,3 +97,20 @@ def test_two_people_label_over_days(page, serve, workspace):
     expect(page.get_by_text(f"It waits for case {batches[0][0]}")).to_be_visible()
     offer.click()
     expect(page.locator(".st-key-case")).to_contain_text(batches[0][0])
+
+
+def test_a_band_is_fixed_on_a_random_sample(page, serve, workspace):
+    add_gold(workspace, add_log(workspace, week(n=4000, prevalence=0.3)))
+    cutline.band(workspace, cutline.Selection("t"), max_miss=0.1, min_precision=0.7, splits=0, save=True)
+    log = add_log(workspace, week(1, n=4000, prevalence=0.3, gap=2))
+    cutline.start_audit(workspace)
+    assert label(workspace, log, size=40).verdict == "broken"
+    driver.open_page(page, f"{serve(workspace.root)}/monitor")
+    page.get_by_role("button", name="Fix").click()
+    expect(page.locator(".st-key-standing")).to_be_visible(timeout=60_000)
+    label(workspace, log, size=2000, most=4000)
+    page.reload()
+    expect(page.locator(".st-key-fix")).to_contain_text("Sent to review", timeout=60_000)
+    driver.settle(page)
+    page.get_by_role("button", name="Save rule").click()
+    expect(page.get_by_test_id("stToast")).to_contain_text("Saved, certified", timeout=60_000)

@@ -100,3 +100,25 @@ def test_cascade_moves_before_release_and_takes_the_searchs_winner(page, url, co
     assert (list(rule.thresholds.values()), rule.options["searched"]) == (winner["thresholds"], 3)
     driver.open_page(page, f"{url}/cascade")
     assert driver.threshold(page, "first") == winner["thresholds"][0]
+
+
+def test_a_cascade_that_abstains_is_certified_only_where_it_stands(page, url, costs):
+    driver.open_page(page, f"{url}/cascade?track=guard&first=medium&last=large&abstain=1&max_error=8")
+    expected = cutline(costs, "cascade", "medium", "large", "--track", "guard", "--max-error", 0.08, "--abstain")
+    claim = page.locator(".cl-note:visible", has_text="Certified to keep")
+    assert driver.readout(page, "Error rate") == percent(expected["accepted_error"]) and claim.count() == 1
+    with driver.drag(page, 0.2, "first"):
+        assert claim.count() == 0 and driver.readout(page, "Error rate") != percent(expected["accepted_error"])
+    assert claim.count() == 0
+    driver.save(page)
+    [rule] = costs.settings.rules()
+    assert rule.options["abstain"] and not rule.certified
+
+
+def test_compare_at_a_goal_names_the_cheapest_that_meets_it(page, url, costs):
+    driver.open_page(page, f"{url}/compare?track=guard&cut=goal&goal=floors&min_precision=70&min_recall=70&certify=0")
+    floors = ("--min-precision", 0.7, "--min-recall", 0.7, "--no-certify")
+    expect(page.get_by_test_id("answer")).to_have_text(
+        cutline(costs, "recommend", "--track", "guard", *floors)["summary"]
+    )
+    expect(page.get_by_test_id("answer")).to_contain_text(f"meets the goal is {ODD}")

@@ -237,7 +237,8 @@ def test_an_audit_finds_a_break_and_seldom_blames_a_rule_exactly_on_its_floor(wo
     assert on_floor["broken"] <= 0.05 and on_floor["holds"] <= 0.05 and fallen["broken"] >= 0.95
 
 
-def test_failures_of_one_detector_do_not_make_random_labels_look_picked(workspace):
+def test_failures_of_one_detector_do_not_make_random_labels_look_picked(tmp_path):
+    workspace = Workspace(tmp_path)
     for number in (0, 1):
         log, rng = add_log(workspace, week(number, n=3000, prevalence=0.3)), np.random.default_rng(number)
         failed = rng.random(len(log)) < 0.5 * (log.score > 0.5)

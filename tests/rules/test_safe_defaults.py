@@ -288,7 +288,7 @@ def test_the_cheapest_model_that_meets_the_goal_is_named(workspace):
     for model, price in (("best", 0.6), ("fair", 0.001), ("poor", 0.0001)):
         cutline(workspace, "price", model, "--per-call", price)
     found = cutline(workspace, "recommend", "--min-precision", 0.7, "--min-recall", 0.7)
-    assert (found["model"], found["cheapest"]) == ("best", "fair") and "is fair, at $1,000.00" in found["summary"]
+    assert (found["model"], found["cheapest"]) == ("best", "fair") and "is fair, at $1,000 " in found["summary"]
 
 
 def test_a_held_out_share_counts_the_failed_requests(workspace):

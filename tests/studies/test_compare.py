@@ -227,7 +227,7 @@ def test_at_a_goal_each_model_stands_beside_its_cost_in_compare_and_the_report(w
 
     assert each["fair"]["missed_share"] == pytest.approx(np.mean(list(map(misses, half_splits(600, splits=100)))))
     assert each["judge"]["missed_share"] == 0 and each["tiny"]["no_threshold_share"] == 1
-    cutline(workspace, "tune", "--model", "judge", *floors, "--splits", 0, "--save")
+    cutline(workspace, "tune", "--model", "judge", *floors, "--splits", 5, "--save")
     cutline(workspace, "report", "-o", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "Splits that miss the goal" in page and "<td>$6,000</td>" in page and "meets the goal is fair" in page

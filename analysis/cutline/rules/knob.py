@@ -39,6 +39,8 @@ class Knob:
     required: bool = False
     #: What tells it from the rule's other knobs, in a sentence.
     label: str = ""
+    #: Whether a quarter of the labels went into the path itself, and so has no value here.
+    quarter_aside: bool = False
     #: The threshold that a tuned one is set against.
     default_cutoff: float = DEFAULT_CUTOFF
 

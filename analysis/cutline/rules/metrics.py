@@ -34,6 +34,9 @@ class FailureMasks:
     #: Cases that would be failures or not count at all, depending on an answer that is missing.
     unknown: Bools | None = None
 
+    def within(self, rows: Mask) -> "FailureMasks":
+        return replace(self, pool=self.pool & rows, among=self.among & rows, failed=self.failed & rows)
+
 
 @dataclass(frozen=True)
 class Metric:

@@ -164,6 +164,8 @@ def _on_knob(knob: Knob, goal: Goal, cases: Cases, knobs: int, seed: int) -> Can
     if refusal:
         return Candidates(knob, goal, plain, refused(refusal), refusal)
     advice = re.sub("positive|negative", knob.unit, certified.advice) if knob.unit else certified.advice
+    if knob.quarter_aside and certified.needed:
+        advice += " Those numbers leave out the quarter of the labels that sets up this kind of rule."
     return Candidates(knob, goal, plain, certified, advice)
 
 

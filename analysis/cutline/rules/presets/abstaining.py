@@ -117,7 +117,11 @@ class AbstainingRule(CascadeRule):
         values = np.where(as_array(routed.arriving(last), cases.n) & ~unasked, cases.values(last), 1.0)
         counted = cases.asked if self._set_aside is None else cases.asked & ~self._set_aside
         right = as_array(routed.ends_right(), cases.n) & ~unasked
-        return {ACCEPTING: Knob.over(np.where(counted, values, np.nan), right, cases.groups, cases.weights)}
+        return {
+            ACCEPTING: Knob.over(
+                np.where(counted, values, np.nan), right, cases.groups, cases.weights, quarter_aside=self.certifies
+            )
+        }
 
     def _unasked(self, routed: Routed) -> Bools:
         """The cases that reach a model which has neither answered nor failed on them."""

@@ -176,7 +176,15 @@ class GuardRule(DetectorsRule):
         def knob(handle: str, label: str) -> Knob:
             values = np.where(counted, self._risk(handle, None, cases), np.nan)
             details = {"obstacle": self.obstacle(goal), "required": True, "limit": limits[handle], "label": label}
-            return Knob.over(values, cases.truth, cases.groups, cases.weights, 1, **details)
+            return Knob.over(
+                values,
+                cases.truth,
+                cases.groups,
+                cases.weights,
+                1,
+                quarter_aside=self._set_aside is not None,
+                **details,
+            )
 
         return {name: knob(name, label) for name, label in ((REVIEW, "Allowing"), (BLOCK, "Blocking")) if limits[name]}
 

@@ -29,7 +29,7 @@ from cutline.schema.coded import Coded
 from cutline.schema.results import Notice
 from cutline.schema.selection import Selection
 from cutline.stats.groups import in_order_of_cases
-from cutline.stats.masks import as_array
+from cutline.stats.masks import Mask, as_array
 from cutline.stats.traffic import TrafficCurve
 from cutline.stats.wilson import Rates
 from cutline.store.answers import two_options
@@ -252,23 +252,27 @@ class TableRule(Preset[Sample]):
     def _outcomes(self, routed: Routed) -> Outcomes:
         """Of several detectors, the value is the highest."""
         cases, unscored = routed.population, routed.decided(0).unscored
-        values, labelled, unusable = cases.values(0), cases.labelled, {}
+        values, trials, unusable = cases.values(0), self.trials(routed), {}
+        covered: Mask = True
         if cases.signals[0].detector:
             values = np.fmax.reduce(list(map(cases.values, range(len(cases.signals)))))
             if cases.signals[0].optional:
                 unusable["a detector has no usable answer"] = as_array(unscored, cases.n) & ~np.isnan(values)
             else:
-                values = np.where(cases.answered, values, np.nan)
+                values = np.where(unscored, np.nan, values)
+                covered = cases.answered  # where one fails and another fires, the case is decided but not judged
+                trials = {name: trial.within(covered) for name, trial in trials.items()}
         return Outcomes(
             cases=cases.cases,
             values=values,
             acted=as_array(routed.acted(), cases.n),
             truth=cases.truth,
-            labelled=labelled,
+            labelled=cases.labelled,
+            covered=covered,
             expected=cases.cases.answers(self.model).expected,
             asked=cases.asked,
             versions=lambda: self._versions(cases.cases),
-            trials=self.trials(routed),
+            trials=trials,
             actions=routed.first_actions,
             cautious_action=routed.table.stages[0].on_unscored,
             sign=self.sign,
