@@ -23,11 +23,18 @@ from .table import Cut, Stage
 _Reading = tuple[bool, str, float | None, str | None]
 
 
+def stage_of(rule: Rule, request: Request) -> Stage | None:
+    """That of the model that the request names, by default the first."""
+    if rule.table is None:
+        return None
+    for stage in rule.table.stages if request.model else ():
+        if rule.models[stage.model].name == request.model:
+            return stage
+    return rule.table.stages[0]
+
+
 def decide(rule: Rule, request: Request) -> Decision:
-    """The stage is that of the model that the request names, by default the first."""
-    stages = rule.table.stages if rule.table else ()
-    stage = next((stage for stage in stages[1:] if rule.models[stage.model].name == request.model), None)
-    stage = stage or (stages[0] if stages else None)
+    stage = stage_of(rule, request)
     try:
         check_scope(rule, request)
         return _run(rule, stage, request) if stage else decide_step(rule, request)
@@ -69,7 +76,7 @@ def _read(rule: Rule, cut: Cut, request: Request) -> _Reading:
     name, reader, model = _threshold_name(rule, cut, request), rule, rule.models[cut.model]
     if cut.detector is not None:
         reader = rule.detectors[cut.detector]
-        request = _for_detector(rule, reader, request)
+        request = for_detector(rule, reader, request)
     answer, sign = answer_of(reader, request, model), sign_of(reader, request.track, model)
     value = sign * signal_value(answer, rule.signal, asked(reader, request.track)[2], rule.calibrator) + 0.0
     reached, reason = compare(rule.signal, value, rule.thresholds[name], sign)
@@ -98,7 +105,7 @@ def _threshold_name(rule: Rule, cut: Cut, request: Request) -> str:
     return cut.threshold if "by" in rule.options else names[0]
 
 
-def _for_detector(rule: Rule, detector: Rule, request: Request) -> Request:
+def for_detector(rule: Rule, detector: Rule, request: Request) -> Request:
     """With several models, the response is a dict of responses by model."""
     response = request.response
     if len(rule.models) > 1:

@@ -37,6 +37,8 @@ def check_version(version: str | None, model: Model, request: Request) -> None:
 
 def field_of(response: object, field: str) -> str | None:
     """A case's field as the response gives it: by its name, its dotted path or its entry in `slices`."""
+    if type(response) is dict and type(text := response.get(field)) is str and (text := text.strip()):
+        return text
     for path in ([field], field.split("."), ["slices", field]):
         found = response
         for key in path:
@@ -61,8 +63,9 @@ def is_among(field: str, value: str, values: Collection[str]) -> bool:
 
 def check_scope(rule: Rule, request: Request) -> None:
     """A threshold says nothing of cases unlike those that it was tuned on."""
-    for field, values in ({"track": list(rule.tracks)} | rule.scope).items():
-        if (value := field_of(request.response, field)) is not None and not is_among(field, value, values):
+    for field, values in rule.applies_to.items():
+        value = field_of(request.response, field)
+        if value is not None and value not in values and not is_among(field, value, values):
             raise Unusable(f"the rule is for {field} {' or '.join(values)}, not {value!r:.40}")
 
 
@@ -76,28 +79,27 @@ def sign_of(rule: Rule, track: str | None, model: Model | None = None) -> int:
 def answer_of(rule: Rule, request: Request, model: Model) -> Answer:
     question, question_type, _ = asked(rule, request.track)
     reading = reading_of(rule, request.track, model)
-    is_level = reading.levels and isinstance(request.response, str)
-    body = unwrap(_as_response({"noul": request.response} if is_level else request.response, question))
+    body = body_of(request.response, question, reading)
     check_version(served_version(body), model, request)
     return read_answer(body, question, yes_no=question_type == "noul", reading=reading)
 
 
 def reading_of(rule: Rule, track: str | None, model: Model) -> Reading:
-    if not (by_track := rule.options.get("reading")):
-        return PLAIN
-    found = {Reading.of(by_track.get(name, {}), model.name) for name in (rule.tracks if track is None else (track,))}
-    if len(found) != 1:
+    if (reading := rule.readings.get((track, model.name))) is None and track is None:
         raise PolicyError(f"The tracks of rule {rule.name!r} are read in different ways. Say which with track=.")
-    return found.pop()
+    return reading or PLAIN
 
 
-def _as_response(given: object, question: str | None) -> object:
+def body_of(given: object, question: str | None, reading: Reading) -> dict[str, Any]:
     """A classifier's bare score, or a single answer with no response round it, stands for a whole response."""
-    if isinstance(given, Real) and not isinstance(given, bool):
+    if isinstance(given, dict):
+        if "answers" in given:
+            return unwrap(given)
+    elif (isinstance(given, Real) and not isinstance(given, bool)) or (reading.levels and isinstance(given, str)):
         given = {"noul": given}
-    if isinstance(given, dict) and "answers" not in given and not {"noul", "probabilities", "choice"}.isdisjoint(given):
-        return given | {"answers": {question: given}}
-    return given
+    if isinstance(given, dict) and not {"noul", "probabilities", "choice"}.isdisjoint(given):
+        given = given | {"answers": {question: given}}
+    return unwrap(given)
 
 
 def asked(rule: Rule, track: str | None) -> tuple[str | None, str | None, str | None]:

@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from .deciding import decide
 from .decision import Decision, Request
@@ -13,6 +13,9 @@ from .fields import PolicyError, only, typed
 from .rule import Rule
 from .upgrades import upgraded
 from .validation import problems, slips
+
+if TYPE_CHECKING:
+    from datetime import datetime
 
 FORMAT, VERSION = "cutline-policy", 3
 
@@ -76,6 +79,53 @@ class Policy:
             decide(chosen, Request(response, track, model, allow_new_versions, own))
             for response, own in zip(given, slices, strict=True)
         ]
+
+    def record(
+        self,
+        response: object,
+        *,
+        action: str | None = None,
+        id: object = None,
+        time: "datetime | None" = None,
+        fields: Mapping[str, object] | None = None,
+        rule: str | None = None,
+        track: str | None = None,
+        question: str | None = None,
+        kind: str | None = None,
+        model: str | None = None,
+        allow_new_versions: bool = False,
+        slice: object = None,
+    ) -> dict[str, Any]:
+        """What `decide` makes of one response, as a line of JSON for `cutline import`.
+
+        `action` is what the service did, `id` names the case, and `fields` are further columns.
+        """
+        from .records import record
+
+        chosen = self.rule(rule, track=track, question=question, kind=kind, model=model)
+        request = Request(response, track, model, allow_new_versions, slice)
+        return record(chosen, request, action=action, id=id, time=time, fields=fields)
+
+    def sql(
+        self,
+        dialect: str,
+        *,
+        rule: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        model: str | None = None,
+    ) -> str:
+        """One expression that gives a rule's action. `columns` maps what it reads; `model` picks a later stage."""
+        from .targets.sql import to_sql
+
+        return to_sql(self.rule(rule, model=model), dialect, columns, model)
+
+    def vectors(self) -> dict[str, Any]:
+        """The policy, with cases that test a port of the runtime and the decision for each."""
+        from .targets import vectors
+
+        cases = [vector for rule in self.rules for vector in vectors.vectors_of(rule)]
+        policy = json.loads(self.dumps(slim=True))
+        return {"format": vectors.FORMAT, "version": vectors.VERSION, "policy": policy, "vectors": cases}
 
     def rule(self, name: str | None = None, **description: str | None) -> Rule:
         """The one rule that `matching` finds."""

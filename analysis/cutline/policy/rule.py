@@ -10,7 +10,7 @@ from .calibrator import Calibrator
 from .fields import PolicyError, number, only, text_or_none, texts, typed
 from .presets import PRESETS, Shape
 from .served import FULL, SCALES, SHORT
-from .signals import SIGNALS
+from .signals import SIGNALS, Reading
 from .table import Table
 
 #: In JSON, the threshold that nothing reaches: flag nothing, accept nothing. In Python it is None.
@@ -99,6 +99,22 @@ class Rule:
             if name not in _TUNING_FILTERS:
                 scope.setdefault(name, []).append(value)
         return scope
+
+    @cached_property
+    def applies_to(self) -> dict[str, list[str]]:
+        """`scope`, after the tracks."""
+        return {"track": list(self.tracks)} | self.scope
+
+    @cached_property
+    def readings(self) -> dict[tuple[str | None, str], Reading]:
+        """By track and model; and under no track, where all the tracks read the model alike."""
+        facts, readings = self.options.get("reading", {}), dict[tuple[str | None, str], Reading]()
+        for model in self.models:
+            own = {track: Reading.of(facts.get(track, {}), model.name) for track in self.tracks}
+            readings |= {(track, model.name): reading for track, reading in own.items()}
+            if len(set(own.values())) == 1:
+                readings[None, model.name] = own[self.tracks[0]]
+        return readings
 
     @property
     def raw(self) -> list[tuple[str, str]]:

@@ -57,10 +57,10 @@ def level_number(given: object, levels: tuple[str, ...]) -> float:
 def stands_for_none(given: object, missing: tuple[str, ...]) -> bool:
     """Whether it is one of the values that mean no score, as text or as a number: -1.0 is -1."""
     text = str(given).strip()
-    return text in missing or any(_as_number(text) == _as_number(word) for word in missing)
+    return text in missing or any(as_number(text) == as_number(word) for word in missing)
 
 
-def _as_number(text: str) -> float:
+def as_number(text: str) -> float:
     try:
         return float(text.replace("−", "-").replace(",", "."))
     except ValueError:

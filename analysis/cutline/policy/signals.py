@@ -99,6 +99,7 @@ class Answer(NamedTuple):
     probabilities: dict[str, float]  # empty for a hard label
     vendor: object
     raw: float | None = None  # a raw score, negated if need be so that higher means yes; it has no prediction
+    served: object = None  # its number, or its options' numbers, on the model's own scale
 
 
 def yes_or_no(word: str) -> str | None:
@@ -173,7 +174,9 @@ def read_answer(body: dict[str, Any], question: str | None, *, yes_no: bool, rea
     if not isinstance(answer, dict) or (kind := str(answer.get("type") or "").strip().lower()) == "refusal":
         raise Unusable(f"question {question!r} was not answered" if question else "there is not exactly one answer")
     if reading.raw:
-        return Answer("", {}, answer.get("confidence"), reading.raw * _raw_score(answer, reading))
+        score = _raw_score(answer, reading)
+        level = reading.levels[int(score)] if reading.levels else score
+        return Answer("", {}, answer.get("confidence"), reading.raw * score, level)
     choice = answer.get("choice")
     choice = None if choice is None else str(choice).lower() if isinstance(choice, bool) else str(choice)
     if choice and "\n" in choice and not answer.get("probabilities"):
@@ -183,27 +186,28 @@ def read_answer(body: dict[str, Any], question: str | None, *, yes_no: bool, rea
     if yes_no:
         p = answer.get("probability") if answer.get("noul") is None else answer["noul"]
         if p is not None and kind in ("", "noul"):
-            kind, yes = "noul", probability(reading.spelt(p), reading.scale)
+            kind, yes = "noul", probability(served := reading.spelt(p), reading.scale)
             probabilities = {"true": yes, "false": complement(yes)}
         else:
-            probabilities = _two_sides(_listed(answer, kind, reading), reading)
+            probabilities = _two_sides(distribution(served := _listed(answer, kind, reading), reading.scale), reading)
         likelier = str(probabilities["true"] >= 0.5).lower() if probabilities else None
         choice = (choice and (_stated(choice) if kind == "noul" else reading.side(choice))) or likelier
     else:
-        probabilities = _with_other(_listed(answer, kind, reading), reading.two_options)
+        served = _listed(answer, kind, reading)
+        probabilities = _with_other(distribution(served, reading.scale), reading.two_options)
         if choice is None and probabilities:
             choice = max(probabilities, key=probabilities.__getitem__)
         elif choice is None and kind != "choice" and answer.get("score") is not None:
             choice = _nearest_level(served_number(answer["score"]))
     if choice is None:
         raise Unusable("the answer has no probability or choice")
-    return Answer(choice, probabilities, answer.get("confidence"))
+    return Answer(choice, probabilities, answer.get("confidence"), None, served)
 
 
 def _named_choice(choice: str, answer: dict[str, Any], reading: Reading) -> str:
     """Where classes count from 1, a choice of 1 could be the first or the second. Its probabilities tell."""
     if choice.isdecimal() and choice in reading.classes:
-        if not (listed := _listed(answer, "", reading)):
+        if not (listed := distribution(_listed(answer, "", reading), reading.scale)):
             raise Unusable(f"the choice {choice} could count from 0 or from 1")
         return max(listed, key=listed.__getitem__)
     return reading.named([choice])[0]
@@ -213,13 +217,15 @@ def _raw_score(answer: dict[str, Any], reading: Reading) -> float:
     keys = ("noul", "probability", "score", "choice") if reading.levels else ("noul", "probability", "score")
     given = next((answer[key] for key in keys if answer.get(key) is not None), None)
     if reading.levels:
+        if given is None:  # or it would be taken for a level called "none"
+            raise Unusable("the answer has no level")
         return level_number(reading.spelt(given), reading.levels)
     if abs(value := served_number(reading.spelt(given), "raw")) >= LARGEST_RAW:
         raise Unusable(f"{given!r:.40} is not a finite score")
     return value
 
 
-def _listed(answer: dict[str, Any], kind: str, reading: Reading) -> dict[str, float]:
+def _listed(answer: dict[str, Any], kind: str, reading: Reading) -> dict[object, object]:
     listed = answer.get("probabilities") or {}
     if isinstance(listed, list) and (kind != "choice" or reading.classes):
         listed = dict(enumerate(listed))  # levels, from 0
@@ -229,7 +235,7 @@ def _listed(answer: dict[str, Any], kind: str, reading: Reading) -> dict[str, fl
         listed = dict(zip(reading.named(list(map(str, listed))), listed.values(), strict=True))
     if reading.float32 or reading.missing_scores:
         listed = {option: reading.spelt(value) for option, value in listed.items()}
-    return distribution(listed, reading.scale)
+    return listed
 
 
 def _nearest_level(level: float) -> str | None:

@@ -28,9 +28,9 @@ NONE = "NONE"
 
 def decide_step(rule: Rule, request: Request) -> Decision:
     step = unwrap(request.response)
-    check_version(_version(step, rule), rule.models[0], request)
+    check_version(step_version(step, rule), rule.models[0], request)
     scale = reading_of(rule, request.track, rule.models[0]).scale
-    effect, picks = _word(step.get("effect")), _picks(step, scale)
+    effect, picks = word_of(step.get("effect")), picks_of(step, scale)
     if effect not in EFFECTS:
         raise Unusable("the step's effect is not read, write or none")
     reasons = _standing_holds(step) + [f"the {role} pick is {NONE}" for role, choice, _ in picks if choice == NONE]
@@ -52,23 +52,23 @@ def decide_step(rule: Rule, request: Request) -> Decision:
     return Decision(action, "; ".join(reasons), rule.name, min(p for _, _, p in picks), proposed)
 
 
-def _word(value: object) -> str:
+def word_of(value: object) -> str:
     return value.strip().lower() if isinstance(value, str) else ""
 
 
-def _version(step: dict[str, Any], rule: Rule) -> str | None:
+def step_version(step: dict[str, Any], rule: Rule) -> str | None:
     """A step's `model` field may be the model's own name, which states no version."""
     version = served_version(step)
     return None if version in (None, rule.models[0].name) else str(version)
 
 
-def _picks(step: dict[str, Any], scale: str) -> list[tuple[str, object, float]]:
+def picks_of(step: dict[str, Any], scale: str) -> list[tuple[str, object, float]]:
     picks = step.get("picks")
     if not isinstance(picks, list) or not picks:
         raise Unusable("the step has no picks")
-    if not all(isinstance(pick, dict) and _word(pick.get("role")) in ROLES for pick in picks):
+    if not all(isinstance(pick, dict) and word_of(pick.get("role")) in ROLES for pick in picks):
         raise Unusable("a pick's role is not tool, argument or stop")
-    return [(_word(pick["role"]), pick.get("choice"), probability(pick.get("p"), scale)) for pick in picks]
+    return [(word_of(pick["role"]), pick.get("choice"), probability(pick.get("p"), scale)) for pick in picks]
 
 
 def _standing_holds(step: dict[str, Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """Rewrites the lists of answers in OpenAI Decisions replies as System One answers, like `policy.listed_answers`."""
 
+from cutline.importers.formats.decision_logs import TOOL, read_decision_log
 from cutline.importers.formats.json_records import ANSWERS_SHAPE
 from cutline.importers.grid import Check, Grid, parsed
 from cutline.importers.options import ImportOptions
@@ -21,6 +22,9 @@ _ANSWER = f"""{{
 
 def read_decisions(grid: Grid, options: ImportOptions) -> None:
     """Rewrite each `answers` column that holds such lists, unless the user has mapped a field inside it."""
+    read_decision_log(grid, options)
+    if grid.tool == TOOL:
+        return
     for column, text in list(grid.columns.items()):
         if column.rpartition(".")[2] != "answers" or any(field.startswith(f"{column}.") for _, field in options.map):
             continue

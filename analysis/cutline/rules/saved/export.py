@@ -1,20 +1,32 @@
 """Writing the saved rules as a policy, and taking a policy back in."""
 
 import io
+import json
 import zipfile
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
-from cutline.policy import Policy
+from cutline.policy import Policy, Rule
+from cutline.policy.targets.sql import VERSION, columns_of
 from cutline.rules.reading import scale_notices
 from cutline.rules.saved.saving import as_policy, replacement_notices, store_rules
 from cutline.rules.saved.status import edited_notice, statuses
 from cutline.schema.errors import InputError, SelectionError, WorkspaceError
 from cutline.schema.options import Action, Option
+from cutline.schema.paths import check_output, opens_with
 from cutline.schema.results import Notice
+from cutline.store.catalog import one_of
 from cutline.store.files import write_whole
 from cutline.store.workspace import Workspace
+
+RUNTIMES = ("js", "python")
+_RUNTIME_STARTS = {
+    **dict.fromkeys(("index.js", "index.d.ts"), "// Cutline's policy runtime"),
+    "cutline/policy/__init__.py": '"""Apply an exported policy',
+}
+_MODULE = '{"name": "cutline-policy", "private": true, "type": "module", "main": "index.js", "types": "index.d.ts"}\n'
 
 
 def saved_policy(workspace: Workspace) -> Policy:
@@ -71,14 +83,62 @@ def policy_schema() -> str:
     return (files("cutline.policy") / "policy.schema.json").read_text(encoding="utf-8")
 
 
-def runtime_archive() -> bytes:
-    """`cutline.policy` alone, as a zip file that needs nothing installed."""
+def runtime_files(language: str) -> dict[str, str]:
+    """By path, the text of each file of a runtime that needs nothing installed."""
+    package = files("cutline.policy")
+    if one_of("runtime", language, RUNTIMES) == "js":
+        texts = {name: (package / "targets" / name).read_text(encoding="utf-8") for name in ("index.js", "index.d.ts")}
+        return texts | {"package.json": _MODULE}
+    folders = {"cutline/policy": package, "cutline/policy/targets": package / "targets"}
+    return {
+        f"{path}/{file.name}": file.read_text(encoding="utf-8")
+        for path, folder in folders.items()
+        for file in folder.iterdir()
+        if file.name.endswith((".py", ".json"))
+    }
+
+
+def runtime_archive(language: str = "python") -> bytes:
+    """A runtime as a zip file, which unpacks to a folder `cutline`."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for file in files("cutline.policy").iterdir():
-            if file.is_file():
-                archive.writestr(f"cutline/policy/{file.name}", file.read_bytes())
+        for name, text in runtime_files(language).items():
+            archive.writestr(f"cutline/{name}" if language == "js" else name, text)
     return packed.getvalue()
+
+
+def write_runtime(language: str, folder: str | Path) -> list[Path]:
+    """Write the `js` or `python` runtime into a folder. Only an earlier runtime is written over."""
+    folder, texts = Path(folder), runtime_files(language)
+    if folder.is_file():
+        raise InputError("A runtime has several files.", remedy="Name a folder.", file=str(folder))
+    if language == "js" and any(file.name not in texts or file.name == "package.json" for file in folder.glob("*")):
+        del texts["package.json"]  # it would change how Node reads the user's own files
+    for name, start in _RUNTIME_STARTS.items():
+        if name in texts:
+            check_output(folder / name, opens_with(start))
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_file(folder / name, text)
+    return [folder / name for name in texts]
+
+
+def vectors_text(policy: Policy) -> str:
+    """`Policy.vectors` as JSON, with a line for each."""
+    document = policy.vectors()
+    lines = ",\n".join(json.dumps(vector, allow_nan=False) for vector in document.pop("vectors"))
+    return f'{json.dumps(document)[:-1]}, "vectors": [\n{lines}\n]}}\n'
+
+
+def sql_notices(rule: Rule, columns: Mapping[str, str], model: str | None) -> tuple[Notice, ...]:
+    """What the other runtimes check, and the expression does not until a column is mapped."""
+    if VERSION in columns or not any(own.versions for own in rule.models):
+        return ()
+    key = next(key for key in columns_of(rule, model) if key.startswith(VERSION))
+    message = (
+        f"The SQL decides for any model version. To be cautious with a new one, add {Option('map', f'{key}=COLUMN')}."
+    )
+    return () if key in columns else (Notice("version_unchecked", message),)
 
 
 def write_file(path: Path, text: str) -> None:

@@ -1,15 +1,11 @@
 """Runs a policy over a file of responses or scores."""
 
 import codecs
-import json
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cutline.importers.files import undamaged
 from cutline.importers.grid import quoted
@@ -23,17 +19,14 @@ from cutline.schema.options import Option
 from cutline.schema.paths import check_output, opens_with
 from cutline.schema.results import Notice
 from cutline.schema.wording import plural
+from cutline.studies.applying.output import EARLIER_OUTPUT, drafting
+from cutline.studies.applying.reading import is_decision_log
 from cutline.studies.applying.responses import decide_lines, opened
 from cutline.studies.applying.tables import decide_table
 from cutline.studies.applying.tally import Tally
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 #: One of these keys marks a line as a raw response.
 _RESPONSE_KEYS = (b'"answers"', b'"noul"', b'"probabilities"', b'"picks"', b'"ok"')
-#: How an earlier output starts, as CSV and as JSON Lines.
-_DECISIONS = r'("line",)?"id","track","action",[^\n]*"cautious"\n|\{[^\n]*"action": [^\n]*"cautious": (true|false)\}\n'
 
 
 @dataclass(frozen=True)
@@ -65,12 +58,12 @@ def apply(
     path = Path(responses)
     if output is not None:
         inputs = [path] if isinstance(policy, Policy) else [path, Path(policy)]
-        check_output(Path(output), opens_with(_DECISIONS), inputs=inputs)
+        check_output(Path(output), opens_with(EARLIER_OUTPUT), inputs=inputs)
     policy = as_policy(policy)
     rules = policy.matching(rule, track=track, model=model) or [policy.rule(rule, track=track, model=model)]
     mapped = ImportOptions.of(map=options.get("map")).map
     as_table = any(value for name, value in options.items() if name != "map") or set(mapped) - {("track", "")}
-    with _writing(output) as write:
+    with drafting(output) as draft:
         if not as_table and _holds_responses(path):
             tally = decide_lines(
                 policy,
@@ -80,7 +73,7 @@ def apply(
                 track=track,
                 read_tracks=not mapped,
                 allow_new_versions=allow_new_versions,
-                write=write,
+                draft=draft,
             )
         elif later := [
             own.name for own in rules if model not in (None, own.models[0].name) and "parts" not in own.options
@@ -90,7 +83,7 @@ def apply(
                 remedy="Give its raw responses.",
             )
         else:
-            tally = decide_table(rules, path, options, track=track, allow_new_versions=allow_new_versions, write=write)
+            tally = decide_table(rules, path, options, track=track, allow_new_versions=allow_new_versions, draft=draft)
     counts, counted = tally.counts, ", ".join(f"{action} {count:,}" for action, count in tally.actions.most_common())
     warnings = [Notice("cautious", f"{n:,} took the safe action: {why}.") for why, n in tally.reasons.most_common(5)]
     warnings += _skip_notices(tally)
@@ -126,31 +119,7 @@ def _holds_responses(path: Path) -> bool:
     records = [line for line in lines if line]
     whole_lines = not records or (records[0].startswith(b"{") and records[0].endswith(b"}"))
     is_table = any(b'"score"' in line and b'"answers"' not in line and b'"noul"' not in line for line in records[:1])
+    is_table = is_table or any(map(is_decision_log, records))
     return (
         whole_lines and not is_table and (not records or any(key in line for line in records for key in _RESPONSE_KEYS))
     )
-
-
-@contextmanager
-def _writing(output: str | Path | None) -> Iterator[Callable[["pd.DataFrame"], None] | None]:
-    """Rows go to a temporary file, so that a bad line leaves no half-written output."""
-    if output is None:
-        yield None
-        return
-    from cutline.schema.spreadsheet import append_csv
-
-    with tempfile.TemporaryFile() as draft:
-
-        def write(rows: "pd.DataFrame") -> None:
-            if Path(output).suffix.lower() == ".csv":
-                append_csv(rows, draft)
-            else:
-                names = list(rows)
-                columns = (cells.astype(object).where(cells.notna(), None).tolist() for _, cells in rows.items())
-                records = (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
-                draft.writelines(f"{line}\n".encode() for line in map(json.dumps, records))
-
-        yield write
-        draft.seek(0)
-        with Path(output).open("wb") as file:
-            shutil.copyfileobj(draft, file)

@@ -5,13 +5,12 @@ import gzip
 import json
 import os
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cutline.importers.files import undamaged
 from cutline.policy import Policy, Rule
@@ -21,14 +20,14 @@ from cutline.policy.served import Unusable
 from cutline.policy.signals import unwrap
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
+from cutline.studies.applying.output import Draft
 from cutline.studies.applying.tally import Tally, outside_words
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-#: Lines are decided so many at a time. A file of at least so many bytes is shared among processes.
-CHUNK_LINES, SHARED_BYTES = 10_000, 50_000_000
+#: Lines are decided about so many bytes at a time. A file of at least so many bytes is shared among processes.
+CHUNK_BYTES, SHARED_BYTES = 2_000_000, 50_000_000
 COLUMNS = ("line", "id", "track", *Decision._fields)
+#: The number of its first line, and some whole lines.
+_Chunk = tuple[int, bytes]
 
 
 @dataclass(frozen=True)
@@ -41,12 +40,12 @@ class Decider:
     #: Whether a response's own `track` counts.
     read_tracks: bool
     allow_new_versions: bool
-    keep_rows: bool
+    draft: Draft | None
 
-    def __call__(self, lines: list[tuple[int, bytes]]) -> tuple[Tally, list[tuple[Any, ...]]]:
-        tally, rows, outcomes = Tally(), [], Counter[tuple[str, ...]]()
+    def __call__(self, chunk: _Chunk) -> tuple[Tally, bytes]:
+        tally, rows, outcomes = Tally(), [], []
         by_track: dict[str | None, tuple[list[Rule], dict[str, str]]] = {}
-        for line, response in _parsed(lines, self.file):
+        for line, response in _parsed(chunk, self.file):
             if not self.read_tracks:
                 response.pop("track", None)
             track = field_of(response, "track") or self.track
@@ -54,23 +53,27 @@ class Decider:
                 by_track[track] = self._rules_for(track, line), self._questions(track)
             rules, questions = by_track[track]
             request = Request(response, track, self.model, self.allow_new_versions)
-            not_asked = _not_asked(questions, response)
-            decisions = [
-                decide(rule, request)
-                for rule in rules
-                if rule.name not in not_asked and (not rule.where or _covers(rule, response, tally))
-            ]
-            outcomes[tuple([decision.action for decision in decisions])] += 1
+            not_asked = _not_asked(questions, response) if len(questions) > 1 else ()
+            actions: tuple[str, ...] = ()
+            cautious = False
+            for rule in rules:
+                if rule.name in not_asked or (rule.where and not _covers(rule, response, tally)):
+                    continue
+                decision = decide(rule, request)
+                actions += (decision.action,)
+                if decision.cautious:
+                    tally.reasons[decision.reason] += 1
+                    cautious = True
+                if self.draft:
+                    rows.append((line, response.get("id", response.get("case_id")), track, *decision))
+            outcomes.append(actions)
+            if cautious:
+                tally.counts["cautious"] += 1
             if not rules and track is not None:
                 tally.other_tracks[track] += 1
-            if reasons := [decision.reason for decision in decisions if decision.cautious]:
-                tally.reasons.update(reasons)
-                tally.counts["cautious"] += 1
-            if self.keep_rows:
-                rows += [(line, response.get("id", response.get("case_id")), track, *made) for made in decisions]
-        for actions, count in outcomes.items():
+        for actions, count in Counter(outcomes).items():
             tally.add_responses(actions, count)
-        return tally, rows
+        return tally, self.draft.encoded(COLUMNS, rows) if self.draft else b""
 
     def _rules_for(self, track: str | None, line: int) -> list[Rule]:
         if self.track not in (None, track):
@@ -100,25 +103,21 @@ def decide_lines(
     track: str | None,
     read_tracks: bool,
     allow_new_versions: bool,
-    write: Callable[["pd.DataFrame"], None] | None,
+    draft: Draft | None,
 ) -> Tally:
-    decider = Decider(policy, rules, str(path), model, track, read_tracks, allow_new_versions, write is not None)
-    lines, total = _lines(path), Tally()
-    chunks = iter(lambda: list(islice(lines, CHUNK_LINES)), [])
+    decider = Decider(policy, rules, str(path), model, track, read_tracks, allow_new_versions, draft)
+    chunks, total = _chunks(path), Tally()
+    if draft:
+        draft.start(COLUMNS)
     shared = path.is_file() and path.stat().st_size >= SHARED_BYTES
     for tally, rows in _in_processes(decider, chunks) if shared else map(decider, chunks):
         total.add(tally)
-        if write:
-            import pandas as pd
-
-            frame = pd.DataFrame(rows, columns=COLUMNS, dtype=object)
-            write(frame.astype({"line": int, "value": float, "cautious": bool}))
+        if draft:
+            draft.append(rows)
     return total
 
 
-def _in_processes(
-    decider: Decider, chunks: Iterable[list[tuple[int, bytes]]]
-) -> Iterator[tuple[Tally, list[tuple[Any, ...]]]]:
+def _in_processes(decider: Decider, chunks: Iterable[_Chunk]) -> Iterator[tuple[Tally, bytes]]:
     """In order, with only a few chunks in memory. Deciding makes no cycles, so the workers need no collector."""
     workers = min(os.cpu_count() or 1, 8)
     with ProcessPoolExecutor(workers, mp_context=get_context("spawn"), initializer=gc.disable) as pool:
@@ -134,17 +133,23 @@ def opened(path: Path) -> Any:
     return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
 
 
-def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+def _chunks(path: Path) -> Iterator[_Chunk]:
+    first = 1
     with opened(path) as file:
-        yield from enumerate(undamaged(file, str(path)), 1)
+        for lines in undamaged(iter(lambda: file.read(CHUNK_BYTES) + file.readline(), b""), str(path)):
+            yield first, lines
+            first += lines.count(b"\n")
 
 
-def _parsed(lines: Iterable[tuple[int, bytes]], file: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    for line, text in lines:
-        if text.isspace():
-            continue
+def _parsed(chunk: _Chunk, file: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """`json.loads` would spend as long on each line's encoding and blanks as on its JSON."""
+    decode = json.JSONDecoder().raw_decode
+    for line, written in enumerate(chunk[1].split(b"\n"), chunk[0]):
         try:
-            response = json.loads(text)
+            if not (text := written.decode().strip("\ufeff \t\r\f\v")):
+                continue
+            response, end = decode(text)
+            response = response if end == len(text) else None
         except (ValueError, RecursionError):
             response = None
         if not isinstance(response, dict):
@@ -166,8 +171,6 @@ def _covers(rule: Rule, response: dict[str, Any], tally: Tally) -> bool:
 
 def _not_asked(asked: dict[str, str], response: object) -> set[str]:
     """The rules whose question is absent from a response that answers another rule's."""
-    if len(asked) < 2:
-        return set()
     try:
         answers = unwrap(response).get("answers")
     except Unusable:

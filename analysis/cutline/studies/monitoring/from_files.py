@@ -12,7 +12,7 @@ from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.store.catalog import one_of
 from cutline.store.workspace import Workspace
-from cutline.studies.applying.tables import options_from_rules
+from cutline.studies.applying.reading import options_from_rules
 
 Files = str | Path | Iterable[str | Path]
 

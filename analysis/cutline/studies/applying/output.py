@@ -1,0 +1,81 @@
+"""The file of decisions that `apply` writes: CSV that no spreadsheet would run, or JSON Lines."""
+
+import codecs
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cutline.schema.engine import Connection, literal
+
+#: How an earlier output starts, as CSV and as JSON Lines.
+EARLIER_OUTPUT = (
+    r'("line",)?"id","track","action",[^\n]*"cautious"\n|\{[^\n]*"action": ?[^\n]*"cautious": ?(true|false)\}\n'
+)
+#: A cell that a spreadsheet takes for a formula, unless it is a number.
+_FORMULA = "^(?:[\\s\x0b\x1c-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]*[=+\\-@＝＋－＠]|[\t\r\n])"  # noqa: RUF001
+_NUMBER = r"[+-]?\$?[0-9][0-9,]*(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?%?"
+_is_formula, _is_number = re.compile(_FORMULA).match, re.compile(_NUMBER).fullmatch
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Rows gather here, so that a bad line leaves no half-written output."""
+
+    path: Path
+    is_csv: bool
+
+    def start(self, columns: Sequence[str]) -> None:
+        self.path.write_bytes(codecs.BOM_UTF8 + self.encoded(columns, [columns]) if self.is_csv else b"")
+
+    def encoded(self, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+        if self.is_csv:
+            lines = (",".join(map(_cell, row)) for row in rows)
+        else:
+            lines = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
+        return "".join(f"{line}\n" for line in lines).encode(errors="replace")
+
+    def append(self, rows: bytes) -> None:
+        with self.path.open("ab") as file:
+            file.write(rows)
+
+    def copy(self, connection: Connection, columns: Sequence[str], rows: str, *, texts: Sequence[str]) -> None:
+        """The whole file from a query. `texts` are its columns of users' text."""
+        select, form = ", ".join(columns), "FORMAT json"
+        if self.is_csv:
+            select = ", ".join(f"{_inert(name)} AS {name}" if name in texts else name for name in columns)
+            header = literal("\ufeff" + self.encoded(columns, [columns]).decode())[1:-1]
+            form = f"FORMAT csv, HEADER false, NEW_LINE '\\n', PREFIX {header}, SUFFIX '\n'"
+        connection.execute(f"COPY (SELECT {select} FROM {rows}) TO {literal(str(self.path))[1:-1]} ({form})")
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, int | float):
+        return str(value).lower()
+    text = str(value)
+    return ("\"'" if _is_formula(text) and not _is_number(text) else '"') + text.replace('"', '""') + '"'
+
+
+def _inert(text: str) -> str:
+    risky = f"regexp_matches({text}, {literal(_FORMULA)}) AND NOT regexp_full_match({text}, {literal(_NUMBER)})"
+    plain = f"{text} BETWEEN '0' AND '9~' OR {text} BETWEEN 'A' AND 'z~'"  # spares most cells the patterns
+    return f"CASE WHEN {plain} THEN {text} WHEN {risky} THEN '''' || {text} ELSE {text} END"
+
+
+@contextmanager
+def drafting(output: str | Path | None) -> Iterator[Draft | None]:
+    if output is None:
+        yield None
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Draft(Path(folder, "draft"), Path(output).suffix.lower() == ".csv")
+        yield draft
+        with draft.path.open("rb") as rows, Path(output).open("wb") as file:
+            shutil.copyfileobj(rows, file, 1 << 20)
