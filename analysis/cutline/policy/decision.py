@@ -1,6 +1,7 @@
 """What a rule is asked and what it decides, and how it reads a response."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -80,7 +81,8 @@ def answer_of(rule: Rule, request: Request, model: Model) -> Answer:
     question, question_type, _ = asked(rule, request.track)
     reading = reading_of(rule, request.track, model)
     body = body_of(request.response, question, reading)
-    check_version(served_version(body), model, request)
+    if model.versions:
+        check_version(served_version(body), model, request)
     return read_answer(body, question, yes_no=question_type == "noul", reading=reading)
 
 
@@ -117,5 +119,12 @@ def compare(signal: str, value: float, threshold: float | None, sign: int = 1) -
     """Whether the value reaches the threshold, and that in words."""
     if threshold is None:
         return False, "the rule's threshold is never reached"
-    reached, (within, beyond) = sign * value >= sign * threshold, (">=", "<") if sign > 0 else ("<=", ">")
-    return reached, f"{signal} {value} {within if reached else beyond} {threshold}"
+    reached = sign * value >= sign * threshold
+    return reached, f"{signal} {value} {_against(threshold, sign, reached)}"
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _against(threshold: float, sign: int, reached: bool) -> str:
+    """Writing a float out takes a tenth of a decision's time."""
+    within, beyond = (">=", "<") if sign > 0 else ("<=", ">")
+    return f"{within if reached else beyond} {threshold}"

@@ -62,12 +62,6 @@ def record(
     }
 
 
-def _scale(reading: Reading) -> dict[str, Any]:
-    """As the options of `cutline import`."""
-    scale = "raw" if reading.raw else reading.scale
-    return {"scale": scale, "lower_is_positive": reading.raw < 0, "levels": list(reading.levels)}
-
-
 def _strict(value: Any) -> Any:
     """JSON has no infinity, and none of NumPy's types."""
     if not isinstance(value, Real):
@@ -81,7 +75,7 @@ def _responses(rule: Rule, stage: Stage, request: Request) -> list[dict[str, Any
     for reader in rule.detectors or (rule,):
         model = rule.models[stage.model] if reader is rule else reader.models[0]
         (question, question_type, _), reading = asked(reader, request.track), reading_of(reader, request.track, model)
-        empty = {"model": model.name, "version": None, **_scale(reading), "answers": {}}
+        empty = {"model": model.name, "version": None, **reading.scale_options(), "answers": {}}
         logged = responses.setdefault(repr(empty), empty)
         try:
             own = request if reader is rule else for_detector(rule, reader, request)
@@ -126,7 +120,7 @@ def _step(rule: Rule, request: Request) -> dict[str, Any]:
     return {
         "model": rule.models[0].name,
         "version": step_version(step, rule),
-        **_scale(reading),
+        **reading.scale_options(),
         "task": field_of(request.response, "task"),
         "step": field_of(request.response, "step"),
         "action": None if step.get("action") is None else str(step["action"]),

@@ -65,6 +65,11 @@ class Reading(NamedTuple):
             tuple(facts.get("missing_scores", {}).get(model, ())),
         )
 
+    def scale_options(self) -> dict[str, Any]:
+        """Its scale, as the options of `cutline import`."""
+        scale = "raw" if self.raw else self.scale
+        return {"scale": scale, "lower_is_positive": self.raw < 0, "levels": list(self.levels)}
+
     def named(self, options: list[str]) -> list[str]:
         """Each option under the gold's name for it, as `importers.columns.words.class_names` gives it."""
         known = {name.lower(): name for name in self.classes}
@@ -120,12 +125,11 @@ def unwrap(response: object) -> dict[str, Any]:
     """The body of a successful response, out of the envelope that some hosts put round it."""
     if not isinstance(response, dict):
         raise Unusable("there is no response")
-    if _failed(response):
+    if response.get("ok") is not True and _failed(response):
         raise Unusable("the request failed")
-    if isinstance(response.get("answers"), list):
-        return response | {"answers": by_name(response["answers"])}
     if "answers" in response:
-        return response
+        answers = response["answers"]
+        return response | {"answers": by_name(answers)} if isinstance(answers, list) else response
     holders = (value for value in response.values() if isinstance(value, dict) and "answers" in value)
     inner = next(holders, None) or response.get("result") or response.get("response")
     if isinstance(inner, dict):
@@ -153,15 +157,12 @@ def _stated(value: object) -> str | None:
 
 def served_version(body: dict[str, Any]) -> str | None:
     """The first of `VERSION_FIELDS` that is not blank."""
+    if (version := body.get("version")) is not None and (text := str(version).strip()):
+        return text
     routing = body.get("routing")
-    for version in (
-        body.get("version"),
-        routing.get("model") if isinstance(routing, dict) else None,
-        body.get("model"),
-    ):
-        if version is not None and (text := str(version).strip()):
-            return text
-    return None
+    if isinstance(routing, dict) and (version := routing.get("model")) is not None and (text := str(version).strip()):
+        return text
+    return None if (version := body.get("model")) is None else str(version).strip() or None
 
 
 def read_answer(body: dict[str, Any], question: str | None, *, yes_no: bool, reading: Reading = PLAIN) -> Answer:
@@ -190,7 +191,7 @@ def read_answer(body: dict[str, Any], question: str | None, *, yes_no: bool, rea
             probabilities = {"true": yes, "false": complement(yes)}
         else:
             probabilities = _two_sides(distribution(served := _listed(answer, kind, reading), reading.scale), reading)
-        likelier = str(probabilities["true"] >= 0.5).lower() if probabilities else None
+        likelier = ("true" if probabilities["true"] >= 0.5 else "false") if probabilities else None
         choice = (choice and (_stated(choice) if kind == "noul" else reading.side(choice))) or likelier
     else:
         served = _listed(answer, kind, reading)

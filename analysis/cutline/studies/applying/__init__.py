@@ -11,8 +11,6 @@ from cutline.importers.files import undamaged
 from cutline.importers.grid import quoted
 from cutline.importers.options import ImportOptions
 from cutline.policy import Policy
-from cutline.rules.reading import scale_notices
-from cutline.rules.saved.saving import as_policy
 from cutline.schema.display import Shown
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
@@ -59,7 +57,7 @@ def apply(
     if output is not None:
         inputs = [path] if isinstance(policy, Policy) else [path, Path(policy)]
         check_output(Path(output), opens_with(EARLIER_OUTPUT), inputs=inputs)
-    policy = as_policy(policy)
+    policy = policy if isinstance(policy, Policy) else Policy.load(policy)
     rules = policy.matching(rule, track=track, model=model) or [policy.rule(rule, track=track, model=model)]
     mapped = ImportOptions.of(map=options.get("map")).map
     as_table = any(value for name, value in options.items() if name != "map") or set(mapped) - {("track", "")}
@@ -87,11 +85,15 @@ def apply(
     counts, counted = tally.counts, ", ".join(f"{action} {count:,}" for action, count in tally.actions.most_common())
     warnings = [Notice("cautious", f"{n:,} took the safe action: {why}.") for why, n in tally.reasons.most_common(5)]
     warnings += _skip_notices(tally)
+    if any("mixed_scales" in facts for own in rules for facts in own.options.get("reading", {}).values()):
+        from cutline.rules.reading import scale_notices  # the rule engine takes a fifth of a second to import
+
+        warnings += scale_notices(rules)
     return Applied(
         f"Decided {counts['n']:,} responses: {counted}." if counted else "No rule applies to any of these responses.",
         **{name: counts[name] for name in ("n", "flagged", "cautious", "skipped")},
         actions=dict(tally.actions),
-        warnings=(*warnings, *scale_notices(rules)),
+        warnings=tuple(warnings),
     )
 
 

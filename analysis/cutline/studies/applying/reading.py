@@ -13,13 +13,11 @@ from cutline.importers.loading import load_grid
 from cutline.importers.manifests import read_manifest
 from cutline.importers.mapping import Mapping, map_columns
 from cutline.importers.options import ImportOptions
-from cutline.importers.previews import preview
 from cutline.importers.reading import Reading, read_mapped
 from cutline.policy import Rule
-from cutline.policy.decision import asked
+from cutline.policy.decision import asked, reading_of
 from cutline.policy.records import FORMAT
 from cutline.policy.served import SHORT
-from cutline.rules.reading import import_options
 from cutline.schema.engine import Connection, literal
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
@@ -55,17 +53,18 @@ def needs_of(rule: Rule, track: str, given: dict[str, Any]) -> list[Need]:
     needs = []
     for place, reader in enumerate(rule.detectors or (rule,)):
         model, detector = reader.models[0].name, None if reader is rule else rule.options["parts"][place]["name"]
-        usual = import_options(reader, track, model)
-        _check_scale(rule, usual, given)
-        missing = [*ImportOptions.of(**given).missing_score, *(usual["missing_score"] or ())]
+        reading = reading_of(reader, track, reader.models[0])
+        check_scale(rule, given, raw=bool(reading.raw))
+        usual = reading.scale_options() | {"classes": reading.classes, "float32": reading.float32}
+        missing = [*ImportOptions.of(**given).missing_score, *reading.missing_scores]
         options = ImportOptions.of(**usual | given | {"missing_score": [*dict.fromkeys(missing)] or None})
         needs.append(Need(rule.name, track, model, asked(reader, track)[0] or DEFAULT_QUESTION, detector, options))
     return needs
 
 
-def _check_scale(rule: Rule, usual: dict[str, Any], given: dict[str, Any]) -> None:
-    if given.get("scale") and (given["scale"] == "raw") != (usual["scale"] == "raw"):
-        tuned_on = "raw scores" if usual["scale"] == "raw" else "probabilities"
+def check_scale(rule: Rule, given: dict[str, Any], *, raw: bool) -> None:
+    if given.get("scale") and (given["scale"] == "raw") != raw:
+        tuned_on = "raw scores" if raw else "probabilities"
         raise InputError(
             f"The rule {rule.name} was tuned on {tuned_on}, so its thresholds mean nothing on this scale.",
             remedy=f"Leave out {Option('scale')}, or tune a rule on these scores.",
@@ -230,39 +229,3 @@ def _only_rows_of(mapping: Mapping, options: ImportOptions, needs: list[Need]) -
             f"map_from_entries(list_filter(map_entries({grid.answers}), lambda own: own.key IN ('', {questions})))"
         )
     return grid
-
-
-def options_from_rules(rules: list[Rule], path: Path, given: dict[str, Any], track: str | None) -> dict[str, Any]:
-    """What the file leaves unsaid is taken from the rules."""
-    options = dict(given)
-    first, roles = rules[0], {} if path.is_dir() else preview(path, **options).roles
-    model = first.models[0].name
-    if "track" not in roles:
-        if track is None and len({name for rule in rules for name in rule.tracks}) > 1:
-            problem = "This file names no track, and the policy has rules for several."
-            raise InputError(problem, remedy=f"Say which with {Option('track')} or {Option('rule')}.", file=str(path))
-        options["track"] = track or first.tracks[0]
-    wide = len(roles.get("score", ())) > 1
-    if "model" not in roles and not wide:
-        if len({rule.models[0].name for rule in rules}) > 1:
-            problem = "This file names no model, and the policy has rules for several."
-            raise InputError(problem, remedy=f"Say which with {Option('model')} or {Option('rule')}.", file=str(path))
-        options["model"] = model
-    usual = import_options(first, track, model)
-    each = [
-        import_options(rule, name, own.name)
-        for rule in rules
-        for name in rule.tracks
-        if track in (None, name)
-        for own in rule.models
-    ]
-    # The file is read once for all its models, so what means no score for one of them does for all.
-    missing = [word for own in each for word in own["missing_score"] or ()]
-    options["missing_score"] = [*dict.fromkeys([*ImportOptions.of(**options).missing_score, *missing])] or None
-    scales = (import_options(rule, track, rule.models[0].name) for rule in rules)
-    if wide and len({(own["scale"], own["lower_is_positive"], own["levels"]) for own in scales}) > 1:
-        problem = "The policy's rules read their models' scores on different scales, and a file has one."
-        remedy = f"Choose a rule with {Option('rule')}, and map only its model's column."
-        raise InputError(problem, remedy=remedy, file=str(path))
-    _check_scale(first, usual, given)
-    return usual | {name: value for name, value in options.items() if value is not None}

@@ -89,7 +89,8 @@ def _side(word: str, reading: Reading) -> str:
         literals([*words, *([own.lower()] if own else [])])
         for words, own in ((YES_WORDS, reading.yes), (NO_WORDS, reading.no))
     )
-    return f"CASE WHEN {word} = '{NO}' THEN '{NO}' WHEN lower({word}) IN ({yes}) THEN '{YES}' WHEN lower({word}) IN ({no}) THEN '{NO}' END"
+    return f"""CASE WHEN {word} = '{NO}' THEN '{NO}' WHEN lower({word}) IN ({yes}) THEN '{YES}'
+        WHEN lower({word}) IN ({no}) THEN '{NO}' END"""
 
 
 def _with_other(reading: Reading) -> tuple[str, str]:

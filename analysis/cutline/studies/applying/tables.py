@@ -23,6 +23,9 @@ from cutline.studies.applying.signals import MACROS, signal_sql
 from cutline.studies.applying.tally import STOPPING, Tally, outside_words
 
 _WRITTEN = ("id", "track", "action", "rule", "value", "cautious")
+#: `outside` is the place, from 1, of the first filter that a case fails; `unchecked` has a bit for each that it lacks.
+_DECIDED = """run INTEGER, file INTEGER, row BIGINT, id VARCHAR, action VARCHAR, value DOUBLE, why VARCHAR,
+    outside UTINYINT, unchecked INTEGER"""
 _OF_ANSWER = ("question", "model", "p", "raw", "choice", "options", "probabilities", "confidence", "version", "error")
 
 
@@ -70,8 +73,9 @@ def decide_table(
             for run, (rule, name, needs) in enumerate(runs)
             if (rows := _answer_rows(files, rule, needs) if rule.table else _step_rows(files, rule, needs[0]))
         ]
-        nothing = "SELECT 0 AS run, 0 AS file, 0 AS row, '' AS id, '' AS action, 0e0 AS value, '' AS why, 0 AS outside, 0 AS unchecked LIMIT 0"
-        connection.execute(f"CREATE TEMP TABLE decided AS {' UNION ALL '.join(selects) or nothing}")
+        connection.execute(f"CREATE TEMP TABLE decided ({_DECIDED})")
+        for select in selects:
+            connection.execute(f"INSERT INTO decided {select}")
         names = {"track": [name for _, name, _ in runs], "rule": [rule.name for rule, *_ in runs]}
         named = ", ".join(f"[{literals(texts)}][run + 1] AS {column}" for column, texts in names.items())
         connection.execute(f"CREATE TEMP VIEW named AS SELECT *, {named}, why IS NOT NULL AS cautious FROM decided")
@@ -273,7 +277,7 @@ def _step_rows(files: _Files, rule: Rule, need: Need) -> _Rows | None:
 
 
 def _decided(rule: Rule, track: str, rows: _Rows, *, allow_new_versions: bool, run: int) -> str:
-    """`outside` is the place, from 1, of the first filter that a case fails; `unchecked` has a bit for each it lacks."""
+    """A SELECT of `_DECIDED`."""
     seen = {model.name: () if allow_new_versions else model.versions for model in rule.models}
     new, causes = [], []
     for place, (model, column) in enumerate(rows.versions):
