@@ -18,6 +18,14 @@ import sys, pandas, sklearn.metrics
 table = pandas.read_csv(sys.argv[1])
 sklearn.metrics.roc_curve(table.gold, table.score)
 """
+APPLYING = """
+import json, sys, numpy, pandas
+[rule], rows = json.load(open(sys.argv[1]))["rules"], pandas.read_csv(sys.argv[2])
+cautious = ~rows.score.between(0, 1)
+action = numpy.where(cautious | (rows.score >= rule["thresholds"]["flag"]), "flag", "pass")
+decided = dict(id=rows.id, track=rule["tracks"][0], action=action, rule=rule["name"], value=rows.score)
+pandas.DataFrame(decided).assign(cautious=cautious).to_csv(sys.argv[3], index=False)
+"""
 
 
 def table(path: Path, size: int, *, first: int = 0, **columns: np.ndarray) -> Path:
@@ -49,12 +57,18 @@ def apply(folder: Path) -> None:
     seconds(folder / "tuned", "import", table(folder / "guard.csv", 1000), "--model", "m", "--question", "attack")
     seconds(folder / "tuned", "tune", "--max-miss", 0.05, "--save")
     seconds(folder / "tuned", "export", "-o", policy := folder / "policy.json")
-    files = {"responses": write(folder / "m.jsonl", 10**6, "responses"), "rows of CSV": table(folder / "m.csv", 10**6)}
-    for name, file in files.items():
-        importing = seconds(folder / name, "import", file)
-        applying = seconds(folder / name, "apply", policy, file, "-o", folder / "decided.csv")
-        report(f"`apply` on 1M {name}", seconds(folder / name, "apply", policy, file), "importing them", importing)
-        report(f"`apply -o` on 1M {name}", applying, "importing them", importing)
+    responses, rows = write(folder / "m.jsonl", 10**6, "responses"), table(folder / "m.csv", 10**6)
+    importing = measure(*CUTLINE, "import", responses, "--workspace", folder / "imported")
+    script = measure(sys.executable, "-c", APPLYING, policy, rows, folder / "by pandas.csv")
+    output = ("-o", folder / "decided.csv")
+    for what, arguments, baseline, theirs in (
+        ("`apply` on 1M raw responses", (responses,), "importing them", importing),
+        ("The same, writing a CSV", (responses, *output), "importing them", importing),
+        ("`apply` on 1M rows of CSV, writing a CSV", (rows, *output), "a pandas script", script),
+    ):
+        ours = measure(*CUTLINE, "apply", policy, *arguments)
+        report(what, ours.seconds, baseline, theirs.seconds)
+        report("... in processor time", ours.cpu_seconds, baseline, theirs.cpu_seconds)
 
 
 def tune(folder: Path) -> None:

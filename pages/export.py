@@ -5,9 +5,10 @@ import streamlit as st
 from cutline.policy import Policy
 from cutline.rules.saved.status import headline, statuses
 from cutline.ui import page
-from cutline.ui.export import downloads, loader, rule_card, usage
+from cutline.ui.export import downloads, loader, rule_card
 from cutline.ui.monitoring import changes_section, watch_section
 from cutline.ui.text import answer, notices
+from cutline.ui.usage import usage
 
 workspace = page.start("Export", "Your saved thresholds as one JSON file, with the evidence for each.")
 lead = st.container()
@@ -30,7 +31,7 @@ with buttons:
     downloads(workspace, policy)
 for rule, status in sorted(zip(policy.rules, found, strict=True), key=lambda pair: pair[1].urgency):
     rule_card(workspace, rule, status)
-usage(policy.rules[0])
+usage(policy)
 with st.expander("The policy as JSON"):
     st.code(policy.dumps(), language="json", height=420)
 with page.explained():

@@ -14,6 +14,7 @@ def test_the_wheel_opens_the_themed_demo_on_loopback(page, tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert not [name for name in wheel.namelist() if "secrets" in name or name.startswith("tests")]
+        assert {"cutline/policy/targets/index.js", "cutline/policy/targets/index.d.ts"} <= set(wheel.namelist())
         wheel.extractall(tmp_path / "site")
     environment = {"PYTHONPATH": str(tmp_path / "site")}
     where = [sys.executable, "-c", "from cutline.schema.places import APP_FOLDER; print(APP_FOLDER)"]

@@ -113,3 +113,72 @@ def test_the_scale_that_an_error_advises_can_be_given(tmp_path, workspace):
     assert "--scale percent" in cutline(workspace, *command, status=2)["error"]
     assert cutline(workspace, *command, "--scale", "percent")["actions"] == {"flag": 1, "pass": 1}
     assert "tuned on probabilities" in cutline(workspace, *command, "--scale", "raw", status=2)["error"]
+
+
+def detector(name, **reading):
+    facts = {"t": {fact: {"m": value} for fact, value in reading.items()}}
+    return {"name": name, "question": name, "question_type": "noul", "positive": "true", "model": "m", "reading": facts}
+
+
+MIXED = replace(
+    GERMAN,
+    kind="any",
+    question="toxic",
+    where=(),
+    thresholds={"toxic": 0.5, "distance": 12.0},
+    options={"parts": [detector("toxic"), detector("distance", raw="lower")]},
+)
+SCORES = {"toxic": [0.9, 0.1, 0.1, 0.1], "distance": [50, 12, 12.5, None]}
+
+
+@pytest.mark.parametrize("shape", ["wide", "mapped", "long", "typed by hand", "responses in a table", "folder"])
+def test_a_file_may_mix_a_guards_raw_scores_and_probabilities(tmp_path, shape):
+    wide, path, options = pd.DataFrame({"id": list("abcd")} | SCORES), tmp_path / "rows.csv", {}
+    long = wide.melt("id", var_name="question", value_name="score")
+    if shape == "typed by hand":
+        text = "Export of May\n\nID; Toxic ;distance\na;0,9;50\n\nb;0,1;12\nc;0,1;12,5\nd;0,1;#N/A\n"
+        path.write_text(text, encoding="utf-16")
+    elif shape == "responses in a table":
+        answers = [
+            json.dumps({name: {"type": "noul", "noul": SCORES[name][row]} for name in SCORES}) for row in range(4)
+        ]
+        wide[["id"]].assign(answers=answers).to_csv(path, index=False)
+    elif shape == "folder":
+        (path := tmp_path / "logs").mkdir()
+        for name, rows in long.groupby("question"):
+            rows.to_csv(path / f"{name}.csv", index=False)
+    else:
+        options = {"map": {"score": "p_*"}} if shape == "mapped" else {}
+        names = {name: f"p_{name}" for name in SCORES if options}
+        (long if shape == "long" else wide.rename(columns=names)).to_csv(path, index=False)
+    found = apply(Policy((MIXED,)), path, output=tmp_path / "out.csv", **options)
+    assert (found.n, found.flagged, found.cautious, found.skipped) == (4, 3, 1, 0)
+    assert pd.read_csv(tmp_path / "out.csv").action.tolist() == ["flag", "flag", "pass", "flag"]
+
+
+def test_a_detector_with_no_scores_at_all_is_named(tmp_path):
+    with pytest.raises(InputError, match="no scores for 'distance'"):
+        apply(Policy((MIXED,)), table(tmp_path / "rows.csv", [{"id": "a", "toxic": 0.1}]))
+
+
+def test_daily_files_may_use_the_same_ids(tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    for day, score in enumerate((0.1, 0.9)):
+        table(folder / f"day{day}.csv", [{"id": 1, "score": score}])
+    assert apply(Policy((GERMAN,)), folder).actions == {"pass": 1, "flag": 1}
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "responses.jsonl"])
+def test_no_id_becomes_a_formula(tmp_path, name):
+    ids = ["=1+1", "-5", 'a,"b"', "@x", "＋1", "plain"]  # noqa: RUF001
+    apply(Policy((GERMAN,)), scores_file(tmp_path / name, id=ids, score=[0.1] * 6), output=tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv").id.tolist() == [
+        f"'{id}" if id[0] in "=@" + ids[4][0] else id for id in ids
+    ]
+
+
+def test_an_output_with_no_rows_has_its_header_and_can_be_written_again(tmp_path):
+    path = scores_file(tmp_path / "rows.csv", id=["a"], track=["other"], score=[0.1])
+    for _ in range(2):
+        assert apply(Policy((GERMAN,)), path, output=tmp_path / "out.csv").skipped == 1
+    assert (tmp_path / "out.csv").read_text("utf-8-sig") == '"id","track","action","rule","value","cautious"\n'

@@ -125,7 +125,7 @@ def _step(rule: Rule, request: Request) -> dict[str, Any]:
         "step": field_of(request.response, "step"),
         "action": None if step.get("action") is None else str(step["action"]),
         "effect": effect if effect in EFFECTS else None,
-        "picks": picks,
+        "picks": picks if isinstance(holds, list) else [],
         "risk": risk,
-        "holds": list(map(field_text, holds)) if isinstance(holds, list) else ["the step's holds are not a list"],
+        "holds": list(map(field_text, holds)) if isinstance(holds, list) else [],
     }

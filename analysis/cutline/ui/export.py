@@ -4,13 +4,15 @@ import streamlit as st
 
 from cutline.policy import Policy, Rule
 from cutline.rules.reading import scale_notices
-from cutline.rules.saved.export import policy_schema, remember_export, restore, runtime_archive
+from cutline.rules.saved.export import headline_figures, policy_schema, remember_export, restore
 from cutline.rules.saved.facts import held_out_sentence
 from cutline.rules.saved.reopening import kind_of
 from cutline.rules.saved.saving import rename_rule
 from cutline.rules.saved.status import Status
+from cutline.schema.results import percent
 from cutline.schema.selection import filter_words
 from cutline.schema.tables import NO, YES
+from cutline.schema.wording import plural
 from cutline.store.workspace import Workspace
 from cutline.ui import url_state
 from cutline.ui.page import explained
@@ -40,8 +42,6 @@ def downloads(workspace: Workspace, policy: Policy) -> None:
         args=(workspace, policy),
         help=help,
     )
-    help = "The few files that apply a policy. Unzip them beside your code if you would rather not install Cutline."
-    st.download_button("Runtime", runtime_archive, "cutline-runtime.zip", on_click="ignore", help=help)
     help = "For validating a policy file in any language."
     st.download_button("JSON Schema", policy_schema(), "policy.schema.json", on_click="ignore", help=help)
 
@@ -78,30 +78,27 @@ def rule_card(workspace: Workspace, rule: Rule, status: Status) -> None:
                     st.rerun()
             with st.popover("Remove", type="tertiary", key=f"remove-{rule.name}"):
                 st.button("Remove this rule", key=f"gone-{rule.name}", on_click=workspace.settings.remove, args=(rule,))
-        notices([*status.warnings, *scale_notices([rule])])
         st.markdown(plain(_does(workspace, status.shown)))
-        in_sample = rule.evidence.get("in_sample")
-        for label, sentence in (
-            ("On the tuning cases", in_sample.get("summary") if isinstance(in_sample, dict) else ""),
-            ("On unseen cases", held_out_sentence(rule)),
-            ("Promise", (rule.certificate or {}).get("covers") if status.status == "certified" else ""),
-        ):
-            if sentence:
-                st.caption(f"{label}: {plain(sentence)}")
+        if figures := headline_figures(rule):
+            shown = " · ".join(f"{plain(label)} **{percent(value)}**" for label, value in figures.items())
+            st.markdown(f":gray[In tuning:] {shown}")
+        warnings = [*status.warnings, *scale_notices([rule])]
+        notices(warnings if status.urgency < 3 else ())
+        folded = warnings * (status.urgency == 3)
+        with st.expander("Details" + f", with {plural(len(folded), 'warning')}" * bool(folded), type="compact"):
+            notices(folded)
+            _details(rule, status)
 
 
-def usage(rule: Rule) -> None:
-    st.subheader("Use it in your code", anchor=False)
-    given = kind_of(rule).given
-    if rule.question_type == "noul":
-        given += ", or just its raw score" if rule.raw else ", or just its p(yes)"
-    st.caption("Install Cutline in your service, or unzip the Runtime download beside your code.")
-    st.code(
-        "from cutline.policy import Policy  # standard library only\n\n"
-        'policy = Policy.load("policy.json")\n'
-        f"decision = policy.decide(response, rule={rule.name!r})  # response: {given}\n"
-        "print(decision.action, decision.reason)"
-    )
+def _details(rule: Rule, status: Status) -> None:
+    in_sample = rule.evidence.get("in_sample")
+    for label, sentence in (
+        ("On the tuning cases", in_sample.get("summary") if isinstance(in_sample, dict) else ""),
+        ("On unseen cases", held_out_sentence(rule)),
+        ("Promise", (rule.certificate or {}).get("covers") if status.status == "certified" else ""),
+    ):
+        if sentence:
+            st.caption(f"{label}: {plain(sentence)}")
 
 
 def _positive(workspace: Workspace, rule: Rule) -> str | None:

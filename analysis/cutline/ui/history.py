@@ -67,8 +67,11 @@ def history_section(workspace: Workspace, history: RuleHistory, result: Monitori
     if not history.periods:
         return
     colour = page.colours(workspace)[rule.models[0].name]
+    replayed = "What the rule gives on these scores, not what production did. " * bool(
+        history.production and history.production.notices
+    )
     charts = [
-        (share_figure(history, colour), f"Share {history.acted}", "Lines are 95% intervals."),
+        (share_figure(history, colour), f"Share {history.acted}", f"{replayed}Lines are 95% intervals."),
         (
             scores_figure(history, colour),
             "Scores near the threshold",

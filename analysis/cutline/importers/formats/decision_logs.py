@@ -23,7 +23,7 @@ _ONLY_STEPS = ("kind", STEPS)
 
 
 class OtherScaleError(InputError):
-    """None of a log's scores can be read with the options given. `readings` are those that can."""
+    """The options given do not say how to read a log's scores. Between them, `readings` read them all."""
 
     def __init__(self, problem: str, readings: list[ImportOptions], *, remedy: str, file: str) -> None:
         super().__init__(problem, remedy=remedy, file=file)
@@ -67,6 +67,7 @@ def _keep_readable(grid: Grid, options: ImportOptions, *, is_step: str) -> bool:
         text: replace(
             options,
             scale=scale,
+            given=options.given | {"scale"},
             lower_is_positive=lower,
             levels=levels,
             only=(*(pair for pair in options.only if pair != _ONLY_STEPS), *[_ONLY_STEPS] * (mixed and steps))
@@ -76,9 +77,9 @@ def _keep_readable(grid: Grid, options: ImportOptions, *, is_step: str) -> bool:
         for text, (_, steps, scale, lower, levels) in groups.items()
     }
     kept = next((text for text, needed in readings.items() if needed == options), None)
-    if kept is None:
+    if kept is None or (len(readings) > 1 and not options.given & {"scale", "levels"}):
         needs = ", and again with ".join(map(_flags, readings.values()))
-        problem = "This decision log holds its scores on the models' own scale."
+        problem = "This decision log has scores that are not probabilities, or agent steps beside other decisions."
         raise OtherScaleError(problem, list(readings.values()), remedy=f"Import it with {needs}.", file=grid.name)
     for text in sorted(readings.keys() - {kept}):
         advice = f"To add them, import it again with {_flags(readings[text])}."

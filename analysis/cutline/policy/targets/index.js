@@ -662,9 +662,9 @@ function loggedStep(rule, request) {
     step: fieldOf(request.response, "step"),
     action: step.action == null ? null : text(step.action),
     effect: EFFECTS.includes(word(step.effect)) && typeof step.effect === "string" ? word(step.effect) : null,
-    picks: attempt(() => picksOf(step, reading.scale).map(pick), () => []),
+    picks: Array.isArray(holds) ? attempt(() => picksOf(step, reading.scale).map(pick), () => []) : [],
     risk: sound(step.risk),
-    holds: Array.isArray(holds) ? holds.map(text) : ["the step's holds are not a list"],
+    holds: Array.isArray(holds) ? holds.map(text) : [],
   };
 }
 

@@ -73,6 +73,15 @@ class Score:
         what = next((what for what, needed in needs_all.items() if needed and self.is_choice), None)
         return what and f"{what} of a choice, which needs the probability of every option"
 
+    @property
+    def meaning(self) -> str:
+        """What the number is, in words."""
+        if self.is_vendor or self.reading.raw:
+            return "own confidence field" if self.is_vendor else "level" if self.reading.levels else "raw score"
+        unit = {"percent": "percentage", "logprob": "log-probability"}.get(self.scale, self.scale)
+        of = "yes" if not self.is_choice else "its top option" if self.above_nothing else repr(self.positive)
+        return f"{unit} of {of}"
+
     def answer(self, number: Any) -> dict[str, Any]:
         """An answer that serves this number."""
         if self.is_vendor:

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from cutline.policy import Policy, Rule
 from cutline.policy.targets.sql import VERSION, columns_of
+from cutline.rules.goals import limits_of
 from cutline.rules.reading import scale_notices
+from cutline.rules.saved.reopening import kind_of
 from cutline.rules.saved.saving import as_policy, replacement_notices, store_rules
 from cutline.rules.saved.status import edited_notice, statuses
 from cutline.schema.errors import InputError, SelectionError, WorkspaceError
@@ -59,6 +61,15 @@ def export_notices(workspace: Workspace, policy: Policy) -> tuple[Notice, ...]:
     caveats = [Notice("caveat", f"{status.rule} is {status}.") for status in found if status.caveat]
     warnings = [notice for status in found for notice in status.warnings]
     return (*workspace.damage(), *warnings, *caveats, *scale_notices(policy.rules))
+
+
+def headline_figures(rule: Rule) -> dict[str, float]:
+    """Three of its figures in tuning, by their labels: what it limits, and the share that it acts on."""
+    kind, evidence = kind_of(rule), rule.evidence.get("in_sample")
+    limited = [limit.metric for limit in limits_of(rule)] or [kind.limited[0]]
+    metrics = (*limited[:2], kind.traffic, *kind.limited, *kind.metrics)
+    figures = {metric.label: evidence.get(metric.key) for metric in metrics} if isinstance(evidence, dict) else {}
+    return dict([(label, value) for label, value in figures.items() if isinstance(value, int | float)][:3])
 
 
 def restore(workspace: Workspace, policy: Policy | str | Path) -> tuple[Notice, ...]:

@@ -46,6 +46,9 @@ class Draft:
 
     def copy(self, connection: Connection, columns: Sequence[str], rows: str, *, texts: Sequence[str]) -> None:
         """The whole file from a query. `texts` are its columns of users' text."""
+        if not connection.execute(f"SELECT 1 FROM (FROM {rows}) LIMIT 1").fetchall():
+            self.start(columns)
+            return
         select, form = ", ".join(columns), "FORMAT json"
         if self.is_csv:
             select = ", ".join(f"{_inert(name)} AS {name}" if name in texts else name for name in columns)

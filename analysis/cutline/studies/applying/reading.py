@@ -1,14 +1,14 @@
 """Reads files of scores through the importer, each score as its rule's tuning data was read, and stores nothing."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cutline.importers.formats.decision_logs import OtherScaleError
 from cutline.importers.formats.folders import data_files
-from cutline.importers.grid import Grid, quoted
+from cutline.importers.formats.json_records import ANSWERS_SHAPE
+from cutline.importers.grid import Grid, parsed, quoted
 from cutline.importers.loading import load_grid
 from cutline.importers.manifests import read_manifest
 from cutline.importers.mapping import Mapping, map_columns
@@ -80,21 +80,29 @@ def read_parts(
 ) -> Iterator[Part]:
     """`fields` are those that the rules read. A file's gold, weights and other columns play no part."""
     if path.suffix.lower() == ".toml":
-        files = [(file, own.stated()) for file, own in read_manifest(path, base=None, overrides=ImportOptions()).files]
+        listed = read_manifest(path, base=None, overrides=ImportOptions()).files
+        if any(isinstance(file, str) for file, _ in listed):
+            raise InputError("The manifest names a database or a bucket.", remedy="Give files.", file=str(path))
+        files = [(Path(file), own.stated()) for file, own in listed]
     else:
         files = [(file, {}) for file in data_files(path)]
     for number, (file, stated) in enumerate(files):
         by_options: dict[ImportOptions, list[Need]] = {}
         for need in needs:
-            options = ImportOptions.of(**need.options.stated() | stated)
+            options = ImportOptions.of(**{"scale": need.options.scale} | need.options.stated() | stated)
             by_options.setdefault(_without_labels(options, fields), []).append(need)
-        grid = None
+        grid, refusals = None, []
         for options, group in by_options.items():
-            with suppress(OtherScaleError):  # a decision log is loaded for each scale that it has
+            try:  # a decision log is loaded for each scale that it has
                 if grid is None or {"format", "responses"} <= set(grid.titles):
                     grid = load_grid(connection, scratch, file, options)
-                reader = _FileReader(number, grid, scratch, needs, fields, track, alone=len(by_options) == 1)
-                yield from reader.read(options, group)
+            except OtherScaleError as refusal:
+                refusals.append(refusal)
+                continue
+            reader = _FileReader(number, grid, scratch, needs, fields, track, alone=len(by_options) == 1)
+            yield from reader.read(options, group)
+        if grid is None:
+            raise refusals[0]
 
 
 def _without_labels(options: ImportOptions, fields: set[str]) -> ImportOptions:
@@ -223,9 +231,10 @@ def _only_rows_of(mapping: Mapping, options: ImportOptions, needs: list[Need]) -
         )
 
     grid = replace(grid, relation=f"(FROM {grid.relation} WHERE {' OR '.join(map(is_for, needs))})")
-    if grid.answers and all(need.question != DEFAULT_QUESTION for need in needs):
+    if mapping.kind == "systemone" and all(need.question != DEFAULT_QUESTION for need in needs):
         questions = ", ".join(literal(need.question) for need in needs)
+        answers = grid.answers or parsed(grid.get(f"{mapping.envelope}answers"), ANSWERS_SHAPE)
         grid.answers = (
-            f"map_from_entries(list_filter(map_entries({grid.answers}), lambda own: own.key IN ('', {questions})))"
+            f"map_from_entries(list_filter(map_entries({answers}), lambda own: own.key IN ('', {questions})))"
         )
     return grid

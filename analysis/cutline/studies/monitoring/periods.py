@@ -27,6 +27,7 @@ from cutline.schema.results import DETAIL, Notice, Rate, format_threshold, perce
 from cutline.schema.selection import SINCE, UNTIL, Selection, filter_words
 from cutline.store.catalog import one_of
 from cutline.store.workspace import Workspace
+from cutline.studies.monitoring.enforcement import ADVICE, Enforcement, enforcement
 
 MOST_PERIODS = 400
 
@@ -44,6 +45,8 @@ class RuleHistory:
     expected: Rate
     periods: tuple[Period, ...]
     warnings: tuple[Notice, ...]
+    #: What production did, where its log says.
+    production: Enforcement | None = None
     acted: str = field(default="", metadata=DETAIL)
     signal: str = field(default="", metadata=DETAIL)
     threshold: float | None = field(default=None, metadata=DETAIL)
@@ -89,7 +92,7 @@ def monitor(
         if not rules:
             raise SelectionError("No saved rule matches.", remedy=f"Save one, or give {Option('threshold')}.")
         standing = {status.rule: status for status in statuses(workspace, policy)}
-        found = [_of_rule(workspace, rule, standing[rule.name], selection, by) for rule in rules]
+        found = [_of_rule(workspace, policy, rule, standing[rule.name], selection, by) for rule in rules]
     found.sort(key=lambda history: (history.status != "broken", not history.needs_attention))
     troubled = [history for history in found if history.needs_attention]
     if len(found) == 1:
@@ -110,7 +113,9 @@ def monitor(
     )
 
 
-def _of_rule(workspace: Workspace, rule: Rule, status: Status, asked: Selection, by: str) -> RuleHistory:
+def _of_rule(
+    workspace: Workspace, policy: Policy, rule: Rule, status: Status, asked: Selection, by: str
+) -> RuleHistory:
     """A range of time only picks the periods: each is still held to the traffic that the rule was tuned on."""
     selection, within = traffic_of(rule), [test for test in asked.where if test[0] in (SINCE, UNTIL)]
     try:
@@ -120,7 +125,7 @@ def _of_rule(workspace: Workspace, rule: Rule, status: Status, asked: Selection,
         timeline = Timeline(outcomes, rule, by, within=within, audits=audits_of(workspace, rule))
         if within and not timeline.members:
             raise SelectionError(f"No {kind.unit} is from {' and '.join(filter_words(within))}.")
-        return _history(kind, timeline, status)
+        return _history(kind, timeline, status, enforcement(workspace, timeline, kind.acted, policy))
     except SelectionError as error:
         return RuleHistory(
             rule=rule.name,
@@ -133,7 +138,9 @@ def _of_rule(workspace: Workspace, rule: Rule, status: Status, asked: Selection,
         )
 
 
-def _history(kind: Preset[Any], timeline: Timeline, status: Status | None) -> RuleHistory:
+def _history(
+    kind: Preset[Any], timeline: Timeline, status: Status | None, production: Enforcement | None = None
+) -> RuleHistory:
     rule, by, count = timeline.rule, timeline.by, len(timeline.members)
     notices = [notice for notice in (status.warnings if status else ()) if notice.code != ATTENTION]
     if (times := timeline.outcomes.cases.times) is None:
@@ -152,6 +159,8 @@ def _history(kind: Preset[Any], timeline: Timeline, status: Status | None) -> Ru
             for own in status.warnings
             if own.code == STRAYED or (own.code == ATTENTION and not timeline.alarm)
         ]
+    departs = [production.summary] if production and production.needs_attention else []
+    reasons = departs + reasons
     if any(reasons):
         summary = f"{name} needs attention. {' '.join(reasons)}"
     elif timeline.current is not None:
@@ -161,12 +170,18 @@ def _history(kind: Preset[Any], timeline: Timeline, status: Status | None) -> Ru
         summary += f"against {percent(expected.value)} expected."
     else:
         summary = f"{name} has no traffic with a time."
+    advice = _advice(rule, status, timeline) if status and any(reasons) else ""
+    if production:
+        notices += production.notices
+        summary += f" {production.summary}" * (not departs)
+        advice = ADVICE if departs and status and status.status not in ("broken", "lapsed") else advice
     return RuleHistory(
         rule=rule.name,
         summary=" ".join(summary.split()),
         status=status.status if status else None,
         needs_attention=any(reasons),
-        advice=_advice(rule, status, timeline) if status and any(reasons) else "",
+        advice=advice,
+        production=production,
         expected=expected,
         periods=tuple(map(timeline.period, range(count)[-MOST_PERIODS:])),
         warnings=tuple(dict.fromkeys((*notices, *timeline.alarms))),
