@@ -1,8 +1,10 @@
 """Compare models on the cases that they all answered."""
 
+from typing import Any
+
 import streamlit as st
 
-from cutline.studies.comparison.compare import compare
+from cutline.studies.comparison.compare import GIVEN, compare
 from cutline.ui import compare as sections
 from cutline.ui import page, selectors, text, url_state
 from cutline.ui.compare_goal import at_a_goal
@@ -20,7 +22,9 @@ with selectors.controls():
     sample = selectors.pick_cases(workspace, pooled=True)
     models = selectors.pick_models(sample, at_least=2)
 with st.container(horizontal=True, vertical_alignment="center"):
-    at = url_state.choice("Compare at", PLACES, "cut", style="buttons", label_visibility="collapsed")
+    given = sections.given_thresholds(models)
+    places = {GIVEN: "Your thresholds"} | PLACES if given else PLACES
+    at = url_state.choice("Compare at", places, "cut", style="buttons", label_visibility="collapsed")
     sections.pool_all_button(workspace, sample)
     selectors.describe(workspace, sample)
 
@@ -33,9 +37,13 @@ if at == "budget":
     result = sections.at_equal_budget(workspace, sample, models, colours)
     sections.accuracy(result, colours)
 else:
-    key = ("comparison", *models, at, workspace.settings.revision)
-    result = sample.recent(key, lambda: compare(workspace, sample.selection, models=models, at=at))
+    where: dict[str, Any] = {"thresholds": given} if at == GIVEN else {"at": at}
+    url_state.publish("threshold", [f"{model}={value}" for model, value in given.items() if at == GIVEN])
+    key = ("comparison", *models, repr(where), workspace.settings.revision)
+    result = sample.recent(key, lambda: compare(workspace, sample.selection, models=models, **where))
     text.answer(result.summary)
+    if at == GIVEN:
+        sections.standings(result)
     sections.accuracy(result, colours)
     text.notices(result.warnings)
 

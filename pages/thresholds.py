@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from cutline.rules.run.recommending import best_of
 from cutline.ui import page, url_state
 from cutline.ui.plan import plan_section
 from cutline.ui.rule.guarantee import guarantee_section
@@ -10,12 +11,11 @@ from cutline.ui.rule.panel import curve_of
 from cutline.ui.rule.saving import save_button
 from cutline.ui.selectors import controls, describe, pick_cases, pick_models
 from cutline.ui.slider import live_board
-from cutline.ui.status import about_saved, overruling
 from cutline.ui.text import answer, notices
 from cutline.ui.thresholds.board import bands, charts, slider
 from cutline.ui.thresholds.evidence import held_out_section, mistakes_section, pick_editor, traffic_section
-from cutline.ui.thresholds.panels import open_panel, outlook, panels, pick_seconds
-from cutline.ui.thresholds.setup import lead, model_editors, pick_setup
+from cutline.ui.thresholds.panels import open_panel, outlook, panels, pick_seconds, share_thresholds
+from cutline.ui.thresholds.setup import lead, leading, model_editors, pick_setup
 
 workspace = page.start("Thresholds", "Drag a threshold and see what it misses, here and on cases it has not seen.")
 kinds = kinds_on("thresholds")
@@ -34,8 +34,8 @@ with saving:
 goal, colours = setup.goal, page.colours(workspace)
 with st.container(gap="xsmall"):
     describe(workspace, editors[0].kind.cases)
-    saved = next(filter(None, map(overruling, editors)), None)
-    answer(about_saved(saved) if saved else lead(editors, goal))
+    best = best_of([editor.kind for editor in editors], goal)
+    answer(lead(editors, best))
 with st.container(gap="xsmall"):
     notices(warnings)
 
@@ -57,10 +57,11 @@ with board:
         slider(editor, setup, held.get(model), outlooks[model], colours[model])
         for editor, model in zip(editors, outlooks, strict=True)
     ]
-    figures = panels(editors, outlooks, held, goal, colours) + charts(editors, colours, more=more)
-    in_front = (id for id, editor in by_id.items() if editor.kind.model not in vars(seconds).values())
-    if opened := live_board(editors[0].key, sliders, figures, active=next(in_front, None)):
-        open_panel(opened[0], by_id[opened[1]], seconds)
+    figures = panels(editors, outlooks, held, colours) + charts(editors, colours, more=more)
+    first = leading(editors, best)
+    share_thresholds(editors)
+    if opened := live_board(editors[0].key, sliders, figures, active=first.ids[first.kind.main]):
+        open_panel(opened[0], by_id[opened[1]], outlooks[by_id[opened[1]].kind.model])
 
 if sample.models_with_traffic:
     traffic_section(editors)

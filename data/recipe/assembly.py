@@ -46,7 +46,10 @@ TRAFFIC: dict[str, dict[str, float]] = {
     GUARD: {"volume": 2_000_000, "call_cost": 0.0005},
     RISK: {"volume": 2_000_000, "call_cost": 0.0005},
     CHOICE: {"volume": 2_000_000},
+    SEVERITY: {},
 }
+#: Likewise, dollars for a person's look at one case.
+REVIEW_COST = 0.02
 RULES = (
     (RELEVANCE, STRONG, Goal(max_miss=0.05, certify=False)),
     (GUARD, STRONG, Goal(max_miss=0.05, confidence=0.95, searched=len(MODELS))),
@@ -115,7 +118,7 @@ def _settle(workspace: Workspace, guard: Track) -> None:
         configure_track(workspace, track, note=note.format(length_auroc=length_auroc(guard)))
     configure_track(workspace, GUARD, positive="false")
     for track, stated in TRAFFIC.items():
-        set_assumptions(workspace, Selection(track), **stated)
+        set_assumptions(workspace, Selection(track), **stated, reviewer_cost=REVIEW_COST)
     for track, model, goal in RULES:
         print(tune(workspace, Selection(track), goal, model=model.name, save=True).summary)
     pair = (EMBEDDING.name, RERANKER.name)

@@ -43,7 +43,7 @@ def test_from_uploaded_files_to_the_same_decisions_in_production(page, serve, wo
         return (
             driver.confusion(page),
             driver.readout(page, "Miss rate"),
-            driver.caption(page, "On unseen cases"),
+            driver.caption(page, "Miss rate over half-splits"),
             marker["x"],
         )
 

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from cutline.cli.options import Certify, Confidence, Save, Searched, Seed, Signal, Splits, Volume
+from cutline.cli.options import Certify, Confidence, Save, Searched, Seed, Signal, Splits, Volume, named_threshold
 from cutline.cli.output import progress_bar
 from cutline.rules.assumptions import Assumptions
 from cutline.rules.choice import OutOfReach
@@ -58,7 +58,7 @@ def command(
             models=models or (),
             threshold=threshold,
             second_threshold=second_threshold or None,
-            track_thresholds=dict(map(_track_threshold, track_threshold or ())),
+            track_thresholds=dict(named_threshold(text, "TRACK") for text in track_threshold or ()),
             per_track=per_track,
             abstain=abstain,
             signal=signal or "confidence",
@@ -93,11 +93,3 @@ def command(
             save=save,
             progress=progress,
         )
-
-
-def _track_threshold(text: str) -> tuple[str, float]:
-    track, _, value = text.rpartition("=")
-    try:
-        return track, float(value)
-    except ValueError:
-        raise InputError(f"Cannot read {text!r}.", remedy="Write it as TRACK=0.9.") from None

@@ -5,7 +5,7 @@ import typer
 
 from cutline.cli.case_lists import Saved, write_cases
 from cutline.cli.goal import OptionalGoal
-from cutline.cli.options import Seed, Splits
+from cutline.cli.options import Seed, Splits, named_threshold
 from cutline.cli.output import progress_bar
 from cutline.schema.selection import Selection
 from cutline.stats.splits import SPLITS
@@ -19,6 +19,9 @@ def command(
     models: Annotated[list[str] | None, typer.Argument(help="Two or more. Default: all.")] = None,
     model: Annotated[list[str] | None, typer.Option(help="Another way to name a model. Repeatable.")] = None,
     saved: Saved = False,
+    threshold: Annotated[
+        list[str] | None, typer.Option(metavar="MODEL=X", help="A model's own threshold. Repeatable.")
+    ] = None,
     goal: OptionalGoal = None,
     splits: Splits = SPLITS,
     seed: Seed = 0,
@@ -34,6 +37,7 @@ def command(
             selection,
             models=[*(models or ()), *(model or ())],
             at="saved" if saved else "default",
+            thresholds=dict(named_threshold(text, "MODEL") for text in threshold or ()),
             max_miss=goal.max_miss if goal and goal.form == "miss" else None,
             goal=goal,
             splits=splits,

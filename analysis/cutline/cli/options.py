@@ -6,6 +6,8 @@ from typing import Annotated, NamedTuple
 
 import typer
 
+from cutline.schema.errors import InputError
+
 
 class OptionGroup(NamedTuple):
     """In a parameter's annotation: `build` makes its value, and the parameters of `build` are the options."""
@@ -34,3 +36,11 @@ Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 Encoding = Annotated[str | None, typer.Option(help="For text that is not UTF-8, such as cp1250.")]
 Missing = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="Gold that means no label.")]
 MissingScore = Annotated[list[str] | None, typer.Option(metavar="X", help="A score that means no answer.")]
+
+
+def named_threshold(text: str, what: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")
+    try:
+        return name, float(value)
+    except ValueError:
+        raise InputError(f"Cannot read {text!r}.", remedy=f"Write it as {what}=0.9.") from None

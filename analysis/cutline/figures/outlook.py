@@ -10,7 +10,7 @@ from cutline.schema.arrays import Floats
 
 
 def compact(figure: Any) -> Any:
-    axis = {"nticks": 4, "title": {"standoff": 2, "font": {"size": 11}}, "tickfont": {"size": 10}, "tickangle": 0}
+    axis = {"nticks": 4, "title": {"standoff": 7, "font": {"size": 11}}, "tickfont": {"size": 10}, "tickangle": 0}
     return figure.update_layout(showlegend=False, margin={"l": 2, "r": 12, "t": 8, "b": 2}, xaxis=axis, yaxis=axis)
 
 

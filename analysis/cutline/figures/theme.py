@@ -40,7 +40,7 @@ _AXIS = {
     "ticklabelstandoff": 4,
     "zeroline": False,
     "zerolinecolor": NEUTRAL,
-    "title": {"standoff": 6, "font": {"size": 12}},
+    "title": {"standoff": 10, "font": {"size": 12}},
 }
 _TEMPLATE = {
     "layout": {
@@ -109,7 +109,7 @@ def new_figure(
 def _axis(title: str, limits: tuple[float, float] | None, *, percent: bool, log: bool) -> dict[str, Any]:
     axis: dict[str, Any] = {"title": {"text": escape(title)}, "range": limits}
     if percent:
-        axis |= {"tickformat": ".2~%", "hoverformat": ".1%"}
+        axis |= {"tickformat": ".2~%", "hoverformat": ".1%", "autorangeoptions": {"clipmax": UNIT[1]}}
     if log:
         axis |= {"type": "log", "minorloglabels": "complete", "nticks": 4}
     return axis

@@ -73,26 +73,33 @@ def trade_off(tables: Mapping[str, Curve], colours: Mapping[str, str], x: str, y
     return figure.update_yaxes(rangemode="tozero")
 
 
-def held_out_band(bands: Mapping[str, Band], colours: Mapping[str, str], rate: str, *, reach: float = 1) -> Any:
-    """The axes end at `reach`."""
-    figure = new_figure(f"{rate.capitalize()} budget", f"Held-out {rate}", x_percent=True, y_percent=True)
-    figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line=GUIDE, showlegend=False, hoverinfo="skip")
+def spread_low(shares: Floats) -> Floats:
+    """Where a share lies on an axis that has room for the low ones, and still ends at 100%."""
+    return np.sqrt(shares)
+
+
+def held_out_band(bands: Mapping[str, Band], colours: Mapping[str, str], rate: str) -> Any:
+    """Both axes are `spread_low`."""
+    figure = new_figure(f"{rate.capitalize()} budget", "Other half", x_range=UNIT, y_range=UNIT)
+    figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line=GUIDE, showlegend=False)
     for model, band in bands.items():
         known = ~np.isnan(band.median)
-        budgets = band.budgets[known]
+        budgets, low, median, high = (
+            spread_low(own[known]) for own in (band.budgets, band.low, band.median, band.high)
+        )
         figure.add_scatter(
             x=np.concatenate((budgets, budgets[::-1])),
-            y=np.concatenate((band.low[known], band.high[known][::-1])),
+            y=np.concatenate((low, high[::-1])),
             mode="none",
             fill="toself",
             fillcolor=faded(colours[model], 0.16),
             showlegend=False,
-            hoverinfo="skip",
         )
         line = {"color": colours[model], "width": 1.5}
-        figure.add_scatter(x=budgets, y=band.median[known], mode="lines", name=escape(model), line=line)
-    span = (-0.02 * reach, 1.02 * reach)
-    return figure.update_xaxes(range=span).update_yaxes(range=span)
+        figure.add_scatter(x=budgets, y=median, mode="lines", name=escape(model), line=line)
+    ticks = np.array([0, 0.05, 0.3, 1])
+    axis = {"tickvals": spread_low(ticks), "ticktext": list(map(share, ticks.tolist()))}
+    return figure.update_layout(xaxis=axis, yaxis=axis, hovermode=False)
 
 
 def split_distribution(result: HalfSplits, colour: str) -> Any:

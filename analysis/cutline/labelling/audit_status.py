@@ -19,7 +19,8 @@ def labels_expected(plan: Plan) -> tuple[int, int]:
     tests = plan.audit["tests"]
     readable = len({at for test in tests for at in _to_label(test)})
     most = min(sum(_labels_for(test, horizon(_limit(test).budget)) for test in tests), readable)
-    return min(_labels_for(tests[0], cases_to_break(_limit(tests[0]).budget, len(tests))[1]), most), most
+    turns = len({test["limit"] for test in tests})
+    return min(turns * _labels_for(tests[0], cases_to_break(_limit(tests[0]).budget, len(tests))[1]), most), most
 
 
 def expectation(plan: Plan) -> str:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -61,27 +62,17 @@ def retuned(workspace: Workspace, plan: Plan, cases: Sequence[FrozenCase], label
     """`labels` are the queue's standing ones, by position."""
     assert plan.looks and plan.goal
     old, refusal = _old_rule(plan), ""
-    for size, (_, parts) in zip(plan.looks, LOOKS, strict=False):
-        given = tuple(label for position in range(size) if (label := labels.get(position)) is not None)
-        if len(given) < size:
-            return Retuned(old, size, False, refusal=refusal)
-        key = (
-            "retuned",
-            workspace.root,
-            workspace.revision,
-            workspace.settings.revision,
-            plan.started,
-            old.name,
-            given,
-        )
-        drawn, goal = (
-            DrawnWorkspace(workspace, plan, [case.id for case in cases[:size]], given),
-            replace(plan.goal, searched=parts),
-        )
-        if isinstance(found := CACHE.get(key, partial(_tuned, drawn, plan, old, goal, size), recent=True), Choice):
+    given = tuple(takewhile(bool, (labels.get(position) or "" for position in range(plan.looks[-1]))))
+    complete = [(size, parts) for size, (_, parts) in zip(plan.looks, LOOKS, strict=False) if size <= len(given)]
+    for size, parts in reversed(complete):  # they all hold together, so the largest may go first
+        state = (workspace.root, workspace.revision, workspace.settings.revision, plan.started, old.name)
+        drawn = DrawnWorkspace(workspace, plan, [case.id for case in cases[:size]], given[:size])
+        work = partial(_tuned, drawn, plan, old, replace(plan.goal, searched=parts), size)
+        if isinstance(found := CACHE.get(("retuned", state, given[:size]), work, recent=True), Choice):
             return Retuned(old, size, True, found)
-        refusal = found
-    return Retuned(old, size, True, refusal=refusal)
+        refusal = refusal or found
+    finished = len(complete) == len(plan.looks)
+    return Retuned(old, plan.looks[len(complete) - finished], finished, refusal=refusal)
 
 
 def _old_rule(plan: Plan) -> Rule:

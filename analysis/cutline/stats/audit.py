@@ -31,6 +31,8 @@ class Reading:
     waiting: Ints
     #: For a broken target: the failures and the cases at which it broke. A batch may have brought more.
     broke_at: tuple[int, int] | None = None
+    #: For an open one: the labels that it has read.
+    labels: int = 0
 
 
 def horizon(budget: float) -> int:
@@ -57,9 +59,9 @@ def read_audit(
             return Reading("broken", n, failures, none, (int(best[length - 1]), length))
     if budget and scan(np.arange(1, len(worst) + 1) - worst, worst, n=most, budget=budget, risk=RISK).any():
         return Reading("holds", n, failures, none)
-    return (
-        Reading("open", n, failures, missing) if n < most and len(missing) else Reading("undecided", n, failures, none)
-    )
+    if n < most and len(missing):
+        return Reading("open", n, failures, missing, labels=int(np.count_nonzero((if_true != if_false)[:end])))
+    return Reading("undecided", n, failures, none)
 
 
 def first_that_counts(

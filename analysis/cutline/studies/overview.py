@@ -17,6 +17,7 @@ from cutline.schema.errors import SelectionError
 from cutline.schema.options import Action
 from cutline.schema.results import DETAIL, Notice, Progress, Rate
 from cutline.schema.selection import Selection
+from cutline.schema.wording import plural
 from cutline.stats.parallel import in_parallel
 from cutline.stats.sweep import Sweep
 from cutline.store.catalog import Question, Track
@@ -113,7 +114,9 @@ def overview(workspace: Workspace, *, progress: Progress | None = None) -> Overv
         if progress:
             progress(done / len(tracks))
     decided = {row.track for row in rows if row.saved}
-    summary = f"{len(decided)} of {len(tracks)} tracks {'has' if len(decided) == 1 else 'have'} a saved threshold."
+    summary = (
+        f"{len(decided)} of {plural(len(tracks), 'track')} {'has' if len(decided) == 1 else 'have'} a saved threshold."
+    )
     if found:
         summary = f"The policy has {headline(found)}. {summary}"
     return Overview(summary if tracks else "The workspace is empty.", tuple(rows), workspace.damage())

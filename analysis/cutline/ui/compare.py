@@ -1,6 +1,7 @@
 """The sections of the Compare page."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,13 @@ import streamlit as st
 from cutline.figures import compare as figures
 from cutline.rules.scale import scored
 from cutline.rules.traffic import shortest_thresholds
+from cutline.schema.options import Action
 from cutline.schema.results import Progress
 from cutline.schema.wording import listed, money
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.studies.comparison.budget import HeldOut, budget_curve, shared_sweeps
-from cutline.studies.comparison.compare import Comparison, compare
+from cutline.studies.comparison.compare import GIVEN, Comparison, compare
 from cutline.studies.comparison.pairs import Pair
 from cutline.ui import text, url_state
 from cutline.ui.background import run_in_background
@@ -58,6 +60,15 @@ def pool_all_button(workspace: Workspace, sample: Sample) -> None:
             type="tertiary",
             icon=":material/stacks:",
         )
+
+
+def given_thresholds(models: Sequence[str]) -> dict[str, float | None]:
+    """Where the sliders of the Thresholds page stand, or what a link says."""
+    found: dict[str, float | None] = {}
+    for model, _, value in (entry.rpartition("=") for entry in url_state.get("threshold") or ()):
+        with suppress(ValueError):
+            found |= {model: None if value == "None" else float(value)} if model in models else {}
+    return found
 
 
 def at_equal_budget(workspace: Workspace, sample: Sample, models: Sequence[str], colours: Colours) -> Comparison:
@@ -170,7 +181,8 @@ def errors(result: Comparison, colours: Colours) -> None:
     if any(model.miss_rate for model in result.models):
         caption = "Two models can score alike while one misses and the other over-flags. Lines are 95% intervals."
         chart(figures.direction_figure(result, colours), "Misses against false alarms", caption=caption)
-    _standings(result)
+    if result.at != GIVEN:
+        standings(result)
     if result.confusions:
         st.markdown("**Commonest wrong answers**", help="In the tracks that have no positive class.")
         rows = [
@@ -180,7 +192,7 @@ def errors(result: Comparison, colours: Colours) -> None:
         table(pd.DataFrame(rows), "commonest-mistakes")
 
 
-def _standings(result: Comparison) -> None:
+def standings(result: Comparison) -> None:
     rows = [
         {
             "Track": (metrics.track or figures.POOLED) if result.tracks else None,
@@ -188,7 +200,9 @@ def _standings(result: Comparison) -> None:
             "Cases": metrics.n,
             "Threshold": _thresholds(metrics.thresholds),
             "Accuracy": metrics.accuracy,
-            "Miss rate": metrics.miss_rate,
+            "Precision": metrics.precision,
+            "Recall": metrics.recall if result.at == GIVEN else None,
+            "Miss rate": None if result.at == GIVEN else metrics.miss_rate,
             "False-alarm rate": metrics.false_alarm_rate,
             "AUROC": metrics.auroc,
             "Coverage": metrics.coverage,
@@ -237,7 +251,7 @@ def cost_and_speed(workspace: Workspace, result: Comparison, colours: Colours) -
     help = "A filled dot is on the frontier: nothing else, the dotted trivial rules included, is as good for less."
     for column, (axis, title) in zip(st.columns(3), titles.items(), strict=True):
         unknown = [offer.name for offer in models if getattr(offer, axis) is None]
-        remedy = "Set a price on the Review cost page." if title == "cost" else "Import a latency_ms column."
+        remedy = f"Set a price with {Action.PRICE}." if title == "cost" else "Import a latency_ms column."
         gap = f"The {title} of {listed(unknown)} is unknown. {remedy}" if unknown else ""
         with column:
             if len(unknown) == len(models):

@@ -14,6 +14,7 @@ from cutline.rules.presets.single import SingleRule
 from cutline.rules.run.policy_table import TrackRule, cost_per_million, track_rule
 from cutline.rules.saved.status import NEEDS_ATTENTION, Status, statuses
 from cutline.schema.errors import SelectionError
+from cutline.schema.options import Action
 from cutline.store.workspace import Workspace
 from cutline.studies.overview import TrackRow, usual_selection
 from cutline.ui.page import colours, showing_demo
@@ -23,7 +24,7 @@ from cutline.ui.rule.saving import save_button
 from cutline.ui.slider import Readout, Slider, Total, live_board
 from cutline.ui.status import badge
 from cutline.ui.tables import table
-from cutline.ui.text import plain
+from cutline.ui.text import advice_links, plain
 from cutline.ui.wording import worded
 
 #: Past this many, the rest are only in the table.
@@ -72,7 +73,7 @@ def policy_table(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
         st.switch_page("pages/thresholds.py", query_params=dict(parse_qsl(urlsplit(link).query)))
     with st.container(horizontal=True, vertical_alignment="center"):
         if moved:
-            save_button(workspace, moved, "Save")
+            save_button(workspace, moved, "Save a track", name_tracks=True)
         for row in without:
             target = "agent_steps" if row.type == "steps" else "data"
             st.page_link(
@@ -91,6 +92,7 @@ def policy_table(workspace: Workspace, rows: Sequence[TrackRow]) -> None:
         if choice.rule not in shown or choice.standing.urgency < 3:
             why = choice.standing.summary * (choice.standing.urgency < 2 or choice.standing.caveat == NEEDS_ATTENTION)
             st.markdown(f"{badge(choice.standing)} **{plain(choice.rule)}** {plain(choice.text)}. {plain(why)}")
+            advice_links(f"{why} {Action.FIX}" if why else "")
 
 
 def _editor(own: TrackRule) -> RuleEditor[SingleRule]:

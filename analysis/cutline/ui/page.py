@@ -18,7 +18,7 @@ from cutline.store.demo import demo_workspace
 from cutline.store.recovery import recover
 from cutline.store.workspace import Workspace
 from cutline.ui import access, url_state
-from cutline.ui.text import notices, plain
+from cutline.ui.text import advice_links, notices, plain
 
 #: How often an open page looks for changes made by another process.
 WATCH_SECONDS = 2
@@ -104,6 +104,7 @@ def explained(*, whole_page: bool = False) -> Iterator[None]:
         yield
     except SelectionError as error:
         st.info(plain(error), icon=":material/info:")
+        advice_links(str(error))
         notices(own_workspace().damage())  # what seems to be missing may be in a damaged part
     except DamagedError as error:
         if not whole_page:
@@ -117,6 +118,7 @@ def explained(*, whole_page: bool = False) -> Iterator[None]:
                 st.error(plain(failure))
     except (CutlineError, PolicyError) as error:
         st.error(plain(error), icon=":material/error:")
+        advice_links(str(error))
 
 
 def colours(workspace: Workspace) -> dict[str, str]:

@@ -9,9 +9,21 @@ import streamlit as st
 
 from cutline.schema.results import Notice, Rate, percent
 from cutline.schema.wording import decimals_for
-from cutline.ui.wording import worded
+from cutline.ui.wording import pages_for, worded
 
-__all__ = ["answer", "count", "ms", "notices", "number", "percent", "plain", "points", "rate", "threshold"]
+__all__ = [
+    "advice_links",
+    "answer",
+    "count",
+    "ms",
+    "notices",
+    "number",
+    "percent",
+    "plain",
+    "points",
+    "rate",
+    "threshold",
+]
 
 _SYNTAX = re.compile(r"[\\`*\[\]<>$~|#&{}]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|^[-+=]|(?<=\d)[.)](?= |$)")
 # Emoji, icons, links and arrows are found after escapes are resolved, so these places are split by an empty element.
@@ -30,12 +42,26 @@ def answer(sentence: str) -> None:
     """The plain-text sentence that a page leads with."""
     style = "margin:0;font-size:1.15rem;font-weight:500;line-height:1.4;overflow-wrap:anywhere"
     st.html(f'<p data-testid="answer" style="{style}">{escape(worded(sentence))}</p>')
+    advice_links(sentence)
 
 
 def notices(warnings: Iterable[Notice]) -> None:
     """Each distinct warning of a result."""
-    for message in dict.fromkeys(notice.message for notice in warnings):
+    for message in (messages := dict.fromkeys(notice.message for notice in warnings)):
         st.warning(plain(message), icon=":material/warning:")
+    advice_links(" ".join(messages))
+
+
+def advice_links(message: str) -> None:
+    """The way to each other page that a message's advice is about."""
+    addresses = {title: title.lower().replace(" ", "-") for title in pages_for(message)}
+    here = st.session_state.get("_page")
+    if here is not None and (others := {title: address for title, address in addresses.items() if address != here}):
+        with st.container(horizontal=True):
+            for title, address in others.items():
+                st.page_link(
+                    f"pages/{address.replace('-', '_')}.py", label=f"Open {title}", icon=":material/arrow_forward:"
+                )
 
 
 # The formats below give plain text, and agree with those of the live board (slider/frontend/format.js).

@@ -16,7 +16,7 @@ from cutline.ui.text import plain
 #: Values that mean something on one track only, and so are forgotten when the track changes.
 OF_THE_TRACK = (
     *("question", "labels", "positive", "where", "scale", "tune_on", "measure_on", "goal", "certify", "searched"),
-    *("since", "until", "max_flagged_per_day", "queue"),
+    *("since", "until", "max_flagged_per_day", "queue", "threshold"),
     *("max_miss", "max_false_alarm", "max_error", "min_precision", "min_recall", "miss_cost", "false_alarm_cost"),
     *("max_dropped", "screen", "reviewer", "flagging", "judging", "verdict", "on_low"),
     *("first", "middle", "last", "per_track", "abstain", "sure_by"),
@@ -42,6 +42,11 @@ def remember(name: str, values: Sequence[str] | None) -> None:
         values_by_name.pop(name, None)
     else:
         values_by_name[name] = list(values)
+
+
+def stay_on(tracks: Sequence[str]) -> None:
+    """Call before following a link to the tracks in view, which may be only the default: their values then stay."""
+    _remembered()["track"] = list(tracks)
 
 
 def leave_track() -> None:

@@ -11,6 +11,7 @@ from cutline.rules.run.whole_policy import DraftPolicy, DraftRule, carry_over, s
 from cutline.rules.saved.saving import rule_name
 from cutline.schema.results import Progress, format_threshold
 from cutline.schema.spreadsheet import as_csv
+from cutline.schema.wording import plural
 from cutline.store.workspace import Workspace
 from cutline.ui import page, url_state
 from cutline.ui.rule.goal import pick_form, pick_goal
@@ -100,7 +101,7 @@ def _preview(
                 key=f"changed-{name}",
             )
         if result.rules and st.button(
-            f"Save these {len(result.rules)} rules", key=f"save-{name}", type="primary", icon=":material/save:"
+            f"Save {plural(len(result.rules), 'rule')}", key=f"save-{name}", type="primary", icon=":material/save:"
         ):
             with st.spinner("Gathering the evidence"):
                 save_draft(workspace, result)

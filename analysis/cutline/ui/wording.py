@@ -1,6 +1,6 @@
 """Words the options and actions in a message as the controls and pages that a user sees."""
 
-from cutline.schema.options import Action, Option, reword
+from cutline.schema.options import Action, Option, mentions, reword
 
 #: Where a control's label is not its option's name.
 _CONTROLS = {
@@ -44,6 +44,26 @@ _PLACES = {
     Action.TUNE: "the Thresholds page",
     Action.UNDO: "Undo, under History on the Data page",
 }
+
+
+#: The page that has each action, and each control that other pages' messages mention.
+_HOMES: dict[Action | str, str] = {
+    **dict.fromkeys((Action.ADD_MODEL, Action.EDIT_MODEL, Action.JOBS), "Score"),
+    **dict.fromkeys((Action.AUDIT, Action.FIX), "Monitor"),
+    **dict.fromkeys((Action.CONFIGURE_TRACK, Action.IMPORT, Action.RENAME, Action.STATUS, Action.UNDO), "Data"),
+    **dict.fromkeys(("map", "scale", "missing_score", "lower_is_positive"), "Data"),
+    **dict.fromkeys((Action.EVALUATE, Action.TUNE, "sampling", "tune_on", "measure_on"), "Thresholds"),
+    **dict.fromkeys((Action.PRICE, "call_cost", "retrieve_cost", "reviewer_threshold"), "Review cost"),
+    Action.LABEL: "Label",
+    Action.STEPS: "Agent steps",
+    "fit": "Calibration",
+}
+
+
+def pages_for(message: str) -> list[str]:
+    """The titles of the pages on which its advice can be followed."""
+    homes = (_HOMES.get(mention.name if isinstance(mention, Option) else mention) for mention in mentions(message))
+    return list(dict.fromkeys(filter(None, homes)))
 
 
 def worded(message: str) -> str:

@@ -24,7 +24,7 @@ def cheap_and_expensive(workspace: Workspace, sample: Sample, scale: Scale) -> t
     def judge(model: str) -> tuple[float, float, float | None]:
         """Its mean cost, its accuracy on all cases and, unless its labels are hard, its merit as a first stage."""
         answers = sample.answers(model)
-        cost = float(priced(answers, prices[sample.models.index(model)], answers.usable)[0].mean())
+        cost = mean_cost(workspace, sample, model)
         accuracy = float(np.average(answers.correct & answers.usable, weights=sample.weights.values))
         if not (answers.usable & ~answers.hard).any():
             return cost, accuracy, None
@@ -48,6 +48,12 @@ def cheap_and_expensive(workspace: Workspace, sample: Sample, scale: Scale) -> t
         return max(others, key=lambda m: (m in merit, cost[m] <= CHEAP * cost[expensive], merit.get(m, 0))), expensive
 
     return sample.cached(("cheap and expensive", scale, prices), choose)
+
+
+def mean_cost(workspace: Workspace, sample: Sample, model: str) -> float:
+    """Of the labelled cases that it answered; NaN if that is unknown."""
+    answers, price = sample.answers(model), workspace.settings.price(model)
+    return sample.cached(("mean cost", model, price), lambda: float(priced(answers, price, answers.usable)[0].mean()))
 
 
 def _tracks_answered(sample: Sample, answers: Answers) -> int:

@@ -25,6 +25,7 @@ from cutline.schema.errors import CutlineError, InputError, SelectionError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import DETAIL, Notice, Progress, Rate
 from cutline.schema.selection import SINCE, UNTIL, Selection
+from cutline.schema.wording import plural
 from cutline.stats.splits import SPLITS
 from cutline.store.catalog import one_of
 from cutline.store.workspace import Workspace
@@ -227,7 +228,7 @@ def _lacking(kind: Preset[Any], goal: Goal, summary: str) -> DraftRule:
 def _gathered(workspace: Workspace, found: list[DraftRule], doing: str, *, save: bool) -> DraftPolicy:
     rules, left_out = (tuple(row for row in found if bool(row.choice) == wanted) for wanted in (True, False))
     others = " The others are listed with what they need." if left_out else ""
-    summary, warnings = f"{len(rules)} of {len(found)} rules {doing}.{others}", list[Notice]()
+    summary, warnings = f"{len(rules)} of {plural(len(found), 'rule')} {doing}.{others}", list[Notice]()
     for choice in (row.choice for row in rules if row.choice):
         warnings += (*replacement_notices(workspace, choice.outline()), *choice.kind.cases.sampling.notices)
     result = DraftPolicy(summary=summary, rules=rules, left_out=left_out, warnings=tuple(dict.fromkeys(warnings)))

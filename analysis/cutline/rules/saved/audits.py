@@ -60,8 +60,10 @@ class Audit:
 
     @property
     def waiting(self) -> list[int]:
-        """The positions to label next. The targets come cheapest first."""
-        return list(self.telling.reading.waiting.tolist())
+        """The positions to label next. The targets take turns, so that one near its limit holds up no broken one."""
+        still_open = {test.limit: test.reading for test in reversed(self.tests) if test.reading.verdict == "open"}
+        turn = min(reversed(still_open.values()), key=lambda reading: reading.labels, default=None)
+        return list(turn.waiting.tolist()) if turn and self.verdict == "open" else []
 
 
 def rule_key(rule: Rule) -> str:

@@ -40,12 +40,16 @@ class SavedScale:
 
 
 def equivalent(rule: Rule, scores: Scored) -> Equivalent | None:
-    """The rule's threshold on the scale of `scores`; None for another signal, or for a calibrator that reverses order.
+    return re_expressed(Scale.of(rule), rule.thresholds[kind_of(rule).main], scores)
+
+
+def re_expressed(old: Scale, threshold: float | None, scores: Scored) -> Equivalent | None:
+    """A threshold on the scale of `scores`; None for another signal, or for a calibrator that reverses order.
 
     Where no threshold decides every case as before, it errs on the cautious side: a flag rule still flags all that it
     flagged, and an accept rule accepts nothing new.
     """
-    old, new, threshold = Scale.of(rule), scores.scale, rule.thresholds[kind_of(rule).main]
+    new = scores.scale
     if old == new:
         return Equivalent(threshold, 0)
     if old.signal != new.signal or any(scale.calibrator and scale.calibrator.slope < 0 for scale in (old, new)):

@@ -1,6 +1,7 @@
 """Compares models on the same cases: which is better, by how much and in what way."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -15,11 +16,12 @@ from cutline.rules.scale import FEW_POSITIVES
 from cutline.schema.arrays import Bools
 from cutline.schema.display import Plotted
 from cutline.schema.errors import InputError, SelectionError
-from cutline.schema.results import DETAIL, Notice, Progress, Rate, percent
+from cutline.schema.results import DETAIL, Notice, Progress, Rate, format_threshold, percent
 from cutline.schema.selection import Selection
 from cutline.schema.wording import listed
 from cutline.stats.parallel import in_parallel
 from cutline.stats.splits import SPLITS
+from cutline.store.catalog import one_of
 from cutline.store.sample import Sample
 from cutline.store.settings import Settings
 from cutline.store.workspace import Workspace
@@ -41,6 +43,9 @@ from cutline.studies.comparison.value import FLAG_EVERYTHING, Offer, baselines, 
 
 if TYPE_CHECKING:
     import pandas as pd
+
+#: Where the models stand when their thresholds are named.
+GIVEN = "given"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +100,7 @@ def compare(
     *,
     models: Sequence[str] = (),
     at: str = "default",
+    thresholds: Mapping[str, float | None] | None = None,
     max_miss: float | None = None,
     goal: Goal | None = None,
     splits: int = SPLITS,
@@ -103,13 +109,15 @@ def compare(
 ) -> Comparison:
     """Compare models, by default all, on the cases that every one of them answered.
 
-    They stand `at` the "default" threshold or their "saved" thresholds; or, given `max_miss`, each at its own threshold
-    for that miss budget. That is tried on `splits` half-splits; with 0 it is quick, and not tested.
+    They stand `at` the "default" threshold or their "saved" thresholds, unless `thresholds` names one; or, given
+    `max_miss`, each at its own threshold for that miss budget.
+     That is tried on `splits` half-splits; with 0 it is quick, and not tested.
     With a `goal`, `at_goal` has what `recommend` gives for these models.
     """
     sample = sample_at(workspace, selection, at)
     sample.sampling.require_rates()
-    decided, shared, warnings = _contenders(sample, workspace.settings, models, at, max_miss)
+    decided, shared, warnings = _contenders(sample, workspace.settings, models, at, thresholds or {}, max_miss)
+    at = GIVEN if thresholds else at
     right = {predictions.model: predictions.correct for predictions in decided}
     measured = tuple(in_parallel(lambda own: model_metrics(sample, own, shared, sample.selection.tracks), decided))
     pairs = pairs_of([Contest(None, right, shared, sample.groups, sample.weights)])
@@ -128,6 +136,7 @@ def compare(
             _lead(ranked, at_saved_goal(workspace, sample, decided, shared), measured)
             if ranked and at == "default"
             else "",
+            _side_by_side(measured) * (at == GIVEN),
             _verdict(measured, pairs, at),
             _track_tally(track_pairs),
             opposite_errors(sample, decided, shared),
@@ -181,20 +190,37 @@ def compare(
 
 
 def _contenders(
-    sample: Sample, settings: Settings, models: Sequence[str], at: str, max_miss: float | None
+    sample: Sample,
+    settings: Settings,
+    models: Sequence[str],
+    at: str,
+    thresholds: Mapping[str, float | None],
+    max_miss: float | None,
 ) -> tuple[tuple[Predictions, ...], Bools, list[Notice]]:
     names, warnings = chosen_models(sample, models), list(sample.warnings)
     if len(names) < 2:
         problem = f"A comparison needs two different models, and has only {names[0]}."
         raise SelectionError(problem, remedy="Name another, or import or score its answers to the same cases.")
     if max_miss is not None:
-        if at != "default":
+        if at != "default" or thresholds:
             raise InputError(
-                "A miss budget sets its own thresholds.", remedy="Leave out the budget, or the saved ones."
+                "A miss budget sets its own thresholds.", remedy="Leave out the budget, or the other thresholds."
             )
         names, dropped = tunable(sample, names)
         warnings += dropped
-    decided = tuple(in_parallel(lambda model: predict(sample, settings, model, at=at), names))
+    for model, threshold in thresholds.items():
+        answers = sample.answers(one_of("model", model, names, place=" compared"))
+        if threshold is not None and not (math.isfinite(threshold) if answers.raw else 0 <= threshold <= 1):
+            raise InputError(f"{threshold} is not a threshold for {model}.", remedy="Give one from 0 to 1.")
+
+    def decide(model: str) -> Predictions:
+        return (
+            predict_at(sample, model, thresholds[model])
+            if model in thresholds
+            else predict(sample, settings, model, at=at)
+        )
+
+    decided = tuple(in_parallel(decide, names))
     shared, unpaired = shared_cases(sample, {predictions.model: predictions.usable for predictions in decided})
     warnings += [*unpaired, *(notice for predictions in decided for notice in predictions.warnings)]
     if max_miss is not None:
@@ -245,10 +271,22 @@ def _lead(ranked: Ranking, at_goal: tuple[str, str] | None, measured: Sequence[M
     return f"{lead} The default threshold disagrees, since it suits {best}'s scale less well:"
 
 
+def _side_by_side(measured: Sequence[ModelMetrics]) -> str:
+    def of(own: ModelMetrics) -> str:
+        at = f"At {format_threshold(next(iter(own.thresholds.values()), None))}, {own.model}"
+        if own.recall and own.precision:
+            return f"{at} catches {percent(own.recall.value)} at {percent(own.precision.value)} precision."
+        if own.coverage and own.error_rate:
+            return f"{at} accepts {percent(own.coverage.value)} with {percent(own.error_rate.value)} wrong."
+        return ""
+
+    return " ".join(filter(None, map(of, measured[:4])))
+
+
 def _verdict(measured: Sequence[ModelMetrics], pairs: Sequence[Pair], at: str) -> str:
     first, second, *rest = sorted(measured, key=lambda metrics: -(metrics.accuracy.value or 0))
     pair = between(pairs, first.model, second.model)
-    place = f" {PLACES[at]}" if first.thresholds or second.thresholds else ""
+    place = f" {PLACES.get(at, 'at these thresholds')}" if first.thresholds or second.thresholds else ""
     figures = (
         f"{percent(first.accuracy.value)} against {percent(second.accuracy.value)} on {pair.n:,} shared cases{place} "
         f"({pair.gap(first.model)})."

@@ -34,6 +34,8 @@ class ModelMetrics:
     accuracy: Rate
     miss_rate: Rate | None
     false_alarm_rate: Rate | None
+    precision: Rate | None
+    recall: Rate | None
     auroc: float | None
     #: Under a saved accept rule.
     coverage: Rate | None
@@ -72,6 +74,8 @@ def model_metrics(sample: Sample, predictions: Predictions, rows: Bools, tracks:
         accuracy=share(predictions.correct, rows),
         miss_rate=share(wrong, kinds.positive, "there are no positives") if binary else None,
         false_alarm_rate=share(wrong, kinds.negative, "there are no negatives") if binary else None,
+        precision=share(kinds.positive, predictions.flagged, "nothing is flagged") if binary else None,
+        recall=share(predictions.flagged, kinds.positive, "there are no positives") if binary else None,
         auroc=None if sweep is None else sweep.auroc,
         coverage=share(predictions.accepted, predictions.gated) if gated else None,
         error_rate=share(wrong, predictions.accepted, "nothing is accepted") if gated else None,

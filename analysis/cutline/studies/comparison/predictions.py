@@ -133,8 +133,9 @@ def predict(
 
 
 def predict_at(sample: Sample, model: str, threshold: float | None) -> Predictions:
-    """The verdicts of one threshold on the score, in a sample whose tracks all have a positive class."""
-    return _apply(sample, sample.answers(model), [(Scale(), threshold)] * len(sample.tracks), [])
+    """The verdicts of one threshold: on the score, or in a track with no positive class on the confidence."""
+    cuts = [(Scale("score" if part.positive else "confidence"), threshold) for part in sample.scope.parts]
+    return _apply(sample, sample.answers(model), cuts, [])
 
 
 def _saved_rule(sample: Sample, settings: Settings, model: str, part: TrackScope) -> Rule | None:

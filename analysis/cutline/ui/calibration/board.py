@@ -18,10 +18,11 @@ from cutline.stats.calibration import Reliability
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.studies.calibration.reliability import Calibration
-from cutline.studies.calibration.rescaling import equivalent, rescaled_choice, save_scale
-from cutline.ui.rule.editor import edit
+from cutline.studies.calibration.rescaling import equivalent, re_expressed, rescaled_choice, save_scale
+from cutline.ui.rule.editor import edit, subject_of
 from cutline.ui.rule.saving import save_button
 from cutline.ui.slider import Chart, Line, Mark, Point, Readout, Slider, live_board
+from cutline.ui.slider.positions import follow, move, moved, position
 from cutline.ui.text import plain
 from cutline.ui.thresholds.setup import slider_id
 
@@ -65,10 +66,23 @@ def model_panel(workspace: Workspace, result: Calibration) -> ModelPanel:
         marks = [Mark("saved, re-expressed", same.threshold, help=help)]
     usual = kind.usual
     start = marks[0].value if marks else usual if scores.sweep.stop(usual) else scores.sweep.threshold(1)
-    editor = edit(
-        kind, None, key=board_key(sample, scale.signal), saved=None, defaults={kind.main: start}, ids={kind.main: id}
-    )
+    key, shown = board_key(sample, scale.signal), st.session_state.setdefault("_calibration_scales", {})
+    _carry_threshold(key, id, shown.get((key, result.model)), kind)
+    shown[key, result.model] = scale
+    editor = edit(kind, None, key=key, saved=None, defaults={kind.main: start}, ids={kind.main: id})
     return ModelPanel(id, result, kind, marks, editor.value(kind.main))
+
+
+def _carry_threshold(key: str, id: str, last: Scale | None, kind: SingleRule) -> None:
+    """Under another calibrator, a threshold that the user has set goes on deciding as it did."""
+    last = last or Scale(kind.scale.signal)
+    if last == kind.scale:
+        return
+    last_id = slider_id(kind.model, last, raw=not last.calibrator)
+    follow(key, last_id, subject_of(kind, last))
+    if moved(key, last_id) and (same := re_expressed(last, position(key, last_id, None), kind.first)):
+        follow(key, id, subject_of(kind, kind.scale))
+        move(key, id, same.threshold)
 
 
 def board(panels: list[ModelPanel], colours: dict[str, str]) -> None:

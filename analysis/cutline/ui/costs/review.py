@@ -36,7 +36,7 @@ from cutline.ui.slider import Chart, Mark, Note, Point, Readout, literal, live_b
 from cutline.ui.tables import table
 from cutline.ui.text import count, plain
 
-_ASSUMED = "(assumed)"
+ASSUMED = "(assumed)"
 _REVIEWER = ("reviewer_cost", "reviewer_recall", "reviewer_false_alarms")
 
 
@@ -82,10 +82,10 @@ def _pick_models(workspace: Workspace, sample: Sample, rule: Rule | None) -> tup
     screen = url_state.choice(
         "Screen", sample.models, "screen", default=cheap, help="The cheap model that sees every case.", width=190
     )
-    options = {**{model: model for model in sample.models if model != screen}, _ASSUMED: "assumed: I will state it"}
+    options = {**{model: model for model in sample.models if model != screen}, ASSUMED: "a person"}
     help = "The model whose saved verdicts, mistakes included, stand for the review."
-    reviewer = url_state.choice("Reviewer", options, "reviewer", default=expensive or _ASSUMED, help=help, width=190)
-    return screen, None if reviewer == _ASSUMED else reviewer
+    reviewer = url_state.choice("Reviewer", options, "reviewer", default=expensive or ASSUMED, help=help, width=190)
+    return screen, None if reviewer == ASSUMED else reviewer
 
 
 def _pick_options(sample: Sample, rule: Rule | None, reviewer: str | None) -> tuple[bool, float | None]:

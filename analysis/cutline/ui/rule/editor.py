@@ -42,6 +42,11 @@ class Subject(NamedTuple):
     scale: Scale
 
 
+def subject_of(kind: TableRule, scale: Scale) -> Subject:
+    cases = kind.cases
+    return Subject(cases.tracks, cases.selection.question, kind.model, scale.on_score and kind.positive, scale)
+
+
 def last_dragged(sample: Sample) -> str | None:
     """The model whose threshold the user last moved on these tracks."""
     subjects = (own for own in dragged_subjects() if isinstance(own, Subject) and own.tracks == sample.tracks)
@@ -145,17 +150,7 @@ def edit(
     if through:
         best, opening = ({name: kind.position(at, name) for name in defaults if at} for at in (best, opening))
     if list(defaults) == [kind.main] and isinstance(kind, TableRule):
-        follow(
-            key,
-            ids[kind.main],
-            Subject(
-                kind.cases.tracks,
-                kind.cases.selection.question,
-                kind.models[0],
-                kind.scale.on_score and kind.positive,
-                kind.scale,
-            ),
-        )
+        follow(key, ids[kind.main], subject_of(kind, kind.scale))
     if follow_goal and _goal_changed((key, kind.models[0]), (goal, kind.split)):
         for name in defaults.keys() & best.keys():
             move(key, ids[name], best[name])

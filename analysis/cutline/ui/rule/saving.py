@@ -7,6 +7,7 @@ import streamlit as st
 from cutline.rules.choice import Choice
 from cutline.rules.saved.saving import replacement_notices, save_rule, saved_in_slot
 from cutline.rules.saved.status import saved_status
+from cutline.schema.options import Action
 from cutline.schema.results import format_threshold
 from cutline.store.workspace import Workspace
 from cutline.ui.status import badge
@@ -21,28 +22,29 @@ def save_button(
     label: str = "Save rule",
     *,
     save: Callable[[Choice], str] | None = None,
+    name_tracks: bool = False,
 ) -> None:
     """It asks first where there are several choices, a certificate is lacking, or more than thresholds would change.
 
     `save` replaces the usual way of saving, and returns the sentence to show.
     """
     slots = {choice.slot for choice in choices}
-    if len(slots) == 1 and (saved := saved_status(workspace, saved_in_slot(workspace, *slots))):
+    if not name_tracks and len(slots) == 1 and (saved := saved_status(workspace, saved_in_slot(workspace, *slots))):
         st.markdown(f":gray[Saved:] {badge(saved)}", help=plain(saved.summary), width="content")
     warnings = [
         choice.refusals or (*choice.shortfall, *replacement_notices(workspace, choice.outline())) for choice in choices
     ]
     pressed: list[Choice] = []
     if len(choices) == 1 and not warnings[0]:
+        label = plain(_label(choices[0], track=True)) if name_tracks else label
         pressed += choices if st.button(label, type="primary", icon=":material/save:", help=_HELP) else []
     else:
         with st.popover(label, type="primary", icon=":material/save:", key="save"):
             st.caption(_HELP)
-            several = len(slots) > 1
             for choice, own in zip(choices, warnings, strict=True):
                 key, refused = f"save-{choice.slot}-{choice.kind.models[0]}", bool(choice.refusals)
                 if st.button(
-                    plain(_label(choice) + f" on {choice.kind.cases.tracks[0]}" * several),
+                    plain(_label(choice, track=name_tracks or len(slots) > 1)),
                     key=key,
                     width="stretch",
                     disabled=refused,
@@ -61,15 +63,15 @@ def save_button(
 def _save(workspace: Workspace, choice: Choice) -> str:
     save_rule(workspace, choice.rule())
     if (status := saved_status(workspace, saved_in_slot(workspace, choice.slot))) and status.status == "broken":
-        return f"Saved {_what(choice)}, which is still broken. Fix it on the Monitor page."
+        return f"Saved {_what(choice)}, which is still broken. Mend it with {Action.FIX}."
     verdict = "certified" if choice.claim.certificate else "not certified"
     if choice.goal and choice.goal.rates and choice.claim.goal is None:
         verdict += f" and with no target, since it does not keep to {choice.goal}"
     return f"Saved {_what(choice)}, {verdict}. Download it on the Export page."
 
 
-def _label(choice: Choice) -> str:
-    return f"Save {_what(choice)}"
+def _label(choice: Choice, *, track: bool) -> str:
+    return f"Save {_what(choice)}" + f" on {choice.kind.cases.tracks[0]}" * track
 
 
 def _what(choice: Choice) -> str:
@@ -77,4 +79,8 @@ def _what(choice: Choice) -> str:
         " then ".join(choice.kind.models),
         choice.kind.shortest_thresholds(choice.thresholds).values(),
     )
-    return f"the {choice.kind.name} rule of {models}" if others else f"{models} at {format_threshold(value)}"
+    return (
+        f"the {choice.kind.name.replace('sliced_', 'per-slice ')} rule of {models}"
+        if others
+        else f"{models} at {format_threshold(value)}"
+    )

@@ -14,6 +14,7 @@ from cutline.schema.arrays import Floats, Ints
 from cutline.stats.decimals import shortest
 from cutline.stats.wilson import Rates
 from cutline.ui.slider.spec import Chart, Column, Format, Line, Note, Point, Range, Readout, Slider, Total
+from cutline.ui.wording import worded
 
 Json = dict[str, Any]
 
@@ -124,7 +125,7 @@ class _Table:
         parts: list[str | Json] = []
         for text, name, format, _ in Formatter().parse(template):
             if text:
-                parts.append(text)
+                parts.append(worded(text))
             if name is not None:
                 parts.append(self.field(name, format))
         return parts
@@ -197,7 +198,7 @@ def _readout(readout: Readout, table: _Table) -> Json:
     return {
         **table.field(readout.column, "percent" if readout.format == "rate" else readout.format),
         "label": readout.label,
-        "help": readout.help,
+        "help": worded(readout.help),
         "undefined": getattr(table.slider.columns.get(readout.column), "reason", "") or readout.undefined,
         "tone": readout.tone,
         "falseIsBad": np.asarray(tones).dtype.kind == "b",

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.figures.thresholds import score_histogram, trade_off, traffic_figure
+from cutline.figures.thresholds import score_histogram, spread_low, trade_off, traffic_figure
 from cutline.rules.cost import or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.holdout import Band, band, is_drawn
@@ -57,11 +57,9 @@ def slider(editor: ModelEditor, setup: Setup, held: Band | None, further: Outloo
         rows = held.rows(np.nan_to_num(getattr(curve, chief.key).value))
         if "tuned" in marked and (budget := setup.goal.rates.get(chief.limit)) is not None:
             rows[stops == sweep.stop(marked["tuned"])] = np.searchsorted(held.budgets, budget)
-        columns |= {
-            "budget": held.budgets[rows],
-            "p05": held.low[rows],
-            "p50": held.median[rows],
-            "p95": held.high[rows],
+        shares = {"budget": held.budgets, "p05": held.low, "p50": held.median, "p95": held.high}
+        columns |= {"budget": held.budgets[rows]} | {
+            f"{name}_at": spread_low(own[rows]) for name, own in shares.items()
         }
         columns["range"] = np.array(list(map(_range, held.low, held.high)), dtype=object)[rows]
     exact: dict[str, Any] = {}
@@ -118,7 +116,7 @@ def _headline(scores: Scored) -> str:
     if not scores.scale.on_score and not scores.sweep.n:
         return "Accepts {coverage:percent} of answers."
     if not scores.scale.on_score:
-        return "Accepts {coverage:percent} of answers, and {error_rate:percent} of those are wrong."
+        return "Accepts {coverage:percent}; {error_rate:percent} of those are wrong."
     if not scores.sweep.positives:
         return "Flags {flag_rate:percent} of cases."
     return "Misses {miss_rate:percent} of positives and flags {flag_rate:percent} of cases."

@@ -11,8 +11,8 @@ import streamlit as st
 
 from cutline.figures.outlook import compact, lines
 from cutline.figures.thresholds import held_out_band, trade_off
+from cutline.rules.assumptions import assumed
 from cutline.rules.cost import finite_or_none, or_nan
-from cutline.rules.goals import Goal
 from cutline.rules.holdout import Band
 from cutline.rules.presets.single import SingleRule
 from cutline.rules.presets.table_rule import Curve
@@ -22,17 +22,27 @@ from cutline.schema.errors import SelectionError
 from cutline.schema.results import Progress
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
-from cutline.studies.outlook import as_first, as_screen, confidence_at, nearby, usual_second
+from cutline.studies.outlook import (
+    Pipeline,
+    confidence_at,
+    in_cascade,
+    in_review,
+    nearby,
+    plain_thresholds,
+    usual_second,
+)
 from cutline.ui import url_state
 from cutline.ui.background import run_in_background
 from cutline.ui.costs.cascade import board_key as cascade_key
 from cutline.ui.costs.prices import price_editor
+from cutline.ui.costs.review import ASSUMED
 from cutline.ui.costs.review import board_key as review_key
 from cutline.ui.slider import Chart, Point, Range, literal, move
 from cutline.ui.thresholds.setup import ModelEditor
 
 TRADE, UNSEEN, RELIABILITY, REVIEW, CASCADE = "trade-off", "unseen", "reliability", "review", "cascade"
-HEIGHT = 150
+_PAGES = {TRADE: "compare", RELIABILITY: "calibration", REVIEW: "review_cost", CASCADE: "cascade"}
+HEIGHT = 135
 #: Side by side, the curves of four models on a million cases would take over a gigabyte.
 _ONE_AT_A_TIME = threading.Lock()
 _NO_PRICES = "The saving needs prices: set them below."
@@ -51,20 +61,32 @@ class Outlook:
     """One slider's further columns, and by panel, its live sentence."""
 
     columns: dict[str, Any] = field(default_factory=dict)
+    pipelines: dict[str, Pipeline] = field(default_factory=dict)
     captions: dict[str, str] = field(default_factory=dict)
 
 
 def pick_seconds(workspace: Workspace, sample: Sample, scale: Scale) -> Seconds:
-    if len(sample.models) < 2 or not sample.n:
+    if not sample.n:
         return Seconds(None, None)
 
-    def pick(label: str, name: str, signal: str, help: str) -> str:
+    def pick(label: str, name: str, signal: str, help: str) -> str | None:
+        if len(sample.models) < 2:
+            return None
         usual = usual_second(workspace, sample, Scale(signal))
         return url_state.choice(label, sample.models, name, default=usual, help=help, width=190)
 
-    reviewer = pick("Reviewer", "reviewer", "score", "It judges the flagged cases.") if scale.on_score else None
-    fallback = pick("Fallback", "last", "confidence", "It answers when the first model is unsure.")
-    price_editor(workspace, sample, sample.models, ["volume"])
+    reviewer = (
+        pick(
+            "Reviewer",
+            "reviewer",
+            "score",
+            "It judges what a cheaper model flags. Other models are priced in front of a person.",
+        )
+        if scale.on_score
+        else None
+    )
+    fallback = pick("Fallback", "last", "confidence", "It answers when a cheaper model is unsure.")
+    price_editor(workspace, sample, sample.models, ["volume", "reviewer_cost"])
     return Seconds(reviewer, fallback)
 
 
@@ -80,41 +102,41 @@ def outlook(workspace: Workspace, kind: SingleRule, table: Curve, seconds: Secon
         found.captions[TRADE] = f"{name} accepts {{coverage}}, and {{error_rate}} of those are wrong."
         found.captions[RELIABILITY] = "Of the {near} answers about this sure, {nearby:percent} are right."
     if held is not None:
-        found.captions[UNSEEN] = "Tuned for {budget:percent} on half the cases, it gets {range} on the rest."
+        found.captions[UNSEEN] = f"Tuned for {{budget:percent}} on one half, {name} gets {{range}} on the other."
     prices = tuple(map(workspace.settings.price, kind.cases.models))
-    stated = repr(workspace.settings.track(kind.cases.tracks[0]))
-    for panel, second, make in ((REVIEW, seconds.reviewer, _review), (CASCADE, seconds.fallback, _cascade)):
+    stated = assumed(workspace, kind.cases)
+    for panel, second, make in ((REVIEW, seconds.reviewer, in_review), (CASCADE, seconds.fallback, in_cascade)):
         key = (panel, kind.key, second, prices, stated, table.thresholds.tobytes())
-        work = partial(_explained, partial(make, workspace, kind, second, table.thresholds))
-        columns, found.captions[panel] = run_in_background(kind.cases, key, None, work) or ({}, "Working it out…")
-        found.columns |= columns
+        work = partial(_explained, partial(make, workspace, kind, second, table))
+        pipeline = run_in_background(kind.cases, key, None, work) or "Working it out…"
+        if isinstance(pipeline, str):
+            found.captions[panel] = pipeline
+            continue
+        saving, words = _saving(panel, pipeline.saving)
+        found.pipelines[panel], found.captions[panel] = pipeline, f"{_sentence(panel, kind, pipeline)} {words}"
+        found.columns |= saving | {f"{panel}_x": pipeline.passed_on, f"{panel}_y": pipeline.quality}
+        found.columns |= {} if pipeline.sure is None else {"sure": pipeline.sure, "unsure": 1 - pipeline.sure}
     return found
 
 
-def _explained(make: Callable[[], tuple[dict[str, Any], str]], _: Progress) -> tuple[dict[str, Any], str]:
+def _explained(make: Callable[[], Pipeline], _: Progress) -> Pipeline | str:
     try:
         with _ONE_AT_A_TIME:
             return make()
     except SelectionError as error:
-        return {}, literal(error.problem)
+        return literal(error.problem)
 
 
-def _review(workspace: Workspace, kind: SingleRule, reviewer: str | None, at: Floats) -> tuple[dict[str, Any], str]:
-    curve = as_screen(workspace, kind, reviewer, at)
-    saving, words = _saving(REVIEW, curve.saving)
-    text = f"{literal(str(reviewer))} reviews {{review_x:percent}}; together they miss {{review_y:percent}}. {words}"
-    return {"review_x": curve.review_rate.value, "review_y": curve.miss_rate.value} | saving, text
-
-
-def _cascade(workspace: Workspace, kind: SingleRule, fallback: str | None, at: Floats) -> tuple[dict[str, Any], str]:
-    curve = as_first(workspace, kind, fallback, at)
-    saving, words = _saving(CASCADE, curve.saving)
-    columns = {"sure": curve.thresholds, "unsure": 1 - curve.thresholds}
-    kept = "under {sure:percent} confidence"
+def _sentence(panel: str, kind: SingleRule, pipeline: Pipeline) -> str:
+    first, second = literal(pipeline.first), literal(pipeline.second or "a person")
+    if panel == REVIEW:
+        misses = "together they miss" if pipeline.second else "it misses" if kind.scale.on_score else "it errs on"
+        return f"{first} sends {{review_x:percent}} to {second}; {misses} {{review_y:percent}}."
+    unsure = "answers under {sure:percent} sure"
     if kind.scale.on_score and kind.cases.type == "noul":
-        kept = "scored {unsure:number} to {sure:number}"
-    text = f"{literal(str(fallback))} answers cases {kept}. Accuracy is {{cascade_y:percent}}. {words}"
-    return columns | {"cascade_x": curve.last_share.value, "cascade_y": curve.accuracy.value} | saving, text
+        unsure = "scores from {unsure:number} to {sure:number}"
+    handed = f"{first} hands {second} its" if pipeline.first == kind.model else f"{second} backs up {first}'s"
+    return f"{handed} {unsure}. {'Accuracy' if pipeline.second else 'On the rest, accuracy'} is {{cascade_y:percent}}."
 
 
 def _saving(panel: str, saving: Floats) -> tuple[dict[str, Any], str]:
@@ -128,7 +150,6 @@ def panels(
     editors: list[ModelEditor],
     outlooks: Mapping[str, Outlook],
     held: Mapping[str, Band],
-    goal: Goal,
     colours: Mapping[str, str],
 ) -> list[Chart]:
     """The figures are cached, since they do not depend on where the sliders stand and take long to build."""
@@ -160,7 +181,6 @@ def panels(
         return compact(trade_off({model: kind.along(kind.main) for model, kind in kinds.items()}, colours, x, y))
 
     x, y = ("recall", "precision") if flags else ("coverage", "error_rate")
-    reach = min(1, max(0.25, 4 * goal.rates.get(chief.limit, 0.25)))
     return [
         panel(
             TRADE,
@@ -172,12 +192,12 @@ def panels(
         ),
         panel(
             UNSEEN,
-            "On unseen cases",
+            f"{chief.label} over half-splits",
             "Plain tuning for the rate that the slider has now, on a random half of the cases, and measured on the "
             "other, 500 times: the median, and nine splits in ten. A certified threshold leaves room for this spread.",
-            (reach, tuple(held.items())),
-            lambda: compact(held_out_band(held, colours, chief.prefix, reach=reach)),
-            [Range("budget", "p50", "p05", "p95")] * bool(held),
+            tuple(held.items()),
+            lambda: compact(held_out_band(held, colours, chief.prefix)),
+            [Range("budget_at", "p50_at", "p05_at", "p95_at")] * bool(held),
         ),
         panel(
             RELIABILITY,
@@ -190,31 +210,48 @@ def panels(
         pipeline(
             REVIEW,
             "Review cost",
-            "Only the flagged cases go to the reviewer. The saving is against reviewing all, after paying for both.",
-            ("Reviewed", "Missed"),
+            f"Only the {'flagged' if flags else 'held'} cases are reviewed: by a dearer model, or else by a person. "
+            "The saving is against reviewing all, after paying for both.",
+            ("Reviewed", "Missed" if flags else "Error rate"),
         ),
         pipeline(
             CASCADE,
             "Cascade",
-            "The model's answer stands when it is as sure, either way, as a score at this threshold. The saving is "
-            "against the fallback alone.",
+            "An answer stands when it is as sure, either way, as a score at this threshold. The dearest model is shown "
+            "as a cheap one's fallback. The saving is against the fallback alone.",
             ("Escalated", "Accuracy"),
         ),
     ]
 
 
-def open_panel(name: str, editor: ModelEditor, seconds: Seconds) -> None:
+def share_thresholds(editors: list[ModelEditor]) -> None:
+    """For Compare, which takes them on the plain score, or on the confidence where no class is positive."""
+    sample, shared = editors[0].kind.cases, []
+    for editor in editors if editors[0].kind.scale.on_score == (sample.outcome is not None) else ():
+        kind, value = editor.kind, editor.value(editor.kind.main)
+        if (at := plain_thresholds(kind, np.array([or_nan(value)]))) is not None:
+            shared.append(f"{kind.model}={finite_or_none(at)}")
+    url_state.remember("threshold", shared or None)
+
+
+def open_panel(name: str, editor: ModelEditor, own: Outlook) -> None:
     """Go to a panel's own page, with this model at this threshold."""
-    kind, value = editor.kind, editor.value(editor.kind.main)
-    address = {"track": kind.cases.tracks[0]}
-    if name == REVIEW:
-        address |= {"use": "review", "screen": kind.model} | (
-            {"reviewer": seconds.reviewer} if seconds.reviewer else {}
+    kind, pipeline = editor.kind, own.pipelines.get(name)
+    at = plain_thresholds(kind, np.array([or_nan(editor.value(kind.main))]))
+    address, page = {"track": kind.cases.tracks[0]}, _PAGES[name]
+    if name == TRADE:
+        address |= {"cut": "given" if url_state.get("threshold") else "goal"}
+    elif name == REVIEW and kind.scale.on_score:
+        address |= {"use": "review", "screen": kind.model, "reviewer": (pipeline and pipeline.second) or ASSUMED}
+        move(review_key(kind.cases, kind.model), "review", None if at is None else finite_or_none(at))
+    elif pipeline and pipeline.second and at is not None:
+        address |= {"first": pipeline.first, "last": pipeline.second, "sure_by": "confidence", "abstain": "0"}
+        move(
+            cascade_key(kind.cases, [pipeline.first, ""], "confidence"),
+            "first",
+            finite_or_none(confidence_at(kind, at)),
         )
-        move(review_key(kind.cases, kind.model), "review", value if kind.scale == Scale("score") else None)
-    elif name == CASCADE:
-        address |= {"first": kind.model, "sure_by": "confidence"}
-        key = cascade_key(kind.cases, [kind.model, ""], "confidence")
-        move(key, "first", None if kind.raw else finite_or_none(confidence_at(kind, np.array([or_nan(value)]))))
-    page = {TRADE: "compare", RELIABILITY: "calibration", REVIEW: "review_cost", CASCADE: "cascade"}[name]
+    elif name == REVIEW:  # held answers go to a person at the end of a cascade
+        address, page = address | {"abstain": "1"}, _PAGES[CASCADE]
+    url_state.stay_on(kind.cases.tracks)
     st.switch_page(f"pages/{page}.py", query_params=address)

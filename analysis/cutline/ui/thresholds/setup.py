@@ -12,10 +12,11 @@ from cutline.rules.metrics import ERROR_RATE
 from cutline.rules.presets.accept import AcceptRule
 from cutline.rules.presets.flag import FlagRule
 from cutline.rules.presets.single import SingleRule
-from cutline.rules.run.recommending import best_of
+from cutline.rules.run.recommendation import Recommendation
 from cutline.rules.run.single import on_splits
 from cutline.rules.scale import Scale, read_together
 from cutline.schema.errors import SelectionError
+from cutline.schema.options import Action
 from cutline.schema.results import Notice
 from cutline.schema.selection import SINCE
 from cutline.store.sample import Sample
@@ -23,6 +24,7 @@ from cutline.store.workspace import Workspace
 from cutline.ui import url_state
 from cutline.ui.rule.editor import RuleEditor, edit
 from cutline.ui.rule.goal import looked_at, pick_form, pick_goal
+from cutline.ui.status import about_saved, overruling
 
 _ALL = "(all)"
 ModelEditor: TypeAlias = RuleEditor[SingleRule]
@@ -117,12 +119,21 @@ def model_editors(
     return editors, warnings
 
 
-def lead(editors: list[ModelEditor], goal: Goal) -> str:
+def leading(editors: list[ModelEditor], best: Recommendation) -> ModelEditor:
+    """The model that the page's sentence is about, and so the panels at first."""
+    saved = [editor for editor in editors if editor.saved]
+    named = [editor for editor in editors if overruling(editor) or editor.kind.model == best.model]
+    return next(iter([*filter(overruling, named), *named, *saved, *editors]))
+
+
+def lead(editors: list[ModelEditor], best: Recommendation) -> str:
     """The sentence that the page leads with. It is about the goal, so a drag never makes it stale."""
-    best, first = best_of([editor.kind for editor in editors], goal), editors[0]
+    first, goal = leading(editors, best), best.goal
+    if status := overruling(first):
+        return about_saved(status)
     if best.model is None and not first.kind.cases.n and goal.form != "capacity":
         return (
-            "These cases have no labels, so a threshold shows only how much it flags. The Label page can certify one."
+            f"These cases have no labels, so a threshold shows only how much it flags. Certify one on {Action.LABEL}."
         )
     if best.model is None and "tuned" in first.marked(first.kind.main) and first.saved is None:
         return f"{best.summary} The sliders start at the plainly tuned threshold, which carries no promise."
