@@ -91,5 +91,5 @@ def test_dragged_thresholds_go_to_compare_and_outlive_a_calibrator(page, url):
     go_to(page, "Calibration")
     flagged = page.locator(".cl-headline").all_text_contents()
     driver.choose(page, "Recalibrate", "Platt")
-    expect(page.locator(".cl-slider").first).to_contain_text("Platt", timeout=60_000)
+    expect(page.locator(".cl-slider").first).to_contain_text("platt", timeout=60_000)
     assert page.locator(".cl-headline").all_text_contents() == flagged
