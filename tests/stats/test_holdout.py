@@ -4,12 +4,17 @@ from functools import partial
 from itertools import combinations
 
 import numpy as np
+import pyarrow as pa
 import pytest
-from scipy.stats import chisquare
+from scipy.stats import chisquare, ks_2samp
 
+from cutline.rules.goals import Goal
+from cutline.stats.block_splits import block_counts
+from cutline.stats.bloom import text_hashes
 from cutline.stats.budgets import allowed, error_budget_stops
 from cutline.stats.holdout import drawn_miss_rates, held_out_counts, split_miss_rates
-from cutline.stats.splits import half_splits, stratified_folds
+from cutline.stats.splits import Splits, half_splits, stratified_folds
+from cutline.stats.weights import Weights
 
 
 def miss_rate(score, gold, tuning, budget):
@@ -82,3 +87,33 @@ def test_folds_share_the_positives_evenly():
     gold = np.arange(103) < 22
     for fold in stratified_folds(gold, repeats=5):
         assert sorted(np.bincount(fold[gold])) == [4, 4, 4, 5, 5]
+
+
+@pytest.mark.parametrize("goal", [Goal(max_miss=0.1, certify=False), Goal(max_error=0.3), Goal(max_false_alarm=0.2)])
+@pytest.mark.parametrize(("weighted", "digits"), [(False, 9), (False, 2), (True, 9)])
+def test_counts_drawn_by_block_are_distributed_as_those_of_real_splits(goal, weighted, digits):
+    rng, goal = np.random.default_rng(0), goal.uncertified if weighted else goal
+    outcome, parts = rng.random(6000) < 0.4, rng.integers(3, size=6000)
+    score = np.where(rng.random(6000) < 0.1, np.nan, rng.normal(1.5 * outcome).round(digits))
+    weights = Weights(rng.pareto(2.5, 6000) + 0.2 if weighted else None)
+
+    def choose(tuning):
+        return np.array([-1 if (stop := goal.stop(tuning)) is None else stop])
+
+    for how in ({"idle": np.isnan(score) & (parts == 0), "parts": None}, {"idle": None, "parts": parts}):
+        real = held_out_counts(score, outcome, None, choose, weights=weights, splits=150, **how)
+        drawn = block_counts(score, outcome, choose, Splits(150), weights=weights, **how)
+        for cell in vars(real):
+            assert ks_2samp(getattr(real, cell)[-1], getattr(drawn, cell)[-1]).pvalue > 1e-3, cell
+
+
+def test_a_large_half_is_exact_and_favours_no_case():
+    halves = np.array(list(half_splits(100_003, splits=40)))
+    assert set(halves.sum(axis=1)) == {50_001} and halves.sum(axis=0).var() == pytest.approx(10, rel=0.03)
+
+
+def test_a_texts_hash_depends_on_all_of_it_and_on_nothing_else():
+    texts = ["", "a", "a\0", "é" * 9, *(f"{'x' * size}{end}" for size in (7, 8, 30) for end in "yz")]
+    whole = text_hashes(pa.chunked_array([texts]))
+    assert len(set(whole)) == len(texts)
+    assert (text_hashes(pa.chunked_array([pa.array(["b", *texts[:4]])[1:], texts[4:]])) == whole).all()

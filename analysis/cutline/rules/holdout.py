@@ -18,6 +18,7 @@ from cutline.schema.arrays import Floats, Ints
 from cutline.schema.display import Shown
 from cutline.schema.results import DETAIL, as_json, percent
 from cutline.schema.wording import share
+from cutline.stats.block_splits import MANY, block_counts
 from cutline.stats.budgets import allowed, error_budget_stops
 from cutline.stats.certify import certified_rank
 from cutline.stats.floors import FloorValidation, cross_validate_floors
@@ -116,6 +117,8 @@ def half_split_counts(
         stop = goal.stop(tuning, seed=splits.seed)
         return np.array([(0 if else_never else -1) if stop is None else stop])
 
+    if knob.groups is None and len(knob.values) >= MANY and knob.sweep.n:
+        return block_counts(knob.values, knob.truth, choose, splits, weights=knob.weights, idle=knob.idle, parts=parts)
     return _counts(knob, choose, splits, parts)
 
 

@@ -23,7 +23,8 @@ COARSE = 0.01
 
 def remember(tuned_on: Outcomes) -> dict[str, Any]:
     rows, times, ids = tuned_on.answered & tuned_on.labelled, tuned_on.cases.times, tuned_on.cases.id_hashes
-    keys = np.unique(_keys(tuned_on, ids)[rows])
+    keys = np.sort(_keys(tuned_on, ids)[rows])
+    keys = keys[np.diff(keys, prepend=keys[:1] + np.uint64(1)) > 0]  # `np.unique` hashes, which is ten times slower
     covered = min(1.0, MOST_KEYS / max(len(keys), 1))
     keys = keys[_within(keys, covered)]
     return {

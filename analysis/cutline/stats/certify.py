@@ -5,7 +5,6 @@ winner is picked from; each gets an equal part of the risk. Grouped cases are ce
 """
 
 import math
-from bisect import bisect_right
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -58,8 +57,15 @@ class Certified:
 def certified_rank(n: int, budget: float, confidence: float, *, searched: int = 1) -> int | None:
     """The largest k with P(Binomial(n, budget) <= k) <= 1 - confidence: how many of n may fail; or None."""
     risk = _risk(budget, confidence, searched) * (1 + 1e-12)  # an exact equality must survive rounding
-    passing = bisect_right(range(n), risk, key=lambda k: float(binomial_cdf(k, n, budget)))
-    return passing - 1 if passing else None
+    if not 0 < budget < 1:
+        return n - 1 if budget and n else None
+    # From the ratios of neighbouring counts, as SciPy takes a quarter of a second to load. The rest holds under 1e-30.
+    reach = 12 * math.sqrt(n * budget * (1 - budget)) + 50
+    counts = np.arange(max(int(n * budget - reach), 0), min(int(n * budget + reach), n))
+    logs = np.cumsum(np.log(np.append(1, (n - counts) / (counts + 1) * (budget / (1 - budget)))))
+    below = np.cumsum(np.exp(logs - logs.max()))
+    passing = int(np.searchsorted(below[:-1], risk * below[-1], "right"))
+    return int(counts[passing - 1]) if passing else None
 
 
 def labels_needed(budget: float, confidence: float, *, searched: int = 1) -> int:
@@ -72,26 +78,24 @@ def labels_needed(budget: float, confidence: float, *, searched: int = 1) -> int
 
 def certify_miss(sweep: Sweep, budget: float, confidence: float, *, searched: int = 1, seed: int = 0) -> Certified:
     """Thresholds whose true miss rate is at most `budget`. The best is the highest."""
-    scores = class_scores(sweep, positive=True, seed=seed)
-    rank = certified_rank(len(scores), budget, confidence, searched=searched)
-    if rank is None:
-        return _too_few(sweep, len(scores), "positive", budget, confidence, searched)
-    best = sweep.stop_of(float(scores[rank]))
-    return Certified(np.arange(len(sweep)) >= best, best, sweep.threshold(best), None, True, "", len(scores), sweep)
+    n = int((caught := _class_counts(sweep, positive=True, seed=seed))[-1])
+    if (rank := certified_rank(n, budget, confidence, searched=searched)) is None:
+        return _too_few(sweep, n, "positive", budget, confidence, searched)
+    best = int(np.searchsorted(caught, n - rank))
+    return Certified(np.arange(len(sweep)) >= best, best, sweep.threshold(best), None, True, "", n, sweep)
 
 
 def certify_false_alarm(
     sweep: Sweep, budget: float, confidence: float, *, searched: int = 1, seed: int = 0
 ) -> Certified:
     """Thresholds whose true false-alarm rate is at most `budget`. The best is the lowest stop among them."""
-    scores = class_scores(sweep, positive=False, seed=seed)
-    rank = certified_rank(len(scores), budget, confidence, searched=searched)
-    if rank is None:
-        return _too_few(sweep, len(scores), "negative", budget, confidence, searched)
+    n = int((alarms := _class_counts(sweep, positive=False, seed=seed))[-1])
+    if (rank := certified_rank(n, budget, confidence, searched=searched)) is None:
+        return _too_few(sweep, n, "negative", budget, confidence, searched)
     # Strictly above the order statistic: at it, the whole block of tied negatives would be flagged.
-    best = sweep.stop_of(float(scores[-1 - rank])) - 1
+    best = int(np.searchsorted(alarms, rank, "right")) - 1
     advice = "" if best else "Too many negatives share the top score, so only flagging nothing is certified."
-    return Certified(np.arange(len(sweep)) <= best, best, sweep.threshold(best), None, True, advice, len(scores), sweep)
+    return Certified(np.arange(len(sweep)) <= best, best, sweep.threshold(best), None, True, advice, n, sweep)
 
 
 def certify_error(sweep: Sweep, budget: float, confidence: float, *, searched: int = 1, seed: int = 0) -> Certified:
@@ -131,6 +135,14 @@ def class_scores(sweep: Sweep, *, positive: bool, seed: int = 0) -> Floats:
     members = sweep.outcome == positive
     scores = sweep.score[members]
     return np.sort(scores if sweep.groups is None else scores[one_per_group(sweep.groups[members], seed=seed)])
+
+
+def _class_counts(sweep: Sweep, *, positive: bool, seed: int) -> Ints:
+    """How many of the `class_scores` each stop flags."""
+    if sweep.groups is None:
+        return sweep.tp if positive else sweep.fp
+    members = np.flatnonzero(sweep.outcome == positive)
+    return _at_or_above(sweep, members[one_per_group(sweep.groups[members], seed=seed)])
 
 
 def _risk(budget: float, confidence: float, searched: int) -> float:

@@ -13,9 +13,12 @@ import numpy as np
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.results import Progress
 
+H = TypeVar("H")
 T = TypeVar("T")
 
 SPLITS = 500
+#: Up to this many cases, a half is corrected from a list of those on one side.
+_LISTED = 100_000
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def half_splits_of(
 
 
 def hold_out(
-    tuning_sets: Iterable[Bools], trial: Callable[[Bools], T | None], *, count: int, progress: Progress | None = None
+    tuning_sets: Iterable[H], trial: Callable[[H], T | None], *, count: int, progress: Progress | None = None
 ) -> list[T]:
     """Run `trial` on each of `count` splits: it tunes on the marked cases and measures on the rest.
 
@@ -86,8 +89,10 @@ def hold_out(
 def _random_half(n: int, rng: np.random.Generator) -> Bools:
     # Coin flips, then a random correction to the exact size: uniform by symmetry, and far quicker than a shuffle.
     half = np.unpackbits(np.frombuffer(rng.bytes(-(-n // 8)), dtype=np.uint8), count=n).view(np.bool_)
-    excess = int(np.count_nonzero(half)) - n // 2
-    half[rng.choice(np.flatnonzero(half == (excess > 0)), abs(excess), replace=False)] = excess < 0
+    while (excess := int(np.count_nonzero(half)) - n // 2) and n > _LISTED:
+        tried = rng.integers(n, size=abs(excess))  # about half of them are on the side that has too many
+        half[tried] = excess < 0
+    half[rng.choice(np.flatnonzero(half == (excess > 0)) if excess else 0, abs(excess), replace=False)] = excess < 0
     return half
 
 

@@ -86,14 +86,18 @@ class Sweep:
         return self.counting(self.weights.whole(self.n))
 
     def counting(self, units: Ints) -> "Sweep":
-        """A table in which each case counts so many times. Only its counts and thresholds may be used."""
-        table, order = copy.copy(self), self.order
-        running = np.zeros((2, self.n + 1), dtype=np.int64)
+        """A table in which each case counts so many times."""
+        running, order = np.zeros((2, self.n + 1), dtype=np.int64), self.order
         ranked = units.take(order, out=running[0, 1:], mode="clip")  # any other mode would buffer
         np.multiply(ranked, self.outcome.take(order), out=running[1, 1:])
         np.cumsum(running, axis=1, out=running)
-        table.flagged, table.tp = running if len(self) > self.n else running.take(self.flagged, axis=1)
-        table.fp, table.weights = table.flagged - table.tp, UNWEIGHTED
+        flagged, tp = running if len(self) > self.n else running.take(self.flagged, axis=1)
+        return self.with_counts(tp, flagged)
+
+    def with_counts(self, tp: Ints, flagged: Ints) -> "Sweep":
+        """The same stops with other counts. Only its counts and thresholds may be used."""
+        table = copy.copy(self)
+        table.flagged, table.tp, table.fp, table.weights = flagged, tp, flagged - tp, UNWEIGHTED
         table.n, table.positives, table.negatives = (int(column[-1]) for column in (table.flagged, table.tp, table.fp))
         return table
 

@@ -5,7 +5,7 @@ column of one model, and often every model. So the join is done once for each or
 """
 
 import threading
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from cutline.schema.arrays import Bools, Floats
 from cutline.schema.arrow import from_numpy, to_numpy
@@ -86,6 +87,11 @@ class CaseIndex(Owner):
     @property
     def keys(self) -> pa.Table:
         return self.labels.select(["part", "id"])
+
+    def in_order(self, compute: Callable[[pa.ChunkedArray], NDArray[Any]], column: str) -> NDArray[Any]:
+        """A value for each case from one column of the table, with no need to put that column in order."""
+        values = compute(self._table[column])
+        return values if self._sorting is None else values[to_numpy(self._sorting)]
 
     def accepts(self, prediction: Coded) -> Bools:
         accepted = prediction.same(self.gold)

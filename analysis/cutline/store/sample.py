@@ -19,6 +19,7 @@ from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
 from cutline.schema.selection import SINCE, UNTIL, Selection
 from cutline.schema.tables import BASE_VARIANT
+from cutline.stats.bloom import text_hashes
 from cutline.stats.groups import joined_groups, numbered_groups
 from cutline.stats.parallel import in_parallel
 from cutline.stats.splits import group_count
@@ -181,12 +182,11 @@ class Sample(Cases):
     @property
     def keys(self) -> NDArray[np.uint64]:
         query = "SELECT md5_number_lower(track || chr(0) || id)::UBIGINT AS key FROM sample ORDER BY row"
-        return self.cached("keys", lambda: np.asarray(self.read(query)["key"]))
+        return self.cached("keys", lambda: to_numpy(self.read(query)["key"], 0))
 
     @property
     def id_hashes(self) -> NDArray[np.uint64] | None:
-        query = "SELECT md5_number_lower(id)::UBIGINT AS key FROM sample ORDER BY row"
-        return self.cached("id hashes", lambda: np.asarray(self.read(query)["key"]))
+        return self.cached("id hashes", lambda: self.index.in_order(text_hashes, "id"))
 
     def count_models(self) -> int:
         if len(self.models) < 2 or not self.scope.where:
