@@ -61,6 +61,7 @@ from cutline.studies.audit.slices import Slices, slices
 from cutline.studies.calibration.confidence_signals import SignalComparison, confidence_signals
 from cutline.studies.calibration.reliability import Calibration, calibration
 from cutline.studies.comparison.compare import Comparison, compare
+from cutline.studies.from_files import from_files
 from cutline.studies.inventory import Inventory, inventory
 from cutline.studies.monitoring.changes import Difference, diff
 from cutline.studies.monitoring.check import Check, check
@@ -154,6 +155,7 @@ __all__ = [
     "edit_model",
     "evaluate",
     "export",
+    "from_files",
     "function_model",
     "gate",
     "import_files",

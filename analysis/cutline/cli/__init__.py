@@ -5,55 +5,80 @@ import gc
 import io
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from cutline.cli.options import Headless, Port, WorkspaceFolder
 
-#: Name: (module in this package, what it does).
-COMMANDS = {
-    "open": ("opening", "Import a file and open the dashboard on it."),
-    "import": ("importing", "Load cases, labels and saved outputs."),
-    "score": ("score", "Score cases with a model, in a cached job."),
-    "models": ("models", "Set up the models that can score."),
-    "jobs": ("jobs", "List, cancel and resume scoring jobs."),
-    "status": ("status", "Show what the workspace holds and what did not join."),
-    "undo": ("undo", "Take back an import, a rename, a removal or a save over a rule."),
-    "redo": ("redo", "Bring back what was undone."),
-    "recover": ("recover", "Restore a damaged ledger or settings file from its last good copy."),
-    "rename": ("rename", "Rename or join tracks, models and label sets, or rename a saved rule."),
-    "remove": ("remove", "Remove a track, a model, a label set or a saved rule."),
-    "track": ("track", "Set a track's positive class, defaults, sampling and note."),
-    "price": ("price", "Set what a model costs."),
-    "sql": ("sql", "Query the workspace's views."),
-    "queue": ("queue", "Pick the cases to label, and certify from their labels."),
-    "overview": ("overview", "Summarise every track."),
-    "evaluate": ("evaluate", "Measure a threshold."),
-    "tune": ("tune", "Find a threshold for a target, and see how it holds on unseen cases."),
-    "band": ("band", "Tune a rule that allows, reviews or blocks."),
-    "any": ("any_of", "Tune several detectors together."),
-    "carry": ("carry", "Carry the saved rules over to a new model or version."),
-    "recommend": ("recommend", "Name the model that does best for a target."),
-    "plan": ("plan", "Estimate what more labels would buy."),
-    "calibration": ("calibration", "Check and correct a model's probabilities."),
-    "compare": ("compare", "Compare models on the same cases."),
-    "robustness": ("robustness", "See how many answers change under a variant."),
-    "slices": ("slices", "Break a figure down by a field."),
-    "labels": ("labels", "Compare label sets and find doubtful labels."),
-    "review": ("review", "Price a pre-screen in front of a reviewer."),
-    "gate": ("gate", "Price a gate that skips an expensive call."),
-    "cascade": ("cascade", "Price a cheap model that escalates when unsure."),
-    "steps": ("steps", "See which agent steps can run unattended."),
-    "export": ("export", "Write the saved choices as a policy file."),
-    "diff": ("diff", "Say how two policies differ, and to what effect."),
-    "apply": ("apply", "Run a policy over raw responses or a table of scores."),
-    "check": ("check", "Test a policy on answers imported since it was tuned."),
-    "monitor": ("monitor", "Follow the traffic by day or week."),
-    "report": ("report", "Write one HTML file for a colleague."),
+#: By heading, then by name: (module in this package, what it does).
+_GROUPS = {
+    "Start here": {
+        "tune": ("tune", "Find a threshold for a target, from a file or the workspace."),
+        "open": ("opening", "Import a file and open the dashboard on it."),
+        "import": ("importing", "Load cases, labels and saved outputs."),
+        "export": ("export", "Write the saved choices as a policy file."),
+        "check": ("check", "Test a policy on newer cases."),
+        "status": ("status", "Show what the workspace holds and what did not join."),
+    },
+    "Choose a threshold": {
+        "evaluate": ("evaluate", "Measure a threshold."),
+        "recommend": ("recommend", "Name the model that does best for a target."),
+        "band": ("band", "Tune a rule that allows, reviews or blocks."),
+        "any": ("any_of", "Tune several detectors together."),
+        "calibration": ("calibration", "Check and correct a model's probabilities."),
+        "plan": ("plan", "Estimate what more labels would buy."),
+        "carry": ("carry", "Carry the saved rules over to a new model or version."),
+        "overview": ("overview", "Summarise every track."),
+    },
+    "Compare models": {
+        "compare": ("compare", "Compare models on the same cases."),
+        "slices": ("slices", "Break a figure down by a field."),
+        "robustness": ("robustness", "See how many answers change under a variant."),
+        "labels": ("labels", "Compare label sets and find doubtful labels."),
+    },
+    "Price a pipeline": {
+        "review": ("review", "Price a pre-screen in front of a reviewer."),
+        "gate": ("gate", "Price a gate that skips an expensive call."),
+        "cascade": ("cascade", "Price a cheap model that escalates when unsure."),
+        "steps": ("steps", "See which agent steps can run unattended."),
+        "price": ("price", "Set what a model costs."),
+    },
+    "Ship and watch": {
+        "apply": ("apply", "Run a policy over raw responses or a table of scores."),
+        "monitor": ("monitor", "Follow the traffic by day or week."),
+        "queue": ("queue", "Pick the cases to label, and certify from their labels."),
+        "diff": ("diff", "Say how two policies differ, and to what effect."),
+        "report": ("report", "Write one HTML file for a colleague."),
+    },
+    "Score cases": {
+        "score": ("score", "Score cases with a model, in a cached job."),
+        "models": ("models", "Set up the models that can score."),
+        "jobs": ("jobs", "List, cancel and resume scoring jobs."),
+    },
+    "Tend the workspace": {
+        "track": ("track", "Set a track's positive class, defaults, sampling and note."),
+        "rename": ("rename", "Rename or join tracks, models, label sets or rules."),
+        "remove": ("remove", "Remove a track, a model, a label set or a saved rule."),
+        "undo": ("undo", "Take back an import, a rename, a removal or a save."),
+        "redo": ("redo", "Bring back what was undone."),
+        "recover": ("recover", "Restore a damaged ledger or settings file."),
+        "sql": ("sql", "Query the workspace's views."),
+    },
 }
+COMMANDS = {name: command for group in _GROUPS.values() for name, command in group.items()}
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+class _Grouped(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for heading, group in _GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in group.items()])
+
+
+app = typer.Typer(cls=_Grouped, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 @app.callback(invoke_without_command=True)
@@ -67,7 +92,12 @@ def dashboard(
     ] = None,
     workspace: WorkspaceFolder = None,
 ) -> None:
-    """Choose thresholds for decision models. With no command, open the dashboard."""
+    """Choose thresholds for decision models. With no command, open the dashboard.
+
+    \b
+    From a file to a policy:
+      cutline tune scores.csv --max-miss 0.05 -o policy.json
+    """
     if workspace:
         os.environ["CUTLINE_WORKSPACE"] = str(workspace)
     if context.invoked_subcommand is None:

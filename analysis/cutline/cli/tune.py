@@ -1,17 +1,21 @@
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from cutline.cli.goal import StatedGoal
 from cutline.cli.options import Model, Save, Seed, Signal, Splits
 from cutline.cli.output import progress_bar
+from cutline.cli.studied import Files, Reading, on_files
 from cutline.rules.choice import OutOfReach
 from cutline.rules.presets.sliced import Sliced
 from cutline.rules.run.combined import tune_by
 from cutline.rules.run.single import Tuning, tune
 from cutline.rules.run.whole_policy import DraftPolicy, tune_all
+from cutline.rules.run.writing import written
 from cutline.rules.scale import Scale
 from cutline.schema.errors import InputError
+from cutline.schema.paths import check_output, is_policy
 from cutline.schema.selection import Selection
 from cutline.stats.splits import SPLITS
 from cutline.store.workspace import Workspace
@@ -21,6 +25,9 @@ def command(
     workspace: Workspace,
     selection: Selection,
     goal: StatedGoal,
+    reading: Reading,
+    files: Files = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the rule as a policy file.")] = None,
     model: Model = None,
     signal: Signal = None,
     tune_on: Annotated[str | None, typer.Option(help="Tune on this split only.")] = None,
@@ -37,42 +44,20 @@ def command(
             "These options do not go together.",
             remedy="--by takes no split; --all takes no --by, split or --signal. Filter with --where.",
         )
+    if output:
+        check_output(output, is_policy, inputs=map(Path, files or ()))
     scale = Scale(signal) if signal else None
-    with progress_bar("Splitting") as progress:
-        if every:
-            return tune_all(
-                workspace,
-                goal,
-                selection=selection,
-                model=model,
-                splits=splits,
-                seed=seed,
-                save=save,
-                progress=progress,
-            )
-        if by:
-            return tune_by(
-                workspace,
-                selection,
-                goal,
-                by=by,
-                model=model,
-                scale=scale,
-                splits=splits,
-                seed=seed,
-                save=save,
-                progress=progress,
-            )
-        return tune(
-            workspace,
-            selection,
-            goal,
-            model=model,
-            scale=scale,
-            tune_on=tune_on,
-            measure_on=measure_on,
-            splits=splits,
-            seed=seed,
-            save=save,
-            progress=progress,
-        )
+
+    def study(workspace: Workspace, selection: Selection) -> Tuning | Sliced | OutOfReach | DraftPolicy:
+        result: Tuning | Sliced | OutOfReach | DraftPolicy
+        with progress_bar("Splitting") as progress:
+            how: dict[str, Any] = {"model": model, "splits": splits, "seed": seed, "save": save, "progress": progress}
+            if every:
+                result = tune_all(workspace, goal, selection=selection, **how)
+            elif by:
+                result = tune_by(workspace, selection, goal, by=by, scale=scale, **how)
+            else:
+                result = tune(workspace, selection, goal, scale=scale, tune_on=tune_on, measure_on=measure_on, **how)
+        return written(result, output) if output else result
+
+    return on_files(study, workspace, selection, files, reading, model=model, save=save)

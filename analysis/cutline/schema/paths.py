@@ -42,3 +42,6 @@ def opens_with(pattern: str) -> Callable[[Path], bool]:
             return re.match(pattern, file.read(4096), re.DOTALL) is not None
 
     return matches
+
+
+is_policy = opens_with(r'\s*\{.*"cutline-policy"')

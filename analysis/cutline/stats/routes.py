@@ -5,12 +5,14 @@ Every order of up to three is tried at all its thresholds. Longer routes grow fr
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
 
 from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.stats.masks import either
 
 #: The most thresholds tried for each model: quantiles of its signal, which use no label.
 GRID = 64
@@ -30,31 +32,42 @@ class Route:
     cost: float
 
 
+@dataclass(frozen=True, eq=False)
 class Contender:
     """One model's signal (NaN: always escalated), correctness and cost on every case."""
 
-    def __init__(self, signal: Floats, correct: Bools, cost: Floats) -> None:
-        self.signal, self.correct, self.cost = signal, correct, cost
-        known = signal[~np.isnan(signal)]
-        self.grid: Floats = np.unique(known)
-        if len(self.grid) > GRID:
-            self.grid = np.unique(np.quantile(known, np.arange(GRID) / GRID, method="inverted_cdf"))
-        #: How many of the grid's thresholds each case reaches: it is escalated at the others.
-        self.level: Ints = np.where(np.isnan(signal), 0, np.searchsorted(self.grid, signal, side="right"))
+    signal: Floats
+    correct: Bools
+    cost: Floats
+
+    def on(self, rows: Bools) -> "Contender":
+        return Contender(self.signal[rows], self.correct[rows], self.cost[rows])
+
+    @cached_property
+    def grid(self) -> Floats:
+        known = np.sort(self.signal[~np.isnan(self.signal)])
+        distinct = known[np.diff(known, prepend=np.nan) != 0]
+        places = np.maximum(-(-np.arange(GRID) * len(known) // GRID) - 1, 0)
+        return distinct if len(distinct) <= GRID else np.unique(known[places])
+
+    def levels(self, rows: Bools) -> Ints:
+        """How many of the grid's thresholds each case reaches: it is escalated at the others."""
+        return np.searchsorted(self.grid, np.nan_to_num(self.signal[rows], nan=-np.inf), side="right")
+
+
+def ends_right(route: Route, contenders: Sequence[Contender]) -> Bools:
+    right = contenders[route.models[-1]].correct
+    for model, threshold in zip(route.models[-2::-1], route.thresholds[::-1], strict=True):
+        right = either(contenders[model].signal >= threshold, (contenders[model].correct, right))
+    return right
 
 
 def follow(route: Route, contenders: Sequence[Contender], rows: Bools) -> tuple[Bools, Floats]:
     """Whether each of `rows` ends with a right answer, and what it costs."""
-    last = contenders[route.models[-1]]
-    correct, cost = last.correct[rows], last.cost[rows]
+    cost = contenders[route.models[-1]].cost
     for model, threshold in zip(route.models[-2::-1], route.thresholds[::-1], strict=True):
-        contender = contenders[model]
-        kept = contender.signal[rows] >= threshold
-        correct, cost = (
-            np.where(kept, contender.correct[rows], correct),
-            contender.cost[rows] + np.where(kept, 0.0, cost),
-        )
-    return correct, cost
+        cost = contenders[model].cost + cost * ~(contenders[model].signal >= threshold)
+    return ends_right(route, contenders)[rows], cost[rows]
 
 
 def cheapest(
@@ -135,7 +148,7 @@ class _Table:
 
     def __init__(self, contenders: Sequence[Contender], rows: Bools, weights: Floats | float) -> None:
         self.n, self.grids = int(np.count_nonzero(rows)), [contender.grid for contender in contenders]
-        self.levels = [contender.level[rows] for contender in contenders]
+        self.levels = [contender.levels(rows) for contender in contenders]
         self.sizes = [len(grid) + 1 for grid in self.grids]
         self.right = [contender.correct[rows] * weights for contender in contenders]
         self.cost = [contender.cost[rows] * weights for contender in contenders]

@@ -298,15 +298,24 @@ class Sample(Cases):
 
     def digest(self, *columns: np.ndarray[Any, Any]) -> str:
         """A fingerprint of the cases, their gold and the given per-case arrays."""
+        names = (self.track.codes, self.id_hashes, self.gold.codes)
+        return _fingerprint(f"{self.tracks}{self.gold.names}", *(own for own in names if own is not None), *columns)
+
+    def earlier_digest(self, *columns: np.ndarray[Any, Any]) -> str:
+        """As policies before version 3 recorded it."""
         cases = self.cached("digest", lambda: self.read(queries.DIGEST)["digest"][0].as_py())
-        digest = hashlib.sha256(f"{self.tracks}{cases}".encode())
-        for column in columns:
-            digest.update(np.ascontiguousarray(column).data)
-        return digest.hexdigest()
+        return _fingerprint(f"{self.tracks}{cases}", *columns)
 
     def read(self, query: str) -> pa.Table:
         """Query the workspace's views and `sample`: row, part, track, id, question, type, positive, gold, gold_alt."""
         return self.index.read(query)
+
+
+def _fingerprint(start: str, *columns: np.ndarray[Any, Any]) -> str:
+    digest = hashlib.sha256(start.encode())
+    for column in columns:
+        digest.update(np.ascontiguousarray(column).data)
+    return digest.hexdigest()
 
 
 def sample_in(views: Views, scope: Scope, *, labelled: bool) -> Sample:

@@ -95,10 +95,13 @@ def _follows_the_answer(mapping: Mapping, column: str, options: ImportOptions) -
         score = values.scaled(values.level_number(text, options.levels) if options.levels else text, options.scale)
         by = ", ".join(map(mapping.text, ("track", "question", "model")))
         ranges = f"""SELECT hash({by}) AS subject, {label} AS label, min({score}) AS low, max({score}) AS high
-            FROM {grid.relation} WHERE {score} IS NOT NULL GROUP BY ALL"""
+            FROM {grid.relation} WHERE {score} IS NOT NULL"""
         before = "PARTITION BY subject ORDER BY low, high ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW"
-        overlaps = f"low <= max(high) OVER ({before})"
-        query = f"SELECT bool_or(label IS NULL OR overlaps_) FROM (SELECT *, {overlaps} AS overlaps_ FROM ({ranges}))"
-        if not grid.connection.execute(query).fetchall()[0][0]:
+        overlaps = f"SELECT *, low <= max(high) OVER ({before}) AS overlaps_"
+        queries = (  # the first rows nearly always settle it
+            f"SELECT bool_or(label IS NULL OR overlaps_) FROM ({overlaps} FROM ({ranges} {rows} GROUP BY ALL))"
+            for rows in ("AND row <= 2000", "")
+        )
+        if not any(grid.connection.execute(query).fetchall()[0][0] for query in queries):
             return True
     return False

@@ -38,6 +38,9 @@ def top_label(mapping: Mapping, score: str, scale: str) -> TopLabel | None:
     others = [name for name in free if name not in named] if lowest * len(answers) >= 1 else []
     for column in [*named, *others][:_COLUMNS_TRIED]:
         label = f"lower({mapping.cell(column)})"
+        seen = set(grid.distinct(label, most=_MOST_LABELS))
+        if all(map(values.is_yes_no, seen)) and lowest * max(2, len(seen | answers)) < 1 - 1e-6:
+            continue  # as below, but without reading a score
         rest = f"WHERE {label} IS NOT NULL AND {p} > 0 GROUP BY 1 ORDER BY 2, 3 LIMIT {_MOST_LABELS}"
         ranges = grid.fetch(f"{label}, min({p}), max({p})", rest)
         words = {word for word, _, _ in ranges}

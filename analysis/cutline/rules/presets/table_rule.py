@@ -284,20 +284,20 @@ class TableRule(Preset[Sample]):
         return {answers.model: (answers.version, answers.sequence) for answers in present}
 
     def digest(self) -> str | None:
-        return self._digest(in_order_of_cases)
+        return self._digest(self.cases.digest, in_order_of_cases)
 
     def earlier_digest(self) -> str | None:
         """It numbered the groups in the order in which the database gave them."""
-        return self._digest(np.asarray)
+        return self._digest(self.cases.earlier_digest, np.asarray)
 
-    def _digest(self, numbered: Callable[[Ints], Ints]) -> str | None:
+    def _digest(self, digest: Callable[..., str], numbered: Callable[[Ints], Ints]) -> str | None:
         sample = self.cases
 
         def make() -> str:
             each = map(sample.answers, self.models)
             columns = (column for answers in each for column in (answers.score, answers.confidence, answers.correct))
             groups = () if sample.declared_groups is None else (numbered(sample.declared_groups),)
-            return sample.digest(*groups, *(np.nan_to_num(column, nan=-1) for column in columns))
+            return digest(*groups, *(np.nan_to_num(column, nan=-1) for column in columns))
 
         return (
             sample.cached(("data digest", numbered, *self.models), make)

@@ -30,7 +30,7 @@ from cutline.schema.selection import Selection
 from cutline.schema.wording import points
 from cutline.stats.paired import paired
 from cutline.stats.points import saving
-from cutline.stats.routes import Contender, Route, cheapest, follow, savings_path
+from cutline.stats.routes import Contender, Route, cheapest, ends_right, follow, savings_path
 from cutline.stats.splits import Splits, half_splits, hold_out, quarter
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
@@ -181,11 +181,13 @@ def _certified(whole: Cascade, choice: Choice, margin: Certificate, best: str) -
 def _held_share(
     route: Route, contenders: Sequence[Contender], best: int, rows: Bools, cases: Units, within: float, splits: Splits
 ) -> float:
-    loss = contenders[best].correct[rows].astype(float) - follow(route, contenders, rows)[0]
+    loss = contenders[best].correct[rows].astype(float) - ends_right(route, contenders)[rows]
     excess = (loss - within) * cases.weights[rows].of(len(loss))
     groups = None if cases.groups is None else np.unique(cases.groups[rows], return_inverse=True)[1]
     halves = half_splits(len(loss), groups, splits=splits.count, seed=splits.seed)
-    held = hold_out(halves, lambda half: [excess @ half <= 1e-9], count=splits.count, progress=splits.progress)
+    held = hold_out(
+        halves, lambda half: [np.einsum("i,i", excess, half) <= 1e-9], count=splits.count, progress=splits.progress
+    )
     return float(np.mean(held)) if held else math.nan
 
 

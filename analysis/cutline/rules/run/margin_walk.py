@@ -13,7 +13,7 @@ from cutline.rules.label_drift import LEVEL
 from cutline.schema.arrays import Bools
 from cutline.stats.certify import one_per_group
 from cutline.stats.margin import within_margin
-from cutline.stats.routes import Contender, Route, follow
+from cutline.stats.routes import Contender, Route, ends_right
 from cutline.stats.trend import rising_p_value
 from cutline.store.sample import Sample
 
@@ -35,9 +35,11 @@ class Walk:
         self.counted = np.flatnonzero(unseen)
         if sample.groups is not None:
             self.counted = np.sort(self.counted[one_per_group(sample.groups[rows][self.counted], seed=seed)])
-        self._rows = np.isin(np.arange(len(unseen)), self.counted)
+        rows_counted = np.zeros(len(unseen), dtype=bool)
+        rows_counted[self.counted] = True
+        self._counted = [contender.on(rows_counted) for contender in contenders]
         self._times = None if sample.times is None else sample.times[rows][self.counted]
-        self._singles = [contender.correct[self._rows] for contender in contenders]
+        self._singles = [contender.correct for contender in self._counted]
 
     def along(self, path: Sequence[Route], best: int, allowed: Sequence[Bools] | None) -> tuple[list[Route], str]:
         """The certified routes, the cheapest first; or why there are none."""
@@ -53,7 +55,7 @@ class Walk:
         return sorted(passed, key=lambda route: route.cost), ""
 
     def _passes(self, route: Route) -> bool:
-        right, _ = follow(route, self.contenders, self._rows)
+        right = ends_right(route, self._counted)
         rivals = (single for model, single in enumerate(self._singles) if route.models != (model,))
         return all(within_margin(right, single, self.margin, self.risk) for single in rivals)
 
@@ -67,7 +69,7 @@ class Walk:
         if self._times is None:
             return False
         loss, timed = (
-            self._singles[best].astype(float) - follow(route, self.contenders, self._rows)[0],
+            self._singles[best].astype(float) - ends_right(route, self._counted),
             ~np.isnan(self._times),
         )
         return rising_p_value(self._times[timed], loss[timed]) <= LEVEL
