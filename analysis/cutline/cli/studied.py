@@ -53,13 +53,14 @@ def on_files(
         raise InputError(
             "Files are studied without being stored.", remedy="Write a policy with `tune -o`, or import them first."
         )
-    from cutline.studies.from_files import from_files
+    from cutline.studies.from_files import from_files, import_warnings
 
     names = {"track": next(iter(selection.tracks), None), "question": selection.question, "labels": selection.labels}
-    with from_files(files, model=model, positive=selection.positive, **names, **reading) as studied:
+    with from_files(files, model=model, positive=selection.positive, **names, **reading) as passing:
+        warnings = import_warnings(passing)
         try:
-            result = study(studied.workspace, selection.replace(positive=None))
+            result = study(passing, selection.replace(positive=None))
         except SelectionError as error:  # what the importer left out is the likely cause
-            raise SelectionError(" ".join([str(error), *(own.message for own in studied.warnings)])) from None
-    found: R = replace(result, warnings=(*studied.warnings, *result.warnings))
+            raise SelectionError(" ".join([str(error), *(own.message for own in warnings)])) from None
+    found: R = replace(result, warnings=(*warnings, *result.warnings))
     return found

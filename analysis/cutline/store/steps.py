@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from cutline.policy.steps import EFFECTS, NONE, ROLES, THRESHOLDS
 from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.arrow import to_numpy
 from cutline.schema.coded import Coded
 from cutline.schema.engine import identifier, literal, literals
 from cutline.schema.errors import SelectionError
@@ -88,7 +89,7 @@ class Steps(Cases):
         self.picks = picks = _picks(table["picks"])
         #: The harness's own reasons to hold, end to end, and the step of each.
         self.hold_rows, holds = _flattened(table["holds"])
-        self.hold_reasons = Coded.from_arrow(pa.chunked_array([holds.fill_null("no reason given")]))
+        self.hold_reasons = Coded.from_arrow(holds.fill_null("no reason given"))
         self.none_pick = self._any(picks.row[picks.none])
         sound = np.logical_or.reduce([picks.role.equals(role) for role in ROLES]) & (picks.p >= 0) & (picks.p <= 1)
         known_effect = np.logical_or.reduce([self.effect.equals(effect) for effect in EFFECTS])
@@ -153,7 +154,7 @@ class Steps(Cases):
 
     def values(self, field: str, *, most: int = 200) -> tuple[str, ...]:
         """A field's commonest values among the tasks, whatever the filter."""
-        tasks = f"SELECT {_of_task(field)} AS value {self._mine}"
+        tasks = f"SELECT arg_min({_value(field)}, step) AS value {self._mine} GROUP BY track, task"
         query = f"SELECT value FROM ({tasks}) WHERE value IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {most}"
         return self.cached(("values", field, most), lambda: tuple(sorted(self._views.read(query)["value"].to_pylist())))
 
@@ -252,32 +253,29 @@ def _of_task(field: str) -> str:
 
 
 def _task_numbers(table: pa.Table) -> Ints:
-    changed = np.zeros(table.num_rows, dtype=bool)
-    for column in ("track", "task"):
-        changed |= np.diff(Coded.from_arrow(table[column]).codes, prepend=-2) != 0 if table.num_rows else False
-    numbers: Ints = np.cumsum(changed) - 1
+    tracks, tasks = (pc.not_equal(table[name][1:], table[name][:-1]) for name in ("track", "task"))
+    numbers: Ints = np.cumsum(np.append(False, to_numpy(pc.or_(tracks, tasks))))[: table.num_rows]
     return numbers
 
 
 def _floats(column: Any) -> Floats:
-    values: Floats = column.to_numpy(zero_copy_only=False).astype(float)
+    values: Floats = to_numpy(column.cast(pa.float64()))
     return values
 
 
 def _flags(column: Any) -> tuple[Bools, Bools]:
     """A Boolean column with null as false, and where it is not null."""
-    return column.fill_null(False).to_numpy(zero_copy_only=False), column.is_valid().to_numpy(zero_copy_only=False)
+    return to_numpy(column, 0), to_numpy(column.is_valid())
 
 
-def _flattened(column: pa.ChunkedArray) -> tuple[Ints, Any]:
-    lists = column.combine_chunks()
-    return np.repeat(np.arange(len(lists)), lists.value_lengths().fill_null(0).to_numpy()), lists.flatten()
+def _flattened(column: pa.ChunkedArray) -> tuple[Ints, pa.ChunkedArray]:
+    return to_numpy(pc.list_parent_indices(column), 0), pc.list_flatten(column)
 
 
 def _picks(column: pa.ChunkedArray) -> Picks:
     row, flat = _flattened(column)
     part = dict(zip((field.name for field in flat.type), flat.flatten(), strict=True))
-    role, kind = (Coded.from_arrow(pa.chunked_array([part[name]])) for name in ("role", "kind"))
+    role, kind = (Coded.from_arrow(part[name]) for name in ("role", "kind"))
     correct, judged = _flags(part["correct"])
     none = _flags(pc.equal(part["choice"], NONE))[0]
     return Picks(row, role, kind, none, _floats(part["p"]), _floats(part["confidence"]), judged, correct)

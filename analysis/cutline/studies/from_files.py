@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +14,8 @@ from cutline.store.workspace import Workspace
 _NAMES = ("track", "question", "model", "labels")
 
 
-@dataclass(frozen=True)
-class Studied:
-    workspace: Workspace
-    #: What the importer had to say of the files.
-    warnings: tuple[Notice, ...]
-
-
 @contextmanager
-def from_files(paths: str | Path | Iterable[str | Path], **options: Any) -> Iterator[Studied]:
+def from_files(paths: str | Path | Iterable[str | Path], **options: Any) -> Iterator[Workspace]:
     """The options are those of `import_files`.
 
     A `track`, `question`, `model` or `labels` that the files already have is left for the study to select.
@@ -33,7 +25,7 @@ def from_files(paths: str | Path | Iterable[str | Path], **options: Any) -> Iter
         if names and "-" not in paths:  # a pipe can be read only once
             with suppress(InputError):
                 unnamed = _imported(Path(folder, "unnamed"), paths, options)
-                held = _held(unnamed.workspace)
+                held = _held(unnamed)
                 names = {role: name for role, name in names.items() if name not in held[role] and len(held[role]) < 2}
             if not names:
                 yield unnamed
@@ -41,9 +33,13 @@ def from_files(paths: str | Path | Iterable[str | Path], **options: Any) -> Iter
         yield _imported(Path(folder, "named"), paths, options | names)
 
 
-def _imported(folder: Path, paths: list[Path | str], options: dict[str, Any]) -> Studied:
-    workspace = Workspace(folder)
-    return Studied(workspace, import_files(workspace, paths, **options).warnings)
+def _imported(folder: Path, paths: list[Path | str], options: dict[str, Any]) -> Workspace:
+    import_files(workspace := Workspace(folder), paths, **options)
+    return workspace
+
+
+def import_warnings(workspace: Workspace) -> tuple[Notice, ...]:
+    return tuple(Notice(**own) for record in workspace.imports() for own in record.details.get("warnings", ()))
 
 
 def _held(workspace: Workspace) -> dict[str, set[str]]:
