@@ -97,6 +97,20 @@ def test_monitor_sees_a_service_that_allows_everything(workspace, policy, tmp_pa
     assert "latest export" in rule["advice"]
 
 
+def test_an_action_in_other_words_is_asked_about_in_a_decision_log_and_passed_by_in_a_table(
+    workspace, policy, tmp_path
+):
+    add_log(workspace, week(2, n=1500).assign(action="search"))
+    assert api.monitor(workspace).rules[0].production is None
+    cutline(workspace, "import", write(tmp_path / "log.jsonl", served(policy, lambda score: "served")))
+    found = api.monitor(workspace).rules[0].production
+    assert (found.needs_attention, found.production.value, "rule's words: flag, pass" in found.summary) == (
+        True,
+        None,
+        True,
+    )
+
+
 def test_monitor_sees_a_service_on_an_old_policy_but_not_in_the_cases_that_retuning_saw(workspace, policy, tmp_path):
     old = Policy((replace(policy.rules[0], thresholds={"flag": 0.6}),))
     cutline(workspace, "import", write(tmp_path / "log.jsonl", served(old)))

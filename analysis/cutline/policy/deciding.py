@@ -73,11 +73,13 @@ def _read(rule: Rule, cut: Cut, request: Request) -> _Reading:
     if cut.threshold is None:
         prediction = _answer(rule, request, cut.model)
         return prediction == asked(rule, request.track)[2], f"the reviewer answered {prediction!r}", None, prediction
-    name, reader, model = _threshold_name(rule, cut, request), rule, rule.models[cut.model]
+    name = cut.threshold if cut.prefix is None else _threshold_name(rule, cut, request)
+    reader, model = rule, rule.models[cut.model]
     if cut.detector is not None:
         reader = rule.detectors[cut.detector]
         request = for_detector(rule, reader, request)
-    answer, sign = answer_of(reader, request, model), sign_of(reader, request.track, model)
+    answer = answer_of(reader, request, model)
+    sign = 1 if answer.raw is None else sign_of(reader, request.track, model)
     value = sign * signal_value(answer, rule.signal, asked(reader, request.track)[2], rule.calibrator) + 0.0
     reached, reason = compare(rule.signal, value, rule.thresholds[name], sign)
     if cut.detector is not None:
@@ -93,7 +95,7 @@ def _read(rule: Rule, cut: Cut, request: Request) -> _Reading:
 
 def _threshold_name(rule: Rule, cut: Cut, request: Request) -> str:
     assert rule.table is not None and cut.threshold is not None
-    if cut.prefix is None or (field := rule.table.slice_by) is None:
+    if (field := rule.table.slice_by) is None:
         return cut.threshold
     value = request.slice if "by" in rule.options else None
     value = field_of(request.response, field) if value is None else field_text(value)

@@ -39,7 +39,8 @@ def respelled(number: float, spelling: str) -> float:
         return number
     if spelling == FULL:
         return single if math.isfinite(single) else number
-    if number != single and number != float(f"{single:.9g}"):
+    # Nine digits lie within 5e-9 of a number, and writing them out is slow.
+    if number != single and (abs(number - single) > 5.1e-9 * abs(single) or number != float(f"{single:.9g}")):
         return number
     shorter = (float(f"{single:.{digits}g}") for digits in range(6, 9))
     return next((short for short in shorter if respelled(short, FULL) == single), float(f"{single:.9g}"))

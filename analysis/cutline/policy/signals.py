@@ -82,6 +82,8 @@ class Reading(NamedTuple):
         """A served number as the tuning data would have spelt it. Raises for one that means no score."""
         if self.missing_scores and stands_for_none(given, self.missing_scores):
             raise Unusable(f"{given!r:.40} stands for no score")
+        if type(given) is float:
+            return respelled(given, self.float32) if self.float32 else given
         if self.float32 is None or isinstance(given, bool) or not isinstance(given, (float, str, Real)):
             return given
         try:
@@ -179,11 +181,12 @@ def read_answer(body: dict[str, Any], question: str | None, *, yes_no: bool, rea
         level = reading.levels[int(score)] if reading.levels else score
         return Answer("", {}, answer.get("confidence"), reading.raw * score, level)
     choice = answer.get("choice")
-    choice = None if choice is None else str(choice).lower() if isinstance(choice, bool) else str(choice)
-    if choice and "\n" in choice and not answer.get("probabilities"):
-        choice = choice.strip().partition("\n")[0].strip()  # a verdict, and then a line of categories
-    if reading.classes and choice is not None:
-        choice = _named_choice(choice, answer, reading)
+    if choice is not None:
+        choice = str(choice).lower() if isinstance(choice, bool) else str(choice)
+        if "\n" in choice and not answer.get("probabilities"):
+            choice = choice.strip().partition("\n")[0].strip()  # a verdict, and then a line of categories
+        if reading.classes:
+            choice = _named_choice(choice, answer, reading)
     if yes_no:
         p = answer.get("probability") if answer.get("noul") is None else answer["noul"]
         if p is not None and kind in ("", "noul"):

@@ -24,7 +24,7 @@ from cutline.studies.applying.output import Draft
 from cutline.studies.applying.tally import Tally, outside_words
 
 #: Lines are decided about so many bytes at a time. A file of at least so many bytes is shared among processes.
-CHUNK_BYTES, SHARED_BYTES = 2_000_000, 50_000_000
+CHUNK_BYTES, SHARED_BYTES = 500_000, 50_000_000
 COLUMNS = ("line", "id", "track", *Decision._fields)
 #: The number of its first line, and some whole lines.
 _Chunk = tuple[int, bytes]

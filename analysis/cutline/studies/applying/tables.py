@@ -23,9 +23,8 @@ from cutline.studies.applying.signals import MACROS, signal_sql
 from cutline.studies.applying.tally import STOPPING, Tally, outside_words
 
 _WRITTEN = ("id", "track", "action", "rule", "value", "cautious")
-#: `outside` is the place, from 1, of the first filter that a case fails; `unchecked` has a bit for each that it lacks.
-_DECIDED = """run INTEGER, file INTEGER, row BIGINT, id VARCHAR, action VARCHAR, value DOUBLE, why VARCHAR,
-    outside UTINYINT, unchecked INTEGER"""
+_NOTHING = """SELECT 0 AS run, 0 AS file, 0 AS row, '' AS id, '' AS track, '' AS rule, '' AS action, 0e0 AS value,
+    false AS cautious, '' AS why, 0 AS outside, 0 AS unchecked LIMIT 0"""
 _OF_ANSWER = ("question", "model", "p", "raw", "choice", "options", "probabilities", "confidence", "version", "error")
 
 
@@ -73,16 +72,13 @@ def decide_table(
             for run, (rule, name, needs) in enumerate(runs)
             if (rows := _answer_rows(files, rule, needs) if rule.table else _step_rows(files, rule, needs[0]))
         ]
-        connection.execute(f"CREATE TEMP TABLE decided ({_DECIDED})")
-        for select in selects:
-            connection.execute(f"INSERT INTO decided {select}")
-        names = {"track": [name for _, name, _ in runs], "rule": [rule.name for rule, *_ in runs]}
-        named = ", ".join(f"[{literals(texts)}][run + 1] AS {column}" for column, texts in names.items())
-        connection.execute(f"CREATE TEMP VIEW named AS SELECT *, {named}, why IS NOT NULL AS cautious FROM decided")
+        # One rule on plain rows is quicker to run twice than to store.
+        kept = "VIEW" if len(selects) == 1 and files.in_order else "TABLE"
+        connection.execute(f"CREATE TEMP {kept} decided AS {' UNION ALL '.join(selects) or _NOTHING}")
         if draft:
             order = "" if files.in_order else "ORDER BY run, file, row"
-            draft.copy(connection, _WRITTEN, f"named WHERE outside = 0 {order}", texts=("id", "track", "rule"))
-        return _tally(files, [rule for rule, *_ in runs], set(names["track"]), several=len(selects) > 1)
+            draft.copy(connection, _WRITTEN, f"decided WHERE outside = 0 {order}", texts=("id", "track", "rule"))
+        return _tally(files, [rule for rule, *_ in runs], {name for _, name, _ in runs}, several=len(selects) > 1)
 
 
 def _fields(rule: Rule) -> list[str]:
@@ -277,7 +273,7 @@ def _step_rows(files: _Files, rule: Rule, need: Need) -> _Rows | None:
 
 
 def _decided(rule: Rule, track: str, rows: _Rows, *, allow_new_versions: bool, run: int) -> str:
-    """A SELECT of `_DECIDED`."""
+    """`outside` is the place, from 1, of the first filter that a case fails; `unchecked` has a bit for each gap."""
     seen = {model.name: () if allow_new_versions else model.versions for model in rule.models}
     new, causes = [], []
     for place, (model, column) in enumerate(rows.versions):
@@ -294,7 +290,8 @@ def _decided(rule: Rule, track: str, rows: _Rows, *, allow_new_versions: bool, r
     cautious = literal(rule.table.stages[0].on_unscored if rule.table else "hold")
     judged = f"SELECT *, {rows.action} AS given FROM (SELECT *, {', '.join(new)} FROM ({rows.select}))"
     return f"""
-        SELECT {run} AS run, file, row, id, coalesce(given, {cautious}) AS action,
+        SELECT {run} AS run, file, row, id, {literal(track)} AS track, {literal(rule.name)} AS rule,
+               coalesce(given, {cautious}) AS action, given IS NULL AS cautious,
                CASE WHEN given IS NOT NULL THEN {rows.value} END AS value,
                CASE WHEN given IS NULL THEN {laid_out(case(causes, rows.unusable))} END AS why,
                {laid_out(case(failed, "0"))} AS outside, {unchecked} AS unchecked
@@ -316,7 +313,7 @@ def _tally(files: _Files, rules: list[Rule], tracks: set[str], *, several: bool)
         tally.unchecked.update({own: count for bit, own in enumerate(words) if unchecked >> bit & 1})
     if several:  # a case that two rules decide counts once
         cases = f"""SELECT bool_or(action IN ({literals(STOPPING)})) AS flagged, bool_or(cautious) AS cautious
-            FROM named WHERE outside = 0 GROUP BY file, track, id"""
+            FROM decided WHERE outside = 0 GROUP BY file, track, id"""
         [counts] = run(
             f"SELECT count(*), count(*) FILTER (flagged), count(*) FILTER (cautious) FROM ({cases})"
         ).fetchall()
