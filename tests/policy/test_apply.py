@@ -182,3 +182,10 @@ def test_an_output_with_no_rows_has_its_header_and_can_be_written_again(tmp_path
     for _ in range(2):
         assert apply(Policy((GERMAN,)), path, output=tmp_path / "out.csv").skipped == 1
     assert (tmp_path / "out.csv").read_text("utf-8-sig") == '"id","track","action","rule","value","cautious"\n'
+
+
+@pytest.mark.parametrize("rule", [GERMAN, replace(GERMAN, question_type="choice", positive="spam")])
+def test_answers_that_never_name_the_positive_class_are_refused(tmp_path, rule):
+    path = table(tmp_path / "rows.csv", [{"p_junk": 0.9, "p_fine": 0.1}])
+    with pytest.raises(InputError, match="these answers have 'fine', 'junk'"):
+        apply(Policy((rule,)), path, map={"options": "p_*"})

@@ -187,6 +187,10 @@ def _answer_rows(files: _Files, rule: Rule, needs: list[Need]) -> _Rows | None:
         asked += f" AND coalesce(question IN ({literals(questions)}), true)"
         answers = f"SELECT row, id, {typed} FROM ({part.reading.tables['answers']}) WHERE {asked}"
         selects.append(f"SELECT {files.file(part)} AS file, row, id, {', '.join(columns)} FROM ({answers})")
+        for need, question, score in zip(needs, questions, scores, strict=True):
+            if need in part.needs and part.reading.type != "noul":
+                mine = f"model = {literal(need.model)} AND question = {literal(question)}"
+                _check_options(files, score, f"({answers}) WHERE {mine} AND p IS NULL")
     select = " UNION ALL ".join(selects)
     if len(held) > 1 or len({files.file(part) for part, _ in parts}) < len(parts):
         files.in_order = False
@@ -215,6 +219,20 @@ def _answer_rows(files: _Files, rule: Rule, needs: list[Need]) -> _Rows | None:
         "NULL::DOUBLE" if len(needs) > 1 and any(score.reading.raw for score in scores) else value,
         [(need.model, f"v{place}") for place, need in enumerate(needs)],
     )
+
+
+def _check_options(files: _Files, score: Score, answers: str) -> None:
+    """Answers that never name the positive class are about something else, and would all score 0."""
+    if score.rule.signal != "score" or score.reading.raw:
+        return
+    query = f"SELECT DISTINCT unnest(list_append(options, choice)) FROM {answers}"
+    names = sorted(name for (name,) in files.connection.execute(query).fetchall() if name is not None)
+    known = any(map(score.reading.side, names)) if score.question_type == "noul" else score.positive in names
+    if len(names) > 1 and not known:
+        wanted = "yes or no" if score.question_type == "noul" else repr(score.positive)
+        problem = f"The rule {score.rule.name} needs the option {wanted}, and these answers have {quoted(names)}."
+        remedy = f"Map the column with its probability, as in {Option('map', 'score=COLUMN')}."
+        raise InputError(problem, remedy=remedy, file=str(files.path))
 
 
 def _question(need: Need, held: set[_Held], *, lone: bool) -> str:
