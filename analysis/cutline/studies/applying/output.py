@@ -35,7 +35,7 @@ class Draft:
 
     def encoded(self, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
         if self.is_csv:
-            lines = (",".join(map(_cell, row)) for row in rows)
+            lines: Iterable[str] = map(",".join, zip(*map(_cells, zip(*rows, strict=True)), strict=True))
         else:
             lines = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
         return "".join(f"{line}\n" for line in lines).encode(errors="replace")
@@ -55,6 +55,18 @@ class Draft:
             header = literal("\ufeff" + self.encoded(columns, [columns]).decode())[1:-1]
             form = f"FORMAT csv, HEADER false, NEW_LINE '\\n', PREFIX {header}, SUFFIX '\n'"
         connection.execute(f"COPY (SELECT {select} FROM {rows}) TO {literal(str(self.path))[1:-1]} ({form})")
+
+
+def _cells(column: Sequence[Any]) -> Iterable[str]:
+    """A whole column at a time, since most hold a few words, numbers, or text that needs only its quotes."""
+    kinds = set(map(type, column)) - {type(None)}
+    if kinds <= {int, float}:
+        return ["" if number is None else repr(number) for number in column]
+    if kinds in ({str}, {bool}) and len(words := set(column)) < len(column) / 10:
+        return map({word: _cell(word) for word in words}.__getitem__, column)
+    return [
+        f'"{text}"' if type(text) is str and text[:1].isalnum() and '"' not in text else _cell(text) for text in column
+    ]
 
 
 def _cell(value: object) -> str:
