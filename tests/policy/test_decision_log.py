@@ -13,6 +13,7 @@ import cutline as api
 from cutline.policy import Policy, PolicyError
 from cutline.studies.applying import apply
 from tests.policy.random_policies import random_call, random_policy
+from tests.policy.test_apply import MIXED, SCORES
 from tests.policy.test_apply import POLICY as STEPS
 from tests.policy.test_runtime import FLAG
 from tests.step_records import GATE, random_steps
@@ -148,6 +149,34 @@ def test_two_rules_and_a_retry_share_a_case_and_its_fields(workspace, tmp_path):
 def test_logits_are_never_taken_for_probabilities(workspace, tmp_path):
     policy = Policy((replace(FLAG, options={"reading": {"t": {"scales": {"m": "logit"}}}}),))
     path = write(tmp_path / "log.jsonl", [policy.record(0.0, fields={"gold": True})])
-    assert "--scale logit" in cutline(workspace, "import", path, status=2)["error"]
-    cutline(workspace, "import", path, "--scale", "logit")
+    cutline(workspace, "import", path)
     assert pd.Series(workspace.sample(api.Selection("t")).answers().score).tolist() == [0.5]
+    api.evaluate(workspace, api.Selection("t"), threshold=0.5, save=True)
+    assert api.export(workspace).rules[0].options["reading"]["t"]["scales"] == {"m": "logit"}
+
+
+def test_a_log_may_mix_scales_and_agent_steps_day_after_day(workspace, tmp_path):
+    policy = Policy((MIXED, *STEPS.rules))
+    for day in range(2):
+        answers = ({name: {"noul": SCORES[name][row]} for name in SCORES} for row in range(3))
+        records = [
+            policy.record({"answers": own}, rule=MIXED.name, id=f"{day}-{row}") for row, own in enumerate(answers)
+        ]
+        records += [policy.record(step | {"task": f"{day}-{step['task']}"}, rule="r") for step in random_steps(0, 3)]
+        cutline(workspace, "import", path := write(tmp_path / f"log-2026-03-0{day + 1}.jsonl", records))
+    assert cutline(workspace, "import", path)["unchanged"]
+    for name, sign in (("toxic", 1), ("distance", -1)):
+        sample = workspace.sample(api.Selection("t", question=name), labelled=False)
+        assert list(sign * sample.answers("m").score) == SCORES[name][:3] * 2
+    assert workspace.catalog().tracks["agent"].step_models == ("m",)
+
+
+def test_a_rule_tuned_after_a_log_still_names_numbered_classes(workspace, tmp_path):
+    (path := tmp_path / "t.csv").write_text("id,gold,p_0,p_1\n1,cat,0.9,0.1\n2,dog,0.2,0.8\n")
+    api.import_files(workspace, path, model="m", map={"options": "p_*"}, classes="cat,dog")
+    response, dogs = {"probabilities": {"0": 0.3, "1": 0.7}}, api.Selection("t", positive="dog")
+    for _ in range(2):
+        api.evaluate(workspace, dogs, threshold=0.5, save=True)
+        policy = api.export(workspace)
+        assert policy.decide(response).value == 0.7
+        cutline(workspace, "import", write(tmp_path / "log.jsonl", [policy.record(response)]))

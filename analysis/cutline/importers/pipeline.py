@@ -11,6 +11,7 @@ from cutline.importers.checks.stored import check_levels, check_scales, count_ma
 from cutline.importers.columns import float32
 from cutline.importers.columns.case_ids import repeated_cases
 from cutline.importers.columns.gold_column import NAMED_FOR_GOLD
+from cutline.importers.formats.decision_logs import OtherScaleError
 from cutline.importers.grid import Grid
 from cutline.importers.joining.continuing import Continued, find_continued, twin_of
 from cutline.importers.joining.names import continued, same_series
@@ -77,7 +78,12 @@ class Importer:
         batch, read = self.batch, list[_Read]()
         earlier = [file for _, file in files_in_force(batch.ledger)]
         for done, source in enumerate(sources, 1):
-            read.append(self._read(source, earlier, read))
+            try:
+                read.append(self._read(source, earlier, read))
+            except OtherScaleError as log:  # a decision log states its own scales, and is read once on each
+                for options in log.readings:
+                    upload = replace(source.upload, options=options, recurring=False)
+                    read.append(self._read(replace(source, upload=upload), earlier, read))
             report(done / len(sources) * 0.6)
         if replacing := [(file.source.upload.title, file.placed_options) for file in read if file.options.replace]:
             self._record(replaced=replace_earlier(batch, replacing))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cutline.importers.formats.decision_logs import TOOL as DECISION_LOG
 from cutline.policy import Rule
 from cutline.policy.served import Unusable, probability
 from cutline.policy.signals import Reading
@@ -45,7 +46,7 @@ def reading_options(
             "scales": {model: used[0] for model, used in scales.items() if len(used) == 1 and used != [_PLAIN]},
             "mixed_scales": {model: used for model, used in scales.items() if len(used) > 1},
             "levels": {model: list(levels) for model in models if (levels := _options(own[model][-1]).get("levels"))},
-            "classes": {model: list(names) for model in models if (names := own[model][-1].get("classes"))},
+            "classes": {model: list(names) for model in models if (names := _classes(own[model]))},
             "missing_scores": {model: marks for model in models if (marks := _missing_scores(own[model]))},
             "float32": {model: min(found) for model, found in spelt.items() if len(found) == 1 and all(found)},
         }
@@ -170,6 +171,12 @@ def _files_of(record: Import, track: str, model: str, question: str | None) -> l
 
 def _options(file: dict[str, Any]) -> dict[str, Any]:
     return dict(file.get("options", {}))
+
+
+def _classes(files: list[dict[str, Any]]) -> list[str]:
+    """Those of the last file. A decision log has them renamed already, while the model still numbers them."""
+    served = [file for file in files if file.get("tool") != DECISION_LOG]
+    return list(served[-1].get("classes") or ()) if served else []
 
 
 def _missing_scores(files: list[dict[str, Any]]) -> list[str]:

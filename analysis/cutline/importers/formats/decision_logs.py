@@ -19,6 +19,8 @@ _OWN = ("format", "rule", "kind", "question", "stage", "action", "decided", "cau
 _OF_STEP = ("task", "step", "action", "effect", "picks", "risk", "holds")
 _TEXTS = ", ".join(f"{name} VARCHAR" for name in ("model", "version", "scale", "answers", *_OF_STEP))
 _RESPONSES = f"STRUCT({_TEXTS}, lower_is_positive BOOLEAN, levels VARCHAR[])[]"
+#: Marks the options of a log that is being read on each of its scales in turn.
+_EVERY_SCALE = "every_scale"
 _ONLY_STEPS = ("kind", STEPS)
 
 
@@ -67,7 +69,7 @@ def _keep_readable(grid: Grid, options: ImportOptions, *, is_step: str) -> bool:
         text: replace(
             options,
             scale=scale,
-            given=options.given | {"scale"},
+            given=options.given | {"scale", _EVERY_SCALE},
             lower_is_positive=lower,
             levels=levels,
             only=(*(pair for pair in options.only if pair != _ONLY_STEPS), *[_ONLY_STEPS] * (mixed and steps))
@@ -81,7 +83,7 @@ def _keep_readable(grid: Grid, options: ImportOptions, *, is_step: str) -> bool:
         needs = ", and again with ".join(map(_flags, readings.values()))
         problem = "This decision log has scores that are not probabilities, or agent steps beside other decisions."
         raise OtherScaleError(problem, list(readings.values()), remedy=f"Import it with {needs}.", file=grid.name)
-    for text in sorted(readings.keys() - {kept}):
+    for text in () if _EVERY_SCALE in options.given else sorted(readings.keys() - {kept}):
         advice = f"To add them, import it again with {_flags(readings[text])}."
         grid.note("other_scale", f"left out {plural(groups[text][0], 'response')} of another kind or scale. {advice}")
     grid.relation = f"(FROM {grid.relation} WHERE {how}::VARCHAR = {literal(kept)})"
