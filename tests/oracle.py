@@ -4,8 +4,11 @@ import csv
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+import duckdb
 import numpy as np
+import pandas as pd
 
+from cutline import count_query, import_frame
 from cutline.policy import Policy
 from cutline.schema.prices import Price
 from cutline.store.workspace import Workspace
@@ -83,6 +86,17 @@ def messy_log(folder, seed, traits, n=360):
         cutline(workspace, "import", path, "--track", "t", "--model", model, "--question", "q", *options)
         workspace.settings.set_price(model, Price(per_call=price))
     return Log(workspace, cases, set(traits), seed)
+
+
+def as_counts(log, folder):
+    """The same log as its labelled cases and the counts of `small`. No row of them holds two scores."""
+    workspace, scale = Workspace(folder / "counted"), {"scale": "raw"} if "raw" in log.traits else {}
+    rows = pd.DataFrame(_row(i, len(log.cases), case, "small", {"times"}) for i, case in enumerate(log.cases))
+    labelled = rows[[case.labelled for case in log.cases]].astype({"label": bool})
+    import_frame(workspace, labelled, track="t", model="small", question="q", map={"gold": "label"}, **scale)
+    import_frame(workspace, duckdb.sql(count_query("rows", "duckdb", by="language", digits=6)).df(), **scale)
+    workspace.settings.set_price("small", Price(per_call=PRICES["small"]))
+    return replace(log, workspace=workspace)
 
 
 def _row(number, n, case, model, traits):

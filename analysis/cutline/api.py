@@ -1,6 +1,7 @@
 """The Python API: the workspace and the studies. `docs/api.md` describes it."""
 
 from cutline.figures.report import write_report
+from cutline.importers.count_query import count_query
 from cutline.importers.importing import ImportResult, import_files, import_frame
 from cutline.importers.plans import ImportPlan, plan_import
 from cutline.importers.previews import Preview, preview
@@ -149,6 +150,7 @@ __all__ = [
     "compare",
     "confidence_signals",
     "configure_track",
+    "count_query",
     "demo_workspace",
     "diff",
     "doubtful_labels",

@@ -1,3 +1,4 @@
+import duckdb
 from playwright.sync_api import expect
 
 from cutline.store.workspace import Workspace
@@ -103,3 +104,19 @@ def test_a_postgres_query_is_checked_and_imported_and_its_password_is_not_shown(
     press(page, "Import from this path")
     expect(page.get_by_label("Path", exact=True)).to_have_value(postgres.url.replace(f":{postgres.password}", ""))
     assert postgres.password not in page.content()
+
+
+def test_the_counting_query_is_shown_and_its_result_is_dropped_in(page, serve, tmp_path):
+    workspace = Workspace(tmp_path / "workspace")
+    driver.open_page(page, f"{serve(workspace.root)}/data")
+    page.get_by_text("Or count a log").click()
+    driver.choose(page, "SQL for", "duckdb")
+    page.get_by_label("Slice columns").fill("lang")
+    page.get_by_label("Slice columns").press("Enter")
+    expect(query := page.locator("code", has_text="GROUP BY")).to_contain_text('day, "lang"')
+    log = "SELECT DATE '2026-03-02' AS time, 'en' AS lang, range % 10 / 10 AS score FROM range(5000)"
+    duckdb.sql(f"WITH log AS ({log}) {query.inner_text()}").write_csv(str(file := tmp_path / "counts.csv"))
+    drop(page, file)
+    expect(page.get_by_text("10 rows with counts of requests")).to_be_visible()
+    press(page, "Import")
+    expect(page.get_by_test_id("answer")).to_contain_text("5,000 counted requests")

@@ -192,6 +192,20 @@ def test_diff(log, sample):
     assert [rate.value for rate in found] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("traits", [("ties",), ("raw",)])
+def test_counts_beside_the_labelled_cases(tmp_path, traits):
+    log = oracle.as_counts(messy_log(tmp_path, 1, ("unlabelled", "failures", "times", *traits)), tmp_path)
+    sample = log.workspace.sample(TRACK)
+    test_flag(log, sample, 0.437)
+    test_band(log, sample, (0.2, 0.813))
+    test_gate(log, sample)
+    test_per_slice(log)
+    test_diff(log, sample)
+    test_monitor_estimates_a_target_and_raises_no_alarm_for_weights(log)
+    if "raw" not in traits:
+        test_accept(log)
+
+
 def test_compare_calibration_and_overview(probabilities):
     log = probabilities
     shared = log.labelled("small", "large")

@@ -48,6 +48,7 @@ _GROUPS = {
     "Ship and watch": {
         "apply": ("apply", "Run a policy over raw responses or a table of scores."),
         "monitor": ("monitor", "Follow the traffic by day or week."),
+        "counts": ("counts", "Print the query that counts a log too large to move."),
         "queue": ("queue", "Pick the cases to label, and certify from their labels."),
         "diff": ("diff", "Say how two policies differ, and to what effect."),
         "report": ("report", "Write one HTML file for a colleague."),

@@ -10,7 +10,7 @@ MOST_SHOWN = 1000
 
 
 def command(workspace: Workspace, query: str, json: bool) -> dict[str, Any]:
-    """Run one SELECT over the views: cases, questions, labels, answers, scored, failures, requests and steps."""
+    """Run a SELECT over the views: cases, questions, labels, answers, scored, failures, requests, counts and steps."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # the damage is part of the result here
         frame = workspace.sql(query)
     shown = frame if json else frame.head(MOST_SHOWN)

@@ -12,6 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 from uuid import uuid4
@@ -57,6 +58,7 @@ class Source:
     notices: tuple[Notice, ...] = ()
 
 
+@lru_cache(maxsize=4096)
 def stem(name: str) -> str:
     """`runs/guard.v2.csv.gz` is `guard.v2`."""
     path = Path(name)

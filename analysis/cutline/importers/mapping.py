@@ -4,6 +4,7 @@ import re
 
 from cutline.importers import values
 from cutline.importers.columns.case_ids import guess_group, in_key_order, settle_id
+from cutline.importers.columns.counts import ask_about_counts, recognise_counts, settle_counts
 from cutline.importers.columns.gold_column import rater_column, settle_gold
 from cutline.importers.columns.mapping import ALIASES, ALSO_SLICES, Kind, Mapping, holds_objects
 from cutline.importers.columns.stated import stated_columns
@@ -41,6 +42,7 @@ def map_columns(grid: Grid, options: ImportOptions) -> Mapping:
     mapping.envelope = nested[0].removesuffix("answers") if nested and not grid.find("answers") else ""
     mapping.kind = _kind(mapping) if not grid.tool else "systemone" if grid.responses else "table"
     _take_preset(mapping, options)
+    recognise_counts(mapping)
     settled = {*stated, *mapping.roles}
     for role in ROLES:
         skipped = (
@@ -48,10 +50,15 @@ def map_columns(grid: Grid, options: ImportOptions) -> Mapping:
         )
         if role in ALSO_SLICES and role in mapping.roles and mapping.kind == "steps":
             raise grid.error(f"Agent steps take no {role}.", "Leave it unmapped, and it becomes a slice.")
-        if role not in settled and not skipped and role not in ("time", "weight", "rater"):
+        if role not in settled and not skipped and role not in ("time", "weight", "rater", "count", "highest"):
             _guess(mapping, role)
     if "time" not in settled and mapping.kind != "steps":
         _guess_time(mapping, options)
+    if mapping.roles.keys() & {"count", "highest"}:
+        settle_counts(mapping)
+        if options.model and "model" in mapping.roles and "model" not in stated:
+            mapping.roles.setdefault("version", mapping.roles["model"])
+        return mapping
     _settle_guesses(mapping, options, settled)
     if mapping.kind != "steps":
         settle_gold(mapping, options)
@@ -60,6 +67,8 @@ def map_columns(grid: Grid, options: ImportOptions) -> Mapping:
             guess_group(mapping)
         if "weight" not in settled:
             _ask_about_weights(mapping)
+        if "count" not in settled:
+            ask_about_counts(mapping)
     return mapping
 
 

@@ -31,6 +31,8 @@ ROLES = {
     "state": "The text that the model saw.",
     "time": "When the case arrived: a date, a date and time, or seconds since 1970. With no zone it is taken as UTC.",
     "weight": "How many cases of the traffic this one stands for, where the labelled cases were not drawn evenly.",
+    "count": "How many requests the row counts, where a log was summed up by day, slice and rounded score.",
+    "highest": "In a row of counts: the highest of its scores, where `score` is the lowest.",
     "label_set": "The set of gold answers that the row's gold belongs to.",
     "rater": "Who gave the row's gold. Where there is no gold column: a column of labels for each rater.",
     "gold_alt": "Other accepted answers: a JSON list, or labels separated by |.",

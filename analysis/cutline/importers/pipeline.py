@@ -14,6 +14,7 @@ from cutline.importers.columns.gold_column import NAMED_FOR_GOLD
 from cutline.importers.formats.decision_logs import OtherScaleError
 from cutline.importers.grid import Grid
 from cutline.importers.joining.continuing import Continued, find_continued, twin_of
+from cutline.importers.joining.counted_days import CountStorer
 from cutline.importers.joining.names import continued, same_series
 from cutline.importers.joining.replacing import check_older_rows, files_in_force, replace_earlier
 from cutline.importers.joining.respelling import respell_gold
@@ -88,9 +89,12 @@ class Importer:
         if replacing := [(file.source.upload.title, file.placed_options) for file in read if file.options.replace]:
             self._record(replaced=replace_earlier(batch, replacing))
         earlier = [file for _, file in files_in_force(batch.ledger)]
-        for done, file in enumerate(sorted(read, key=lambda file: file.order), 1):
-            self._store(file, earlier, _track_of_log(file, read))
+        single = [file for file in read if "counts" not in file.reading.tables]
+        for done, file in enumerate(sorted(single, key=lambda file: file.order), 1):
+            self._store(file, earlier, _track_of_log(file, single))
             report(0.6 + 0.4 * done / len(read))
+        if counted := [file for file in read if "counts" in file.reading.tables]:
+            self._store_counts(counted)
         if not batch.record.rows and all(file.growing for file in self.files):
             return
         if not batch.record.rows and any(file.corrections for file in self.files):
@@ -139,6 +143,19 @@ class Importer:
             check_inherited_scale(grid, reading.numbers, options.scale)
         return _Read(source, reading, options, before)
 
+    def _store_counts(self, files: list[_Read]) -> None:
+        storer = CountStorer(self.batch, [(file.reading, file.placed_options) for file in files])
+        for number, file in enumerate(files):
+            first, stored = self.batch.ledger.sequence + 1, storer.store(number)
+            described = _described(file, stored, (first, self.batch.ledger.sequence))
+            self.matches[file.source.digest] = (0, 0)
+            self._add(replace(described, growing=True, numbered=False), file.reading.grid)
+
+    def _add(self, described: ImportedFile, grid: Grid) -> None:
+        self.notices += grid.notices
+        self.files.append(described)
+        self.companions.append(asdict(described))
+
     def _store(self, file: _Read, earlier: list[dict[str, Any]], home: str | None) -> None:
         batch, source, options, grid = self.batch, file.source, file.options, file.reading.grid
         earlier = [*earlier, *self.companions]
@@ -176,14 +193,17 @@ class Importer:
             file.continued and file.continued.file in self.companions and file.continued.file["inherited"] is not None
         ):
             _note_source(grid, file, storer.joiner.catalog, described)  # once for a run of files
-        self.notices += grid.notices
-        self.files.append(described)
-        self.companions.append(asdict(described))
+        self._add(described, grid)
 
 
 def _check_has_ids(reading: Reading) -> None:
     grid = reading.grid
-    if grid.name.startswith(POSTGRES) and reading.numbered and "id" not in reading.mapping.stated:
+    if (
+        grid.name.startswith(POSTGRES)
+        and reading.numbered
+        and "id" not in reading.mapping.stated
+        and "counts" not in reading.tables
+    ):
         raise grid.error(
             "No column names the case, so a later import could not tell which rows are new.",
             f"Select an id, or name it with {mapped('id', 'COLUMN')}. To number the rows in their order, add "
@@ -212,7 +232,7 @@ def _track_of_log(file: _Read, read: list[_Read]) -> str | None:
 def _described(file: _Read, stored: Stored, sequences: tuple[int, int]) -> ImportedFile:
     reading, placement = stored.reading, stored.placement
     grid, mapping = reading.grid, reading.mapping
-    answered = [c for part in stored.parts if part.table in ("answers", "steps") for c in part.contents]
+    answered = [c for part in stored.parts if part.table in ("answers", "counts", "steps") for c in part.contents]
     models = tuple(dict.fromkeys(content.name for content in answered if content.name))
     spelt = float32.spellings(grid, reading.numbers, several_models="model" in mapping.roles)
     if repeats := repeated_cases(mapping):
@@ -249,6 +269,7 @@ def _described(file: _Read, stored: Stored, sequences: tuple[int, int]) -> Impor
         offset=max(placement.offset.values(), default=0),
         growing=file.source.upload.growing,
         objects=file.source.upload.objects,
+        requests=stored.requests,
     )
 
 

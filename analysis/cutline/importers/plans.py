@@ -123,6 +123,14 @@ def _planned(file: ImportedFile, cases: int, matched: int, catalog: Catalog, tak
 
     summary = f"It goes into {named('track', file.tracks, list(catalog.tracks)) or 'no track'}"
     summary += f", as {named('model', file.models, catalog.models)}." if file.models else "."
+    if file.requests:
+        return FilePlan(
+            name=file.name,
+            summary=f"{summary} It counts {file.requests:,} requests.",
+            tracks=file.tracks,
+            models=file.models,
+            superseded={},
+        )
     if matched or set(file.tracks) & catalog.tracks.keys():
         summary += f" {matched:,} of its {plural(cases, 'case')} {'is' if matched == 1 else 'are'} there already."
     replaced = {table: count for table, count in file.superseded.items() if table not in ("cases", "questions")}

@@ -84,7 +84,7 @@ def _mapped(grid: Grid, options: ImportOptions) -> tuple[Mapping, tuple[str, ...
     try:
         return map_columns(grid, options), (), None
     except InputError as error:
-        asked = ("time", "gold", "weight")
+        asked = ("time", "gold", "weight", "count")
         role = next((role for role in asked if Option("map", f"{role}=") in error.options), None)
         if role is None or options.mapped(role):
             raise
@@ -133,6 +133,9 @@ def _stored(reading: Reading, labels: str) -> "pd.DataFrame":
     first = {table: f"(FROM ({select}) ORDER BY row LIMIT 200)" for table, select in reading.tables.items()}
     if "steps" in first:
         query = f"SELECT row, track, model, task, step, action, len(picks) AS picks, correct FROM {first['steps']}"
+    elif "counts" in first:
+        query = f"""SELECT row, nullif(day, '') AS day, coalesce(p, raw) AS lowest, highest, count AS requests,
+            slices::VARCHAR AS slices FROM {first["counts"]}"""
     elif "answers" in first:
         gold, join = "", ""
         if "labels" in first:
@@ -164,7 +167,7 @@ def _stored(reading: Reading, labels: str) -> "pd.DataFrame":
 
 def _summary(reading: Reading, records: int) -> str:
     answers = {"noul": "yes/no answers", "choice": "answers to a choice"}.get(reading.type or "", "answers")
-    nouns = {"labels": "gold labels", "answers": answers, "steps": "agent steps"}
+    nouns = {"labels": "gold labels", "answers": answers, "counts": "counts of requests", "steps": "agent steps"}
     holds = " and ".join(noun for table, noun in nouns.items() if table in reading.tables) or "cases without gold"
     shape = "System One records" if reading.mapping.kind == "systemone" else "rows"
     shape = f"{reading.grid.tool} results" if reading.grid.tool else shape

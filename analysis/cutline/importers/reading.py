@@ -8,6 +8,7 @@ from cutline.importers.grid import Grid
 from cutline.importers.loading import load_grid
 from cutline.importers.mapping import Mapping, map_columns
 from cutline.importers.options import ImportOptions
+from cutline.importers.rows.counts import select_counts
 from cutline.importers.rows.rows import Rows, unique
 from cutline.importers.rows.steps import read_steps
 from cutline.importers.rows.systemone import SystemOne
@@ -50,7 +51,9 @@ class Reading:
         def renamed(select: str) -> str:
             return f"SELECT * REPLACE ({literal(model)} AS model) FROM ({select})"
 
-        tables = {table: renamed(rows) if table == "answers" else rows for table, rows in self.tables.items()}
+        tables = {
+            table: renamed(rows) if table in ("answers", "counts") else rows for table, rows in self.tables.items()
+        }
         constants = self.constants | {"model": model}
         return replace(self, tables=tables, constants=constants, numbers=tuple(map(renamed, self.numbers)))
 
@@ -69,6 +72,8 @@ def read_mapped(mapping: Mapping, scratch: Path, options: ImportOptions, *, aske
     if mapping.kind == "steps":
         return Reading(mapping, {"steps": unique(grid, "steps", read_steps(mapping, options))})
     rows = Rows(mapping, options, scratch)
+    if "count" in mapping.roles:
+        return Reading(mapping, {"counts": select_counts(rows)}, True, "noul", constants=rows.constants)
     reader = SystemOne(rows) if mapping.kind == "systemone" else Table(rows, asked=asked)
     selects = reader.selects() if isinstance(reader, SystemOne) else _table_selects(reader)
     tables = {

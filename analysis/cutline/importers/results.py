@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from cutline.importers.columns.counts import COUNT_COLUMNS
 from cutline.importers.grid import quoted
 from cutline.schema.display import Shown
 from cutline.schema.results import Notice
 
-_NOUNS = {"labels": "gold label", "answers": "answer", "steps": "agent step", "cases": "case"}
+_NOUNS = {"labels": "gold label", "answers": "answer", "counts": "count", "steps": "agent step", "cases": "case"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class ImportedFile:
     offset: int = 0  # is added to its row numbers
     growing: bool = False  # it came from a source, and only its new rows were stored
     objects: tuple[str, ...] = ()  # digests of the objects in a bucket that it was copied from
+    requests: int = 0  # that its counts add up to
 
     @property
     def mapping(self) -> str:
@@ -52,7 +54,7 @@ class ImportedFile:
         named = {
             role: columns
             for role, columns in own.items()
-            if columns not in ([role], ["gold (stated)"]) and self.kind == "table"
+            if columns not in ([role], ["gold (stated)"], [COUNT_COLUMNS.get(role)]) and self.kind == "table"
         }
         return " ".join(f"{role}={short_list(columns).replace(', ', ',')}" for role, columns in named.items())
 
@@ -93,6 +95,8 @@ def summary_of(files: Sequence[ImportedFile], superseded: dict[str, int], unchan
     models = list(dict.fromkeys(model for file in files for model in file.models))
     summary = f"Imported {counted(rows)}" + (f" by {quoted(models, 4)}" if models else "")
     summary += f" into the track {tracks[0]!r}." if len(tracks) == 1 else f" into {len(tracks)} tracks."
+    if requests := sum(file.requests for file in files):
+        summary += f" The counts add up to {requests:,} requests."
     if failures := sum(file.failures - file.standing for file in files):
         summary += f" {failures:,} failed or {'is' if failures == 1 else 'are'} empty, and will count as unscored."
     if standing := sum(file.standing for file in files):

@@ -40,6 +40,7 @@ from cutline.store.catalog import one_of
 from cutline.store.files import locked
 from cutline.store.queues import queues_lock
 from cutline.store.sample import Sample
+from cutline.store.sampling import counted_bias, not_from_counts
 from cutline.store.workspace import Workspace
 
 #: The first walk on any cases reads from here too, so the walk to a new threshold finds the audit's labels waiting.
@@ -147,6 +148,10 @@ def _draw(
         raise SelectionError(
             "The new cases are weighted, so they are not the traffic itself.", remedy="Import the whole log."
         )
+    if counted := new.among_counts(recent):
+        whole, drawn, requests = counted
+        if bias := counted_bias(whole.cases, whole.values, drawn, requests, sign=whole.sign):
+            raise not_from_counts(bias)
     tests, kept = _tests(rule, now, limits, rows, follows)
     if not kept.any():
         raise SelectionError(

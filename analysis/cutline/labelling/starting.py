@@ -31,7 +31,7 @@ from cutline.store.provenance import corrected_labels
 from cutline.store.queries import own
 from cutline.store.queues import FrozenCase, QueueFile, queues_lock, standing_labels
 from cutline.store.sample import Sample
-from cutline.store.sampling import RANDOM
+from cutline.store.sampling import RANDOM, counted_bias, not_from_counts
 from cutline.store.workspace import Workspace
 
 SURVEY_LABELS = 300
@@ -185,7 +185,7 @@ def _checked(
 
 
 def _pool(sample: Sample, model: str, scale: Scale, *, after: int) -> Pool:
-    traffic = sample.traffic(model)
+    traffic = sample.traffic(model, counts=False)
     answers = traffic.answers(model)
     truth_of(sample, sample.answers(model), scale)
     if (weights := traffic.traffic_weights.values) is not None and np.ptp(weights):
@@ -196,10 +196,16 @@ def _pool(sample: Sample, model: str, scale: Scale, *, after: int) -> Pool:
         raise SelectionError(
             "These cases were picked, so they are not the traffic itself.", remedy="Import the whole log."
         )
+    if (whole := sample.traffic(model)).counted:
+        scores = scale.values(whole, whole.answers(model))
+        sampled = whole.counted.counts.of(whole.n) == 0
+        if bias := counted_bias(whole, scores, sampled, ~np.isnan(scores), sign=scale.sign(answers)):
+            raise not_from_counts(bias)
     values = scale.values(traffic, answers)
     rows, draw = draw_order(traffic, ~np.isnan(values) & (answers.sequence > after))
     if len(rows) < 20:
         problem = f"{model} has a {scale.name} for only {len(rows):,} independent cases here."
+        problem += " Counts have no case to label." * bool(whole.counted)
         raise SelectionError(problem, remedy="Import more of its traffic; it needs no labels.")
     return Pool(traffic, rows, values[rows], draw)
 

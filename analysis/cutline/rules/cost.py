@@ -10,6 +10,7 @@ from cutline.schema.arrays import Bools, Floats
 from cutline.schema.options import Action
 from cutline.schema.prices import Price
 from cutline.schema.results import Notice
+from cutline.stats.masks import Mask
 from cutline.store.answers import Answers
 
 A = TypeVar("A", bound=np.ndarray[Any, Any])
@@ -41,17 +42,21 @@ class Latency:
     p95_ms: float | None
 
 
-def spend(answers: Answers, price: Price, rows: Bools, weights: Floats | None = None) -> Spend:
-    """A request that failed or is missing is charged the model's mean cost and time. `weights` are the rows'."""
-    cost, notices = priced(answers, price, rows, weights)
-    return Spend(cost, _filled(_of(rows, answers.latency_ms), _of(rows, answers.usable), weights), price, notices)
+def spend(answers: Answers, price: Price, rows: Bools, weights: Floats | None = None, single: Mask = True) -> Spend:
+    """A request that failed or is missing is charged the model's mean cost and time. `weights` are the rows'.
+
+    So are the rows that are counts, and not `single` requests.
+    """
+    cost, notices = priced(answers, price, rows, weights, single)
+    answered = _of(rows, answers.usable & single)
+    return Spend(cost, _filled(_of(rows, answers.latency_ms), answered, weights), price, notices)
 
 
 def priced(
-    answers: Answers, price: Price, rows: Bools, weights: Floats | None = None
+    answers: Answers, price: Price, rows: Bools, weights: Floats | None = None, single: Mask = True
 ) -> tuple[Floats, tuple[Notice, ...]]:
     """The costs of `spend`, and why they are filled in or unknown."""
-    answered, cost, model = _of(rows, answers.usable), _of(rows, answers.cost(price)), answers.model
+    answered, cost, model = _of(rows, answers.usable & single), _of(rows, answers.cost(price)), answers.model
     gaps = int(np.count_nonzero(np.isnan(cost) & answered))
     half_priced = (price.input is None) != (price.output is None)
     cost = np.full(len(cost), np.nan) if gaps and half_priced else _filled(cost, answered, weights)

@@ -61,9 +61,12 @@ def measure(
     """
     columns: Columns = {}
     counted: dict[int, tuple[Point, Routed, Routed]] = {}
+    population = population.sliced_by(within[0] if within else None)
     for figure in figures:
         traffic = figure.over in (Over.TRAFFIC, Over.EVERY_REQUEST)
-        cases = population.over(Over.LABELLED if traffic and prevalence is not None else figure.over)
+        # Counts have no latencies, and their mean in place of each would flatten the quantiles.
+        source = population.without_counts if isinstance(figure, Amount) and figure.quantiles else population
+        cases = source.over(Over.LABELLED if traffic and prevalence is not None else figure.over)
         cases = cases.in_slice(*within) if within else cases
         if id(cases) not in counted:
             counted[id(cases)] = _counter(table, thresholds, cases, moving, at, prevalence)

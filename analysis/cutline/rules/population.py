@@ -50,7 +50,7 @@ class Population:
     """The cases of a sample, or some `rows` of them. A cut names its signal by its place in `signals`.
 
     The first stage reads the first signal, or every detector's. With `one_against_rest`, an answer to a choice is right
-    if it is on the gold's side of the positive class.
+    if it is on the gold's side of the positive class. With `counts`, its traffic takes in those of the first model.
     """
 
     def __init__(
@@ -61,6 +61,7 @@ class Population:
         one_against_rest: bool = False,
         rows: Bools | None = None,
         name: tuple[Hashable, ...] = (),
+        counts: bool = True,
     ) -> None:
         self.cases, self.signals, self.one_against_rest, self._rows, self._name = (
             cases,
@@ -71,6 +72,8 @@ class Population:
         )
         self.n = cases.n if rows is None else int(np.count_nonzero(rows))
         self._first = range(len(signals) if signals[0].detector else 1)
+        # One model's counts cannot say what another detector gave the same requests.
+        self._counts = counts and len(self._first) == 1 and signals[0].model in cases.models_with_counts
         self._computed: dict[Hashable, Any] = {}
 
     def over(self, cases: Over) -> "Population":
@@ -91,7 +94,14 @@ class Population:
             chosen = np.zeros(self.cases.n, dtype=bool)
             chosen[slice(None) if self._rows is None else self._rows] = kept
             named = (*self._name, name)
-            return Population(self.cases, self.signals, one_against_rest=self.one_against_rest, rows=chosen, name=named)
+            return Population(
+                self.cases,
+                self.signals,
+                one_against_rest=self.one_against_rest,
+                rows=chosen,
+                name=named,
+                counts=self._counts,
+            )
 
         return self._once(("where", name), make) or self
 
@@ -99,18 +109,40 @@ class Population:
         return self.where((field, value), lambda: self.slices(field).equals(value))
 
     @property
+    def without_counts(self) -> "Population":
+        """With only the cases that were imported one by one for its traffic."""
+
+        def make() -> Population:
+            return Population(self.cases, self.signals, one_against_rest=self.one_against_rest, counts=False)
+
+        return self._once("without counts", make) if self._counts else self
+
+    def sliced_by(self, field: str | None) -> "Population":
+        """Counts that were not grouped by a field cannot say what happens in its slices."""
+
+        def is_grouped() -> bool:
+            whole = self.whole
+            return not whole.cases.counted or bool(
+                (whole.slices(str(field)).codes >= 0)[whole.cases.counted.is_cell].any()
+            )
+
+        return (
+            self if not (field and self._counts) or self._once(("grouped", field), is_grouped) else self.without_counts
+        )
+
+    @property
     def whole(self) -> "Population":
         """Every case that the first model was asked, in no fixed order; these, if that is all."""
 
         def make() -> Population | None:
-            traffic = self.cases.traffic(self.signals[0].model)
+            traffic = self.cases.traffic(self.signals[0].model, counts=self._counts)
             if traffic is self.cases:
                 return None
             signals = tuple(
-                replace(signal, detector=signal.detector and signal.detector.traffic(signal.model))
+                replace(signal, detector=signal.detector and signal.detector.traffic(signal.model, counts=self._counts))
                 for signal in self.signals
             )
-            return Population(traffic, signals, one_against_rest=self.one_against_rest)
+            return Population(traffic, signals, one_against_rest=self.one_against_rest, counts=False)
 
         return self._once("whole", make) or self
 
@@ -121,8 +153,9 @@ class Population:
         def stand_in() -> bool:
             whole, random = self.whole, self.cases.sampling.drawn == RANDOM
             middle = () if self.signals[0].detector else range(1, len(self.signals) - 1)
-            return (random and int(np.count_nonzero(whole.cases.labelled)) >= NEARLY_ALL * whole.n) or any(
-                np.mean(whole.usable(place)) < NEARLY_ALL for place in middle
+            enough = NEARLY_ALL * whole.cases.requests()
+            return (random and int(np.count_nonzero(whole.cases.labelled)) >= enough) or any(
+                whole.cases.requests(whole.usable(place)) < enough for place in middle
             )
 
         return self if self.whole is self or self._once("stands in", stand_in) else self.whole
@@ -166,9 +199,10 @@ class Population:
 
     def spend(self, place: int, price: Price) -> Spend:
         rows = np.ones(self.n, dtype=bool) if self._rows is None else self._rows
+        single = ~self.cases.counted.is_cell if self.cases.counted else True
         return self._once(
             ("spend", place, price),
-            lambda: spend(self.cases.answers(self.signals[place].model), price, rows, self.weights.values),
+            lambda: spend(self.cases.answers(self.signals[place].model), price, rows, self.weights.values, single),
         )
 
     @cached_property

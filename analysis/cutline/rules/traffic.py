@@ -33,12 +33,13 @@ class TrafficFigures:
 
 def traffic_curve(sample: Sample, model: str, scale: Scale) -> TrafficCurve:
     def make() -> TrafficCurve:
-        answers, weights = traffic.answers(model), traffic.traffic_weights.values
+        answers, weights = traffic.answers(model), traffic.traffic_weights
         asked = answers.asked
         times = None if traffic.times is None else traffic.times[asked]
-        weights = weights if weights is None or asked.all() else weights[asked]
         values = scale.values(traffic, answers)
-        return TrafficCurve(values if asked.all() else values[asked], weights, times, scale.sign(answers))
+        rounded = traffic.rounded(values)[asked] if traffic.counted else None
+        values, weights = (values, weights) if asked.all() else (values[asked], weights[asked])
+        return TrafficCurve(values, weights, times, scale.sign(answers), rounded)
 
     traffic = sample.traffic(model)
     return traffic.cached(("traffic curve", model, scale), make)

@@ -76,6 +76,22 @@ COLUMNS: dict[str, dict[str, str]] = {
         "latency_ms": "DOUBLE",
         "truncated": "BOOLEAN",
     },
+    "counts": {
+        "track": "VARCHAR",
+        "id": "VARCHAR",  # of the row, which is many requests
+        "question": "VARCHAR",
+        "model": "VARCHAR",
+        "variant": "VARCHAR",
+        "type": "VARCHAR",
+        "day": "VARCHAR",  # as in 2026-03-02; empty if unknown
+        "slices": _SLICES,
+        "version": "VARCHAR",
+        "p": "DOUBLE",  # the lowest of their scores; null, as is `raw`, if the requests failed
+        "raw": "DOUBLE",
+        "lower": "BOOLEAN",
+        "highest": "DOUBLE",  # null if the scores were rounded down
+        "count": "BIGINT",
+    },
     "steps": {
         "track": "VARCHAR",
         "model": "VARCHAR",
@@ -103,5 +119,8 @@ KEYS: dict[str, tuple[str, ...]] = {
     "questions": ("track", "id", "question"),
     "labels": ("track", "id", "question", "label_set"),
     "answers": ("track", "id", "question", "model", "variant"),
+    "counts": ("track", "id"),
     "steps": ("track", "model", "task", "step"),
 }
+#: The newest import that counts one of these takes the place of the others.
+COUNTED_DAY = "track, question, model, day"

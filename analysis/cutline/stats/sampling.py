@@ -4,6 +4,7 @@ import numpy as np
 import scipy  # its `special` loads on first use, which an import of files never comes to
 
 from cutline.schema.arrays import Floats, Ints
+from cutline.stats.repeated import Sorted
 
 #: At or under this p-value, labels count as not random.
 LEVEL = 0.01
@@ -11,7 +12,7 @@ LEVEL = 0.01
 TAILS = 0.5 ** np.arange(1, 9)
 
 
-def randomness(pool: Floats, labelled: Floats) -> float:
+def randomness(pool: Sorted, labelled: Floats) -> float:
     """A p-value for "`labelled` is a random part of `pool`", which is sorted and includes them.
 
     The count of labels under each of 15 quantiles is hypergeometric. The smallest tail is corrected by Bonferroni.
@@ -20,8 +21,8 @@ def randomness(pool: Floats, labelled: Floats) -> float:
     if not 0 < n < size:
         return 1.0
     cuts = np.unique(pool[(np.concatenate((TAILS, 1 - TAILS)) * size).astype(np.int64)])
-    cuts = np.unique(np.append(cuts, pool[min(np.searchsorted(pool, cuts[-1], "right"), size - 1)]))  # above a tie
-    under, seen = np.searchsorted(pool, cuts), np.searchsorted(np.sort(labelled), cuts)
+    cuts = np.unique(np.append(cuts, pool[min(int(pool.searchsorted(cuts[-1], "right")), size - 1)]))  # above a tie
+    under, seen = pool.searchsorted(cuts), np.searchsorted(np.sort(labelled), cuts)
     tails = [_smaller_tail(size, marked, n, count) for marked, count in zip(under.tolist(), seen.tolist(), strict=True)]
     return min(1.0, 2 * len(cuts) * min(tails))
 
@@ -47,17 +48,17 @@ def ranks_within(values: Floats, batches: Ints) -> Floats:
     return (ranks + rng.random(len(values))) / sizes[batches]
 
 
-def strata_cuts(pool: Floats) -> Floats:
+def strata_cuts(pool: Sorted) -> Floats:
     """Rising scores that leave 1/2, 1/4, ... 1/256 of a sorted pool at or above them. Ties stay together."""
     cuts = pool[((1 - TAILS) * len(pool)).astype(np.int64)]
-    lowest_end = np.searchsorted(pool, pool[0], "right")
+    lowest_end = pool.searchsorted(pool[0], "right")
     if cuts[0] == pool[0] and lowest_end < len(pool):  # a tie that fills half the pool is a stratum of its own
         cuts = np.append(cuts, pool[lowest_end])
     return np.unique(cuts[cuts > pool[0]])
 
 
-def stratum_sizes(pool: Floats, cuts: Floats) -> Ints:
-    return np.diff(np.concatenate(([0], np.searchsorted(pool, cuts), [len(pool)])))
+def stratum_sizes(pool: Sorted, cuts: Floats) -> Ints:
+    return np.diff(np.concatenate(([0], pool.searchsorted(cuts), [len(pool)])))
 
 
 def allocation(sizes: Ints, labels: int) -> Ints:
@@ -89,11 +90,11 @@ def rogan_gladen(
     return value, min(low, value), max(high, value)
 
 
-def prevalence(pool: Floats, positives: Floats, negatives: Floats) -> tuple[float, float, float] | None:
+def prevalence(pool: Sorted, positives: Floats, negatives: Floats) -> tuple[float, float, float] | None:
     """`rogan_gladen` at the cut of a sorted pool that gives the narrowest interval, kept strictly inside 0 and 1."""
     found = (
         rogan_gladen(
-            (len(pool) - int(np.searchsorted(pool, cut)), len(pool)),
+            (len(pool) - int(pool.searchsorted(cut)), len(pool)),
             *((int(np.count_nonzero(scores >= cut)), len(scores)) for scores in (positives, negatives)),
         )
         for cut in strata_cuts(pool)

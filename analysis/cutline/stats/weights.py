@@ -57,6 +57,11 @@ class Weights:
     def __getitem__(self, rows: Bools | Ints) -> Self:
         return self if self.values is None else replace(self, values=self.values[rows])
 
+    @property
+    def counts(self) -> Floats | None:
+        """The values, if they are numbers of requests."""
+        return None
+
     def of(self, n: int) -> Floats:
         return np.ones(n) if self.values is None else self.values
 
@@ -101,6 +106,18 @@ class Weights:
 
 
 UNWEIGHTED = Weights()
+
+
+@dataclass(frozen=True, eq=False)
+class Counts(Weights):
+    """Each row is so many requests. Nothing was sampled, so a rate is that of the requests written out."""
+
+    @property
+    def counts(self) -> Floats | None:
+        return self.values
+
+    def effective_size(self, n: int) -> float:
+        return float(self.of(n).sum())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -176,6 +193,8 @@ class ClassWeights(Weights):
 
 def weighted_rates(weights: Weights, sides: Sides, hits: Pair, among: Pair, plain: Rates) -> Rates:
     """`plain` is the same rate unweighted: it gives the counts, and the widening that groups call for."""
+    if weights.counts is not None:
+        return wilson(*(np.rint(sides.total(pair, weights.counts)).astype(np.int64) for pair in (hits, among)))
     independent = wilson(plain.count, plain.total)
     effect = np.fmax(ratio(plain.high - plain.low, independent.high - independent.low) ** 2, 1.0)
     value, low, high = weights.shares(sides, hits, among, effect)

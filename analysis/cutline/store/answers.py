@@ -103,9 +103,10 @@ class Answers(Owner):
         def track(_: int, part: TrackScope) -> str:
             mine = f"{own(part, 'a')} AND model = {literal(self.model)}"
             sign = f"CASE WHEN raw IS NULL THEN 0 WHEN lower = {part.positive == NO} THEN 1 ELSE -1 END"
-            return f"SELECT DISTINCT {sign} AS sign FROM scored a WHERE {mine}"
+            return f"SELECT DISTINCT {sign} AS sign FROM ({outputs}) a WHERE {mine}"
 
-        index = self._index
+        index, columns = self._index, "track, question, model, raw, lower"
+        outputs = f"SELECT {columns} FROM scored UNION ALL SELECT {columns} FROM counts WHERE raw IS NOT NULL"
         return set(index.read(over_tracks(index.scope, track))["sign"].to_pylist()) if index.any_raw else set()
 
     def _take_raw(self) -> None:

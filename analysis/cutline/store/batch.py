@@ -26,6 +26,7 @@ _CONTENTS = {
     "questions": "track, question, type, NULL, NULL",
     "labels": "track, question, NULL, label_set, NULL",
     "answers": "track, question, type, model, variant",
+    "counts": "track, question, type, model, variant",
     "steps": "track, NULL, NULL, model, NULL",
 }
 
@@ -126,7 +127,7 @@ class Batch:
             return {(None if views.any_loose else c.track, c.name, c.variant) for c in of.contents}
 
         older = [other for other in views.of(part.table) if other != part and subjects(other) & subjects(part)]
-        if not older:
+        if not older or part.table == "counts":
             return 0
         usable = "error IS NULL" if part.table == "answers" else "true"
         new, old = (

@@ -139,6 +139,16 @@ class Cases(Owner, ABC):
         """Weights on only some cases say how those were drawn from the rest, and do not weigh the traffic."""
         return UNWEIGHTED
 
+    def requests(self, rows: Bools | Ints | None = None) -> int:
+        """How many requests these rows are: one each, unless the traffic was imported as counts."""
+        if (counts := self.traffic_weights.counts) is not None:
+            return round(float(counts[slice(None) if rows is None else rows].sum()))
+        return self.n if rows is None else int(np.count_nonzero(rows)) if rows.dtype == bool else len(rows)
+
+    def rounded(self, values: Floats) -> Floats:
+        """A signal of each case, as coarse as in the counts, so that cases and counts can be compared."""
+        return values
+
     def import_times(self) -> Floats:
         """By sequence, when the rows were imported, as in `times`."""
         when = {record.number: datetime.fromisoformat(record.at).timestamp() for record in self.imports}

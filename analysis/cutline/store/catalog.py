@@ -12,6 +12,8 @@ from cutline.store.batch import contents_query
 from cutline.store.ledger import Content
 from cutline.store.views import Views
 
+_OUTPUTS = ("answers", "counts")
+
 
 @dataclass(frozen=True)
 class Question:
@@ -47,7 +49,7 @@ class Catalog:
         by_track: dict[str, list[tuple[str, Content]]] = {}
         for table, content in found:
             by_track.setdefault(content.track, []).append((table, content))
-        models = _distinct(content.name for table, content in found if table in ("answers", "steps"))
+        models = _distinct(content.name for table, content in found if table in (*_OUTPUTS, "steps"))
         return cls({name: _track(name, rows) for name, rows in by_track.items()}, models)
 
     def track(self, name: str) -> Track:
@@ -69,7 +71,8 @@ def one_of(kind: str, name: str | None, known: Collection[str], *, place: str = 
 
 
 def _contents(views: Views) -> Iterator[tuple[str, Content]]:
-    for part in views.parts:
+    # Daily imports have the same contents over and over.
+    for part in {part.file if part.loose else (part.table, part.contents): part for part in views.parts}.values():
         contents: Iterable[Content] = part.contents
         if part.loose:
             with shared_cursor() as cursor:
@@ -86,7 +89,7 @@ def _track(name: str, rows: list[tuple[str, Content]]) -> Track:
         own = [(table, content) for table, content in rows if content.question == question]
         stated = [content.type for table, content in own if table == "questions" and content.type]
         types = stated or [content.type for _, content in own if content.type]
-        answers = [content for table, content in rows if table == "answers" and content.question in (question, None)]
+        answers = [content for table, content in rows if table in _OUTPUTS and content.question in (question, None)]
         questions[question] = Question(
             question,
             next((kind for kind in ("noul", "score") if kind in types), "choice"),

@@ -55,7 +55,7 @@ def import_ends(workspace: Workspace, tracks: Collection[str]) -> list[int]:
     views = Views(workspace.ledger(), tracks)
     rows = " UNION ALL ".join(
         f"SELECT track, import, sequence FROM ({views.rows(table, views.of(table))})"
-        for table in ("cases", "labels", "answers", "steps")
+        for table in ("cases", "labels", "answers", "counts", "steps")
     )
     query = f"""
         SELECT max(sequence) FROM ({rows}) GROUP BY import HAVING bool_or(track IN ({literals(tracks)})) ORDER BY 1"""

@@ -46,7 +46,7 @@ class ArraySample(Sample):
 
     type, sequence, imports, models_with_traffic, times, damage, id_hashes = "noul", 0, (), (), None, (), None
 
-    _labelled_only = True
+    _labelled_only, models_with_counts = True, ()
 
     def __init__(
         self,

@@ -7,13 +7,23 @@ import pyarrow as pa
 
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
+from cutline.stats.weights import Weights
 from cutline.store.answers import Answers
 from cutline.store.scope import Scope
 
 T = TypeVar("T")
 
 
-class Labelled(Protocol):
+class Traffic(Protocol):
+    @property
+    def groups(self) -> Ints | None: ...
+    @property
+    def traffic_weights(self) -> Weights: ...
+    def requests(self) -> int: ...
+    def rounded(self, values: Floats) -> Floats: ...
+
+
+class Labelled(Traffic, Protocol):
     @property
     def scope(self) -> Scope: ...
     @property
@@ -34,8 +44,6 @@ class Labelled(Protocol):
     def labelled(self) -> Bools: ...
     @property
     def outcome(self) -> Bools | None: ...
-    @property
-    def groups(self) -> Ints | None: ...
     @property
     def given_weights(self) -> Floats | None: ...
     def answers(self, model: str) -> Answers: ...

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -100,6 +101,8 @@ class Ledger:
 
     #: The parts of an import in the making. They wait in `drafts_folder`, so that a killed import leaves none behind.
     drafts: frozenset[str] = frozenset()
+    #: For the length of one import, which asks dozens of times: by file, whether a part is intact.
+    verdicts: dict[str, bool] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def read(cls, root: Path) -> "Ledger":
@@ -165,7 +168,7 @@ class Ledger:
     def drafts_folder(self) -> Path:
         return self.root / "scratch" / "parts"
 
-    @property
+    @cached_property
     def parts(self) -> tuple[Part, ...]:
         return tuple(part for record in self.imports for part in record.parts)
 
@@ -183,8 +186,11 @@ class Ledger:
         return (self.drafts_folder if part.file in self.drafts else self.root / "parts") / part.file
 
     def intact(self, part: Part) -> bool:
-        folder = self.drafts_folder if part.file in self.drafts else f"{self.root}/parts"
-        return is_intact(f"{folder}/{part.file}", part.crc)
+        verdicts = {} if self.verdicts is None else self.verdicts
+        if part.file not in verdicts:
+            folder = self.drafts_folder if part.file in self.drafts else f"{self.root}/parts"
+            verdicts[part.file] = is_intact(f"{folder}/{part.file}", part.crc)
+        return verdicts[part.file]
 
     def live(self, number: int) -> Import:
         live = {record.number: record for record in self.imports if not record.undone}

@@ -48,9 +48,19 @@ def repack(ledger: Ledger, scratch: Path) -> None:
         live = {part.file for part in ledger.parts}
         kept = [pack for pack in packs_in(ledger.root) if pack.parts <= live]
         for parts, files in _due(ledger, {file for pack in kept for file in pack.parts}):
-            growing = [pack for pack in kept if pack.parts <= files and pack.rows < FULL_PACK]
+            growing = _outgrown([pack for pack in kept if pack.parts <= files], sum(part.rows for part in parts))
             kept = [*(pack for pack in kept if pack not in growing), _write(ledger, growing, parts, scratch)]
         _sweep(_folder(ledger.root), {pack.path.stem for pack in kept})
+
+
+def _outgrown(packs: list[Pack], rows: int) -> list[Pack]:
+    """The newest packs that join so many new rows. Each at least doubles, so a row is rewritten only a few times."""
+    joining: list[Pack] = []
+    for pack in reversed(packs):
+        if pack.rows > min(rows, FULL_PACK):
+            break
+        joining, rows = [pack, *joining], rows + pack.rows
+    return joining
 
 
 def _due(ledger: Ledger, packed: set[str]) -> Iterator[tuple[list[Part], set[str]]]:

@@ -112,6 +112,21 @@ def models_with_traffic(scope: Scope) -> str:
     return over_tracks(scope, track)
 
 
+def models_with_counts(scope: Scope) -> str:
+    return over_tracks(
+        scope, lambda _, part: f"SELECT DISTINCT model FROM counts a WHERE {own(part, 'a')} AND {_filters(scope, part)}"
+    )
+
+
+def of_model(scope: Scope, view: str, model: str, columns: str) -> str:
+    """Part, id and some columns of one model's rows in `scored` or `counts`."""
+    mine = f"model = {literal(model)} AND variant = {literal(BASE_VARIANT)}"
+    return over_tracks(
+        scope,
+        lambda code, part: f"SELECT {code} AS part, id, {columns} FROM {view} a WHERE {own(part, 'a')} AND {mine}",
+    )
+
+
 def of_cases(scope: Scope, value: str) -> str:
     """Part, id and the `value` of an expression over `cases`."""
     return over_tracks(

@@ -30,6 +30,7 @@ from cutline.store.answers import Answers
 from cutline.store.cache import CACHE
 from cutline.store.cases import Cases
 from cutline.store.catalog import one_of
+from cutline.store.counts import Counted, read_counts
 from cutline.store.sampling import NOT_RANDOM, RANDOM, WEIGHTED, Sampling, sampling_of
 from cutline.store.scope import Scope
 from cutline.store.views import Views
@@ -45,6 +46,8 @@ class Sample(Cases):
     """
 
     unit, outputs = "case", "scored"
+    #: Where its rows include a model's counts: which they are, and how many requests each row adds.
+    counted: Counted | None = None
 
     def __init__(self, views: Views, scope: Scope, *, labelled: bool = True, table: pa.Table | None = None) -> None:
         """`table` gives the cases and their labels, in place of the selection's own."""
@@ -102,6 +105,16 @@ class Sample(Cases):
     @cached_property
     def models_with_traffic(self) -> tuple[str, ...]:
         """The models that have answered cases beyond these labelled ones."""
+        return tuple(model for model in self.models if model in (*self._models_with_cases, *self.models_with_counts))
+
+    @cached_property
+    def models_with_counts(self) -> tuple[str, ...]:
+        if self._views.counted or not self._views.of("counts"):
+            return ()
+        return tuple(self._views.with_counts().read(queries.models_with_counts(self.scope))["model"].to_pylist())
+
+    @cached_property
+    def _models_with_cases(self) -> tuple[str, ...]:
         if not self._labelled_only:
             return ()
         if self.scope.where or self._any_stray or not self.index.scan_of("", BASE_VARIANT):
@@ -116,19 +129,33 @@ class Sample(Cases):
 
         return tuple(compress(self.models, in_parallel(has_more, self.models)))
 
-    def traffic(self, model: str) -> "Sample":
-        """Every selected case that the model was asked, labelled or not, in no fixed order; these, if that is all."""
+    def traffic(self, model: str, *, counts: bool = True) -> "Sample":
+        """Every selected case that the model was asked, labelled or not, in no fixed order; these, if that is all.
+
+        With `counts`, also a row for each of its counts. `traffic_weights` then has every request once.
+        """
+        if model not in self.models_with_traffic:
+            return self
+        counts = counts and model in self.models_with_counts
 
         def read() -> Sample:
+            views = self._views.with_counts() if counts else self._views
             table = with_labels(
-                pa.concat_tables(map(self._views.read, queries.answered(self.scope, model))), self.index.labels
+                pa.concat_tables(map(views.read, queries.answered(self.scope, model))), self.index.labels
             )
-            traffic = Sample(self._views, self.scope, labelled=False, table=table)
+            traffic = Sample(views, self.scope, labelled=False, table=table)
+            if counts:
+                traffic.counted = read_counts(
+                    traffic.index, model, traffic.labelled, traffic.times, traffic.given_weights
+                )
             if not self.scope.where and (scan := traffic.index.scan_of(model, BASE_VARIANT)):
                 traffic.index.scans[scan] = np.arange(traffic.n, dtype=np.int32)  # its answers come first, in order
             return traffic
 
-        return self.cached(("traffic", model), read) if model in self.models_with_traffic else self
+        return self.cached(("traffic", model, counts), read) if counts or model in self._models_with_cases else self
+
+    def rounded(self, values: Floats) -> Floats:
+        return values if self.counted is None else np.where(np.isnan(values), np.nan, values[self.counted.lowest_alike])
 
     @cached_property
     def sampling(self) -> Sampling:
@@ -150,7 +177,7 @@ class Sample(Cases):
 
     @cached_property
     def times(self) -> Floats | None:
-        return self._numbers("time", "epoch(time)")
+        return self._numbers("time", "epoch(date_trunc('day', time))" if self._views.counted else "epoch(time)")
 
     @cached_property
     def given_weights(self) -> Floats | None:
@@ -162,6 +189,8 @@ class Sample(Cases):
 
     @cached_property
     def traffic_weights(self) -> Weights:
+        if self.counted:
+            return self.counted.counts
         given = self.given_weights
         return UNWEIGHTED if given is None or np.isnan(given).any() or not given.any() else Weights(given)
 
@@ -237,7 +266,11 @@ class Sample(Cases):
 
     def _has(self, column: str) -> bool:
         query = f'SELECT track FROM cases WHERE track IN ({literals(self.tracks)}) AND "{column}" IS NOT NULL LIMIT 1'
-        return bool(self._views.of("cases") and self.cached(("has", column), lambda: self._column(query)))
+        any_cases = self._views.of("cases") or self._views.counted
+        return bool(any_cases and self.cached(("has", column), lambda: self._column(query)))
+
+    def _with_counts(self, query: str) -> tuple[str, ...]:
+        return tuple(self._views.with_counts().read(query).column(0).to_pylist())
 
     def accepts(self, prediction: Coded) -> Bools:
         """Whether each prediction is its case's gold, or one of the other accepted answers."""
@@ -246,15 +279,19 @@ class Sample(Cases):
     @cached_property
     def fields(self) -> tuple[str, ...]:
         """The case fields that can filter or slice these tracks."""
-        return self._column(queries.field_names(self.scope))
+        return self._with_counts(queries.field_names(self.scope))
 
     @property
     def filters(self) -> tuple[str, ...]:
-        return (*self.fields, "id", "track", "version", *(SINCE, UNTIL) * self._has("time"))
+        dated = f"SELECT day FROM counts WHERE track IN ({literals(self.tracks)}) AND day <> '' LIMIT 1"
+        timed = self._has("time") or (self._views.of("counts") and self.cached("dated", lambda: self._column(dated)))
+        return (*self.fields, "id", "track", "version", *(SINCE, UNTIL) * bool(timed))
 
     def values(self, field: str, *, most: int = 200) -> tuple[str, ...]:
         """A field's commonest values in these tracks, whatever the filter, in natural order."""
-        return self.cached(("values", field, most), lambda: self._column(queries.field_values(self.scope, field, most)))
+        return self.cached(
+            ("values", field, most), lambda: self._with_counts(queries.field_values(self.scope, field, most))
+        )
 
     def options(self) -> tuple[str, ...]:
         """Every option that is gold or was answered in these tracks."""

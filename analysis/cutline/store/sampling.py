@@ -9,9 +9,10 @@ from cutline.schema.errors import SelectionError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice, percent
 from cutline.stats.certify import one_per_group
+from cutline.stats.repeated import Repeated, Sorted, in_order, spread_over
 from cutline.stats.sampling import LEVEL, prevalence, randomness, ranks_within, strata_cuts, stratum_sizes
 from cutline.stats.weights import UNWEIGHTED, ClassWeights, StratumWeights, Weights
-from cutline.store.labelled import Labelled
+from cutline.store.labelled import Labelled, Traffic
 from cutline.store.provenance import corrected_labels, repeat_notices
 
 #: What a user can declare of a track's labels.
@@ -76,32 +77,70 @@ def not_random(evidence: str) -> Sampling:
     return Sampling(NOT_RANDOM, weights=_UNFIT, notices=(Notice("labels_not_random", message),))
 
 
+def not_from_counts(evidence: str) -> SelectionError:
+    problem = f"The cases to draw from are not a random part of the counted traffic: {evidence}."
+    return SelectionError(problem, remedy="Import a random sample of the log, and draw from that alone.")
+
+
 def bias_evidence(
-    values: Floats, labelled: Bools, groups: Ints | None, *, tests: int = 1, batches: Ints | None = None, sign: int = 1
+    values: Floats,
+    labelled: Bools,
+    groups: Ints | None,
+    counts: Floats | None = None,
+    *,
+    tests: int = 1,
+    batches: Ints | None = None,
+    sign: int = 1,
 ) -> str:
     """How the labelled cases' values differ from those of all, in words; empty if they pass for a random part.
 
-    Each of some `batches` may have had another share of its cases labelled.
+    With `counts`, each value is that of so many requests. Otherwise each of some `batches` may have had another share
+    of its cases labelled.
     """
     if not labelled.any() or labelled.all():
         return ""
-    tested = values if batches is None or not np.ptp(batches) else ranks_within(values, batches)
-    if _p_value(tested, labelled, groups) * tests > LEVEL:
+    tested = values if batches is None or counts is not None or not np.ptp(batches) else ranks_within(values, batches)
+    if _p_value(tested, labelled, groups, counts) * tests > LEVEL:
         return ""
-    pool, own = np.sort(values), np.sort(values[labelled])
-    cuts = np.unique(np.append(strata_cuts(pool), -strata_cuts(-pool[::-1])))
-    seen, usual = (1 - np.searchsorted(scores, cuts) / len(scores) for scores in (own, pool))
+    pool, own = in_order(values, counts), np.sort(values[labelled])
+    cuts = np.unique(np.append(strata_cuts(pool), -strata_cuts(in_order(-values, counts))))
+    seen, usual = (1 - scores.searchsorted(cuts) / len(scores) for scores in (own, pool))
+    if not len(cuts):
+        return "they have scores that no counted request has"
     at = int(np.argmax(np.abs(np.arcsin(np.sqrt(seen)) - np.arcsin(np.sqrt(usual)))))
     scoring = f"{sign * cuts[at] + 0.0:.3g} or {'more' if sign > 0 else 'less'}"
     return f"{percent(seen[at])} of them score {scoring}, against {percent(usual[at])} of all cases"
 
 
-def _p_value(values: Floats, labelled: Bools, groups: Ints | None) -> float:
+def counted_bias(traffic: Traffic, values: Floats, chosen: Bools, pool: Bools, *, sign: int = 1) -> str:
+    """`bias_evidence` for some single cases of a `pool`, where the traffic may have rows of counts."""
+    groups, counts = traffic.groups, traffic.traffic_weights[pool].counts
+    own = None if groups is None else groups[pool]
+    return bias_evidence(traffic.rounded(values)[pool], chosen[pool], own, counts, sign=sign)
+
+
+def _p_value(values: Floats, labelled: Bools, groups: Ints | None, counts: Floats | None) -> float:
     """On one case of each group, since groups are often labelled whole."""
+    if counts is not None:
+        return _p_value_against_counts(values, labelled, groups, counts)
     if groups is not None:
         drawn = one_per_group(groups)
         values, labelled = values[drawn], labelled[drawn]
     return randomness(np.sort(values), values[labelled])
+
+
+def _p_value_against_counts(values: Floats, labelled: Bools, groups: Ints | None, counts: Floats) -> float:
+    """Counts know no groups, so the labels are thinned to as many as their groups are worth (Kish's size)."""
+    own = np.sort(values[labelled])
+    if not len(own) or not counts.any():
+        return 1.0
+    if groups is not None:
+        sizes = np.bincount(groups[labelled])
+        own = spread_over(own, int(len(own) ** 2 / (sizes @ sizes)))
+    # The pool has to include the labelled cases, and those from a day with no counts may be missing from it.
+    levels, level = np.unique(values, return_inverse=True)
+    least = np.bincount(levels.searchsorted(own), minlength=len(levels))
+    return randomness(Repeated(levels, np.maximum(np.bincount(level, counts), least)), own)
 
 
 def sampling_of(sample: Labelled, whole: Labelled) -> Sampling:
@@ -145,22 +184,29 @@ def _ranking(sample: Labelled, model: str) -> Floats:
     return answers.confidence if any(part.positive is None for part in sample.scope.parts) else answers.score
 
 
-def _scored_traffic(whole: Labelled, model: str) -> tuple[Floats, Bools, Ints | None]:
+def _scored_traffic(whole: Labelled, model: str) -> tuple[Floats, Bools, Ints | None, Floats | None]:
     traffic = whole.traffic(model)
-    values = _ranking(traffic, model)
+    values = traffic.rounded(_ranking(traffic, model))
     rows = ~np.isnan(values)
-    return values[rows], traffic.labelled[rows], None if traffic.groups is None else traffic.groups[rows]
+    groups = None if traffic.groups is None else traffic.groups[rows]
+    return values[rows], traffic.labelled[rows], groups, traffic.traffic_weights[rows].counts
+
+
+def _pool(whole: Labelled, model: str) -> Sorted:
+    values, *_, counts = _scored_traffic(whole, model)
+    return in_order(values, counts)
 
 
 def _tested(whole: Labelled) -> Sampling:
     """Against every model's scores: any of them may have picked the cases."""
     unlabelled = 0
     for model in whole.models_with_traffic:
-        values, labelled, groups = _scored_traffic(whole, model)
+        values, labelled, groups, counts = _scored_traffic(whole, model)
         sign = whole.answers(model).sign
-        if evidence := bias_evidence(values, labelled, groups, tests=len(whole.models_with_traffic), sign=sign):
+        if evidence := bias_evidence(values, labelled, groups, counts, tests=len(whole.models_with_traffic), sign=sign):
             return not_random(f"by {model}, {evidence}" if len(whole.models) > 1 else evidence)
-        unlabelled = max(unlabelled, int(np.count_nonzero(~labelled)) if labelled.any() else 0)
+        requests = len(values) if counts is None else round(counts.sum())
+        unlabelled = max(unlabelled, requests - int(np.count_nonzero(labelled)) if labelled.any() else 0)
     return Sampling(tested_on=unlabelled)
 
 
@@ -195,15 +241,15 @@ def _by_score(sample: Labelled, whole: Labelled) -> Sampling:
     if not (models := [model for model in whole.models_with_traffic if named in (None, model)]):
         return _unweighted(BY_SCORE, _NO_TRAFFIC)
     model = min(models, key=lambda model: _p_value(*_scored_traffic(whole, model)))
-    pool, own = np.sort(_scored_traffic(whole, model)[0]), _ranking(sample, model)
+    pool, own = _pool(whole, model), _ranking(sample, model)
     cuts, unscored = strata_cuts(pool), np.isnan(own)
     stratum = np.where(unscored, len(cuts) + 1, np.searchsorted(cuts, own, "right"))
     sizes = np.append(
-        stratum_sizes(pool, cuts), max(whole.traffic(model).n - len(pool), int(np.count_nonzero(unscored)))
+        stratum_sizes(pool, cuts), max(whole.traffic(model).requests() - len(pool), int(np.count_nonzero(unscored)))
     )
     weights = StratumWeights.drawn_from(stratum, sizes)
     if (empty := np.flatnonzero(weights.drawn[:-1] == 0)).size:
-        low, high = np.concatenate((pool[:1], cuts, pool[-1:]))[empty[0] : empty[0] + 2]
+        low, high = np.concatenate(([pool[0]], cuts, [pool[len(pool) - 1]]))[empty[0] : empty[0] + 2]
         why = f"none of the {sizes[empty[0]]:,} cases that {model} scores from {low:.3g} to {high:.3g} is labelled."
         return _unweighted(BY_SCORE, f"{why} Label some of those.")
     message = (
@@ -228,7 +274,7 @@ def _by_class(sample: Labelled, whole: Labelled) -> Sampling:
     def estimate(model: str) -> tuple[float, float, float] | None:
         own = _ranking(sample, model)
         classes = (own[rows & ~np.isnan(own)] for rows in (positive, ~positive))
-        return prevalence(np.sort(_scored_traffic(whole, model)[0]), *classes)
+        return prevalence(_pool(whole, model), *classes)
 
     if not whole.models_with_traffic:
         return _unweighted(BY_CLASS, f"{_NO_TRAFFIC} {mix}")

@@ -1,5 +1,6 @@
 """The SQL that turns a list of parts into the workspace's views: newest rows win, and late arrivals join up."""
 
+import copy
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from cutline.schema.engine import Connection, connect, identifier, literal, path_literal, shared_cursor
 from cutline.schema.results import Notice
-from cutline.schema.tables import COLUMNS, DEFAULT_QUESTION, KEYS, UNNAMED
+from cutline.schema.tables import COLUMNS, COUNTED_DAY, DEFAULT_QUESTION, KEYS, UNNAMED
 from cutline.store.ledger import Ledger, Part
 from cutline.store.packs import packs_in
 
@@ -22,6 +23,9 @@ _REQUESTS = """
            bool_or(truncated) AS truncated, count(*) FILTER (error IS NULL) AS answers, import, sequence,
            any_value(cached_tokens) AS cached_tokens, any_value(cache_write_tokens) AS cache_write_tokens
     FROM answers GROUP BY track, id, model, variant, request, import, sequence"""
+_CELLS_AS_CASES = "SELECT track, id, slices, TRY_CAST(day AS TIMESTAMP) AS time, import, sequence FROM counts"
+_CELLS = "SELECT * EXCLUDE (day, slices, highest, count), {} AS error FROM counts WHERE coalesce(p, raw) IS {}"
+_SCORED_CELLS, _FAILED_CELLS = _CELLS.format("NULL", "NOT NULL"), _CELLS.format("'no answer'", "NULL")
 
 
 def keys(table: str) -> str:
@@ -36,7 +40,7 @@ class Views:
     """The views over a ledger's intact parts. Naming `tracks` leaves out parts that cannot matter to them."""
 
     def __init__(self, ledger: Ledger, tracks: Collection[str] = ()) -> None:
-        self.ledger = ledger
+        self.ledger, self.counted = ledger, False
         parts = ledger.parts
         self.any_loose = any(part.loose for part in parts)
         if tracks and not self.any_loose:
@@ -50,7 +54,15 @@ class Views:
     def key(self) -> Hashable:
         """Equal for two `Views` exactly when they read the same files and report the same damage."""
         files = (tuple(part.file for part in parts) for parts in (self.parts, self.damaged))
-        return self.ledger.root, self.ledger.drafts, *files, *(pack.path.name for pack in self.packs)
+        return self.ledger.root, self.ledger.drafts, self.counted, *files, *(pack.path.name for pack in self.packs)
+
+    def with_counts(self) -> "Views":
+        """Each row of counts is also a case with an answer, so that it is selected and read as one."""
+        if not self.of("counts"):
+            return self
+        views = copy.copy(self)
+        views.counted = True
+        return views
 
     def notices(self) -> tuple[Notice, ...]:
         return tuple(
@@ -89,16 +101,20 @@ class Views:
     def _needed(self, used_by: str | None) -> list[tuple[str, str]]:
         """The name and query of each view that a query rests on, or of all. Each may use those before it."""
         views: dict[str, Callable[[], str]] = {
-            "cases": self._cases,
+            "counts": self._counts,
+            "cases": lambda: self._and_cells(self._cases(), _CELLS_AS_CASES),
             "questions": lambda: self._newest("questions"),
             "labels": lambda: self._newest("labels"),
             "steps": lambda: self._newest("steps"),
-            "scored": lambda: self._newest("answers", "error IS NULL", "error IS NULL OR withdraws"),
-            "failures": self._failures,
+            "scored": lambda: self._and_cells(
+                self._newest("answers", "error IS NULL", "error IS NULL OR withdraws"), _SCORED_CELLS
+            ),
+            "failures": lambda: self._and_cells(self._failures(), _FAILED_CELLS),
             "answers": lambda: "FROM scored UNION ALL FROM failures",
             "requests": lambda: _REQUESTS,
         }
         words, needed = set(views if used_by is None else re.findall(r"\w+", used_by)), []
+        words |= {"counts"} if self.counted else set()
         for name in reversed(views):
             if name in words:
                 needed.append((name, views[name]()))
@@ -107,7 +123,7 @@ class Views:
 
     def is_plain(self, table: str) -> bool:
         """Whether its view is a scan with no join, whose rows DuckDB keeps in the order stored."""
-        return not self._overlapping(table) and not any(part.loose for part in self.of(table))
+        return not (self.counted or self._overlapping(table)) and not any(part.loose for part in self.of(table))
 
     def of(self, table: str) -> list[Part]:
         return [part for part in self.parts if part.table == table]
@@ -185,6 +201,13 @@ class Views:
         return f"""
             FROM ({rows}) r ANTI JOIN (FROM ({self.rows(table, newer)}) WHERE {superseding}) n
             ON {same_key(table, "r", "n")} AND n.sequence > r.sequence"""
+
+    def _counts(self) -> str:
+        newest = f"import = max(import) OVER (PARTITION BY {COUNTED_DAY})"
+        return f"FROM ({self.rows('counts', self.of('counts'))}) QUALIFY {newest}"
+
+    def _and_cells(self, rows: str, cells: str) -> str:
+        return f"FROM ({rows}) UNION ALL BY NAME {cells}" if self.counted else rows
 
     def _failures(self) -> str:
         """A failure shows only while there is no usable answer in its place."""

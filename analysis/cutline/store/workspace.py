@@ -105,7 +105,9 @@ class Workspace:
                 connection.execute("SET enable_external_access = false")
                 return connection.execute(query, parameters).df()
             except duckdb.Error as error:
-                remedy = "\nThe views are cases, questions, labels, answers, scored, failures, requests and steps."
+                remedy = (
+                    "\nThe views are cases, questions, labels, answers, scored, failures, requests, counts and steps."
+                )
                 raise InputError(str(error), remedy=remedy) from error
 
     @contextmanager
@@ -114,7 +116,7 @@ class Workspace:
     ) -> Iterator[Batch]:
         """Add rows, all or nothing, as a new import or to the import numbered `extend`. Other writers wait."""
         with self._writing() as scratch, connect() as connection:
-            before = ledger = self.ledger()
+            before = ledger = replace(self.ledger(), verdicts={})
             if extend is None:
                 record = _next_entry(ledger, name, digest, details or {})
                 for damaged in ledger.imports:

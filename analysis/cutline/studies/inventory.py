@@ -68,6 +68,7 @@ class TrackInventory:
     label_sets: tuple[str, ...]
     models: tuple[str, ...]
     steps: int
+    counted: int = 0  # requests
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,7 @@ def inventory(workspace: Workspace, *, rules: bool = True) -> Inventory:
     with workspace.connect() as connection:
         sizes, models = _count(connection, catalog.tracks, _logged(workspace))
         steps = dict(connection.execute("SELECT track, count(*) FROM steps GROUP BY 1").fetchall())
+        requests = dict(connection.execute("SELECT track, sum(count) FROM counts GROUP BY 1").fetchall())
         spellings = spelling_notices(connection, catalog, catalog.tracks)
     strays = stray_gold(workspace, catalog.tracks)
     tracks = tuple(
@@ -128,6 +130,7 @@ def inventory(workspace: Workspace, *, rules: bool = True) -> Inventory:
             ),
             models=tuple(dict.fromkeys((*track.models, *track.step_models))),
             steps=steps.get(name, 0),
+            counted=requests.get(name, 0),
         )
         for name, track in sorted(catalog.tracks.items())
     )
@@ -237,6 +240,7 @@ def _summary(
         "model": len({model for track in tracks for model in track.models}),
         "case": sum(track.cases for track in tracks),
         "answer": sum(row.answers for row in models),
+        "counted request": sum(track.counted for track in tracks),
         "agent step": sum(track.steps for track in tracks),
     }
     *most, last = (f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in sizes.items() if count)

@@ -107,7 +107,9 @@ def describe(workspace: Workspace, sample: Sample) -> None:
     """One line under the controls: the cases in view, and the track's note."""
     parts = [f"{sample.n:,} labelled cases"]
     if sample.models_with_traffic:
-        parts[0] += f" of {max(sample.traffic(model).n for model in sample.models_with_traffic):,} in the traffic"
+        parts[0] += (
+            f" of {max(sample.traffic(model).requests() for model in sample.models_with_traffic):,} in the traffic"
+        )
     if len(sample.tracks) == 1 and len(_label_sets(workspace, sample)) > 1:
         parts.append(f"labels: {sample.selection.labels}")
     parts += filter_words(sample.selection.where, " = ")

@@ -97,7 +97,9 @@ def check_scales(batch: Batch, tracks: Collection[str]) -> None:
     if not tracks or not batch.ledger.holding(batch.record).any_raw:
         return
     mixed = batch.fetch(f"""
-        SELECT track, model FROM scored WHERE track IN ({literals(tracks)}) GROUP BY track, question, model
+        SELECT track, model FROM (
+            SELECT track, question, model, lower FROM scored UNION ALL SELECT track, question, model, lower FROM counts)
+        WHERE track IN ({literals(tracks)}) GROUP BY track, question, model
         HAVING count(DISTINCT coalesce(lower::VARCHAR, '')) > 1 ORDER BY ALL LIMIT 1""")
     for track, model in mixed:
         raise InputError(

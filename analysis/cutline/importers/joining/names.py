@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from cutline.importers.files import stem
 
@@ -19,6 +20,7 @@ _PERIOD = re.compile(
 _ORDER_WORDS = {"new", "next", "later", "latest", "more", "old", "earlier", "first", "second", "third", "a", "b", "c"}
 
 
+@lru_cache(maxsize=4096)
 def original(name: str) -> str:
     """`runs/fraud (1).csv` is `fraud`."""
     return _COPY.sub("", stem(name)) or stem(name)
@@ -51,5 +53,6 @@ def offered_track(name: str, known: Collection[str]) -> str:
     return "" if stem(name) in (*known, offered) else offered
 
 
+@lru_cache(maxsize=4096)
 def _series(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W_]+", _PERIOD.sub("", _COPY.sub("", name)).casefold()))

@@ -197,7 +197,7 @@ class Joiner:
         if placement.prefix:
             key = "task" if table == "steps" else "id"
             select = f"SELECT * REPLACE ({literal(placement.prefix)} || {key} AS {key}) FROM ({select})"
-        if table in ("questions", "labels", "answers"):
+        if table in ("questions", "labels", "answers", "counts"):
             select = self._with_questions(placement, select)
         if not placement.homes and not placement.mixed:
             return [(select, placement.loose)]

@@ -64,8 +64,10 @@ def check_older_rows(batch: Batch, before: Ledger, grid: Grid, options: ImportOp
 
 
 def _is_same_file(file: dict[str, Any], name: str, options: ImportOptions) -> bool:
+    if original(file["name"]) != original(name):
+        return False
     before = ImportOptions.of(**{key: value for key, value in file["options"].items() if key in _PARTS})
-    if original(file["name"]) != original(name) or any(getattr(before, key) != getattr(options, key) for key in _PARTS):
+    if any(getattr(before, key) != getattr(options, key) for key in _PARTS):
         return False
     return all(
         (stated in file[f"{key}s"] if stated else key not in file["options"] and stem(file["name"]) == stem(name))

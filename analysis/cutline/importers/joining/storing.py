@@ -42,6 +42,7 @@ class Stored:
     failures: int
     standing: int  # the failures that leave an earlier answer in place
     raters: tuple[str, ...]
+    requests: int = 0  # that its counts add up to
 
 
 class Storer:

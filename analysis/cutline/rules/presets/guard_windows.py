@@ -18,13 +18,19 @@ from cutline.stats.traffic import Days, largest_share, per_day
 
 
 class ReviewLoad:
-    """The reviews a day that some `requests` give. A stated monthly volume goes before their times."""
+    """The reviews a day that some `requests` give. A stated monthly volume goes before their times.
+
+    Where they are only a sample of counted traffic, they give the share and the counts give the volumes.
+    """
 
     def __init__(self, requests: Population, volume: float | None) -> None:
-        self.requests, weights = requests, requests.weights.values
-        self.per_day = per_day(requests.times, weights) if volume is None else volume / DAYS_A_MONTH
+        self.requests, weights = requests, requests.weights
+        whole = requests.cases.traffic(requests.signals[0].model)
+        self._sampled = bool(whole.counted and not requests.cases.counted)
+        times, weights = (whole.times, whole.traffic_weights) if self._sampled else (requests.times, weights)
+        self.per_day = per_day(times, weights) if volume is None else volume / DAYS_A_MONTH
         timed = volume is None and self.per_day is not None
-        self._days = Days(requests.times, weights) if timed and requests.times is not None else None
+        self._days = Days(times, weights) if timed and times is not None else None
 
     def fits(self, reviewed: Bools, goal: Goal) -> bool:
         share = np.array(mean_of(self.requests, reviewed.astype(float)))
@@ -48,8 +54,9 @@ class ReviewLoad:
         share = np.round(share, 12)
         if goal.on_average:
             return share * self.per_day <= goal.max_reviews_per_day * (1 + 1e-9)
-        if self._days is None:
-            return share <= largest_share(np.array([self.per_day]), goal.max_reviews_per_day)
+        if self._days is None or self._sampled:
+            volumes = np.array([self.per_day]) if self._days is None else self._days.volumes
+            return share <= largest_share(volumes, goal.max_reviews_per_day)
         return self._days.fit(loads(self._days), share, goal.max_reviews_per_day)
 
 

@@ -85,7 +85,7 @@ class SlicedRule(TableRule):
         if goal is not None and not goal.limits:
             remedy = f"Such as {Option('max_miss')}."
             raise InputError("A threshold for each slice needs a budget or a floor.", remedy=remedy)
-        self.by = one_of("field", by, (*self.cases.fields, "track"), place=" to slice by")
+        self.by: str = one_of("field", by, (*self.cases.fields, "track"), place=" to slice by")
         self.pooled, self.goal, self._own = pooled, goal and goal.among(self.cases.count_models), own
         self.metric = next(metric for metric in self.limited if not goal or metric.limit == goal.limits[0].metric.limit)
 

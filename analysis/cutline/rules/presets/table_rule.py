@@ -53,6 +53,8 @@ class TableRule(Preset[Sample]):
     #: Whether it was chosen on the unlabelled cases too, so that their versions and scales are known to it.
     rests_on_traffic = False
     one_against_rest = False
+    #: The field whose slices have thresholds of their own.
+    by: str | None = None
     #: The share of positives that the user states for the traffic.
     prevalence: float | None = None
     #: What its figures depend on besides its `key`, such as prices.
@@ -101,7 +103,7 @@ class TableRule(Preset[Sample]):
 
     @cached_property
     def population(self) -> Population:
-        return Population(self.cases, self.signals, one_against_rest=self.one_against_rest)
+        return Population(self.cases, self.signals, one_against_rest=self.one_against_rest).sliced_by(self.by)
 
     @property
     def has_traffic(self) -> bool:

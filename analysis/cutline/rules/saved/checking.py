@@ -163,7 +163,11 @@ def _check_target(new: Arrivals, limit: Limit, tests: int, queues: Sequence[Draw
 
 def _on_own_labels(new: Arrivals, limit: Limit, found: list[TargetCheck]) -> TargetCheck:
     batches = 2 * new.now.arrived + new.answers  # the old rows of a folder that is imported again are no new traffic
-    if unfit := unfit_labels(new.now, new.evidence, new.now.answered & (new.answers | ~new.seen), batches, limit):
+    counted, pool = new.among_counts(new.evidence), new.now.answered & (new.answers | ~new.seen)
+    unfit = (
+        unfit_labels(*counted, None, limit) if counted else unfit_labels(new.now, new.evidence, pool, batches, limit)
+    )
+    if unfit:
         seen = f"On them it is {percent(found[0].observed.value)}, which may be far off."
         summary = f"Target: {limit}. The new labels cannot test it: {unfit}. {seen} Label a random sample of new cases."
         return replace(found[0], summary=summary, verdict="too_few", unfit_labels=unfit)
@@ -183,9 +187,10 @@ def unfit_labels(outcomes: Outcomes, labelled: Bools, pool: Bools, batches: Ints
         pool = pool & (np.bincount(batches, weights=labelled & pool) > 0)[batches]
     groups = outcomes.cases.groups
     evidence = bias_evidence(
-        outcomes.values[pool],
+        outcomes.cases.rounded(outcomes.values)[pool],
         labelled[pool],
         None if groups is None else groups[pool],
+        outcomes.cases.traffic_weights[pool].counts,
         batches=None if batches is None else batches[pool],
         sign=outcomes.sign,
     )

@@ -15,7 +15,9 @@ from cutline.schema.results import Notice, Rate, percent
 from cutline.schema.selection import SINCE, UNTIL
 from cutline.stats.masks import Mask
 from cutline.stats.monitoring import score_shift, share_shift
+from cutline.stats.repeated import Repeated, spread_over
 from cutline.stats.splits import first_of_each_group
+from cutline.stats.weights import UNWEIGHTED
 from cutline.stats.wilson import wilson
 
 #: Distributions are compared on at most this many cases each, which resolves a gap far under the one that matters.
@@ -35,6 +37,10 @@ class Window:
     def of(cls, outcomes: Outcomes, rows: Ints) -> "Window":
         """`rows` include the requests that failed, as those take an action too."""
         groups, weights = outcomes.cases.groups, outcomes.cases.traffic_weights
+        if weights.counts is not None:
+            if weights.counts[rows].any():
+                return cls._of_counts(outcomes, rows, weights.counts)
+            weights = UNWEIGHTED  # cases from before there were counts stand for themselves
         requests, answers = Units(None if groups is None else groups[rows], weights[rows]), outcomes.answered[rows]
         share = share_of(requests, outcomes.acted[rows], reason="no new answers")
         if groups is not None:
@@ -49,7 +55,14 @@ class Window:
             rows = rng.choice(rows, min(size // 2, MOST_COMPARED), p=own / own.sum()) if size else rows[:0]
         elif len(rows) > MOST_COMPARED:
             rows = rng.choice(rows, MOST_COMPARED, replace=False)
-        return cls(share, counts, outcomes.values[rows], int(np.count_nonzero(answers)))
+        return cls(share, counts, outcomes.cases.rounded(outcomes.values)[rows], int(np.count_nonzero(answers)))
+
+    @classmethod
+    def _of_counts(cls, outcomes: Outcomes, rows: Ints, counts: Floats) -> "Window":
+        share = share_of(Units(None, outcomes.cases.traffic_weights[rows]), outcomes.acted[rows])
+        rows = rows[outcomes.answered[rows]]
+        scores = Repeated(outcomes.cases.rounded(outcomes.values)[rows], counts[rows])
+        return cls(share, (share.count, share.total), spread_over(scores, MOST_COMPARED), len(scores))
 
     @classmethod
     def recorded(cls, rule: Rule) -> "Window":

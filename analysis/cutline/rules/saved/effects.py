@@ -11,7 +11,7 @@ from cutline.policy import Rule
 from cutline.rules.preset import Preset
 from cutline.rules.route import Thresholds
 from cutline.rules.saved.new_data import origin
-from cutline.rules.saved.reopening import kind_of, of_own_version, replay
+from cutline.rules.saved.reopening import counted_traffic, kind_of, of_own_version, replay
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Rate, percent
 from cutline.store.workspace import Workspace
@@ -63,9 +63,11 @@ def effect(workspace: Workspace, before: Rule, after: Rule) -> Effect | None:
     differs, keys = ~old[mine].same(new[theirs]), now.cases.keys[theirs]
     share_before, share_after = (own.share(np.isin(own.cases.keys, keys)) for own in (was, now))
     rate_before, rate_after = _chief_rate(workspace, before, at, keys), _chief_rate(workspace, after, None, keys)
-    kind, changed = kind_of(after), int(np.count_nonzero(differs))
+    kind, n, changed = kind_of(after), len(mine), int(np.count_nonzero(differs))
+    if at is None and (counted := _on_counts(workspace, before, after)):
+        n, changed, share_before, share_after = counted
     summary = (
-        f"{changed:,} of {len(mine):,} {kind.unit}s get another action. The share {kind.acted} goes from "
+        f"{changed:,} of {n:,} {kind.unit}s get another action. The share {kind.acted} goes from "
         f"{percent(share_before.value)} to {percent(share_after.value)}"
     )
     if rate_before.value is not None and rate_after.value is not None:
@@ -85,7 +87,7 @@ def effect(workspace: Workspace, before: Rule, after: Rule) -> Effect | None:
         rule=before.name,
         model_before=" then ".join(model.name for model in before.models),
         thresholds_before=before.thresholds,
-        n=len(mine),
+        n=n,
         changed_cases=changed,
         share_before=share_before,
         share_after=share_after,
@@ -94,6 +96,20 @@ def effect(workspace: Workspace, before: Rule, after: Rule) -> Effect | None:
         rate_after=rate_after,
         cases=cases,
     )
+
+
+def _on_counts(workspace: Workspace, before: Rule, after: Rule) -> tuple[int, int, Rate, Rate] | None:
+    """The requests, those whose action changes, and each rule's share; None unless both read the same counts."""
+    was, now = counted_traffic(workspace, before), counted_traffic(workspace, after)
+    if was is None or now is None or before.models[0].name != after.models[0].name:
+        return None
+    _, mine, theirs = np.intersect1d(was.cases.keys, now.cases.keys, assume_unique=True, return_indices=True)
+    both = was.asked[mine] & (now.asked & of_own_version(after, now))[theirs]
+    mine, theirs = mine[both], theirs[both]
+    if not (n := now.cases.requests(theirs)):
+        return None
+    share_before, share_after = (own.share(np.isin(own.cases.keys, now.cases.keys[theirs])) for own in (was, now))
+    return n, now.cases.requests(theirs[~was.actions()[mine].same(now.actions()[theirs])]), share_before, share_after
 
 
 def _chief_rate(workspace: Workspace, rule: Rule, at: int | None, keys: NDArray[np.uint64]) -> Rate:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from cutline.policy import Rule
 from cutline.rules.preset import Outcomes, Preset
-from cutline.rules.saved.reopening import kind_of, reopen, replay
+from cutline.rules.saved.reopening import counted_traffic, kind_of, reopen, replay
 from cutline.rules.tuning_cases import unseen_cases
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.errors import SelectionError
@@ -57,6 +57,26 @@ class Arrivals:
     #: The rule was tuned in another workspace; and the cases that it was tuned on cannot be told from the rest here.
     elsewhere: bool = False
     indistinct: bool = False
+    #: The traffic, where that was imported as counts.
+    counted: Outcomes | None = None
+
+    def among_counts(self, cases: Bools, *, new: bool = True) -> tuple[Outcomes, Bools, Bools] | None:
+        """Some of the cases of `now` as rows of `counted`, and the pool of their days; None if it has no counts.
+
+        Where they are not `new`, the pool reaches back to the first count.
+        """
+        if (counted := self.counted) is None or not cases.any():
+            return None
+        rows, days, pool = (
+            np.isin(counted.cases.keys, self.now.cases.keys[cases]),
+            counted.cases.times,
+            counted.answered,
+        )
+        if days is not None and not np.isnan(days[rows]).all():
+            pool = pool & (days <= np.nanmax(days[rows])) & (not new or days >= np.nanmin(days[rows]))
+        elif new and counted.cases.requests(later := pool & (counted.arrived > self.sequence)):
+            pool = later
+        return (counted, rows, pool | (rows & counted.answered)) if counted.cases.requests(pool) else None
 
 
 def origin(workspace: Workspace, rule: Rule) -> Origin:
@@ -94,6 +114,10 @@ def is_tuned_on(kind: Preset[Any], rule: Rule) -> bool:
 
 def arrivals(workspace: Workspace, rule: Rule, *, since: int | None = None) -> Arrivals:
     """`since` is a sequence to count from, in place of the one that it was tuned at."""
+    return replace(_single_cases(workspace, rule, since), counted=counted_traffic(workspace, rule))
+
+
+def _single_cases(workspace: Workspace, rule: Rule, since: int | None) -> Arrivals:
     now, start = replay(workspace, rule), origin(workspace, rule) if since is None else Origin(since, None)
     if start.elsewhere:
         return _from_elsewhere(rule, now)
@@ -101,6 +125,8 @@ def arrivals(workspace: Workspace, rule: Rule, *, since: int | None = None) -> A
     try:
         before = replay(workspace, rule, at=start.sequence)
     except SelectionError:
+        before = None
+    if before is None or not before.cases.n:
         none = np.zeros_like(later)
         return Arrivals(
             now, None, start.sequence, later, later & now.labelled, silent, none, none, False, start.warnings
@@ -143,7 +169,8 @@ def stated_arrivals(workspace: Workspace, rule: Rule) -> Arrivals:
     message = (
         f"{np.count_nonzero(new.seen):,} of these answers may be among those that it was tuned on, and are left out."
     )
-    return replace(new, indistinct=False, warnings=(Notice("repeated_import", message),) * bool(new.seen.any()))
+    warnings = (Notice("repeated_import", message),) * bool(new.seen.any())
+    return replace(new, indistinct=False, warnings=warnings, counted=counted_traffic(workspace, rule))
 
 
 def _from_elsewhere(rule: Rule, now: Outcomes) -> Arrivals:

@@ -46,6 +46,14 @@ def replay(workspace: Workspace, rule: Rule, *, at: int | None = None, labelled:
     return replace(found, labelled=found.labelled & of_own_version(rule, found))
 
 
+def counted_traffic(workspace: Workspace, rule: Rule) -> Outcomes | None:
+    """What it does with its traffic, if that was imported as counts. `replay` has only the single cases."""
+    if not any(part.table == "counts" for part in workspace.ledger().parts):
+        return None
+    found = kind_of(rule).load_traffic(workspace, rule, traffic_of(rule)).traffic_outcomes(rule.thresholds)
+    return None if found.cases.traffic_weights.counts is None else found
+
+
 def of_own_version(rule: Rule, outcomes: Outcomes) -> Mask:
     """The cases answered by the version that the rule was tuned on, if it names one."""
     wanted = [value for name, value in rule.where if name == "version"]

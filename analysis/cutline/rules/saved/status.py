@@ -31,7 +31,7 @@ from cutline.schema.results import DETAIL, Notice
 from cutline.schema.selection import SINCE, UNTIL
 from cutline.store.cache import CACHE
 from cutline.store.queues import QueueFile, labels_digest, queue_numbers, queues_revision
-from cutline.store.sampling import NOT_RANDOM, bias_evidence
+from cutline.store.sampling import NOT_RANDOM, bias_evidence, counted_bias
 from cutline.store.workspace import Workspace
 
 State: TypeAlias = Literal["broken", "lapsed", "certified", "tuned", "manual"]
@@ -210,6 +210,9 @@ def _against_data(workspace: Workspace, rule: Rule, choice: Choice, tests: int) 
 
 def _tuned_on_random_labels(new: Arrivals) -> bool:
     """Biased labels that came later say nothing against those that a rule was tuned on, nor does later traffic."""
+    if counted := new.among_counts(new.seen, new=False):
+        traffic, labelled, pool = counted
+        return not counted_bias(traffic.cases, traffic.values, labelled, pool)
     rows, groups, times = new.now.answered, new.now.cases.groups, new.now.cases.times
     if times is not None and new.seen.any():
         rows = rows & ~(new.answers & (times > times[new.seen].max()))

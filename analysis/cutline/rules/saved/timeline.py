@@ -79,14 +79,19 @@ class Timeline:
         #: A case with no time of its own is placed when it was imported.
         self.times = outcomes.cases.import_times()[outcomes.arrived] if times is None else times
         #: The first date and the cases of each period.
-        self.members = _by_period(self.times, outcomes.asked & in_time(self.times, within), by)
+        periods = _by_period(self.times, outcomes.asked & in_time(self.times, within), by)
+        self.members = [(start, rows) for start, rows in periods if outcomes.cases.requests(rows)]
         self._periods: dict[int, Period] = {}
 
     def period(self, place: int) -> Period:
         if place not in self._periods:
             start, rows = self.members[place]
             period = _period(self.outcomes, self.rule, self.times, start, rows, *self.baseline)
-            if self._saved and 0 < len(recent := rows[self._since_stretch[rows]]) < len(rows):
+            if (
+                self._saved
+                and 0 < len(recent := rows[self._since_stretch[rows]]) < len(rows)
+                and self.outcomes.cases.requests(recent)
+            ):
                 # It was retuned on the end of this period, so the cases before that are no news.
                 period = replace(
                     period,
@@ -100,7 +105,7 @@ class Timeline:
     @cached_property
     def current(self) -> int | None:
         """The latest period; or one with an alarm, until half a usual period's cases have come after it."""
-        sizes = [len(rows) for _, rows in self.members]
+        sizes = [self.outcomes.cases.requests(rows) for _, rows in self.members]
         usual, later = np.median(sizes or [0]), 0
         for place in reversed(range(len(sizes))):
             if later >= min(sizes[place], usual) / 2:
@@ -143,8 +148,8 @@ class Timeline:
                 return Window.recorded(self.rule), (0, 0)
             failed = outcomes.asked & ~outcomes.answered & in_time(outcomes.cases.times, self.rule.where)
             rows = np.flatnonzero(before | (failed & (times <= np.nanmax(times[before], initial=0))))
-        window = Window.of(outcomes, rows)
-        return window, (len(rows) - window.answers, len(rows))
+        window, requests = Window.of(outcomes, rows), outcomes.cases.requests(rows) or len(rows)
+        return window, (requests - window.answers, requests)
 
     @cached_property
     def _since_stretch(self) -> Bools:
@@ -181,17 +186,18 @@ def _period(
     outcomes: Outcomes, rule: Rule, times: Floats, start: str, rows: Ints, before: Window, failing: tuple[int, int]
 ) -> Period:
     answered = rows[outcomes.answered[rows]]
-    now, unscored = Window.of(outcomes, rows), len(rows) - len(answered)
+    now, requests = Window.of(outcomes, rows), outcomes.cases.requests(rows)
+    unscored = requests - now.answers
     served = {model: version[answered].present() for model, (version, _) in outcomes.versions().items()}
     change = drift(before, now, unscored=0, served=served, rule=rule)
     warnings = drift_notices(change, rule)
-    if (shift := share_shift(failing, (unscored, len(rows)))) and shift.shifted and shift.size > 0:
+    if (shift := share_shift(failing, (unscored, requests))) and shift.shifted and shift.size > 0:
         message = (
-            f"{percent(unscored / len(rows))} of requests failed, against {percent(failing[0] / failing[1])} before."
+            f"{percent(unscored / requests)} of requests failed, against {percent(failing[0] / failing[1])} before."
         )
         warnings.append(Notice("failures", f"{message} They take the cautious action."))
-    weights = outcomes.cases.traffic_weights[rows].of(len(rows))
-    days = max(days_covered(times[rows]), 1)
+    traffic = outcomes.cases.traffic_weights[rows]
+    weights, days = traffic.of(len(rows)), max(days_covered(times[rows], traffic.counts), 1)
     daily = float(weights[outcomes.acted[rows]].sum()) / days
     loads = {"max_flagged_per_day": ("flags", daily)}
     if "max_reviews_per_day" in rule.target:
@@ -211,7 +217,7 @@ def _period(
     quantiles = np.quantile(outcomes.sign * now.values + 0.0, QUANTILES).tolist() if len(now.values) else []
     return Period(
         start=start,
-        n=len(answered),
+        n=now.answers,
         unscored=unscored,
         flag_rate=now.share,
         flagged_per_day=daily,
@@ -229,6 +235,7 @@ def _targets(outcomes: Outcomes, rule: Rule, rows: Ints) -> tuple[tuple[PeriodTa
     limits = [limit for limit in limits_of(rule) if limit.metric.limit in outcomes.trials]
     own, groups, found, notices = rows[outcomes.labelled[rows]], outcomes.cases.groups, [], []
     weights = _stated_weights(outcomes.cases, own)
+    traffic = outcomes.cases.traffic_weights if outcomes.cases.traffic_weights.counts is None else UNWEIGHTED
     for limit in limits:
         trial, observed = outcomes.trials[limit.metric.limit], Rate.undefined("no labels")
         if len(own):
@@ -239,7 +246,7 @@ def _targets(outcomes: Outcomes, rule: Rule, rows: Ints) -> tuple[tuple[PeriodTa
                 notices.append(Notice("labels_not_random", f"Its labels cannot test {limit.metric.quantity}: {unfit}."))
             else:
                 hits = trial.failed[own] != limit.metric.higher_is_better
-                cases = Units(None if groups is None else groups[own], weights or outcomes.cases.traffic_weights[own])
+                cases = Units(None if groups is None else groups[own], weights or traffic[own])
                 observed = share_of(cases, hits, trial.among[own], reason=limit.metric.undefined)
         found.append(PeriodTarget(limit.metric.limit, limit.value, observed))
     return tuple(found), notices

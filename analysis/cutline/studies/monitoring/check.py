@@ -11,6 +11,7 @@ from cutline.labelling.fixing import fix_advice
 from cutline.policy import Policy, Rule
 from cutline.rules.goals import limits_of
 from cutline.rules.metrics import LIMITED
+from cutline.rules.preset import Outcomes
 from cutline.rules.saved.checking import (
     check_targets,
     count_tests,
@@ -19,15 +20,17 @@ from cutline.rules.saved.checking import (
     revision_notices,
 )
 from cutline.rules.saved.coverage import blind_spot
-from cutline.rules.saved.drift import Traffic, Window, drift, drift_notices, tuning_stretch
+from cutline.rules.saved.drift import Traffic, Window, drift, drift_notices, in_time, tuning_stretch
 from cutline.rules.saved.new_data import Arrivals, arrivals, stated_arrivals
 from cutline.rules.saved.saving import as_policy
 from cutline.rules.saved.status import State, Status, as_recorded, statuses
 from cutline.rules.saved.strays import STRAYED
 from cutline.rules.saved.target_check import TargetCheck
+from cutline.schema.arrays import Bools
 from cutline.schema.display import Shown
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
+from cutline.schema.selection import UNTIL
 from cutline.stats.monitoring import Verdict
 from cutline.store.workspace import Workspace
 from cutline.studies.monitoring.from_files import Files, chosen_rules, holding, listed_files
@@ -151,7 +154,7 @@ def _failure(rule: Rule, status: Status, new: Arrivals, checked: tuple[TargetChe
         "was edited after it was saved": rule.edited,
         "could not be checked: a slim policy has no targets, so check the full export": not rule.data,
         f"has lapsed: {status.summary.removesuffix('.')}": status.status == "lapsed",
-        "could not be checked: its model has no answers here": not new.now.answered.any(),
+        "could not be checked: its model has no answers here": not (new.now.answered.any() or new.counted),
         "could not be checked: its new cases cannot be told from the old": new.indistinct and bool(checked),
         "could not be checked: its new labels are not a random sample": any(target.unfit_labels for target in checked),
         "could not be checked on every target": bool(untestable),
@@ -167,6 +170,12 @@ def _without_target(new: Arrivals, rule: Rule) -> str:
 
 def _traffic(new: Arrivals, rule: Rule) -> Traffic:
     before = Window.recorded(rule)
+    if (counted := new.counted) and counted.cases.requests(later := _counted_since(new, counted, rule)):
+        if (earlier := counted.asked & ~later & tuning_stretch(counted, rule)).any():
+            before = Window.of(counted, np.flatnonzero(earlier))
+        served = {model: version[later].present() for model, (version, _) in counted.versions().items()}
+        unscored = counted.cases.requests(later & ~counted.answered)
+        return drift(before, Window.of(counted, np.flatnonzero(later)), unscored=unscored, served=served, rule=rule)
     if new.before is not None and new.before.answered.any():
         before = Window.of(new.before, np.flatnonzero(new.before.asked & tuning_stretch(new.before, rule)))
     served = {
@@ -174,6 +183,15 @@ def _traffic(new: Arrivals, rule: Rule) -> Traffic:
     }
     now = Window.of(new.now, np.flatnonzero(new.answers | (new.unscored & new.now.asked)))
     return drift(before, now, unscored=int(np.count_nonzero(new.unscored)), served=served, rule=rule)
+
+
+def _counted_since(new: Arrivals, counted: Outcomes, rule: Rule) -> Bools:
+    """A failed request has no time of arrival, so it goes with the answers of its day."""
+    after_stretch = np.logical_not(in_time(days := counted.cases.times, [t for t in rule.where if t[0] == UNTIL]))
+    later: Bools = counted.answered & ((counted.arrived > new.sequence) | after_stretch)
+    if days is not None and (counts := counted.cases.traffic_weights.counts) is not None:
+        later |= counted.asked & ~counted.answered & np.isin(days, days[later & (counts > 0)])
+    return later
 
 
 def _summary(rules: tuple[RuleCheck, ...], policy: Policy) -> str:

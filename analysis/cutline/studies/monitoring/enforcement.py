@@ -14,6 +14,7 @@ from cutline.schema.arrays import Bools
 from cutline.schema.coded import Coded
 from cutline.schema.engine import literal, literals
 from cutline.schema.results import Notice, Rate, percent
+from cutline.stats.weights import UNWEIGHTED
 from cutline.store.cases import Cases
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
@@ -70,19 +71,24 @@ def enforcement(workspace: Workspace, timeline: Timeline, acted: str, policy: Po
     cautious = names.index(outcomes.cautious_action)
     expected = np.where(_new_versions(outcomes, rule) & (done == cautious), cautious, decided.codes)
     idle = names.index(rule.table.stages[0].otherwise if rule.table else "hold")
-    units, differs = Units(outcomes.cases.groups, outcomes.cases.traffic_weights), among & (done != expected)
+    weights, requests = outcomes.cases.traffic_weights, np.ones(len(done), dtype=np.int64)
+    if weights.counts is not None and weights.counts[among].any():
+        requests, among = np.rint(weights.counts).astype(np.int64), among & (weights.counts > 0)
+    elif weights.counts is not None:  # the counts do not say what production did, and the single cases do
+        weights = UNWEIGHTED
+    units, differs = Units(outcomes.cases.groups, weights), among & (done != expected)
     differing, by_rule = share_of(units, differs, among), share_of(units, expected != idle, among)
     production = share_of(units, done != idle, among)
     shares = f": {percent(production.value)} were {acted}, where the rule gives {percent(by_rule.value)}."
     if (done[among] >= len(decided.names)).any():
         production = Rate.undefined("the log has actions that the rule lacks")
         shares = f". Log each action in the rule's words: {', '.join(decided.names)}."
-    when, logs = f"In the {timeline.by} of {latest[0]}", f"{among.sum():,} logged {outcomes.cases.unit}s"
+    when, logs = f"In the {timeline.by} of {latest[0]}", f"{requests[among].sum():,} logged {outcomes.cases.unit}s"
     summary = f"{when}, production acted as the rule would on all {logs}."
     if differs.any():
-        pairs, counts = np.unique(expected[differs] * len(names) + done[differs], return_counts=True)
-        would, did = divmod(int(pairs[counts.argmax()]), len(names))
-        summary = f"{when}, production acted otherwise than the rule would on {differs.sum():,} of {logs}, "
+        pairs, pair = np.unique(expected[differs] * len(names) + done[differs], return_inverse=True)
+        would, did = divmod(int(pairs[np.bincount(pair, requests[differs]).argmax()]), len(names))
+        summary = f"{when}, production acted otherwise than the rule would on {requests[differs].sum():,} of {logs}, "
         summary += f"most often {names[did]!r} in place of {names[would]!r}{shares}"
     # A rule that acts on few cases can be switched off with few departures, so they count against the rarer side.
     rarer = min(by_rule.value or 0, 1 - (by_rule.value or 0))

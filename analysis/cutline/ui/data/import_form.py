@@ -19,7 +19,12 @@ _SCALES = {
     "logit": "Logits",
     "raw": "Raw: grades, distances",
 }
-_NO_COLUMN = {"gold": "No column is the gold", "time": "No column is the time", "id": "Number the rows"}
+_NO_COLUMN = {
+    "count": "Each row is one request",
+    "gold": "No column is the gold",
+    "time": "No column is the time",
+    "id": "Number the rows",
+}
 #: The answers to "what are these rows?", by their options.
 _KINDS = {
     "append": ("Append", "They are new cases."),

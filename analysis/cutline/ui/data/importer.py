@@ -24,6 +24,7 @@ from cutline.schema.results import Progress
 from cutline.store.cache import CACHE
 from cutline.store.workspace import Workspace
 from cutline.ui import page, url_state
+from cutline.ui.data.counting import offer_count_query
 from cutline.ui.data.import_form import answers_given, ask_about_rows, ask_options
 from cutline.ui.data.mapping import show_read, show_written
 from cutline.ui.text import notices, plain
@@ -50,6 +51,7 @@ def importer(workspace: Workspace) -> bool:
     if page.on_loopback():
         _from_path(workspace)
         _from_postgres(workspace)
+    offer_count_query()
     if result := st.session_state.get("import-result"):
         _show(result, workspace)
     return False

@@ -22,6 +22,7 @@ _GAPS: dict[Gap, str] = {
 _HELP = {
     "Track": "One decision point, such as an injection guard.",
     "Without gold": "Cases that have no gold label for any question. They count only as traffic.",
+    "Counted": "Requests that were imported as counts by day, slice and rounded score.",
     "Questions": "`noul` is yes/no, `choice` picks an option, and `score` picks an ordered level.",
     "Label sets": "Separate sets of gold answers for the same cases.",
     "Variant": "`base`, or a repeat, another wording or another order of options.",
@@ -62,7 +63,7 @@ def _table(rows: list[dict[str, object]], name: str) -> None:
     cells = [{key: ", ".join(v) if isinstance(v, tuple) else v for key, v in row.items()} for row in rows]
     frame = pd.DataFrame(cells).rename(columns=lambda column: column.replace("_", " ").capitalize())
     frame = frame.drop(
-        columns=[column for column in ("Steps", "Served") if column in frame and not frame[column].any()]
+        columns=[column for column in ("Steps", "Counted", "Served") if column in frame and not frame[column].any()]
     )
     counts = {
         str(column): st.column_config.NumberColumn(format="localized", help=_HELP.get(str(column)))

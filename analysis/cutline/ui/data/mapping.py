@@ -23,6 +23,8 @@ _LABELS = {
     "options": "Options (one column each)",
     "state": "Text",
     "time": "Time (when it arrived)",
+    "count": "Count (requests in the row)",
+    "highest": "Highest score (of a count)",
     "weight": "Weight (cases it stands for)",
 }
 _EXAMPLES = {
