@@ -110,10 +110,12 @@ def test_the_counting_query_is_shown_and_its_result_is_dropped_in(page, serve, t
     workspace = Workspace(tmp_path / "workspace")
     driver.open_page(page, f"{serve(workspace.root)}/data")
     page.get_by_text("Or count a log").click()
-    driver.choose(page, "SQL for", "duckdb")
     page.get_by_label("Slice columns").fill("lang")
     page.get_by_label("Slice columns").press("Enter")
     expect(query := page.locator("code", has_text="GROUP BY")).to_contain_text('day, "lang"')
+    page.wait_for_function("!document.getAnimations().some(a => a.playState == 'running')")  # the section is opening
+    driver.choose(page, "SQL for", "duckdb")
+    expect(query).to_contain_text("TRY_CAST")
     log = "SELECT DATE '2026-03-02' AS time, 'en' AS lang, range % 10 / 10 AS score FROM range(5000)"
     duckdb.sql(f"WITH log AS ({log}) {query.inner_text()}").write_csv(str(file := tmp_path / "counts.csv"))
     drop(page, file)
