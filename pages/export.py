@@ -3,6 +3,7 @@
 import streamlit as st
 
 from cutline.policy import Policy
+from cutline.rules.saved.export import to_ship
 from cutline.rules.saved.status import headline, statuses
 from cutline.ui import page
 from cutline.ui.export import downloads, loader, rule_card
@@ -33,6 +34,6 @@ for rule, status in sorted(zip(policy.rules, found, strict=True), key=lambda pai
     rule_card(workspace, rule, status)
 usage(policy)
 with st.expander("The policy as JSON"):
-    st.code(policy.dumps(), language="json", height=420)
+    st.code(to_ship(workspace, policy).dumps(), language="json", height=420)
 with page.explained():
     watch_section(workspace, policy)

@@ -10,6 +10,7 @@ from cutline.labelling.auditing import audit_outlook
 from cutline.rules.goals import limits_of
 from cutline.rules.saved.draws import stakes
 from cutline.rules.saved.reopening import replay
+from cutline.rules.saved.status import as_recorded
 from cutline.schema.errors import SelectionError
 from cutline.stats.audit import FAILED, IGNORED, KEPT, read_audit
 from tests.shipped import FLOOR, NAME, drifted, label, ship, trials
@@ -52,6 +53,9 @@ def test_from_an_alarm_to_a_verdict_to_a_fix(workspace, tmp_path):
     assert (
         "audit 1" in cutline(workspace, "check", policy, status=1)["summary"] and status(workspace).status == "broken"
     )
+    [exported] = api.Policy.load(policy).rules  # the file alone, on a machine with no workspace
+    assert not exported.certified and '"certified": false' in policy.read_text()
+    assert as_recorded(exported).status == "broken" and "audit 1" in as_recorded(exported).summary
 
     assert cutline(workspace, "queue", "start", "--fix", NAME)["labels_used"] == audited.labels_used
     fixed = label(workspace, log, most=150)

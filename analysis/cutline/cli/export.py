@@ -76,7 +76,7 @@ def command(
             return {"rules": _names(chosen), "sql": text, "warnings": warnings}
         return _given(f"{text}\n", output, warnings)
     saved = export(workspace, output, slim=slim)
-    warnings, found = export_notices(workspace, saved), statuses(workspace, saved)
+    warnings, found = export_notices(workspace, saved_policy(workspace)), statuses(workspace)
     if output:
         summary, status = f"Wrote {output}, with {headline(found)}.", {status.rule: status.status for status in found}
         return {"summary": summary, "file": output, "rules": _names(saved), "status": status, "warnings": warnings}

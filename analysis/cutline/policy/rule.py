@@ -143,7 +143,7 @@ class Rule:
     @property
     def certified(self) -> bool:
         """Whether it has a certificate for exactly what it does. Only a workspace can tell if that still stands."""
-        return self.certificate is not None and not self.edited
+        return self.certificate is not None and not self.edited and "withdrawn" not in self.certificate
 
     def to_json(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)} | {

@@ -4,7 +4,7 @@ import streamlit as st
 
 from cutline.policy import Policy, Rule
 from cutline.rules.reading import scale_notices
-from cutline.rules.saved.export import headline_figures, policy_schema, remember_export, restore
+from cutline.rules.saved.export import headline_figures, policy_schema, remember_export, restore, to_ship
 from cutline.rules.saved.facts import held_out_sentence
 from cutline.rules.saved.reopening import kind_of
 from cutline.rules.saved.saving import rename_rule
@@ -25,7 +25,7 @@ from cutline.ui.text import notices, plain
 def downloads(workspace: Workspace, policy: Policy) -> None:
     st.download_button(
         "Download policy",
-        policy.dumps(),
+        to_ship(workspace, policy).dumps(),
         "policy.json",
         "application/json",
         type="primary",

@@ -5,6 +5,7 @@ import json
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -43,10 +44,26 @@ def saved_policy(workspace: Workspace) -> Policy:
 def export(workspace: Workspace, path: str | Path | None = None, *, slim: bool = False) -> Policy:
     """The saved choices as a policy, written to `path` if one is given; `slim` writes only what the runtime needs."""
     policy = saved_policy(workspace)
+    shipped = to_ship(workspace, policy)
     if path is not None:
-        write_file(Path(path), policy.dumps(slim=slim))
+        write_file(Path(path), shipped.dumps(slim=slim))
     remember_export(workspace, policy)
-    return policy
+    return shipped
+
+
+def to_ship(workspace: Workspace, policy: Policy) -> Policy:
+    """Withdraws the certificates that the workspace's cases refute, so that the file alone does not claim them."""
+    if not any(rule.certified for rule in policy.rules):
+        return policy
+    tracks = workspace.catalog().tracks.keys()
+    return Policy(
+        tuple(
+            replace(rule, certificate=rule.certificate | {"withdrawn": {"status": own.status, "reason": own.summary}})
+            if rule.certificate and rule.certified and own.status != "certified" and tracks >= set(rule.tracks)
+            else rule
+            for rule, own in zip(policy.rules, statuses(workspace, policy), strict=True)
+        )
+    )
 
 
 def remember_export(workspace: Workspace, policy: Policy) -> None:

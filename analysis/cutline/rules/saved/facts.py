@@ -44,8 +44,10 @@ def facts(rule: Rule) -> dict[str, str]:
 
 
 def _certified(rule: Rule) -> str:
-    if rule.certificate is None or rule.edited:
-        return "no" if rule.certificate is None else "no, it was edited"
+    if rule.certificate is None:
+        return "no"
+    if not rule.certified:
+        return "no, it was edited" if rule.edited else "no longer"
     confidence, searched = rule.certificate.get("confidence"), rule.certificate.get("searched", 1)
     level = f" at {share(confidence)} confidence" if isinstance(confidence, float) else ""
     return f"yes{level}" + (f", as one of {searched} candidates" if searched != 1 else "")

@@ -78,7 +78,7 @@ def statuses(workspace: Workspace, policy: Policy | str | Path | None = None) ->
         workspace.damage() if rules else (),
     )
     state += queues_revision(workspace.root)
-    key = ("statuses", state, None if policy is None else repr(rules))
+    key = ("statuses", state, None if rules == workspace.settings.rules() else repr(rules))
     return CACHE.get(key, lambda: tuple(_status(workspace, rule, tests, rules) for rule in rules))
 
 
@@ -138,7 +138,7 @@ def _status(workspace: Workspace, rule: Rule, tests: int, rules: Sequence[Rule])
         absent = Notice("stale", f"The cases that {rule.name} was tuned on are not in this workspace.")
         finding, caveat, outside = _Finding("lapsed", absent), "", ()
     recorded = as_recorded(rule)
-    warnings = [*filter(None, [finding.notice]), *recorded.warnings]
+    warnings = [*filter(None, [finding.notice]), *(recorded.warnings if rule.edited or not finding.state else ())]
     state = finding.state or recorded.status
     summary = finding.notice.message if finding.state and finding.notice else recorded.summary
     if not caveat and floors_mostly_fail(rule.evidence.get("held_out")) and any(limits_of(rule)) and not rule.edited:
@@ -274,6 +274,10 @@ def as_recorded(rule: Rule) -> Status:
     if rule.edited:
         notice = edited_notice(rule)
         state: State = "lapsed" if rule.certificate else "manual"
+        return Status(rule=rule.name, status=state, summary=notice.message, warnings=(notice,), shown=rule)
+    if isinstance(withdrawn := (rule.certificate or {}).get("withdrawn"), dict):
+        state = "broken" if withdrawn.get("status") == "broken" else "lapsed"
+        notice = Notice(state, str(withdrawn.get("reason")))
         return Status(rule=rule.name, status=state, summary=notice.message, warnings=(notice,), shown=rule)
     state = "certified" if rule.certified else "tuned" if rule.target else "manual"
     return Status(rule=rule.name, status=state, summary=_SAID[state], shown=rule)
