@@ -2,7 +2,7 @@
 
 At each rung the queue is read from its start, never past a missing label, until the counts pass the binomial scan. The
 first rung that fails ends the walk, so only that rung can spend the risk, and labelling may stop at any time.
-`docs/labelling.md` has the argument. Sharing one queue between rungs is from BARGAIN (Zeighami et al., 2025).
+`docs/guarantees.md` has the argument. Sharing one queue between rungs is from BARGAIN (Zeighami et al., 2025).
 """
 
 import math

@@ -1,6 +1,8 @@
-"""Rates where each labelled case stands for many cases of the traffic. `docs/traffic.md` gives the formulas.
+"""Rates where each labelled case stands for many cases of the traffic.
 
-Every rate is A / (A + B), two weighted counts. Its interval is approximate, and stays between 0 and 1.
+Every rate is A / (A + B), two weighted counts. Its upper limit adds to A one phantom case, with the largest weight
+where such a case could lie, and is the 97.5% point of the beta distribution with that mean and the variance of the
+linearised ratio. The lower limit swaps A and B. The interval is approximate, and stays between 0 and 1.
 """
 
 from dataclasses import dataclass, replace
