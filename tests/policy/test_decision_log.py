@@ -26,12 +26,6 @@ def write(path, records):
     return path
 
 
-def is_importable(record):
-    """The importer refuses options that total more than 1, as random ones may. The runtime lets them pass."""
-    answers = [answer for response in record["responses"] for answer in response.get("answers", {}).values()]
-    return all(len(answer.get("probabilities", ())) < 2 for answer in answers)
-
-
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))])
 def test_apply_decides_a_log_as_the_runtime_did(tmp_path, seed):
     policy, rng = random_policy(seed), random.Random(seed)
@@ -42,7 +36,7 @@ def test_apply_decides_a_log_as_the_runtime_did(tmp_path, seed):
             own = options | {"model": None, "allow_new_versions": False, "track": options["track"] or "t"}
             with suppress(PolicyError):
                 record, [made] = policy.record(response, id=len(records), **own), policy.decide_all([response], **own)
-                if ((response, options) in calls or is_importable(record)) and "the rule is for" not in made.reason:
+                if "the rule is for" not in made.reason:
                     expected[str(len(records))] = made
                     records.append(record)
         apply(policy, write(tmp_path / "log.jsonl", records), rule=rule.name, output=tmp_path / "out.jsonl")
@@ -72,6 +66,13 @@ def served(policy, action=lambda score: None):
         policy.record(row.score, id=row.id, time=row.time.to_pydatetime().replace(tzinfo=UTC), action=action(row.score))
         for row in log.itertuples()
     ]
+
+
+def test_a_record_whose_options_total_over_one_is_imported_as_it_was_decided(workspace, tmp_path):
+    policy = Policy((replace(FLAG, question_type="choice", positive="a"),))
+    answers = [{"probabilities": {"a": 0.9, "b": b}} for b in (0.1, 0.8)]
+    cutline(workspace, "import", write(tmp_path / "log.jsonl", map(policy.record, answers)))
+    assert sorted(map(list, workspace.sql("FROM answers").probabilities)) == [[0.9, 0.1], [0.9, 0.8]]
 
 
 def test_monitor_says_when_production_does_what_the_policy_would(workspace, policy, tmp_path):

@@ -246,7 +246,7 @@ class Distribution:
     def total(self) -> str:
         return "list_sum(list_transform(numbers, lambda x: exp(x)))" if self.scale == "logprob" else "list_sum(numbers)"
 
-    def checks(self) -> list[Check]:
+    def checks(self, *, any_total: bool = False) -> list[Check]:
         checks = [
             Check(
                 f"len(names) > {limits.OPTIONS}",
@@ -261,6 +261,8 @@ class Distribution:
         if self.scale == "logit":
             infinite = "list_max(numbers) = 'inf'::DOUBLE"
             return [*checks, Check(infinite, "list_max(numbers)", "An option's logit is {}.", "Use finite logits.")]
+        if any_total:
+            return checks
         rounding = "0.011 + 0.005 * least(list_count(numbers), 20)"
         remedy = f"They must share one total of 1. For logits use {Option('scale', 'logit')}."
         total = f"round({self.total}, 4)"

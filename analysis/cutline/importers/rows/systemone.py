@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cutline.importers import limits, values
 from cutline.importers.columns import words
+from cutline.importers.formats.decision_logs import TOOL as DECISION_LOG
 from cutline.importers.formats.json_records import ANSWERS_SHAPE
 from cutline.importers.grid import Check, parsed
 from cutline.importers.rows.raters import with_majority
@@ -181,7 +182,8 @@ class SystemOne:
         yes = self.rows.score_text(_YES)
         self.rows.numbers.append(f"SELECT row, model, unnest(list_append(texts[:5], {yes})) AS written FROM ({flat})")
         numbers = values.with_number(f"(SELECT *, {spread.numbers_of('texts')} AS numbers FROM ({flat}))", yes, scale)
-        of_options = [_RAW_OPTIONS] if scale == "raw" else spread.checks()
+        # A decision log states its scale, and holds what the runtime decided on, whatever that totals.
+        of_options = [_RAW_OPTIONS] if scale == "raw" else spread.checks(any_total=self.grid.tool == DECISION_LOG)
         self.grid.refuse(
             [*_ANSWER_CHECKS, *self.rows.score_checks(yes, "noul", value="number"), *of_options],
             relation=numbers,
