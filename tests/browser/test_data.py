@@ -1,6 +1,8 @@
 import duckdb
+import pytest
 from playwright.sync_api import expect
 
+from cutline.importers.importing import import_files
 from cutline.store.workspace import Workspace
 from tests.browser import driver
 
@@ -122,3 +124,18 @@ def test_the_counting_query_is_shown_and_its_result_is_dropped_in(page, serve, t
     expect(page.get_by_text("10 rows with counts of requests")).to_be_visible()
     press(page, "Import")
     expect(page.get_by_test_id("answer")).to_contain_text("5,000 counted requests")
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_second_weeks_dates_are_read_in_the_order_of_the_first(page, serve, tmp_path, together):
+    workspace, files = Workspace(tmp_path / "workspace"), [tmp_path / "week1.csv", tmp_path / "week2.csv"]
+    files[0].write_text("id,date,score\n1,25/03/2026,0.1\n2,26/03/2026,0.2\n")
+    files[1].write_text("id,date,score\n3,01/04/2026,0.3\n4,02/04/2026,0.4\n")
+    if not together:
+        import_files(workspace, files.pop(0))
+    driver.open_page(page, f"{serve(workspace.root)}/data")
+    drop(page, *files)
+    expect(page.get_by_text("could have the day or the month first")).to_have_count(0)
+    press(page, "Import")
+    expect(page.get_by_test_id("answer")).to_contain_text("4 cases")
+    assert str(workspace.sql("SELECT max(time) AS last FROM cases")["last"][0].date()) == "2026-04-02"

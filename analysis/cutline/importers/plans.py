@@ -9,14 +9,13 @@ from typing import Any
 
 from cutline.importers.files import file_digest
 from cutline.importers.grid import quoted
-from cutline.importers.importing import sort_out
 from cutline.importers.joining.continuing import find_continued
 from cutline.importers.joining.replacing import files_in_force
 from cutline.importers.loading import load_grid
 from cutline.importers.options import ImportOptions
 from cutline.importers.pipeline import Importer
 from cutline.importers.results import ImportedFile, counted
-from cutline.importers.uploads import Upload, gather, listed_paths
+from cutline.importers.uploads import Upload, digested, gather, listed_paths, new_and_unchanged
 from cutline.schema.display import Shown
 from cutline.schema.engine import connect
 from cutline.schema.errors import InputError
@@ -54,6 +53,15 @@ class ImportPlan(Shown):
 
 
 @dataclass(frozen=True)
+class EarlierFile:
+    """What a file takes from the one that it continues. `options` has that one's track and model too."""
+
+    name: str
+    options: ImportOptions
+    day_first: bool | None
+
+
+@dataclass(frozen=True)
 class _DryRunLedger(Ledger):
     """A ledger whose new parts go to a folder of their own, and are never committed."""
 
@@ -82,7 +90,7 @@ def plan_uploads(workspace: Workspace, uploads: Sequence[Upload]) -> ImportPlan:
         batch = Batch(ledger.holding(record), record, connection, Path(folder))
         importer = Importer(batch, workspace.settings, count_matches=True)
         try:
-            fresh, unchanged = sort_out(batch, uploads)
+            fresh, unchanged = new_and_unchanged(batch, digested(uploads))
             if fresh:
                 importer.run(fresh, lambda _: None)
         except InputError as error:
@@ -95,8 +103,8 @@ def plan_uploads(workspace: Workspace, uploads: Sequence[Upload]) -> ImportPlan:
     return ImportPlan(summary or _NOTHING_NEW, tuple(files), warnings=tuple(importer.notices))
 
 
-def offered_options(workspace: Workspace, upload: Upload) -> tuple[ImportOptions, str] | None:
-    """The options of the earlier file that this one continues, with its track and model; and that file's name."""
+def earlier_file(workspace: Workspace, upload: Upload) -> EarlierFile | None:
+    """The file that this one continues."""
     ledger = Ledger.read(workspace.root)
     if not (earlier := [file for _, file in files_in_force(ledger)]):
         return None
@@ -107,7 +115,8 @@ def offered_options(workspace: Workspace, upload: Upload) -> tuple[ImportOptions
             # Labels go where their cases are.
             track = before.track if before.file["models"] or before.file["numbered"] else None
             options = before.inherited(upload.options)
-            return replace(options, track=options.track or track, model=before.model), Path(before.file["name"]).name
+            options = replace(options, track=options.track or track, model=before.model)
+            return EarlierFile(Path(before.file["name"]).name, options, before.file.get("day_first"))
     return None
 
 

@@ -48,17 +48,18 @@ class Preview(Shown):
     stem: str = ""  # the default track and model
     tables: tuple[str, ...] = ()  # of a database in which one has to be chosen
     warnings: tuple[Notice, ...] = ()
+    day_first: bool | None = field(default=None, metadata=DETAIL)  # in its dates, where that had to be settled
     written: "pd.DataFrame | None" = field(default=None, metadata=DETAIL)
     stored: "pd.DataFrame | None" = field(default=None, metadata=DETAIL)
 
 
-def preview(path: str | Path, *, name: str | None = None, **options: Any) -> Preview:
-    """The options are those of `import_files`."""
+def preview(path: str | Path, *, name: str | None = None, day_first: bool | None = None, **options: Any) -> Preview:
+    """The options are those of `import_files`. `day_first` is how an earlier file wrote dates such as 03/04/2026."""
     given, result = ImportOptions.of(**options), Preview(name or str(path))
     with tempfile.TemporaryDirectory() as folder, connect() as connection:
         try:
             grid = load_grid(connection, Path(folder), Path(path), given, name=result.name)
-            result = opened(grid, result.name)
+            result, grid.day_first = opened(grid, result.name), day_first
             grid.relation = f"(FROM {grid.relation} WHERE row <= {CHECKED_ROWS})"
             mapping, undecided, question = _mapped(grid, given)
             result = with_mapping(result, mapping)
@@ -76,6 +77,7 @@ def preview(path: str | Path, *, name: str | None = None, **options: Any) -> Pre
             summary=summary,
             stored=_stored(reading, given.labels or DEFAULT_LABELS),
             warnings=tuple(grid.notices),
+            day_first=grid.day_first,
         )
 
 

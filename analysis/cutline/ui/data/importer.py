@@ -12,9 +12,10 @@ from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from cutline.importers.importing import ImportResult, Upload, import_files, import_uploads
+from cutline.importers.joining.names import same_series
 from cutline.importers.manifests import manifest_text
 from cutline.importers.options import ImportOptions
-from cutline.importers.plans import ImportPlan, offered_options, plan_uploads
+from cutline.importers.plans import EarlierFile, ImportPlan, earlier_file, plan_uploads
 from cutline.importers.previews import Preview, preview
 from cutline.importers.sources.addresses import POSTGRES, STANDARD_INPUT, path_or_address
 from cutline.importers.uploads import gather
@@ -63,12 +64,14 @@ def _check_and_import(workspace: Workspace, waiting: dict[str, Upload]) -> None:
     bar = st.container(horizontal=True, vertical_alignment="center")
     outcome = st.container()
     uploads, refused, verdicts = [], [], []
+    previews: list[Preview] = []
     places = st.tabs([plain(file.name) for file in files]) if len(files) > 1 else [st.container()]
     for (key, file), place in zip(waiting.items(), places, strict=True):
         with place, page.explained():
             refused.append(file.name)
             verdict = st.container(gap="xsmall")
-            upload, seen = _one_file(workspace, key, file, verdict)
+            upload, seen = _one_file(workspace, key, file, verdict, previews)
+            previews.append(seen)
             uploads.append(upload)
             verdicts.append((key, file, seen, verdict))
             refused = refused if seen.problem else refused[:-1]
@@ -100,18 +103,22 @@ def _check_and_import(workspace: Workspace, waiting: dict[str, Upload]) -> None:
             _run(lambda progress: import_uploads(workspace, uploads, progress=progress))
 
 
-def _one_file(workspace: Workspace, key: str, file: Upload, verdict: DeltaGenerator) -> tuple[Upload, Preview]:
-    path, fetched_with = file.path, file.options.stated()
+def _one_file(
+    workspace: Workspace, key: str, file: Upload, verdict: DeltaGenerator, previews: list[Preview]
+) -> tuple[Upload, Preview]:
+    """`previews` are those of the files that were dropped with it, and come before it."""
+    path, fetched_with, earlier = file.path, file.options.stated(), _earlier_file(workspace, file)
+    series = (seen.day_first for seen in reversed(previews) if same_series(seen.name, file.name))
+    day_first = earlier.day_first if earlier else next(series, None)
 
     def look(**options: Any) -> Preview:
-        return _preview(str(path), file.name, ImportOptions.of(**options | fetched_with).stated())
+        return _preview(str(path), file.name, ImportOptions.of(**options | fetched_with).stated(), day_first)
 
-    start, earlier = _offered(workspace, file) or (ImportOptions(), "")
     form, tables = st.columns([6, 5], gap="medium")
     with form:
         if earlier:
-            st.caption(plain(f"It continues {earlier}, so it starts with that file's track, model and mapping."))
-        options = ask_options(look, key, start)
+            st.caption(plain(f"It continues {earlier.name}, so it starts with that file's track, model and mapping."))
+        options = ask_options(look, key, earlier.options if earlier else ImportOptions())
     seen = look(**options.stated())
     answers = answers_given(key)
     answers["map"] = [*options.map, *answers.get("map", ())]
@@ -138,10 +145,10 @@ def _plan(workspace: Workspace, uploads: list[Upload]) -> ImportPlan:
         return CACHE.get(key, lambda: plan_uploads(workspace, uploads))
 
 
-def _offered(workspace: Workspace, file: Upload) -> tuple[ImportOptions, str] | None:
+def _earlier_file(workspace: Workspace, file: Upload) -> EarlierFile | None:
     key = ("import offer", workspace.root, workspace.revision, file.path)
     with st.spinner("Reading the file…"):
-        return CACHE.get(key, lambda: (offered_options(workspace, file),))[0]
+        return CACHE.get(key, lambda: (earlier_file(workspace, file),))[0]
 
 
 def _consequences(workspace: Workspace, key: str, file: Upload, seen: Preview, plan: ImportPlan | None) -> None:
@@ -160,8 +167,8 @@ def _consequences(workspace: Workspace, key: str, file: Upload, seen: Preview, p
 
 
 @st.cache_data(max_entries=200, show_spinner="Reading the file…")
-def _preview(path: str, name: str, options: dict[str, Any]) -> Preview:
-    return preview(path, name=name, **options)
+def _preview(path: str, name: str, options: dict[str, Any], day_first: bool | None) -> Preview:
+    return preview(path, name=name, day_first=day_first, **options)
 
 
 def _saved(file: UploadedFile) -> Path:
