@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,6 @@ from cutline.importers.results import ImportedFile, ImportResult, counted, short
 from cutline.importers.uploads import Digested, Gathered, Upload, digested, gather, listed_paths, new_and_unchanged
 from cutline.schema.errors import InputError, WorkspaceError
 from cutline.schema.results import Progress
-from cutline.store.batch import Batch
 from cutline.store.files import unwritable
 from cutline.store.workspace import Workspace
 
@@ -39,7 +38,6 @@ __all__ = [
     "import_frame",
     "import_uploads",
     "listed_paths",
-    "sort_out",
     "tracks_of",
 ]
 
@@ -51,6 +49,18 @@ def import_files(
 
     The options are the flags of `cutline import`; `map` may be a dict.
     """
+    return import_arranged(workspace, paths, list, progress=progress, **options)
+
+
+def import_arranged(
+    workspace: Workspace,
+    paths: str | Path | Iterable[str | Path],
+    arrange: Callable[[list[Upload]], list[Upload]],
+    *,
+    progress: Progress | None = None,
+    **options: Any,
+) -> ImportResult:
+    """As `import_files`. `arrange` is given the files that the paths stand for, and says how each is read."""
     listed = listed_paths(paths)
     with gather(workspace, listed, **options) as gathered:
         names = [path.resolve().name for path in listed if isinstance(path, Path)]
@@ -58,7 +68,7 @@ def import_files(
         if gathered.unchanged and not gathered.uploads:
             result = _nothing_new(tuple(gathered.unchanged))
         else:
-            result = import_uploads(workspace, gathered.uploads, name=name, progress=progress)
+            result = import_uploads(workspace, arrange(gathered.uploads), name=name, progress=progress)
             result = replace(result, unchanged=(*result.unchanged, *gathered.unchanged))
     return replace(
         result, warnings=(*gathered.notices, *result.warnings, *set_positives(workspace, gathered.positives))
@@ -133,11 +143,6 @@ def import_uploads(
 
 def _nothing_new(names: tuple[str, ...]) -> ImportResult:
     return ImportResult(None, (), names, {}, {}, f"Nothing changed: there is nothing new in {quoted(names, 3)}.", ())
-
-
-def sort_out(batch: Batch, uploads: Sequence[Upload]) -> tuple[list[Digested], list[Digested]]:
-    """The uploads that are new, and those that are unchanged."""
-    return new_and_unchanged(batch, digested(uploads))
 
 
 class _Unchanged(Exception):

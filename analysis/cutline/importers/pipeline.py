@@ -137,7 +137,8 @@ class Importer:
             before = replace(before, track=options.track, model=options.model) if options.track else None
         series = (file.reading.grid for file in reversed(read) if same_series(file.reading.grid.name, grid.name))
         grid.day_first = before.file.get("day_first") if before else next((own.day_first for own in series), None)
-        reading = read_mapped(map_columns(grid, options), batch.scratch, options)
+        mapping, options = upload.mapper(grid, options) if upload.mapper else (map_columns(grid, options), options)
+        reading = read_mapped(mapping, batch.scratch, options)
         _check_has_ids(reading)
         if options.scale != upload.options.scale:
             check_inherited_scale(grid, reading.numbers, options.scale)

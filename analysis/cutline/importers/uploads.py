@@ -5,14 +5,16 @@ import json
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from cutline.importers.columns.mapping import Mapping
 from cutline.importers.files import file_digest, scratch_file, stem
 from cutline.importers.formats.folders import data_files
+from cutline.importers.grid import Grid
 from cutline.importers.joining.replacing import files_in_force
 from cutline.importers.manifests import read_manifest
 from cutline.importers.options import ImportOptions
@@ -37,6 +39,8 @@ class Upload:
     #: It is a copy of what a source holds now, and adds only the rows that the source has not given before.
     growing: bool = False
     objects: tuple[str, ...] = ()  # digests of the objects in a bucket that it was copied from
+    #: In place of `map_columns`, for a caller that settles its rows or its options once the file is loaded.
+    mapper: Callable[[Grid, ImportOptions], tuple[Mapping, ImportOptions]] | None = None
 
     @property
     def title(self) -> str:

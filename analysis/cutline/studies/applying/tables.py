@@ -18,9 +18,10 @@ from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.tables import BASE_VARIANT, COLUMNS, DEFAULT_QUESTION, UNNAMED
 from cutline.studies.applying.output import Draft
-from cutline.studies.applying.reading import Need, Part, needs_of, read_parts
+from cutline.studies.applying.reading import Part, read_parts
 from cutline.studies.applying.signals import MACROS, signal_sql
 from cutline.studies.applying.tally import STOPPING, Tally, outside_words
+from cutline.studies.file_passes import Need, needs_of
 
 _WRITTEN = ("id", "track", "action", "rule", "value", "cautious")
 _NOTHING = """SELECT 0 AS run, 0 AS file, 0 AS row, '' AS id, '' AS track, '' AS rule, '' AS action, 0e0 AS value,

@@ -3,19 +3,24 @@
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cutline.importers.importing import import_files
-from cutline.importers.options import ImportOptions
-from cutline.importers.previews import preview
+from cutline.importers.columns.mapping import Mapping
+from cutline.importers.formats.decision_logs import OtherScaleError
+from cutline.importers.grid import Grid
+from cutline.importers.importing import import_arranged
+from cutline.importers.mapping import map_columns
+from cutline.importers.options import ANSWER_ROLES, ImportOptions
+from cutline.importers.uploads import Upload
 from cutline.policy import Policy, Rule
-from cutline.rules.reading import import_options
+from cutline.schema.engine import connect
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.store.catalog import one_of
 from cutline.store.workspace import Workspace
-from cutline.studies.applying.reading import check_scale
+from cutline.studies.file_passes import Need, Pass, has_answers, needs_of, passes_over
 
 Files = str | Path | Iterable[str | Path]
 
@@ -45,48 +50,54 @@ def holding(rules: Sequence[Rule], paths: Sequence[Path], options: dict[str, Any
     answered = [rule for rule in rules if given.get("model") in (None, rule.models[0].name)] or list(rules)
     if not answered:
         raise InputError("The policy has no rule for these files.")
-    batches: dict[str, tuple[dict[str, Any], list[Path]]] = {}
-    for path in paths:
-        own = {"labels": answered[0].labels} | _options_from_rules(answered, path, given, given.get("track"))
-        batches.setdefault(repr(own), (own, []))[1].append(path)
+    if not any(model.name == given.get("model") for rule in answered for model in rule.models):
+        given.pop("model", None)  # the scores of a model that no rule knows are tried in the place of the rules' own
+    base, given = given.pop("base", None), {"labels": answered[0].labels} | given
+    needs = [
+        need
+        for rule in answered
+        for track in rule.tracks
+        if given.get("track") in (None, track)
+        for need in needs_of(rule, track, given, every_stage=True)
+    ]
+
+    def arrange(files: list[Upload]) -> list[Upload]:
+        return [upload for file in files for upload in _uploads(file, needs, given)]
+
     with tempfile.TemporaryDirectory(prefix="cutline-") as folder:
-        workspace = Workspace(folder)
-        for own, alike in batches.values():
-            import_files(workspace, alike, **own)
+        import_arranged(workspace := Workspace(folder), paths, arrange, base=base)
         yield workspace
 
 
-def _options_from_rules(rules: list[Rule], path: Path, given: dict[str, Any], track: str | None) -> dict[str, Any]:
-    """What the file leaves unsaid is taken from the rules."""
-    options = dict(given)
-    first, roles = rules[0], {} if path.is_dir() else preview(path, **options).roles
-    model = first.models[0].name
-    if "track" not in roles:
-        if track is None and len({name for rule in rules for name in rule.tracks}) > 1:
-            problem = "This file names no track, and the policy has rules for several."
-            raise InputError(problem, remedy=f"Say which with {Option('track')} or {Option('rule')}.", file=str(path))
-        options["track"] = track or first.tracks[0]
-    wide = len(roles.get("score", ())) > 1
-    if "model" not in roles and not wide:
-        if len({rule.models[0].name for rule in rules}) > 1:
-            problem = "This file names no model, and the policy has rules for several."
-            raise InputError(problem, remedy=f"Say which with {Option('model')} or {Option('rule')}.", file=str(path))
-        options["model"] = model
-    usual = import_options(first, track, model)
-    each = [
-        import_options(rule, name, own.name)
-        for rule in rules
-        for name in rule.tracks
-        if track in (None, name)
-        for own in rule.models
-    ]
-    # The file is read once for all its models, so what means no score for one of them does for all.
-    missing = [word for own in each for word in own["missing_score"] or ()]
-    options["missing_score"] = [*dict.fromkeys([*ImportOptions.of(**options).missing_score, *missing])] or None
-    scales = (import_options(rule, track, rule.models[0].name) for rule in rules)
-    if wide and len({(own["scale"], own["lower_is_positive"], own["levels"]) for own in scales}) > 1:
-        problem = "The policy's rules read their models' scores on different scales, and a file has one."
-        remedy = f"Choose a rule with {Option('rule')}, and map only its model's column."
-        raise InputError(problem, remedy=remedy, file=str(path))
-    check_scale(first, given, raw=usual["scale"] == "raw")
-    return usual | {name: value for name, value in options.items() if value is not None}
+def _uploads(file: Upload, needs: list[Need], given: dict[str, Any]) -> list[Upload]:
+    """The file, once for each way in which the rules read it."""
+    stated = {name: value for name, value in file.options.stated().items() if name not in given}
+    with tempfile.TemporaryDirectory() as scratch, connect() as connection:
+        try:
+            passes = list(
+                passes_over(connection, Path(scratch), file.path, needs, stated=stated, fields=set(), track=None)
+            )
+        except OtherScaleError:  # a decision log is then read on the scales that it states
+            passes = []
+    if not passes:
+        return [replace(file, options=ImportOptions.of(**stated | given))]
+    first = passes[0]
+    if not has_answers(first.mapping):
+        return [replace(file, options=first.options)]
+    models = {planned.column for planned in passes if planned.column and planned.column == planned.options.model}
+    if first.whole and len(models) == len(passes) > 1 and len({p.options.question for p in passes}) == 1:
+        return [replace(file, options=_with_scores(first, sorted(models), model=None))]  # one pass is quicker
+    return [_upload(file, planned) for planned in passes]
+
+
+def _upload(file: Upload, planned: Pass) -> Upload:
+    def map_rows(grid: Grid, options: ImportOptions) -> tuple[Mapping, ImportOptions]:
+        return planned.narrowed(map_columns(grid, options)), options
+
+    options = _with_scores(planned, [planned.column], planned.options.model) if planned.column else planned.options
+    return replace(file, options=options, mapper=map_rows)
+
+
+def _with_scores(planned: Pass, columns: list[str], model: str | None) -> ImportOptions:
+    others = (pair for pair in planned.options.map if pair[0] not in (*ANSWER_ROLES, "top"))
+    return replace(planned.options, model=model, map=(*others, *(("score", column) for column in columns)))
