@@ -1,10 +1,13 @@
 """From a file to a policy in one command, with no workspace."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from cutline.cli import COMMANDS
+from cutline.importers import pipeline
 from cutline.policy import Policy
 from tests.support import cutline, run
 
@@ -75,3 +78,13 @@ def test_help_groups_every_command_with_the_first_ones_first(workspace):
         if line.startswith("  ") and line[2] != " "
     ]
     assert listed == list(COMMANDS) and listed[0] == "tune"
+
+
+@pytest.mark.parametrize("models", [[], ["served-1"], ["mine"], ["mine", "other"]])
+def test_a_file_is_read_once_whether_a_name_is_new_or_selects(workspace, models):
+    if models:
+        pd.concat(TABLE.assign(model=model) for model in models).to_csv("scores.csv", index=False)
+    with patch.object(pipeline, "load_grid", wraps=pipeline.load_grid) as load:
+        cutline(workspace, "tune", "scores.csv", "--model", "mine", "--track", "t", "--max-miss", 0.1, "-o", "p.json")
+    [model] = Policy.load("p.json").rules[0].models
+    assert (load.call_count, model.name, "served-1" in model.versions) == (1, "mine", models == ["served-1"])

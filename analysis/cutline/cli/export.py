@@ -18,13 +18,14 @@ from cutline.rules.saved.export import (
 )
 from cutline.rules.saved.status import headline, statuses
 from cutline.schema.errors import InputError
-from cutline.schema.paths import check_output, opens_with
+from cutline.schema.paths import check_output, is_policy, opens_with
 from cutline.schema.results import Notice
 from cutline.schema.selection import split_pair
 from cutline.store.workspace import Workspace
 
-_POLICY_OR_SCHEMA = r'\s*\{.*"(cutline-policy|\$schema)"'
-_VECTORS, _SQL = r'\{"format": "cutline-vectors"', r"(coalesce\(CASE )?CASE\n\s*WHEN "
+_is_schema = opens_with(r'\s*\{.*"\$schema"')
+_is_vectors = opens_with(r'\{"format": "cutline-vectors"')
+_is_sql = opens_with(r"(coalesce\(CASE )?CASE\n\s*WHEN ")
 
 
 def command(
@@ -58,7 +59,7 @@ def command(
             raise InputError("A runtime has several files.", remedy="Name their folder with -o.")
         return {"summary": f"Wrote the runtime to {output}.", "files": list(write_runtime(runtime, output))}
     if output:
-        check_output(output, opens_with(_SQL if sql else _VECTORS if vectors else _POLICY_OR_SCHEMA))
+        check_output(output, _is_sql if sql else _is_vectors if vectors else _is_policy_or_schema)
     if schema:
         return _given(policy_schema(), output)
     if sql or vectors:
@@ -81,6 +82,10 @@ def command(
         summary, status = f"Wrote {output}, with {headline(found)}.", {status.rule: status.status for status in found}
         return {"summary": summary, "file": output, "rules": _names(saved), "status": status, "warnings": warnings}
     return _given(saved.dumps(slim=slim), None, warnings)
+
+
+def _is_policy_or_schema(path: Path) -> bool:
+    return is_policy(path) or _is_schema(path)
 
 
 def _given(text: str, output: Path | None, warnings: tuple[Notice, ...] = ()) -> dict[str, object] | None:
