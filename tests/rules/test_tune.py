@@ -6,7 +6,7 @@ import pytest
 
 from cutline.policy import Calibrator, Policy
 from cutline.rules.goals import Goal
-from cutline.rules.holdout import band
+from cutline.rules.holdout import held_out_ranges
 from cutline.rules.metrics import MISS_RATE
 from cutline.rules.run.single import choose, evaluate, single_rule, tune
 from cutline.rules.saved.reopening import has_positive_of
@@ -77,7 +77,7 @@ def test_tuning_on_one_split_never_sees_the_other(filled):
 
 def test_the_slider_and_the_command_give_the_same_held_out_figures(filled):
     workspace, _, _ = filled
-    figures = band(single_rule(workspace.sample(TRACK), "a").knob, MISS_RATE, Splits(), also=0.075)
+    figures = held_out_ranges(single_rule(workspace.sample(TRACK), "a").knob, MISS_RATE, Splits(), also=0.075)
     row = figures.rows(np.array([0.075]))[0]
     held = cutline(workspace, "tune", "--model", "a", "--max-miss", 0.075, "--no-certify")["held_out"]
     assert [figures.low[row], figures.median[row], figures.high[row]] == [

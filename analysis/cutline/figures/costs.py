@@ -95,11 +95,9 @@ def cascade_frontier(curve: Curve, alone: Sequence[Alone], colours: Mapping[str,
     figure = new_figure(
         "Cost per million requests" if priced else "Escalated", "Accuracy", x_percent=not priced, y_percent=True
     )
-    x, accuracy, colour = (
-        curve.cost_per_million if priced else 1 - curve.local_share.value,
-        curve.accuracy.value,
-        colours[alone[0].model],
-    )
+    x = curve.cost_per_million if priced else 1 - curve.local_share.value
+    accuracy = curve.accuracy.value
+    colour = colours[alone[0].model]
     shown = alone if priced else (alone[0], alone[-1])
     places = [system.cost_per_million for system in shown] if priced else [0, 1]
     figure.add_scatter(x=x, y=accuracy, mode="lines", line_color=faded(colour, 0.35), name="cascade", showlegend=False)

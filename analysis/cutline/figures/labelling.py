@@ -28,10 +28,8 @@ def progress_figure(status: QueueStatus, verb: str, colour: str) -> Any:
 
 def estimate_figure(thresholds: Floats, rates: Rates, label: str, colour: str) -> Any:
     """A rate at every threshold, inside its 95% interval."""
-    figure, known = (
-        new_figure("Threshold", label, y_percent=True, y_range=UNIT, legend=False),
-        ~np.isnan(rates.value),
-    )
+    figure = new_figure("Threshold", label, y_percent=True, y_range=UNIT, legend=False)
+    known = ~np.isnan(rates.value)
     x, band = thresholds[known], np.concatenate((rates.low[known], rates.high[known][::-1]))
     figure.add_scatter(
         x=np.concatenate((x, x[::-1])), y=band, mode="none", fill="toself", fillcolor=faded(colour), hoverinfo="skip"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cutline.figures.theme import BAD, GUIDE, NEGATIVE, NEUTRAL, POSITIVE, UNIT, escape, faded, new_figure
-from cutline.rules.holdout import HELD_OUT, Band, HalfSplits
+from cutline.rules.holdout import HELD_OUT, HalfSplits, HeldOutRanges
 from cutline.rules.metrics import OF_CONFIDENCE, OF_SCORE
 from cutline.rules.presets.table_rule import Curve
 from cutline.schema.arrays import Floats, Ints
@@ -78,7 +78,7 @@ def spread_low(shares: Floats) -> Floats:
     return np.sqrt(shares)
 
 
-def held_out_band(bands: Mapping[str, Band], colours: Mapping[str, str], rate: str) -> Any:
+def held_out_band(bands: Mapping[str, HeldOutRanges], colours: Mapping[str, str], rate: str) -> Any:
     """Both axes are `spread_low`."""
     figure = new_figure(f"{rate.capitalize()} budget", "Other half", x_range=UNIT, y_range=UNIT)
     figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line=GUIDE, showlegend=False)

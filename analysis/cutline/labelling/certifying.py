@@ -44,10 +44,8 @@ def queue_rule(queue: Queue) -> tuple[Rule, QueueStatus]:
         raise SelectionError(
             "This queue has certified no threshold to save.", remedy=f"{status.summary} {status.advice}"
         )
-    rule, last = (
-        _retuned_rule(queue, answers, status) if plan.looks else _walked_rule(queue, status),
-        answers[-1].number if answers else 0,
-    )
+    rule = _retuned_rule(queue, answers, status) if plan.looks else _walked_rule(queue, status)
+    last = answers[-1].number if answers else 0
     drawn = {"number": queue.number, "started": plan.started, "answers": last, "digest": labels_digest(answers, last)}
     data = {"positive": rule.data["positive"], "sequence": plan.sequence, "queue": drawn}
     rule = replace(rule, data=data | ({"after": plan.after} if plan.after else {}))

@@ -65,7 +65,7 @@ class HalfSplits(Shown):
 
 
 @dataclass(frozen=True, eq=False)
-class Band:
+class HeldOutRanges:
     """The 5th, 50th and 95th percentile of the held-out miss or error rate, for each of some rising budgets."""
 
     budgets: Floats
@@ -198,7 +198,7 @@ def floors_mostly_fail(record: object) -> bool:
     return isinstance(held, int | float) and held < 0.5
 
 
-def band(knob: Knob, metric: Metric, splits: Splits, *, also: float | None = None) -> Band:
+def held_out_ranges(knob: Knob, metric: Metric, splits: Splits, *, also: float | None = None) -> HeldOutRanges:
     """For budgets on the miss rate or the error rate; `also` adds one of the user's own."""
     budgets = BUDGETS if also is None else np.union1d(BUDGETS, [also])
     if metric.within_class and knob.weights:
@@ -212,7 +212,7 @@ def band(knob: Knob, metric: Metric, splits: Splits, *, also: float | None = Non
         rates = _miss_rates(knob, Goal(max_miss=0, certify=False), budgets.tolist(), splits)
     else:
         rates = metric.of(_counts(knob, partial(error_budget_stops, budgets=budgets), splits))
-    return Band(budgets, *np.array([percentiles(row) for row in rates]).T)
+    return HeldOutRanges(budgets, *np.array([percentiles(row) for row in rates]).T)
 
 
 def is_drawn(knob: Knob, metric: Metric) -> bool:

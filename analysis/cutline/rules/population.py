@@ -63,13 +63,11 @@ class Population:
         name: tuple[Hashable, ...] = (),
         counts: bool = True,
     ) -> None:
-        self.cases, self.signals, self.one_against_rest, self._rows, self._name = (
-            cases,
-            signals,
-            one_against_rest,
-            rows,
-            name,
-        )
+        self.cases = cases
+        self.signals = signals
+        self.one_against_rest = one_against_rest
+        self._rows = rows
+        self._name = name
         self.n = cases.n if rows is None else int(np.count_nonzero(rows))
         self._first = range(len(signals) if signals[0].detector else 1)
         # One model's counts cannot say what another detector gave the same requests.

@@ -76,5 +76,5 @@ def traffic_sentence(figures: TrafficFigures | None, *, on_score: bool) -> str:
         return ""
     daily = "" if figures.flagged_per_day is None else f" That is about {figures.flagged_per_day:,.0f} a day."
     truly = "are truly positive" if on_score else "are answered rightly"
-    rate = f" Of all {figures.n:,} cases, {figures.positive_rate} {truly}."
+    rate = f" Of the {figures.n:,} scored cases, {figures.positive_rate} {truly}."
     return daily + (rate if figures.unlabelled and figures.positive_rate.value is not None else "")

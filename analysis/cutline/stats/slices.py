@@ -37,10 +37,8 @@ def auroc_interval(score: Floats, outcome: Bools, groups: Ints | None = None) ->
     if not len(positives) or not len(negatives):
         return None
     beaten = np.empty(len(score))  # the share of the other class that each case is ranked correctly against
-    beaten[outcome], beaten[~outcome] = (
-        _share_below(negatives, score[outcome]),
-        1 - _share_below(positives, score[~outcome]),
-    )
+    beaten[outcome] = _share_below(negatives, score[outcome])
+    beaten[~outcome] = 1 - _share_below(positives, score[~outcome])
     value, fewest = float(beaten[outcome].mean()), min(len(positives), len(negatives))
     variance = 0.0
     if fewest > 1:

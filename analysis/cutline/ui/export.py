@@ -7,7 +7,7 @@ from cutline.rules.reading import scale_notices
 from cutline.rules.saved.export import headline_figures, policy_schema, remember_export, restore, to_ship
 from cutline.rules.saved.facts import held_out_sentence
 from cutline.rules.saved.reopening import kind_of
-from cutline.rules.saved.saving import rename_rule
+from cutline.rules.saved.saving import remove_rule, rename_rule
 from cutline.rules.saved.status import Status
 from cutline.schema.results import percent
 from cutline.schema.selection import filter_words
@@ -54,7 +54,7 @@ def loader(workspace: Workspace) -> None:
         file = st.file_uploader("A policy file", type="json", max_upload_size=20)
         if file is not None:
             policy = Policy.loads(file.getvalue())
-            if st.button(f"Load {len(policy.rules)} {'rule' if len(policy.rules) == 1 else 'rules'}", type="primary"):
+            if st.button(f"Load {plural(len(policy.rules), 'rule')}", type="primary"):
                 warnings = restore(workspace, policy)
                 forget_all()
                 url_state.leave_track()
@@ -77,7 +77,9 @@ def rule_card(workspace: Workspace, rule: Rule, status: Status) -> None:
                     rename_rule(workspace, rule.name, name)
                     st.rerun()
             with st.popover("Remove", type="tertiary", key=f"remove-{rule.name}"):
-                st.button("Remove this rule", key=f"gone-{rule.name}", on_click=workspace.settings.remove, args=(rule,))
+                if st.button("Remove this rule", key=f"gone-{rule.name}", help="History, on the Data page, undoes it."):
+                    remove_rule(workspace, rule.name)
+                    st.rerun()
         st.markdown(plain(_does(workspace, status.shown)))
         if figures := headline_figures(rule):
             shown = " · ".join(f"{plain(label)} **{percent(value)}**" for label, value in figures.items())

@@ -98,5 +98,5 @@ def ms(milliseconds: float | None) -> str:
 
 
 def threshold(value: float | None, *, none: str = "flag nothing") -> str:
-    """Every digit, since a rounded threshold flags other cases. `RuleKind.shown` gives the shortest that does not."""
+    """Every digit, since a rounded threshold flags other cases. See `Preset.shortest_threshold`."""
     return none if value is None else repr(float(value)).removesuffix(".0")

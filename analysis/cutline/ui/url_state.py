@@ -19,6 +19,7 @@ OF_THE_TRACK = (
     *("since", "until", "max_flagged_per_day", "queue", "threshold"),
     *("max_miss", "max_false_alarm", "max_error", "min_precision", "min_recall", "miss_cost", "false_alarm_cost"),
     *("max_dropped", "screen", "reviewer", "flagging", "judging", "verdict", "on_low"),
+    *("detectors", "any_models", "banded", "at_least", "band_goal", "max_reviews_per_day", "on_average"),
     *("first", "middle", "last", "per_track", "abstain", "sure_by"),
 )
 

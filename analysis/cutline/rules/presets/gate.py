@@ -227,10 +227,8 @@ def _summary(result: Gate) -> str:
         text += f" and skips {counted(result.miss_rate, result.system.cases.weights)} that were needed."
     else:
         assert result.retrieve_rate is not None
-        text, against = (
-            f"retrieves more for {percent(result.retrieve_rate.value)} of requests",
-            "always retrieving more",
-        )
+        text = f"retrieves more for {percent(result.retrieve_rate.value)} of requests"
+        against = "always retrieving more"
         text += f", and {percent(result.unserved_rate.value)} of all requests need that and go without."
     if (net := result.saving) is not None:
         text += f" It {f'saves {percent(net)}' if net >= 0 else f'costs {percent(-net)} more'} against {against}."

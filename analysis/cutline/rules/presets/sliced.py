@@ -233,10 +233,8 @@ class SlicedRule(TableRule):
 
         sizes = np.bincount(self.slice.codes + 1, minlength=len(self.slice.names) + 1)[1:]
         largest = (self.slice.names[code] for code in np.argsort(-sizes)[: 2 * MOST_SLICES] if sizes[code])
-        each, badness = (
-            {value: of_slice(value) for value in dict.fromkeys([*self.own, *largest])},
-            -1 if metric.higher_is_better else 1,
-        )
+        each = {value: of_slice(value) for value in dict.fromkeys([*self.own, *largest])}
+        badness = -1 if metric.higher_is_better else 1
         slices = dict(
             sorted(each.items(), key=lambda pair: (pair[1].fallback, -badness * (pair[1].pooled_rate.value or 0)))
         )

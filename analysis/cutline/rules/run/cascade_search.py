@@ -17,7 +17,7 @@ from cutline.rules.measure import Units, mean_of, share_of
 from cutline.rules.population import right_answers
 from cutline.rules.presets.cascade import CascadeRule, confidence_scale
 from cutline.rules.presets.cascade_results import Cascade
-from cutline.rules.run.margin_walk import Walk
+from cutline.rules.run.margin_walk import MarginWalk
 from cutline.rules.run.running import keeping_assumptions
 from cutline.rules.run.search_results import Candidate, CascadeSearch, Unseen, search_summary
 from cutline.rules.saved.saving import with_fingerprint
@@ -95,7 +95,7 @@ def search_cascades(
         best, path = savings_path(
             contenders, seen, longest=longest, allowed=allowed(searched, goal and goal.uncertified)
         )
-        walk = Walk(sample, rows, ~seen, contenders, within, (1 - sureness) / (2 if goal else 1), seed)
+        walk = MarginWalk(sample, rows, ~seen, contenders, within, (1 - sureness) / (2 if goal else 1), seed)
         routes, refusal = walk.along(path, best, allowed(np.ones(sample.n, dtype=bool), goal))
         alone, used = Route((best,), (), 0, 0), len(walk.counted)
         right, cost = follow(alone, contenders, seen)
@@ -164,10 +164,8 @@ def _with_budget(certificate: Certificate, choice: Choice) -> Certificate:
 
 
 def _certified(whole: Cascade, choice: Choice, margin: Certificate, best: str) -> Cascade:
-    certificate, budgets = (
-        _with_budget(margin, choice),
-        choice.claim.goal.target if choice.claim.certificate and choice.claim.goal else {},
-    )
+    certificate = _with_budget(margin, choice)
+    budgets = choice.claim.goal.target if choice.claim.certificate and choice.claim.goal else {}
     target = budgets | {"within": margin.target, "confidence": margin.confidence}
 
     def rule() -> Rule:

@@ -1,5 +1,7 @@
 """The models that a pipeline starts with when none are named."""
 
+import math
+
 import numpy as np
 
 from cutline.rules.cost import priced
@@ -53,6 +55,8 @@ def cheap_and_expensive(workspace: Workspace, sample: Sample, scale: Scale) -> t
 def mean_cost(workspace: Workspace, sample: Sample, model: str) -> float:
     """Of the labelled cases that it answered; NaN if that is unknown."""
     answers, price = sample.answers(model), workspace.settings.price(model)
+    if not answers.usable.any():
+        return math.nan
     return sample.cached(("mean cost", model, price), lambda: float(priced(answers, price, answers.usable)[0].mean()))
 
 

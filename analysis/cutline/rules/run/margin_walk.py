@@ -18,7 +18,7 @@ from cutline.stats.trend import rising_p_value
 from cutline.store.sample import Sample
 
 
-class Walk:
+class MarginWalk:
     """The contenders are on the sample's `rows`, and `unseen` marks some of those."""
 
     def __init__(
@@ -68,8 +68,6 @@ class Walk:
     def _worsens(self, route: Route, best: int) -> bool:
         if self._times is None:
             return False
-        loss, timed = (
-            self._singles[best].astype(float) - ends_right(route, self._counted),
-            ~np.isnan(self._times),
-        )
+        loss = self._singles[best].astype(float) - ends_right(route, self._counted)
+        timed = ~np.isnan(self._times)
         return rising_p_value(self._times[timed], loss[timed]) <= LEVEL

@@ -96,10 +96,8 @@ def with_costs(workspace: Workspace, kinds: Sequence[SingleRule], found: Recomme
     costs = {kind.model: cost(kind) for kind in kinds}
     models = tuple(replace(own, cost_per_million=costs[own.model]) for own in found.models)
     priced = {own.model: own.cost_per_million for own in models if own.feasible and own.cost_per_million is not None}
-    cheapest, summary = (
-        min(priced, key=lambda model: (priced[model], model != found.model), default=None),
-        found.summary,
-    )
+    cheapest = min(priced, key=lambda model: (priced[model], model != found.model), default=None)
+    summary = found.summary
     if cheapest is not None and cheapest != found.model:
         against = f", against {money(priced[found.model])}" if found.model in priced else ""
         summary += f" The cheapest that meets the goal is {cheapest}, at {money(priced[cheapest])} a million requests"

@@ -72,11 +72,9 @@ def describe(candidate: Candidate) -> str:
 
 def search_summary(result: CascadeSearch, refusal: str) -> str:
     """`refusal` says why a certificate that was asked for is missing."""
-    unseen, margin, winner = (
-        result.held_out,
-        f"within {points(result.within)} of {result.best_model}",
-        describe(result.winner),
-    )
+    unseen = result.held_out
+    margin = f"within {points(result.within)} of {result.best_model}"
+    winner = describe(result.winner)
     if refusal:
         plain = f"For a search that promises nothing about new cases, use {Option('certify', 'False')}."
         return f"Nothing cheaper can be certified to stay {margin}, so keep {winner}. {refusal} {plain}"

@@ -176,10 +176,8 @@ def _tuning(choice: Choice, progress: Progress | None) -> Tuning:
         found = candidates(kind, goal, seed=choice.seed)[kind.main]
         if found.plain is not None:
             more = kind.share(kind.main, threshold) - kind.share(kind.main, found.at(found.plain))
-            plain, (extra, verb) = (
-                found.at(found.plain),
-                (more, "flags") if kind.scale.on_score else (-more, "holds back"),
-            )
+            plain = found.at(found.plain)
+            (extra, verb) = (more, "flags") if kind.scale.on_score else (-more, "holds back")
             if extra:
                 side = "more" if extra > 0 else "less"
                 sentences.append(f"Next to plain tuning it {verb} {percent(abs(extra))} {side} of all cases.")
@@ -207,10 +205,8 @@ def _tuning(choice: Choice, progress: Progress | None) -> Tuning:
 
 
 def _infeasible(kind: SingleRule, goal: Goal, splits: int, seed: int, progress: Progress | None) -> Tuning:
-    found, verb = (
-        candidates(kind, goal, seed=seed).get(kind.main),
-        "reach" if goal.confidence is None else "be certified for",
-    )
+    found = candidates(kind, goal, seed=seed).get(kind.main)
+    verb = "reach" if goal.confidence is None else "be certified for"
     plain, offer = plain_offer(kind, goal)
     result = Tuning(
         summary=f"{kind.models[0]} cannot {verb} {goal}. {found.advice if found else OVER_CAPACITY} {offer}".strip(),

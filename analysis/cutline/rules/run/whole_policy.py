@@ -14,11 +14,11 @@ from cutline.rules.preset import Preset
 from cutline.rules.route import Thresholds
 from cutline.rules.run.recommending import recommend
 from cutline.rules.run.single import single_rule
-from cutline.rules.saved.effects import Effect, effect, headline_figures
+from cutline.rules.saved.effects import Effect, effect, rate_and_share
 from cutline.rules.saved.export import saved_policy
 from cutline.rules.saved.new_data import origin
 from cutline.rules.saved.reopening import kind_of, replay, selection_of, usual_positive
-from cutline.rules.saved.saving import replacement_notices, save_rules, saved_in_slot
+from cutline.rules.saved.saving import model_words, replacement_notices, save_rules, saved_in_slot
 from cutline.rules.saved.status import State
 from cutline.schema.display import Shown
 from cutline.schema.errors import CutlineError, InputError, SelectionError
@@ -203,12 +203,12 @@ def _drafted(workspace: Workspace, choice: Choice, summary: str) -> DraftRule:
     kind, outline = choice.kind, choice.outline()
     if choice.refusals:
         raise SelectionError(choice.refusals[0].message)
-    old, figures = saved_in_slot(workspace, choice.slot), headline_figures(kind, choice.thresholds)
+    old, figures = saved_in_slot(workspace, choice.slot), rate_and_share(kind, choice.thresholds)
     return DraftRule(
         track="+".join(kind.cases.tracks),
         question=kind.cases.selection.question,
         summary=summary,
-        model=" then ".join(kind.models),
+        model=model_words(outline),
         thresholds=dict(choice.thresholds),
         status="certified" if outline.certificate else "tuned" if outline.target else "manual",
         rate=figures[0],

@@ -79,7 +79,7 @@ class Window:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Traffic:
+class TrafficChange:
     """Answers that arrived since tuning, labelled or not, beside those from before."""
 
     answers: int
@@ -124,7 +124,9 @@ def has_moved(before: tuple[int, int], after: tuple[int, int]) -> bool | None:
     return bool((shift := share_shift(before, after)) and shift.shifted)
 
 
-def drift(before: Window, now: Window, *, unscored: int, served: Mapping[str, Sequence[str]], rule: Rule) -> Traffic:
+def drift(
+    before: Window, now: Window, *, unscored: int, served: Mapping[str, Sequence[str]], rule: Rule
+) -> TrafficChange:
     """`served` gives, by model, the versions that answered in the newer window."""
     scores = score_shift(before.values, now.values)
     unseen = {
@@ -132,7 +134,7 @@ def drift(before: Window, now: Window, *, unscored: int, served: Mapping[str, Se
         for model in rule.models
         if model.versions
     }
-    return Traffic(
+    return TrafficChange(
         answers=now.answers,
         unscored=unscored,
         share_before=before.share,
@@ -144,7 +146,7 @@ def drift(before: Window, now: Window, *, unscored: int, served: Mapping[str, Se
     )
 
 
-def drift_notices(traffic: Traffic, rule: Rule) -> list[Notice]:
+def drift_notices(traffic: TrafficChange, rule: Rule) -> list[Notice]:
     found = []
     for model, versions in traffic.new_versions.items():
         message = f"{model} now serves {', '.join(versions)}, not seen in tuning."

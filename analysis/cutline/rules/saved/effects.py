@@ -12,6 +12,7 @@ from cutline.rules.preset import Preset
 from cutline.rules.route import Thresholds
 from cutline.rules.saved.new_data import origin
 from cutline.rules.saved.reopening import counted_traffic, kind_of, of_own_version, replay
+from cutline.rules.saved.saving import model_words
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Rate, percent
 from cutline.store.workspace import Workspace
@@ -39,7 +40,7 @@ class Effect:
     cases: Callable[[], "pd.DataFrame"] = field(metadata=DETAIL, repr=False, compare=False)
 
 
-def headline_figures(kind: Preset[Any], thresholds: Thresholds) -> tuple[Rate, Rate]:
+def rate_and_share(kind: Preset[Any], thresholds: Thresholds) -> tuple[Rate, Rate]:
     """The rate that a kind is chiefly judged by, and the share of all traffic that it acts on."""
     return kind.outcomes(thresholds).chief_rate(), kind.traffic_outcomes(thresholds).share()
 
@@ -85,7 +86,7 @@ def effect(workspace: Workspace, before: Rule, after: Rule) -> Effect | None:
     return Effect(
         summary=f"{summary}.",
         rule=before.name,
-        model_before=" then ".join(model.name for model in before.models),
+        model_before=model_words(before),
         thresholds_before=before.thresholds,
         n=n,
         changed_cases=changed,

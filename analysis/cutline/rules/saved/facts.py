@@ -9,6 +9,7 @@ from cutline.rules.goals import limits_of
 from cutline.rules.holdout import floors_sentence
 from cutline.rules.metrics import LIMITED
 from cutline.rules.saved.reopening import kind_of
+from cutline.rules.saved.saving import model_words
 from cutline.rules.scale import SIGNAL_NAMES
 from cutline.schema.selection import filter_words
 from cutline.schema.wording import share
@@ -27,7 +28,7 @@ def facts(rule: Rule) -> dict[str, str]:
         if name not in (*LIMITED, "confidence", "searched")
     ]
     said = {
-        "Model": ", then ".join(model.name for model in rule.models),
+        "Model": model_words(rule),
         **thresholds,
         "Compared with": SIGNAL_NAMES[rule.signal],
         "Calibrator": rule.calibrator and _calibrator(rule.calibrator),

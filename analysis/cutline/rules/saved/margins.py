@@ -31,11 +31,9 @@ def check_margin(workspace: Workspace, rule: Rule, now: Outcomes, new: Bools, te
     asked = {model: model in cases.models and cases.answers(model).asked for model in rivals}
     lacking = [model for model in rivals if np.count_nonzero(new & asked[model]) < NEARLY_ALL * np.count_nonzero(new)]
     rows = np.logical_and.reduce([new & asked[model] for model in rivals]) & (not lacking)
-    n, needed, enough = (
-        int(np.count_nonzero(rows)),
-        EVIDENCE_NEEDED * tests * len(rivals),
-        labels_needed(margin or 0.01, 0.95),
-    )
+    n = int(np.count_nonzero(rows))
+    needed = EVIDENCE_NEEDED * tests * len(rivals)
+    enough = labels_needed(margin or 0.01, 0.95)
     summary, losses, evidence = "No new labelled case bears on it.", np.zeros(0), 1.0
     if lacking:
         summary = f"To test it, score the new labelled cases with {listed(lacking)} too."

@@ -67,11 +67,9 @@ class Arrivals:
         """
         if (counted := self.counted) is None or not cases.any():
             return None
-        rows, days, pool = (
-            np.isin(counted.cases.keys, self.now.cases.keys[cases]),
-            counted.cases.times,
-            counted.answered,
-        )
+        rows = np.isin(counted.cases.keys, self.now.cases.keys[cases])
+        days = counted.cases.times
+        pool = counted.answered
         if days is not None and not np.isnan(days[rows]).all():
             pool = pool & (days <= np.nanmax(days[rows])) & (not new or days >= np.nanmin(days[rows]))
         elif new and counted.cases.requests(later := pool & (counted.arrived > self.sequence)):

@@ -91,10 +91,16 @@ def replacement_notices(workspace: Workspace, rule: Rule) -> tuple[Notice, ...]:
     return tuple(found)
 
 
+def model_words(rule: Rule) -> str:
+    """Detectors are asked together, and a pipeline's models in turn."""
+    names = [model.name for model in rule.models]
+    return listed(names) if "parts" in rule.options else " then ".join(names)
+
+
 def _setting(rule: Rule) -> dict[str, str]:
     by_track = rule.options.get("by_track", {}).values()
     return {
-        "the model": " then ".join(model.name for model in rule.models),
+        "the model": model_words(rule),
         "the filter": ", ".join(filter_words(rule.where)) or "(none)",
         "the label set": rule.labels or ", ".join(str(part["labels"]) for part in by_track) or "(none)",
         "the positive class": rule.positive or ", ".join(part["positive"] or "none" for part in by_track) or "(none)",

@@ -111,11 +111,9 @@ class StepsRule(Preset[Steps]):
     one_line = False
     purpose = "Runs an agent's step unattended when every pick is sure enough and the action is not risky."
     acted, on_none, unit, given = "automatic", "runs no step", "step", "the agent's proposed step"
-    traffic, limited, metrics = (
-        AUTOMATIC_SHARE,
-        (STEP_ERROR, TASK_ERROR_RATE),
-        (AUTOMATIC_SHARE, STEP_ERROR, TASK_ERROR_RATE),
-    )
+    traffic = AUTOMATIC_SHARE
+    limited = (STEP_ERROR, TASK_ERROR_RATE)
+    metrics = (AUTOMATIC_SHARE, STEP_ERROR, TASK_ERROR_RATE)
     whole_groups = True
 
     def __init__(

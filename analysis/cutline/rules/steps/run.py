@@ -75,10 +75,8 @@ def tune_steps(
     """
     goal, steps = Goal(max_error=max_error, certify=False), load_steps(workspace, selection, model)
     kind = on_two_sides(steps, tune_on, measure_on, seed=seed, person_seconds=person_seconds)
-    choice, here = (
-        Choice(kind, kind.loosest(max_error), goal, splits=splits, seed=seed),
-        kind.split or "a random half of the tasks",
-    )
+    choice = Choice(kind, kind.loosest(max_error), goal, splits=splits, seed=seed)
+    here = kind.split or "a random half of the tasks"
     if not choice.figures.automatic:
         summary = f"No gate lets a step of {steps.model} run with at most {share(max_error)} wrong on {here}."
         result = replace(choice.figures, feasible=False, summary=f"{summary} Loosen the budget or try another model.")
@@ -139,10 +137,8 @@ def certify_steps(
             save,
         )
     found, result = candidates(kind, goal)[PATH], kind.figures(kind.complete({PATH: None}))
-    summary, needed = (
-        f"{result.model} cannot be {verb} for {aim}. {found.advice} {plain_offer(kind, goal)[1]}".strip(),
-        found.certified.needed if found.certified else None,
-    )
+    summary = f"{result.model} cannot be {verb} for {aim}. {found.advice} {plain_offer(kind, goal)[1]}".strip()
+    needed = found.certified.needed if found.certified else None
     return _traced(workspace, replace(result, feasible=False, summary=summary, tasks_needed=needed), task, save)
 
 

@@ -92,10 +92,8 @@ def labels(
         raise SelectionError(f"No case is labelled in both {a} and {b}.", remedy="Check that their files share ids.")
     first, second = samples[0].gold[rows[0]], samples[1].gold[rows[1]]
     groups = None if samples[0].groups is None else samples[0].groups[rows[0]]
-    agreement, beyond_chance = (
-        share_of(Units(groups, samples[0].weights[rows[0]]), first.same(second)),
-        kappa(*_common_codes(first, second), groups=groups, weights=samples[0].weights[rows[0]].values),
-    )
+    agreement = share_of(Units(groups, samples[0].weights[rows[0]]), first.same(second))
+    beyond_chance = kappa(*_common_codes(first, second), groups=groups, weights=samples[0].weights[rows[0]].values)
     warnings = [*samples[0].warnings, *samples[1].warnings]
     if left_out := samples[0].n + samples[1].n - 2 * agreement.total:
         warnings.append(

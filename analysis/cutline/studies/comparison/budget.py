@@ -130,10 +130,8 @@ def held_out(
 
 
 def _record(model: str, misses: Floats, alarms: Floats, fewest: Floats, max_miss: float) -> HeldOut:
-    (_, miss_median, miss_p95), (_, alarm_median, alarm_p95) = (
-        percentiles(misses).tolist(),
-        percentiles(alarms).tolist(),
-    )
+    (_, miss_median, miss_p95) = percentiles(misses).tolist()
+    (_, alarm_median, alarm_p95) = percentiles(alarms).tolist()
     exceeded, best = float(np.mean(misses > max_miss)), float(np.mean(alarms == fewest))
     return HeldOut(model, len(misses), miss_median, miss_p95, exceeded, alarm_median, alarm_p95, best)
 

@@ -20,7 +20,7 @@ from cutline.rules.saved.checking import (
     revision_notices,
 )
 from cutline.rules.saved.coverage import blind_spot
-from cutline.rules.saved.drift import Traffic, Window, drift, drift_notices, in_time, tuning_stretch
+from cutline.rules.saved.drift import TrafficChange, Window, drift, drift_notices, in_time, tuning_stretch
 from cutline.rules.saved.new_data import Arrivals, arrivals, stated_arrivals
 from cutline.rules.saved.saving import as_policy
 from cutline.rules.saved.status import State, Status, as_recorded, statuses
@@ -56,7 +56,7 @@ class RuleCheck:
     summary: str
     new_labelled: int
     targets: tuple[TargetCheck, ...]
-    traffic: Traffic | None
+    traffic: TrafficChange | None
     warnings: tuple[Notice, ...]
 
 
@@ -168,7 +168,7 @@ def _without_target(new: Arrivals, rule: Rule) -> str:
     return f"It was saved with no budget or floor, so it cannot break one.{seen}"
 
 
-def _traffic(new: Arrivals, rule: Rule) -> Traffic:
+def _traffic(new: Arrivals, rule: Rule) -> TrafficChange:
     before = Window.recorded(rule)
     if (counted := new.counted) and counted.cases.requests(later := _counted_since(new, counted, rule)):
         if (earlier := counted.asked & ~later & tuning_stretch(counted, rule)).any():

@@ -184,10 +184,8 @@ def _curves(kind: Preset[Any], rule: Rule) -> Curves | None:
     outcomes, threshold = kind.outcomes(rule.thresholds), kind.chart_threshold(rule)
     if not outcomes.answered.any():
         return None
-    sweep, on_score = (
-        Knob.over(outcomes.values, outcomes.truth, kind.cases.groups, kind.cases.weights, kind.sign).sweep,
-        kind.scale.on_score,
-    )
+    sweep = Knob.over(outcomes.values, outcomes.truth, kind.cases.groups, kind.cases.weights, kind.sign).sweep
+    on_score = kind.scale.on_score
     # A chart of other thresholds is true only where the signal alone decides.
     values, acted = outcomes.values[outcomes.answered], outcomes.acted[outcomes.answered]
     decided_by_signal = values[acted].min(initial=np.inf) > values[~acted].max(initial=-np.inf)

@@ -32,10 +32,8 @@ _HELP = "A risk is about the chance that a case is positive. It sets every thres
 
 
 def guard_view(workspace: Workspace, sample: Sample, setup: Setup, goal: Goal, row: Any) -> None:
-    rule, detectors = (
-        setup.saved(GuardRule.name),
-        detectors_of(workspace, sample.selection, setup.questions, setup.models),
-    )
+    rule = setup.saved(GuardRule.name)
+    detectors = detectors_of(workspace, sample.selection, setup.questions, setup.models)
     names = [part["name"] for part in rule.options["parts"]] if rule else []
     if rule:
         places = [(part["question"], part["model"]) for part in rule.options["parts"]]

@@ -45,10 +45,8 @@ def slices_view(workspace: Workspace, sample: Sample, setup: Setup, row: Any) ->
     save_and_describe(workspace, editor, row)
     answer(result.summary)
     notices((*result.warnings, *editor.warnings))
-    colour, own = (
-        page.colours(workspace)[model],
-        [name for name, figures in result.slices.items() if not figures.fallback],
-    )
+    colour = page.colours(workspace)[model]
+    own = [name for name, figures in result.slices.items() if not figures.fallback]
     sliders = [_slider(editor, slice_key(name), f"{by} = {name}", colour) for name in own]
     live_board(editor.key, [*sliders, _slider(editor, POOLED, "Pooled, on all cases", NEUTRAL)])
     with st.container():

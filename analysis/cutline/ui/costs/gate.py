@@ -103,10 +103,8 @@ def _board(editor: RuleEditor[GateRule], result: Gate, colour: str) -> None:
 
 def _headline(result: Gate) -> str:
     if result.system.skips:
-        text, against = (
-            "keeps {paid_rate} of calls and skips {miss_rate} of those that were needed.",
-            "making every call",
-        )
+        text = "keeps {paid_rate} of calls and skips {miss_rate} of those that were needed."
+        against = "making every call"
     else:
         text = "retrieves more for {paid_rate} of requests, while {unserved_rate} need that and go without."
         against = "always retrieving more"

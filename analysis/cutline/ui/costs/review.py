@@ -114,10 +114,8 @@ def _board(editor: RuleEditor[ReviewRule], result: Review, colour: str, *, flagg
     if result.break_even_threshold is not None and result.screen_cost_per_million:
         help = "Left of this, the screen costs more than the reviews that it spares."
         marks.append(Mark("break-even", result.break_even_threshold, help=help))
-    curve, slider = (
-        curve_of(editor, "review", (mark.value for mark in marks)),
-        partial(rule_slider, editor, colour=colour, columns=_columns),
-    )
+    curve = curve_of(editor, "review", (mark.value for mark in marks))
+    slider = partial(rule_slider, editor, colour=colour, columns=_columns)
     sliders = [
         slider(
             "review",

@@ -32,10 +32,8 @@ def own_answers(queue: Queue, labeller: str, show: Callable[[int], None]) -> Non
         if not (positions := list(dict.fromkeys(answer.position for answer in reversed(queue.given_by(labeller))))):
             st.caption("You have given none in this queue under this name.")
             return
-        standing, cases = (
-            standing_labels(queue.file.answers()),
-            {case.position: case for case in queue.shown(positions)},
-        )
+        standing = standing_labels(queue.file.answers())
+        cases = {case.position: case for case in queue.shown(positions)}
         words = {
             at: "skipped" if (gold := standing[at]) is None else queue.plan.options.get(gold, gold) for at in cases
         }

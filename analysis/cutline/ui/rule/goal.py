@@ -79,10 +79,8 @@ def pick_goal(
     values: dict[str, Any] = {"best_f1": True} if form == "f1" else {}
     limited = [metric for metric in kind.limited if metric.limit in FORMS.get(form, [metric.limit])]
     for metric in limited:
-        usual, help = (
-            known.get(metric.limit, 0 if known else metric.usual),
-            metric.meaning + " 0 for no floor." * metric.higher_is_better,
-        )
+        usual = known.get(metric.limit, 0 if known else metric.usual)
+        help = metric.meaning + " 0 for no floor." * metric.higher_is_better
         values[metric.limit] = url_state.percentage(
             metric.prompt, names.get(metric.limit, metric.limit), usual, help=help, width=140
         )

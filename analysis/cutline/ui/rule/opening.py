@@ -31,23 +31,7 @@ _PAGES: dict[str, tuple[str, dict[str, str]]] = {
     "guard": ("combined", {"combine": "guard"}),
 }
 #: Parameters that would hide a saved rule, besides those of the track.
-_SHARED = (
-    "model",
-    "by",
-    "detectors",
-    "any_models",
-    "banded",
-    "at_least",
-    "band_goal",
-    "max_reviews_per_day",
-    "confidence",
-    "way",
-    "agent",
-    "picker",
-    "tasks",
-    "steps_split",
-    *STEP_NAMES.values(),
-)
+_SHARED = ("model", "by", "confidence", "way", "agent", "picker", "tasks", "steps_split", *STEP_NAMES.values())
 
 
 def kinds_on(page: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import streamlit as st
 
 from cutline.rules.choice import Choice
-from cutline.rules.saved.saving import replacement_notices, save_rule, saved_in_slot
+from cutline.rules.saved.saving import model_words, replacement_notices, save_rule, saved_in_slot
 from cutline.rules.saved.status import saved_status
 from cutline.schema.options import Action
 from cutline.schema.results import format_threshold
@@ -75,10 +75,8 @@ def _label(choice: Choice, *, track: bool) -> str:
 
 
 def _what(choice: Choice) -> str:
-    models, (value, *others) = (
-        " then ".join(choice.kind.models),
-        choice.kind.shortest_thresholds(choice.thresholds).values(),
-    )
+    models = model_words(choice.outline())
+    (value, *others) = choice.kind.shortest_thresholds(choice.thresholds).values()
     return (
         f"the {choice.kind.name.replace('sliced_', 'per-slice ')} rule of {models}"
         if others

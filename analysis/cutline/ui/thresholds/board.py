@@ -8,7 +8,7 @@ import numpy as np
 from cutline.figures.thresholds import score_histogram, spread_low, trade_off, traffic_figure
 from cutline.rules.cost import or_nan
 from cutline.rules.goals import Goal
-from cutline.rules.holdout import Band, band, is_drawn
+from cutline.rules.holdout import HeldOutRanges, held_out_ranges, is_drawn
 from cutline.rules.metrics import RECALL
 from cutline.rules.presets.single import SingleRule, heavy_ties
 from cutline.rules.presets.table_rule import Curve
@@ -25,7 +25,7 @@ from cutline.ui.thresholds.panels import Outlook
 from cutline.ui.thresholds.setup import ModelEditor, Setup
 
 
-def bands(editors: list[ModelEditor], goal: Goal) -> dict[str, Band]:
+def bands(editors: list[ModelEditor], goal: Goal) -> dict[str, HeldOutRanges]:
     """Those that need real splits are missing until they have been computed."""
     found = {}
     for kind in (editor.kind for editor in editors if editor.kind.first.sweep.n):
@@ -38,11 +38,11 @@ def bands(editors: list[ModelEditor], goal: Goal) -> dict[str, Band]:
     return found
 
 
-def _band(kind: SingleRule, also: float | None, progress: Progress | None) -> Band:
-    return band(kind.knob, kind.limited[0], Splits(progress=progress), also=also)
+def _band(kind: SingleRule, also: float | None, progress: Progress | None) -> HeldOutRanges:
+    return held_out_ranges(kind.knob, kind.limited[0], Splits(progress=progress), also=also)
 
 
-def slider(editor: ModelEditor, setup: Setup, held: Band | None, further: Outlook, colour: str) -> Slider:
+def slider(editor: ModelEditor, setup: Setup, held: HeldOutRanges | None, further: Outlook, colour: str) -> Slider:
     kind, name = editor.kind, editor.kind.main
     value, marked, chief = editor.value(name), editor.marked(name), kind.limited[0]
     sweep, curve = kind.first.sweep, curve_of(editor, name)
@@ -168,9 +168,7 @@ def _of_labels(editors: list[ModelEditor], colours: dict[str, str]) -> list[Char
             f"{editor.kind.model} {number(getattr(editor.kind.first.sweep, figure))}" for editor in editors
         )
 
-    axes, tables = (
-        ("false_alarm_rate", "recall"),
-        {editor.kind.model: editor.kind.along(editor.kind.main) for editor in editors},
-    )
+    axes = ("false_alarm_rate", "recall")
+    tables = {editor.kind.model: editor.kind.along(editor.kind.main) for editor in editors}
     caption = f"AUROC (0.5 is chance): {each('auroc')}. Average precision: {each('average_precision')}."
     return [*histograms, Chart(trade_off(tables, colours, *axes), "ROC curve", caption=caption, markers=[Point(*axes)])]

@@ -39,12 +39,9 @@ def traffic_section(editors: list[ModelEditor]) -> None:
         figures = editor.kind.traffic_figures(editor.value(editor.kind.main))
         if figures.unlabelled and figures.positive_rate.value is not None:
             truly = "are truly positive" if editor.kind.scale.on_score else "are answered rightly"
-            st.markdown(
-                plain(
-                    f"Of all {figures.n:,} cases, {percent(figures.flag_rate.value)} are {editor.kind.acted} by "
-                    f"{editor.kind.model}. Corrected for its mistakes, {figures.positive_rate} {truly}."
-                )
-            )
+            acted = f"{percent(figures.flag_rate.value)} are {editor.kind.acted} by {editor.kind.model}"
+            corrected = f"Corrected for its mistakes, {figures.positive_rate} {truly}."
+            st.markdown(plain(f"Of all {figures.n + figures.unscored:,} cases, {acted}. {corrected}"))
     st.page_link(
         "pages/label.py", label="Let Cutline pick the cases to label, and certify a threshold", icon=":material/label:"
     )

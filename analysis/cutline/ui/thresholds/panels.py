@@ -13,7 +13,7 @@ from cutline.figures.outlook import compact, lines
 from cutline.figures.thresholds import held_out_band, trade_off
 from cutline.rules.assumptions import assumed
 from cutline.rules.cost import finite_or_none, or_nan
-from cutline.rules.holdout import Band
+from cutline.rules.holdout import HeldOutRanges
 from cutline.rules.presets.single import SingleRule
 from cutline.rules.presets.table_rule import Curve
 from cutline.rules.scale import Scale
@@ -90,7 +90,9 @@ def pick_seconds(workspace: Workspace, sample: Sample, scale: Scale) -> Seconds:
     return Seconds(reviewer, fallback)
 
 
-def outlook(workspace: Workspace, kind: SingleRule, table: Curve, seconds: Seconds, held: Band | None) -> Outlook:
+def outlook(
+    workspace: Workspace, kind: SingleRule, table: Curve, seconds: Seconds, held: HeldOutRanges | None
+) -> Outlook:
     found, name = Outlook(), literal(kind.model)
     if not kind.first.sweep.n:
         return found
@@ -149,7 +151,7 @@ def _saving(panel: str, saving: Floats) -> tuple[dict[str, Any], str]:
 def panels(
     editors: list[ModelEditor],
     outlooks: Mapping[str, Outlook],
-    held: Mapping[str, Band],
+    held: Mapping[str, HeldOutRanges],
     colours: Mapping[str, str],
 ) -> list[Chart]:
     """The figures are cached, since they do not depend on where the sliders stand and take long to build."""
