@@ -5,11 +5,11 @@ import pytest
 from cutline.cli.wording import worded
 from cutline.importers.importing import import_files
 from cutline.importers.options import ImportOptions
-from cutline.importers.reading import read_file
 from cutline.schema.engine import shared_cursor
 from cutline.schema.errors import InputError
 from cutline.store.ledger import Ledger
 from cutline.store.views import Views
+from tests.importers.reading import read_file
 
 
 class Bench:

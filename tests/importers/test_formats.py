@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 from cutline.cli.wording import worded
 from cutline.importers.importing import import_files, import_frame
 from cutline.importers.options import ImportOptions
-from cutline.importers.reading import read_file
 from cutline.schema.engine import connect
 from cutline.schema.errors import InputError
+from tests.importers.reading import read_file
 
 CLEAN = "id,score,gold\n007,0.91,true\n7,0.07,false\nné,1,true\n"
 EXPECTED = [("007", 0.91, "true"), ("7", 0.07, "false"), ("né", 1.0, "true")]

@@ -17,29 +17,14 @@ from cutline.importers.joining.storing import DOUBT_COLUMN
 from cutline.importers.manifests import set_positives
 from cutline.importers.options import ImportOptions
 from cutline.importers.pipeline import Importer
-from cutline.importers.results import ImportedFile, ImportResult, counted, short_list, summary_of
-from cutline.importers.uploads import Digested, Gathered, Upload, digested, gather, listed_paths, new_and_unchanged
+from cutline.importers.results import ImportResult, counted, short_list, summary_of
+from cutline.importers.uploads import Upload, digested, gather, listed_paths, new_and_unchanged
 from cutline.schema.errors import InputError, WorkspaceError
 from cutline.schema.results import Progress
 from cutline.store.files import unwritable
 from cutline.store.workspace import Workspace
 
-__all__ = [
-    "DOUBT_COLUMN",
-    "Digested",
-    "Gathered",
-    "ImportResult",
-    "ImportedFile",
-    "Importer",
-    "Upload",
-    "counted",
-    "gather",
-    "import_files",
-    "import_frame",
-    "import_uploads",
-    "listed_paths",
-    "tracks_of",
-]
+__all__ = ["DOUBT_COLUMN", "ImportResult", "Upload", "counted", "import_files", "import_frame", "import_uploads"]
 
 
 def import_files(

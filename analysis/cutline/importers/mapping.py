@@ -16,8 +16,6 @@ from cutline.policy.signals import VERSION_FIELDS
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 
-__all__ = ["ALIASES", "Mapping", "map_columns"]
-
 #: The first column with one of these names that reads as times is the time.
 _TIME_NAMES = (
     *("time", "timestamp", "@timestamp", "datetime", "ts", "event_time", "start_time", "created_at", "created"),

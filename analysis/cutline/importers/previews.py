@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cutline.importers.columns.mapping import Mapping
 from cutline.importers.columns.suggesting import suggestions
 from cutline.importers.grid import Grid, TableNeededError
 from cutline.importers.loading import load_grid
-from cutline.importers.mapping import Mapping, map_columns
+from cutline.importers.mapping import map_columns
 from cutline.importers.options import ImportOptions
 from cutline.importers.reading import Reading, read_mapped
 from cutline.importers.values import NULL

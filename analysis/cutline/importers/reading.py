@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from cutline.importers.columns.mapping import Mapping
 from cutline.importers.columns.words import Words
 from cutline.importers.grid import Grid
-from cutline.importers.loading import load_grid
-from cutline.importers.mapping import Mapping, map_columns
 from cutline.importers.options import ImportOptions
 from cutline.importers.rows.counts import select_counts
 from cutline.importers.rows.rows import Rows, unique
@@ -15,9 +14,7 @@ from cutline.importers.rows.systemone import SystemOne
 from cutline.importers.rows.table_answers import Answers
 from cutline.importers.rows.table_gold import select_labels
 from cutline.importers.rows.tables import Table
-from cutline.schema.engine import Connection, literal
-
-__all__ = ["Reading", "load_grid", "read_file", "read_mapped"]
+from cutline.schema.engine import literal
 
 
 @dataclass(frozen=True)
@@ -56,14 +53,6 @@ class Reading:
         }
         constants = self.constants | {"model": model}
         return replace(self, tables=tables, constants=constants, numbers=tuple(map(renamed, self.numbers)))
-
-
-def read_file(
-    connection: Connection, scratch: Path, path: Path, options: ImportOptions | None = None, *, name: str | None = None
-) -> Reading:
-    options = options or ImportOptions()
-    grid = load_grid(connection, scratch, path, options, name=name)
-    return read_mapped(map_columns(grid, options), scratch, options)
 
 
 def read_mapped(mapping: Mapping, scratch: Path, options: ImportOptions, *, asked: str | None = None) -> Reading:

@@ -1,12 +1,10 @@
 """Tables as CSV, with nothing in them that a spreadsheet would run."""
 
-import codecs
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
 from cutline.schema.results import Rate
 
@@ -30,14 +28,6 @@ def as_csv(frame: pd.DataFrame) -> bytes:
         return b""
     safe = pd.concat(columns, axis=1)
     return safe.to_csv(index=False, header=list(_inert(pd.Series(headers))), lineterminator="\r\n").encode("utf-8-sig")
-
-
-def append_csv(frame: pd.DataFrame, file: IO[bytes]) -> None:
-    """As `as_csv`, for millions of rows that come in pieces. The first piece brings the header."""
-    columns = {name: cells if pd.api.types.is_numeric_dtype(cells) else _inert(cells) for name, cells in frame.items()}
-    if first := not file.tell():
-        file.write(codecs.BOM_UTF8)
-    csv.write_csv(pa.table(columns), file, csv.WriteOptions(include_header=first, batch_size=16_384))
 
 
 def _inert(cells: "pd.Series[Any]") -> "pd.Series[Any]":

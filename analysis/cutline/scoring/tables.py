@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cutline.importers.columns.mapping import ALIASES, Mapping
 from cutline.importers.grid import Grid, TableNeededError, fold, quoted
 from cutline.importers.loading import load_grid
-from cutline.importers.mapping import ALIASES, Mapping, map_columns
+from cutline.importers.mapping import map_columns
 from cutline.importers.options import ANSWER_ROLES, ROLES, ImportOptions
 from cutline.importers.previews import Preview, opened, with_mapping
 from cutline.schema.engine import connect

@@ -1,7 +1,6 @@
 """One model's answers, aligned with a sample's cases."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -21,23 +20,6 @@ from cutline.store.queries import alike, answered, over_tracks, own, together, y
 from cutline.store.scope import TrackScope
 
 _TOP_OPTION = "options[list_position(probabilities, list_max(probabilities))]"
-
-
-@dataclass(frozen=True)
-class Usage:
-    """The request behind each answer; NaN where it was not recorded."""
-
-    input_tokens: Floats
-    output_tokens: Floats
-    recorded_cost: Floats
-    latency_ms: Floats
-    cached_tokens: Floats
-    cache_write_tokens: Floats
-
-    def cost(self, price: Price) -> Floats:
-        """Dollars per request; NaN where unknown."""
-        cached = {"cached_tokens": self.cached_tokens, "cache_write_tokens": self.cache_write_tokens}
-        return price.cost(self.input_tokens, self.output_tokens, self.recorded_cost, **cached)
 
 
 class Answers(Owner):
@@ -154,11 +136,6 @@ class Answers(Owner):
     def hard(self) -> Bools:
         """Answers that are a label with no probability."""
         return self.usable & np.isnan(self.confidence) & (not self.raw)
-
-    @property
-    def usage(self) -> Usage:
-        columns = ("input_tokens", "output_tokens", "cost", "latency_ms", "cached_tokens", "cache_write_tokens")
-        return Usage(*map(self._numbers, columns))
 
     def cost(self, price: Price) -> Floats:
         """Dollars per request; NaN where unknown. Only the columns that the price needs are read."""

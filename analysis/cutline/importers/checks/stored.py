@@ -15,15 +15,7 @@ from cutline.store.batch import Batch
 from cutline.store.ledger import Ledger, Part
 from cutline.store.views import Views, same_key
 
-__all__ = [
-    "check_levels",
-    "check_scales",
-    "count_failures",
-    "count_matches",
-    "keep_earlier_times",
-    "restore_settings",
-    "superseded_gold",
-]
+__all__ = ["check_scales", "restore_settings"]
 
 
 def keep_earlier_times(batch: Batch, cases: str, reading: Reading) -> str:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
+from cutline.importers.columns.mapping import ALIASES
 from cutline.importers.columns.times import read_times
 from cutline.importers.grid import Grid
 from cutline.importers.joining.names import look_alike, original, same_series
-from cutline.importers.mapping import ALIASES, map_columns
+from cutline.importers.mapping import map_columns
 from cutline.importers.options import ANSWER_ROLES, ImportOptions
 from cutline.schema.engine import literals
 from cutline.schema.errors import InputError

@@ -102,7 +102,7 @@ def is_among(dialect: Dialect, text: str, values: Sequence[str], *, exactly: boo
     if exactly:
         return f"{text} IN ({', '.join(map(dialect.literal, values))})"
     plain = sorted(set(map(plain_value, values)))
-    tests = [f"{_lowered(dialect, text, plain)} IN ({', '.join(map(dialect.literal, plain))})"]
+    tests = [f"{_lowered(text, plain)} IN ({', '.join(map(dialect.literal, plain))})"]
     tests += [
         f"({dialect.without_zeros.format(text)} = '{value}.' AND {text} <> '{value}.')"
         for value in plain
@@ -111,7 +111,7 @@ def is_among(dialect: Dialect, text: str, values: Sequence[str], *, exactly: boo
     return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
 
 
-def _lowered(dialect: Dialect, text: str, words: Iterable[str]) -> str:
+def _lowered(text: str, words: Iterable[str]) -> str:
     """Some databases lower only ASCII, so the other letters of these words are replaced by name."""
     for letter in sorted({letter for word in words for letter in word if not letter.isascii()}):
         if len(capital := letter.upper()) == 1 and capital != letter and capital.lower() == letter:
@@ -236,7 +236,7 @@ def _level(dialect: Dialect, column: str, score: Score) -> Source:
 
     def among(words: list[str]) -> str:
         words = [word.lower() for word in words]
-        text = _lowered(dialect, dialect.text.format(column), words)
+        text = _lowered(dialect.text.format(column), words)
         return is_among(dialect, text, words, exactly=True) if words else "FALSE"
 
     return Source(among(levels), lambda threshold: among([word for word in levels if score.reaches(word, threshold)]))
