@@ -41,7 +41,7 @@ def command(
     warnings = []
     if model not in workspace.catalog().models:
         warnings.append(Notice("unknown_model", f"The workspace has no answers from {model!r} yet."))
-    if (price.input is None) != (price.output is None):
+    if price.lacks_a_token_price:
         message = "Only one token price is set, so a request with the other kind has no cost yet. Give 0 if it is free."
         warnings.append(Notice("half_priced", message))
     summary = f"{model} has {'this price' if price.known else 'no price yet'}."

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import duckdb
 from cutline.importers import limits
 from cutline.importers.cells import WIDE, as_list
 from cutline.importers.files import scratch_file, stem
-from cutline.schema.engine import Connection, literal, path_literal
+from cutline.schema.engine import Connection, bare_literal, literal, path_literal
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice
@@ -108,6 +108,10 @@ class Grid:
 
     def __post_init__(self) -> None:
         self.stem = self.stem or stem(self.name)
+
+    def copy(self) -> "Grid":
+        """To try a mapping on, which adds columns and notices and reads times."""
+        return replace(self, columns=dict(self.columns), hidden=set(self.hidden), notices=list(self.notices), times={})
 
     def preset_text(self, role: str) -> str:
         return self.columns[self.preset[role]] if role in self.preset else "NULL::VARCHAR"
@@ -238,7 +242,7 @@ def stage(connection: Connection, scratch: Path, select: str, *, width: int = 0)
     # A row group is held in memory whole, so a wide one has to be short.
     rows = min(32768, max(2048, 1_000_000 // (width or len(connection.execute(f"DESCRIBE {select}").fetchall()))))
     layout = f"PARQUET_VERSION v2, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE {rows}"
-    copy = f"COPY ({select}) TO {literal(str(path))[1:-1]} (FORMAT parquet, {layout})"
+    copy = f"COPY ({select}) TO {bare_literal(path)} (FORMAT parquet, {layout})"
     # A filter that is pushed down works each cell out twice. The others take time in the square of the width.
     skipped = "filter_pushdown" + ",common_subexpressions,statistics_propagation,unused_columns" * (width > WIDE)
     with _setting(connection, "preserve_insertion_order", "true"), _setting(connection, "disabled_optimizers", skipped):

@@ -8,6 +8,7 @@ from cutline.importers.columns.counts import COUNT_COLUMNS
 from cutline.importers.grid import quoted
 from cutline.schema.display import Shown
 from cutline.schema.results import Notice
+from cutline.schema.wording import plural
 
 _NOUNS = {"labels": "gold label", "answers": "answer", "counts": "count", "steps": "agent step", "cases": "case"}
 
@@ -86,7 +87,7 @@ def counted(rows: dict[str, int]) -> str:
     """`3 gold labels and 1 answer`. Cases are mentioned only when there is nothing else."""
     shown = {table: rows[table] for table in _NOUNS if rows.get(table) and table != "cases"}
     shown = shown or {"cases": rows.get("cases") or rows.get("questions", 0)}
-    return " and ".join(f"{count:,} {_NOUNS[table]}{'s' * (count != 1)}" for table, count in shown.items())
+    return " and ".join(plural(count, _NOUNS[table]) for table, count in shown.items())
 
 
 def summary_of(files: Sequence[ImportedFile], superseded: dict[str, int], unchanged: Sequence[str]) -> str:

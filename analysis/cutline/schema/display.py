@@ -10,7 +10,7 @@ from typing import Any
 
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice, Rate, percent
-from cutline.schema.wording import share
+from cutline.schema.wording import plural, share
 
 _SUMMARY_WIDTH, _FIGURE_WIDTH, _MOST_ROWS = 400, 120, 40
 #: The names of the figures that are shares of a whole, though they are not a `Rate`.
@@ -42,7 +42,7 @@ class Shown:
 
     def __repr__(self) -> str:
         count = len(_warnings(self))
-        warned = f" ({count} warning{'s' * (count > 1)})" if count else ""
+        warned = f" ({plural(count, 'warning')})" if count else ""
         return f"<{type(self).__name__}: {textwrap.shorten(_summary(self), _SUMMARY_WIDTH)}{warned}>"
 
     def _repr_html_(self) -> str:

@@ -68,6 +68,11 @@ def literal(text: str | None) -> str:
     return "('" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "')"
 
 
+def bare_literal(text: str | Path) -> str:
+    """Without the brackets, for the places that take no expression, such as the target and options of COPY."""
+    return literal(str(text))[1:-1]
+
+
 def literals(texts: Iterable[str]) -> str:
     return ", ".join(map(literal, texts))
 

@@ -35,6 +35,11 @@ class Price:
     def known(self) -> bool:
         return any(part is not None for part in (self.input, self.output, self.per_call))
 
+    @property
+    def lacks_a_token_price(self) -> bool:
+        """Input tokens have a price and output tokens have none, or the other way round."""
+        return (self.input is None) != (self.output is None)
+
     def cost(
         self,
         input_tokens: "Floats",

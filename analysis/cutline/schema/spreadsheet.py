@@ -6,10 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cutline.schema.formulas import FORMULA, NUMBER
 from cutline.schema.results import Rate
-
-_FORMULA = r"^(?:[\s\pZ\x0b\x1c-\x1f\x85]*[=+\-@＝＋－＠]|[\t\r\n])"  # noqa: RUF001 (spreadsheets accept the full-width signs too)
-_NUMBER = r"[+-]?\$?\d[\d,]*(?:\.\d+)?(?:[eE][+-]?\d+)?%?"
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:
@@ -37,7 +35,7 @@ def _inert(cells: "pd.Series[Any]") -> "pd.Series[Any]":
         )
     text = cells.astype("string")
     array = pa.array(text)
-    number, formula = (pc.match_substring_regex(array, pattern) for pattern in (f"^{_NUMBER}$", _FORMULA))
+    number, formula = (pc.match_substring_regex(array, pattern) for pattern in (f"^{NUMBER}$", FORMULA))
     risky = pc.and_not(formula, number).fill_null(False).to_numpy(zero_copy_only=False)
     return text.mask(risky, "'" + text) if risky.any() else text
 

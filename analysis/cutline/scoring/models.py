@@ -100,7 +100,7 @@ def _save(workspace: Workspace, setup: ModelSetup, price: Price | None) -> Model
         workspace.settings.set_price(setup.name, price)
     info = _info(workspace, setup)
     warnings = [Notice("not_ready", info.problem)] if info.problem else []
-    if (info.price.input is None) != (info.price.output is None):
+    if info.price.lacks_a_token_price:
         warnings.append(Notice("half_priced", "Only one token price is set. Give 0 for the other if it is free."))
     if setup.name in workspace.catalog().models and (earlier is None or earlier.identity() != setup.identity()):
         message = f"The workspace already has answers from {setup.name}; scoring those cases again will replace them."

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cutline.schema.engine import Connection, identifier, literal, path_literal
+from cutline.schema.engine import Connection, bare_literal, identifier, literal, path_literal
 from cutline.schema.errors import InputError
 from cutline.schema.tables import COLUMNS
 from cutline.store.files import checksum, sync
@@ -110,7 +110,7 @@ class Batch:
         path = self.ledger.drafts_folder / f"{self.record.number:04}-{table}-{uuid.uuid4().hex[:12]}.parquet"
         path.parent.mkdir(exist_ok=True)
         self.ledger = replace(self.ledger, drafts=self.ledger.drafts | {path.name})
-        target = literal(str(path))[1:-1]
+        target = bare_literal(path)
         [(rows,)] = self.database.execute(f"COPY ({query}) TO {target} ({PARQUET})").fetchall()
         stored = f"FROM read_parquet({path_literal(path)}, hive_partitioning = false){' LIMIT 1' * uniform}"
         contents = self.database.execute(contents_query(table, stored)).fetchall()

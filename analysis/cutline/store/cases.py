@@ -1,5 +1,6 @@
 """A selection as aligned arrays: what the rule engine needs of questions' cases and of an agent's steps alike."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
@@ -176,3 +177,11 @@ class Cases(Owner, ABC):
         return SelectionError(
             f"No {subject} {'has' if names or not shown else 'is from'} {shown or f'any {self.unit}'}.", remedy=values
         )
+
+
+def fingerprint(start: str, *columns: np.ndarray[Any, Any]) -> str:
+    """Saved rules hold it, so what goes into it must not change."""
+    digest = hashlib.sha256(start.encode())
+    for column in columns:
+        digest.update(np.ascontiguousarray(column).data)
+    return digest.hexdigest()

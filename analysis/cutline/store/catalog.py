@@ -37,6 +37,11 @@ class Track:
     def models(self) -> tuple[str, ...]:
         return _distinct(model for question in self.questions.values() for model in question.models)
 
+    @property
+    def can_be_tuned(self) -> bool:
+        """Whether one of its questions has both gold and answers."""
+        return any(question.label_sets and question.models for question in self.questions.values())
+
 
 @dataclass(frozen=True)
 class Catalog:

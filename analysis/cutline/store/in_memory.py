@@ -1,6 +1,5 @@
 """Cases that are only arrays in memory, in the shape that the rule engine reads from a workspace."""
 
-import hashlib
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -13,6 +12,7 @@ from cutline.schema.selection import Selection
 from cutline.schema.tables import BASE_VARIANT, DEFAULT_LABELS, DEFAULT_QUESTION, NO, YES
 from cutline.stats.signals import yes_no_confidence
 from cutline.store.answers import Answers
+from cutline.store.cases import fingerprint
 from cutline.store.sample import Sample
 from cutline.store.sampling import Sampling, drawn_as
 from cutline.store.scope import Scope, TrackScope
@@ -90,7 +90,4 @@ class ArraySample(Sample):
         return drawn_as(self, self)
 
     def digest(self, *columns: np.ndarray[Any, Any]) -> str:
-        digest = hashlib.sha256()
-        for column in (self.gold.codes, *columns):
-            digest.update(np.ascontiguousarray(column).data)
-        return digest.hexdigest()
+        return fingerprint("", self.gold.codes, *columns)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import duckdb
 
-from cutline.schema.engine import connect, literal, path_literal
+from cutline.schema.engine import bare_literal, connect, path_literal
 from cutline.store.files import checksum, is_intact, write_whole
 from cutline.store.ledger import GRACE_SECONDS, Ledger, Part
 
@@ -86,7 +86,7 @@ def _write(ledger: Ledger, packs: list[Pack], parts: list[Part], scratch: Path) 
     )
     with connect() as connection:
         query = f"FROM read_parquet([{files}], hive_partitioning = false, union_by_name = true)"
-        [(rows,)] = connection.execute(f"COPY ({query}) TO {literal(str(draft))[1:-1]} ({PARQUET})").fetchall()
+        [(rows,)] = connection.execute(f"COPY ({query}) TO {bare_literal(draft)} ({PARQUET})").fetchall()
     pack = Pack(
         path, checksum(draft), rows, frozenset(part.file for part in parts).union(*(pack.parts for pack in packs))
     )

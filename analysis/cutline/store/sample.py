@@ -1,6 +1,5 @@
 """The cases of a selection as aligned NumPy arrays, read from the workspace when first asked for."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
@@ -28,7 +27,7 @@ from cutline.store import queries
 from cutline.store.alignment import CaseIndex, with_labels
 from cutline.store.answers import Answers
 from cutline.store.cache import CACHE
-from cutline.store.cases import Cases
+from cutline.store.cases import Cases, fingerprint
 from cutline.store.catalog import one_of
 from cutline.store.counts import Counted, read_counts
 from cutline.store.sampling import NOT_RANDOM, RANDOM, WEIGHTED, Sampling, sampling_of
@@ -336,23 +335,16 @@ class Sample(Cases):
     def digest(self, *columns: np.ndarray[Any, Any]) -> str:
         """A fingerprint of the cases, their gold and the given per-case arrays."""
         names = (self.track.codes, self.id_hashes, self.gold.codes)
-        return _fingerprint(f"{self.tracks}{self.gold.names}", *(own for own in names if own is not None), *columns)
+        return fingerprint(f"{self.tracks}{self.gold.names}", *(own for own in names if own is not None), *columns)
 
     def earlier_digest(self, *columns: np.ndarray[Any, Any]) -> str:
         """As policies before version 3 recorded it."""
         cases = self.cached("digest", lambda: self.read(queries.DIGEST)["digest"][0].as_py())
-        return _fingerprint(f"{self.tracks}{cases}", *columns)
+        return fingerprint(f"{self.tracks}{cases}", *columns)
 
     def read(self, query: str) -> pa.Table:
         """Query the workspace's views and `sample`: row, part, track, id, question, type, positive, gold, gold_alt."""
         return self.index.read(query)
-
-
-def _fingerprint(start: str, *columns: np.ndarray[Any, Any]) -> str:
-    digest = hashlib.sha256(start.encode())
-    for column in columns:
-        digest.update(np.ascontiguousarray(column).data)
-    return digest.hexdigest()
 
 
 def sample_in(views: Views, scope: Scope, *, labelled: bool) -> Sample:

@@ -1,6 +1,5 @@
 """One model's agent steps as aligned arrays, in order of track, task and step. Filters keep or drop whole tasks."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +20,7 @@ from cutline.schema.results import Notice
 from cutline.schema.selection import Selection
 from cutline.stats.steps import Proposals, renumbered
 from cutline.store.cache import CACHE
-from cutline.store.cases import Cases
+from cutline.store.cases import Cases, fingerprint
 from cutline.store.catalog import one_of
 from cutline.store.sampling import Sampling, bias_evidence, not_random
 from cutline.store.views import Views
@@ -213,12 +212,8 @@ class Steps(Cases):
     def digest(self, split: str | None = None) -> str:
         """A fingerprint of the steps and their labels, or of those in one split."""
         chosen = self.proposals if split is None else self.proposals[self.split.equals(split)]
-        digest = hashlib.sha256(repr(self.tracks).encode())
-        for name in THRESHOLDS:
-            digest.update(np.nan_to_num(chosen.values(name), nan=-1).data)
-        for column in (chosen.blocked, chosen.correct, chosen.task):
-            digest.update(np.ascontiguousarray(column).data)
-        return digest.hexdigest()
+        signals = (np.nan_to_num(chosen.values(name), nan=-1) for name in THRESHOLDS)
+        return fingerprint(repr(self.tracks), *signals, chosen.blocked, chosen.correct, chosen.task)
 
 
 def step_tracks(workspace: Workspace) -> dict[str, tuple[str, ...]]:

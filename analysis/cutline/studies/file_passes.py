@@ -143,7 +143,7 @@ class _Planner:
 
     def _mapped(self, options: ImportOptions) -> Mapping:
         """Columns that are named for detectors hold their scores, as in the exported SQL."""
-        grid = replace(self.grid, columns=dict(self.grid.columns), hidden=set(self.grid.hidden))
+        grid = self.grid.copy()
         mapping = map_columns(grid, options)
         named = [column for need in self.every_need if need.detector and (column := grid.find(need.detector))]
         if named and not has_answers(mapping):

@@ -50,8 +50,7 @@ def from_files(paths: str | Path | Iterable[str | Path], **options: Any) -> Iter
 
 def _map_with_names(names: dict[str, str], grid: Grid, options: ImportOptions) -> tuple[Mapping, ImportOptions]:
     """Takes the names of which the file plainly has no choice, so that it need not be imported again with them."""
-    trial = replace(grid, columns=dict(grid.columns), hidden=set(grid.hidden), notices=list(grid.notices), times={})
-    mapping = map_columns(trial, options)
+    mapping = map_columns(grid.copy(), options)
     wide = any(len(mapping.columns(role)) > 1 for role in ("gold", "score", "prediction"))
     # A response's questions, a tool's metrics and several columns or raters bring names of their own.
     unclear = {
@@ -62,7 +61,7 @@ def _map_with_names(names: dict[str, str], grid: Grid, options: ImportOptions) -
     taken: dict[str, Any] = {}
     for option, name in names.items():
         role = _ROLES[option]
-        values = trial.distinct(f"coalesce({mapping.text(role)}, '')", most=2) if role in mapping.roles else []
+        values = mapping.grid.distinct(f"coalesce({mapping.text(role)}, '')", most=2) if role in mapping.roles else []
         if not unclear.get(option) and len(values) < 2 and name not in values:
             taken[option] = name
     options = replace(options, **taken)

@@ -142,7 +142,7 @@ def _follows(batch: Batch, grid: Grid, options: ImportOptions, source: Continued
     before = source.file["options"]
     if options.gold is not None and "gold" in before:
         return True
-    inherited, trial = source.inherited(options), replace(grid, columns=dict(grid.columns), notices=[], times={})
+    inherited, trial = source.inherited(options), grid.copy()
     trial.day_first = source.file.get("day_first")
     try:
         for _, column in inherited.map:

@@ -11,16 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cutline.schema.engine import Connection, literal
+from cutline.schema.engine import Connection, bare_literal, literal
+from cutline.schema.formulas import FORMULA, NUMBER
 
 #: How an earlier output starts, as CSV and as JSON Lines.
 EARLIER_OUTPUT = (
     r'("line",)?"id","track","action",[^\n]*"cautious"\n|\{[^\n]*"action": ?[^\n]*"cautious": ?(true|false)\}\n'
 )
-#: A cell that a spreadsheet takes for a formula, unless it is a number.
-_FORMULA = "^(?:[\\s\x0b\x1c-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]*[=+\\-@＝＋－＠]|[\t\r\n])"  # noqa: RUF001
-_NUMBER = r"[+-]?\$?[0-9][0-9,]*(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?%?"
-_is_formula, _is_number = re.compile(_FORMULA).match, re.compile(_NUMBER).fullmatch
+_is_formula, _is_number = re.compile(FORMULA).match, re.compile(NUMBER).fullmatch
 
 
 @dataclass(frozen=True)
@@ -52,9 +50,9 @@ class Draft:
         select, form = ", ".join(columns), "FORMAT json"
         if self.is_csv:
             select = ", ".join(f"{_inert(name)} AS {name}" if name in texts else name for name in columns)
-            header = literal("\ufeff" + self.encoded(columns, [columns]).decode())[1:-1]
+            header = bare_literal("\ufeff" + self.encoded(columns, [columns]).decode())
             form = f"FORMAT csv, HEADER false, NEW_LINE '\\n', PREFIX {header}, SUFFIX '\n'"
-        connection.execute(f"COPY (SELECT {select} FROM {rows}) TO {literal(str(self.path))[1:-1]} ({form})")
+        connection.execute(f"COPY (SELECT {select} FROM {rows}) TO {bare_literal(self.path)} ({form})")
 
 
 def _cells(column: Sequence[Any]) -> Iterable[str]:
@@ -79,7 +77,7 @@ def _cell(value: object) -> str:
 
 
 def _inert(text: str) -> str:
-    risky = f"regexp_matches({text}, {literal(_FORMULA)}) AND NOT regexp_full_match({text}, {literal(_NUMBER)})"
+    risky = f"regexp_matches({text}, {literal(FORMULA)}) AND NOT regexp_full_match({text}, {literal(NUMBER)})"
     plain = f"{text} BETWEEN '0' AND '9~' OR {text} BETWEEN 'A' AND 'z~'"  # spares most cells the patterns
     return f"CASE WHEN {plain} THEN {text} WHEN {risky} THEN '''' || {text} ELSE {text} END"
 

@@ -259,7 +259,7 @@ def _show(result: ImportResult, workspace: Workspace) -> None:
     st.success(plain(result.summary), icon=":material/check_circle:")
     notices(notice for notice in result.warnings if notice.code not in _SHOWN_BELOW)
     tracks = [track for name, track in workspace.catalog().tracks.items() if name in result.tracks]
-    if ready := [t.name for t in tracks if any(q.label_sets and q.models for q in t.questions.values())]:
+    if ready := [track.name for track in tracks if track.can_be_tuned]:
         st.page_link(
             "pages/thresholds.py",
             label="Choose a threshold",

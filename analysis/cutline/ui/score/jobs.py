@@ -95,8 +95,7 @@ def _badge(job: Status) -> str:
 
 def _links(workspace: Workspace, job: Status) -> None:
     held = workspace.catalog().tracks
-    asked = {track: held[track].questions.values() for track in job.tracks if track in held}
-    ready = [track for track, questions in asked.items() if any(q.label_sets and q.models for q in questions)]
+    ready = [track for track in job.tracks if track in held and held[track].can_be_tuned]
     for track in ready[:_TRACK_LINKS]:
         label = "Choose a threshold" if len(job.tracks) == 1 else plain(track)
         st.page_link(
