@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+from cutline.cli.on_files import FileOptions, Files, on_files
 from cutline.cli.options import Model, Signal
-from cutline.cli.studied import Files, Reading, on_files
 from cutline.rules.presets.single import Evaluation
 from cutline.rules.run.single import evaluate
 from cutline.rules.scale import Scale
@@ -16,7 +16,7 @@ def command(
     workspace: Workspace,
     selection: Selection,
     threshold: Annotated[float, typer.Option(help="Flag or accept the cases that reach this.")],
-    reading: Reading,
+    file_options: FileOptions,
     files: Files = None,
     model: Model = None,
     signal: Signal = None,
@@ -25,4 +25,4 @@ def command(
     """Measure a threshold: misses and false alarms with a positive class, else coverage and error."""
     scale = Scale(signal) if signal else None
     study = partial(evaluate, threshold=threshold, model=model, scale=scale, save=save)
-    return on_files(study, workspace, selection, files, reading, model=model, save=save)
+    return on_files(study, workspace, selection, files, file_options, model=model, save=save)

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 import typer
 
 from cutline.cli.goal import StatedGoal
+from cutline.cli.on_files import FileOptions, Files, on_files
 from cutline.cli.options import Model, Save, Seed, Signal, Splits
 from cutline.cli.output import progress_bar
-from cutline.cli.studied import Files, Reading, on_files
 from cutline.rules.choice import OutOfReach
 from cutline.rules.presets.sliced import Sliced
 from cutline.rules.run.combined import tune_by
@@ -25,7 +25,7 @@ def command(
     workspace: Workspace,
     selection: Selection,
     goal: StatedGoal,
-    reading: Reading,
+    file_options: FileOptions,
     files: Files = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the rule as a policy file.")] = None,
     model: Model = None,
@@ -60,4 +60,4 @@ def command(
                 result = tune(workspace, selection, goal, scale=scale, tune_on=tune_on, measure_on=measure_on, **how)
         return written(result, output) if output else result
 
-    return on_files(study, workspace, selection, files, reading, model=model, save=save)
+    return on_files(study, workspace, selection, files, file_options, model=model, save=save)

@@ -60,7 +60,7 @@ def preview(path: str | Path, *, name: str | None = None, day_first: bool | None
     with tempfile.TemporaryDirectory() as folder, connect() as connection:
         try:
             grid = load_grid(connection, Path(folder), Path(path), given, name=result.name)
-            result, grid.day_first = opened(grid, result.name), day_first
+            result, grid.day_first = unmapped_preview(grid, result.name), day_first
             grid.relation = f"(FROM {grid.relation} WHERE row <= {CHECKED_ROWS})"
             mapping, undecided, question = _mapped(grid, given)
             result = with_mapping(result, mapping)
@@ -95,7 +95,7 @@ def _mapped(grid: Grid, options: ImportOptions) -> tuple[Mapping, tuple[str, ...
         return mapping, (role, *undecided), error
 
 
-def opened(grid: Grid, name: str) -> Preview:
+def unmapped_preview(grid: Grid, name: str) -> Preview:
     """What is known of a file before its columns have roles."""
     columns, written = tuple(grid.columns), _written(grid)
     return Preview(name, records=grid.count(), columns=columns, written=written, tool=grid.tool, stem=grid.stem)

@@ -20,7 +20,7 @@ from .steps import decide_step
 from .table import Cut, Stage
 
 #: What a cut found: whether it is reached, that in words, the signal and the model's answer.
-_Reading = tuple[bool, str, float | None, str | None]
+_CutResult = tuple[bool, str, float | None, str | None]
 
 
 def stage_of(rule: Rule, request: Request) -> Stage | None:
@@ -69,7 +69,7 @@ def _run(rule: Rule, stage: Stage, request: Request) -> Decision:
     return Decision(stage.otherwise, reason, rule.name, value, prediction)
 
 
-def _read(rule: Rule, cut: Cut, request: Request) -> _Reading:
+def _read(rule: Rule, cut: Cut, request: Request) -> _CutResult:
     if cut.threshold is None:
         prediction = _answer(rule, request, cut.model)
         return prediction == asked(rule, request.track)[2], f"the reviewer answered {prediction!r}", None, prediction

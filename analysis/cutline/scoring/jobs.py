@@ -25,7 +25,7 @@ from cutline.importers.files import file_digest
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action
 from cutline.schema.results import Notice
-from cutline.scoring.following import Names
+from cutline.scoring.job_names import JobNames
 from cutline.scoring.messages import ScoringError
 from cutline.scoring.plan import Plan
 from cutline.scoring.setups import ModelSetup
@@ -44,7 +44,7 @@ class Order:
 
     file: str
     digest: str
-    names: Names
+    names: JobNames
     tracks: tuple[str, ...]  # under today's names, as is the set-up
     setup: ModelSetup
     variants: tuple[Variant, ...]
@@ -82,7 +82,7 @@ class Job:
         stored = record.get("names") or job_names(
             record, read_document(self.folder / "status.json"), (entry.at for entry in ledger.imports)
         )
-        names = Names(**stored | {"tracks": tuple(stored["tracks"])})
+        names = JobNames(**stored | {"tracks": tuple(stored["tracks"])})
         places = names.now(ledger)
         tracks = tuple(dict.fromkeys(places[track][0] if track in places else track for track in names.tracks))
         models = {model for _, model in places.values()}
@@ -206,7 +206,7 @@ def job_for(workspace_root: Path, plan: Plan, *, one_off: bool) -> Job:
     """Asking for the same cases, model and variants again takes up the earlier job."""
     digest = _digest(plan.cases.digest, plan.setup, plan.variants)
     terms = plan.setup, plan.variants, plan.max_cost, plan.scheduler
-    names = Names(tuple(plan.cases.tracks), plan.setup.name, len(Ledger.read(workspace_root).imports))
+    names = JobNames(tuple(plan.cases.tracks), plan.setup.name, len(Ledger.read(workspace_root).imports))
     order = Order(plan.cases.name, digest, names, names.tracks, *terms, uuid.uuid4().hex, one_off, plan.rescore)
     with locked(workspace_root / "jobs" / "numbering.lock"):
         jobs = all_jobs(workspace_root)

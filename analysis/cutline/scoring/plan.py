@@ -20,7 +20,7 @@ from cutline.scoring.backends import backend_class, require_extra
 from cutline.scoring.cache import Cache
 from cutline.scoring.cases import Cases
 from cutline.scoring.health import SAMPLE
-from cutline.scoring.reuse import ModelCache
+from cutline.scoring.model_cache import ModelCache
 from cutline.scoring.setups import ModelSetup
 from cutline.scoring.spending import actual_cost, dollars, guessed_cost
 from cutline.scoring.variants import REVERSED, Item, Variant, items

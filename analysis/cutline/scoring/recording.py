@@ -12,7 +12,7 @@ from cutline.schema.engine import literal, literals
 from cutline.schema.options import Action, Option
 from cutline.schema.results import Notice
 from cutline.schema.wording import plural
-from cutline.scoring.following import Names
+from cutline.scoring.job_names import JobNames
 from cutline.scoring.messages import Reply
 from cutline.scoring.queries import fetch
 from cutline.scoring.variants import Item
@@ -39,7 +39,7 @@ def request_number(item: Item, reply: Reply) -> int:
 
 
 class Recorder:
-    def __init__(self, workspace: Workspace, names: Names, *, name: str, digest: str) -> None:
+    def __init__(self, workspace: Workspace, names: JobNames, *, name: str, digest: str) -> None:
         self._workspace, self._names, self._name, self._digest = workspace, names, name, digest
         self._places = names.required(workspace.ledger())
         self._rows: list[dict[str, Any]] = []

@@ -8,8 +8,8 @@ from cutline.schema.options import Option
 from cutline.schema.results import Notice
 from cutline.scoring.cache import Cache
 from cutline.scoring.jobs import Job, Order
+from cutline.scoring.model_cache import ModelCache
 from cutline.scoring.plan import chunks
-from cutline.scoring.reuse import ModelCache
 from cutline.scoring.setups import saved_setups
 from cutline.scoring.variants import items
 from cutline.store.workspace import Workspace

@@ -23,9 +23,9 @@ from cutline.scoring.health import MOST_CALLS, TRIAL, Health
 from cutline.scoring.jobs import Job, now
 from cutline.scoring.lanes import Lanes
 from cutline.scoring.messages import Reply, ScoringError, StoppedError
+from cutline.scoring.model_cache import ModelCache
 from cutline.scoring.plan import chunks, count_requests
 from cutline.scoring.recording import Recorder, version_notices
-from cutline.scoring.reuse import ModelCache
 from cutline.scoring.setups import remember_limits
 from cutline.scoring.spending import Budget, Savings, actual_cost
 from cutline.scoring.status import State, Status

@@ -12,7 +12,7 @@ from cutline.importers.grid import Grid, TableNeededError, fold, quoted
 from cutline.importers.loading import load_grid
 from cutline.importers.mapping import map_columns
 from cutline.importers.options import ANSWER_ROLES, ROLES, ImportOptions
-from cutline.importers.previews import Preview, opened, with_mapping
+from cutline.importers.previews import Preview, unmapped_preview, with_mapping
 from cutline.schema.engine import connect
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
@@ -74,7 +74,7 @@ def preview_cases(path: Path, *, name: str | None = None, **options: Any) -> Pre
     given = ImportOptions.of(**options)
     try:
         with _mapped(path, name, given) as mapping:
-            seen = with_mapping(opened(mapping.grid, name or path.name), mapping)
+            seen = with_mapping(unmapped_preview(mapping.grid, name or path.name), mapping)
     except TableNeededError as error:
         return Preview(name or path.name, problem=str(error), tables=error.tables)
     except InputError as error:

@@ -15,9 +15,9 @@ from cutline.scoring.backends import Backend, backend_class, open_backend
 from cutline.scoring.cache import Cache
 from cutline.scoring.cases import checked_request
 from cutline.scoring.messages import Answer, Reply, Request
+from cutline.scoring.model_cache import ModelCache
 from cutline.scoring.questions import rules_for
 from cutline.scoring.remedies import remedy
-from cutline.scoring.reuse import ModelCache
 from cutline.scoring.setups import ModelSetup, remember_limits, saved_setup
 from cutline.scoring.spending import actual_cost
 from cutline.scoring.variants import Item

@@ -20,18 +20,18 @@ R = TypeVar("R", bound=Any)
 _LEFT_OUT = ("model", "variant", "labels", "track", "question", "positive", "append", "corrections", "replace")
 
 
-def _reading(**given: Any) -> dict[str, Any]:
+def _file_options(**given: Any) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value}
 
 
-_reading.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+_file_options.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
     [option for name, option in inspect.signature(import_options).parameters.items() if name not in _LEFT_OUT]
 )
 
 Files = Annotated[
     list[str] | None, typer.Argument(help="Study these files, as `import` reads them, and store nothing.")
 ]
-Reading = Annotated[dict[str, Any], OptionGroup(_reading)]
+FileOptions = Annotated[dict[str, Any], OptionGroup(_file_options)]
 
 
 def on_files(
@@ -39,15 +39,17 @@ def on_files(
     workspace: Workspace,
     selection: Selection,
     files: list[str] | None,
-    reading: dict[str, Any],
+    file_options: dict[str, Any],
     *,
     model: str | None,
     save: bool,
 ) -> R:
     """With no files, the study runs on the workspace."""
     if not files:
-        if reading:
-            raise InputError(f"{Option(next(iter(reading)))} says how to read a file.", remedy="Name the files too.")
+        if file_options:
+            raise InputError(
+                f"{Option(next(iter(file_options)))} says how to read a file.", remedy="Name the files too."
+            )
         return study(workspace, selection)
     if save:
         raise InputError(
@@ -56,7 +58,7 @@ def on_files(
     from cutline.studies.from_files import from_files, import_warnings
 
     names = {"track": next(iter(selection.tracks), None), "question": selection.question, "labels": selection.labels}
-    with from_files(files, model=model, positive=selection.positive, **names, **reading) as passing:
+    with from_files(files, model=model, positive=selection.positive, **names, **file_options) as passing:
         warnings = import_warnings(passing)
         try:
             result = study(passing, selection.replace(positive=None))

@@ -10,7 +10,7 @@ from cutline.store.renaming import Change
 
 
 @dataclass(frozen=True)
-class Names:
+class JobNames:
     """A job's tracks and model as they were ordered, when the ledger had `since` entries."""
 
     tracks: tuple[str, ...]
