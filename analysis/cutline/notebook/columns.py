@@ -52,9 +52,9 @@ def column(name: str, given: object) -> NDArray[Any]:
 
 def numbers(name: str, values: NDArray[Any]) -> Floats:
     kind = values.dtype.kind
+    if kind not in "biufO" or (kind == "O" and any(isinstance(value, str | bytes) for value in values)):
+        raise InputError(f"{name} holds something other than numbers.", remedy="Convert it to floats.")
     try:
-        if kind not in "biufO" or (kind == "O" and any(isinstance(value, str | bytes) for value in values)):
-            raise TypeError(kind)
         found = values.astype(np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} holds something other than numbers.", remedy="Convert it to floats.") from None

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from cutline.importers.files import Source, scratch_file
 from cutline.importers.formats.columnar import as_text, load_parquet
 from cutline.importers.grid import Grid, TableNeededError, Wanted, check_width, quoted
-from cutline.schema.engine import Connection, connect, identifier, literal
+from cutline.schema.engine import Connection, bare_literal, connect, identifier
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 
@@ -50,7 +50,7 @@ def _select(source: Source, wanted: Wanted, tables: dict[str, str]) -> str:
 
 def _copy_duckdb(source: Source, wanted: Wanted, target: Path) -> None:
     with connect() as database:
-        database.execute(f"ATTACH {literal(str(source.path.resolve()))[1:-1]} AS source (TYPE duckdb, READ_ONLY)")
+        database.execute(f"ATTACH {bare_literal(source.path.resolve())} AS source (TYPE duckdb, READ_ONLY)")
         database.execute("USE source; SET enable_external_access = false; SET lock_configuration = true")
         listed = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = 'source'"
         tables = {
