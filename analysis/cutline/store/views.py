@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from cutline.schema.engine import Connection, connect, identifier, literal, path_literal, shared_cursor
+from cutline.schema.engine import Connection, connect, identifier, literal, literals, path_literal, shared_cursor
 from cutline.schema.results import Notice
 from cutline.schema.tables import COLUMNS, COUNTED_DAY, DEFAULT_QUESTION, KEYS, UNNAMED
 from cutline.store.ledger import Ledger, Part
@@ -180,7 +180,7 @@ class Views:
         waiting = self.scan("labels", [part for part in self.of("labels") if part.loose])
         ids += f" UNION ALL SELECT id, track, import + {len(self.ledger.imports)} FROM ({waiting})"
         if numbered := self.ledger.numbered:
-            ids = f"FROM ({ids}) WHERE track NOT IN ({', '.join(map(literal, sorted(numbered)))})"
+            ids = f"FROM ({ids}) WHERE track NOT IN ({literals(sorted(numbered))})"
         return f"""
             SELECT id, min(track) AS track
             FROM (FROM ({ids}) QUALIFY import = min(import) OVER (PARTITION BY id))

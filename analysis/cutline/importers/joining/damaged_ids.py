@@ -3,7 +3,7 @@
 from cutline.importers.columns.mapping import Mapping
 from cutline.importers.grid import quoted
 from cutline.importers.joining.shared_columns import with_ids
-from cutline.schema.engine import literal
+from cutline.schema.engine import literal, literals
 from cutline.store.batch import Batch
 
 _NUMBER = r"\d+(\.0)?|\d\.\d+[eE]\+?\d\d"
@@ -28,7 +28,7 @@ def repaired(batch: Batch, mapping: Mapping, track: str | None) -> Mapping | Non
     tracks = batch.fetch(f"SELECT track, {marks} FROM ({held}) WHERE id >= '0' AND id < ':' GROUP BY 1")
 
     def unmatched(names: list[str]) -> str:
-        theirs = f"SELECT DISTINCT id FROM ({held}) WHERE track IN ({', '.join(map(literal, names))})"
+        theirs = f"SELECT DISTINCT id FROM ({held}) WHERE track IN ({literals(names)})"
         numbers = f"WHERE regexp_full_match(id, '{_NUMBER}')"
         return f"""(FROM (SELECT DISTINCT id FROM ({own})) ANTI JOIN ({held}) USING (id) {numbers}) n
             JOIN (FROM ({theirs}) ANTI JOIN ({own}) USING (id) {numbers}) o"""
