@@ -92,18 +92,18 @@ class Queue:
         return retuned(self.workspace, self.plan, self.cases, standing_labels(answers))
 
     def states(self, answers: Sequence[Answer]) -> Ints:
-        states = np.full(len(self.cases), UNASKED)
-        for position, gold in standing_labels(answers).items():
-            states[position] = SKIPPED if gold is None else GOOD if self._is_good(self.cases[position], gold) else BAD
-        return states
-
-    def _is_good(self, case: FrozenCase, gold: str) -> bool:
-        plan = self.plan
+        plan, states = self.plan, np.full(len(self.cases), UNASKED)
         positive, loss = plan.positive if plan.signal == "score" else None, "max_loss" in plan.target
-        true = is_true(gold, case.answer, case.fallback_answer, positive=positive, loss=loss)
-        return true != bool(
-            plan.target and not (plan.audit or plan.looks) and plan.method.counting is Counting.BELOW_PER_REQUEST
-        )
+        walks = bool(plan.target) and not (plan.audit or plan.looks)
+        true_is_bad = walks and plan.method.counting is Counting.BELOW_PER_REQUEST
+        for position, gold in standing_labels(answers).items():
+            if gold is None:
+                states[position] = SKIPPED
+            else:
+                case = self.cases[position]
+                true = is_true(gold, case.answer, case.fallback_answer, positive=positive, loss=loss)
+                states[position] = BAD if true == true_is_bad else GOOD
+        return states
 
     def next(self, size: int, *, labeller: str, hold: float, skipped: bool = False) -> list[QueueCase]:
         """Up to `size` cases, kept from other labellers for `hold` seconds. With `skipped`, those that were skipped."""
