@@ -29,3 +29,8 @@ def mostly_flagged(log):
     return pd.concat(
         [log[log.score >= 0.5].sample(180, random_state=0), log[log.score < 0.5].sample(20, random_state=0)]
     )
+
+
+def with_failures(log, share=0.02):
+    failed = np.random.default_rng(1).random(len(log)) < share
+    return log.assign(score=log.score.mask(failed), error=np.where(failed, "timeout", ""))

@@ -9,9 +9,9 @@ from cutline import Goal, Selection
 from cutline.labelling.queue import open_queue
 from cutline.policy import Policy
 from cutline.stats.audit import FAILED, IGNORED, KEPT, first_that_counts
-from tests.shipped import label
+from tests.shipped import drifted, label
 from tests.support import cutline
-from tests.traffic import add_gold, add_log, week
+from tests.traffic import add_gold, add_log, week, with_failures
 
 SLOW = [pytest.mark.slow]
 
@@ -115,3 +115,31 @@ def test_a_group_counts_only_its_first_positive():
     stakes, every = (np.array([KEPT, FAILED] * 4)[:7], np.full(7, IGNORED)), np.ones(7, dtype=bool)
     if_true, _ = first_that_counts(*stakes, truth, every, ~every, follows)
     assert np.flatnonzero(if_true == IGNORED).tolist() == [2, 4]
+
+
+@pytest.mark.parametrize("timed", [True, pytest.param(False, marks=SLOW)])
+def test_a_fix_counts_failed_requests_in_its_shares_and_cases_a_day(workspace, timed):
+    columns = [] if timed else ["time"]
+    add_gold(workspace, add_log(workspace, with_failures(week(gap=3), 0.1).drop(columns=columns)))
+    cutline(workspace, "tune", "--min-precision", 0.8, "--splits", 1, "--save")
+    log = add_log(workspace, with_failures(drifted()).drop(columns=columns))
+    api.start_fix(workspace)
+    fix = label(workspace, log, size=100, until=lambda status: status.certified).fix
+    for side in (fix.before, fix.after):
+        flagged = log.score.isna() | (log.score >= side.threshold)
+        assert side.share == pytest.approx(flagged.mean())
+        assert side.per_day == (pytest.approx(flagged.sum() / 7, rel=1e-3) if timed else None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("timed", [True, False])
+def test_a_fix_on_a_random_sample_counts_failed_requests_too(workspace, timed):
+    columns = [] if timed else ["time"]
+    add_gold(workspace, add_log(workspace, week(n=4000, prevalence=0.3).drop(columns=columns)))
+    cutline(workspace, "tune", "--max-miss", 0.1, "--max-false-alarm", 0.7, "--splits", 1, "--save")
+    log = add_log(workspace, with_failures(week(1, n=4000, prevalence=0.3, gap=1.5), 0.3).drop(columns=columns))
+    api.start_fix(workspace)
+    fix = label(workspace, log, size=2000, most=4000).fix
+    for side in (fix.before, fix.after):
+        flagged = log.score.isna() | (log.score >= side.threshold)
+        assert side.share == pytest.approx(flagged.mean(), abs=1e-9 if timed else 0.04)

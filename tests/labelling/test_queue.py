@@ -21,7 +21,7 @@ from cutline.store.workspace import Workspace
 from cutline.studies.monitoring.check import check
 from cutline.studies.monitoring.periods import monitor
 from tests.support import cutline
-from tests.traffic import add_gold, add_log, week
+from tests.traffic import add_gold, add_log, week, with_failures
 
 TRACK, PRECISE = Selection("t"), Goal(min_precision=0.8, confidence=0.95)
 LOG = week(n=12_000).assign(id=lambda log: [f"{i:06}" for i in range(len(log))], state="=1+1")
@@ -272,3 +272,27 @@ def test_the_models_that_could_have_been_picked_share_the_risk(workspace):
     add_log(workspace, LOG, model="rival")
     assert start_queue(workspace, TRACK, PRECISE, model="m").queue == first.queue
     assert (first.goal.searched, start_queue(workspace, TRACK, PRECISE, model="rival").goal.searched) == (1, 2)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("goal", [PRECISE, Goal(max_error=0.1)])
+def test_shares_are_of_all_requests_with_failed_ones_and_whole_groups(tmp_path, goal, grouped):
+    log = with_failures(LOG)
+    if grouped:  # the low scores come in fours
+        log["group"] = np.where(log.score < 0.03, "g" + (log.index // 16).astype(str), log.id)
+    add_log(workspace := Workspace(tmp_path), log)
+    start_queue(workspace, TRACK, goal)
+    status = label(workspace, 120, size=60)
+    if goal is PRECISE:
+        acted = log.score.isna() | (log.score >= status.threshold)
+    else:
+        acted = np.maximum(log.score, 1 - log.score).round(9) >= round(status.threshold, 9)
+    assert status.share == pytest.approx(acted.mean()) and f"{acted.mean():.1%} of cases" in status.summary
+
+
+def test_a_survey_counts_failed_requests_as_flagged(tmp_path):
+    log = add_log(workspace := Workspace(tmp_path), with_failures(LOG))
+    start_queue(workspace, TRACK, survey=60)
+    for row in label(workspace, 60, size=60).estimates:
+        flagged = log.score.isna() | (log.score >= row["threshold"])
+        assert (row["flag_rate"].count, row["flag_rate"].total) == (flagged.sum(), len(log))

@@ -1,6 +1,6 @@
 """A broken rule beside its fix, on the recent traffic."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -43,8 +43,8 @@ class Fix:
     recall_ratio_range: tuple[float, float] | None = None
 
 
-def fix_of(queue: Queue, states: Ints, threshold: float | None, share: float | None) -> Fix:
-    """`threshold` is the best that the queue has certified, and `share` the traffic that reaches it."""
+def fix_of(queue: Queue, states: Ints, passed: int) -> Fix:
+    """`passed` is the number of rungs that the queue has certified."""
     plan, old = queue.plan, queue.plan.fix
     assert old is not None
     labelled, was = states >= BAD, queue.reached_by_old_rule
@@ -67,36 +67,37 @@ def fix_of(queue: Queue, states: Ints, threshold: float | None, share: float | N
             precision=rate(PRECISION, acted) if plan.signal == "score" else None,
         )
 
-    before, metric = side(old["threshold"], was, old["share"]), plan.limit.metric.label
-    if threshold is None or share is None:
+    before, metric = side(old["threshold"], was, old.get("request_share", old["share"])), plan.limit.metric.label
+    if not passed:
         return Fix(summary="", rule=old["rule"], metric=metric, before=before)
-    now = queue.values >= plan.sign * threshold
+    now = queue.values >= plan.rungs[passed - 1]
+    old_share, share = old["share"], plan.shares[passed - 1]  # of the pool, which is what the labels speak for
     summary = f"The old rule {plan.method.verb} {percent(before.share)} of the same cases."
     ratios = (
-        _recall_ratios(before.share, share, rate(PRECISION, was & now), rate(PRECISION, was ^ now))
+        _recall_ratios(old_share, share, rate(PRECISION, was & now), rate(PRECISION, was ^ now))
         if plan.signal == "score"
         else None
     )
-    if ratios and share != before.share:
+    if ratios and share != old_share:
         value, low, high = (abs(ratio - 1) for ratio in ratios)
-        moved = "fewer" if share < before.share else "more"
+        moved = "fewer" if share < old_share else "more"
         summary += (
             f" The new one catches about {value:.0%} {moved} positives ({min(low, high):.0%} to {max(low, high):.0%})."
         )
-    elif plan.signal == "score" and share < before.share:
+    elif plan.signal == "score" and share < old_share:
         summary += " The new one catches fewer positives; the labels cannot yet say how many."
     return Fix(
         summary=summary,
         rule=old["rule"],
         metric=metric,
         before=before,
-        after=side(threshold, now, share),
+        after=side(plan.thresholds[passed - 1], now, plan.request_shares[passed - 1]),
         recall_ratio=ratios and ratios[0],
         recall_ratio_range=ratios and (min(ratios[1:]), max(ratios[1:])),
     )
 
 
-def retuned_fix(old: Rule, choice: Choice) -> Fix:
+def retuned_fix(old: Rule, choice: Choice, failed_share: float) -> Fix:
     """Both rules on the sample that the new one was tuned on, which flatters that one a little."""
     kind = choice.kind
     assert isinstance(kind, TableRule) and choice.goal
@@ -106,6 +107,10 @@ def retuned_fix(old: Rule, choice: Choice) -> Fix:
         metrics = dict.fromkeys((chief, *kind.metrics, kind.traffic))
         columns = kind.measure(metrics, thresholds, moving=None)
         figures = {metric.label: metric.at(columns[metric.key]) for metric in metrics}
+        if failed_share:
+            stage = kind.table().stages[0]
+            cautious = stage.on_unscored != stage.otherwise
+            figures[kind.traffic.label] = _with_failed(figures[kind.traffic.label], failed_share, acted=cautious)
         acted, daily = figures[kind.traffic.label].value or 0.0, kind.traffic_curve().per_day
         return Side(
             threshold=thresholds[kind.main] if len(thresholds) == 1 else None,
@@ -124,6 +129,15 @@ def retuned_fix(old: Rule, choice: Choice) -> Fix:
     ]
     summary = f"From the old rule to the new: {', '.join(moves)}." if moves else "It decides as the old rule does."
     return Fix(summary=summary, rule=old.name, metric=chief.label, before=before, after=after)
+
+
+def _with_failed(rate: Rate, failed_share: float, *, acted: bool) -> Rate:
+    """From a share of the answered requests to one of them all."""
+    value, low, high = (
+        None if share is None else (1 - failed_share) * share + failed_share * acted
+        for share in (rate.value, rate.low, rate.high)
+    )
+    return replace(rate, value=value, low=low, high=high)
 
 
 def _recall_ratios(before: float, after: float, shared: Rate, apart: Rate) -> tuple[float, float, float] | None:

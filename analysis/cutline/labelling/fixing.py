@@ -8,7 +8,7 @@ from cutline.labelling.auditing import FIRST_DRAW, Stretch, plan_on, recent_stre
 from cutline.labelling.plan import METHODS
 from cutline.labelling.queue import all_queues
 from cutline.labelling.retuning import FEWEST, looks_for
-from cutline.labelling.starting import create_queue, refuse_damage, start_on
+from cutline.labelling.starting import asked_after, create_queue, refuse_damage, start_on
 from cutline.labelling.status import QueueStatus, resumed, status_of
 from cutline.policy import Rule
 from cutline.rules.goals import QUEUE_FORMS, Goal, limits_of, searched_for
@@ -24,7 +24,6 @@ from cutline.rules.scale import Scale
 from cutline.schema.errors import SelectionError
 from cutline.schema.options import Action, Option
 from cutline.schema.selection import SINCE
-from cutline.stats.traffic import days_covered
 from cutline.store.files import locked
 from cutline.store.queues import queues_lock
 from cutline.store.sample import Sample
@@ -42,16 +41,13 @@ def start_fix(workspace: Workspace, rule: str | None = None, *, since: str | Non
         return _start_sample(workspace, saved, stretch)
     now, model = arrivals(workspace, saved).now, saved.models[0].name
     assert isinstance(now.cases, Sample)
-    recent_cases, values = stretch.of(now), Scale(saved.signal).values(now.cases, now.cases.answers(model))
-    acted, times = recent_cases & now.acted, now.cases.times
-    days = 0 if times is None or not recent_cases.any() else days_covered(times[recent_cases])
+    acted, values = stretch.of(now) & now.acted, Scale(saved.signal).values(now.cases, now.cases.answers(model))
     fix = {
         "rule": saved.name,
         "decides": rule_key(saved),
         "after": stretch.after,
         "cut": float(values[acted].min()) if acted.any() else None,
         "threshold": saved.thresholds[kind_of(saved).main],
-        "per_day": np.count_nonzero(recent_cases) / days if days >= 1 else None,
     }
     selection = traffic_of(saved)
     sample = workspace.sample(selection.replace(where=[*selection.where, *stretch.where]), or_traffic=True)
@@ -80,6 +76,9 @@ def _start_sample(workspace: Workspace, rule: Rule, stretch: Stretch) -> QueueSt
     old = replace(rule, evidence={}, certificate=None, data={"cases": 0, "positive": rule.data.get("positive")})
     fix = {"rule": rule.name, "decides": rule_key(rule), "after": stretch.after, "old": old.to_json()}
     plan = replace(plan, target=goal.target, fix=fix, looks=looks_for(goal, now, len(rows)))
+    if stretch.after:
+        requests = now.asked & asked_after(now.cases, rule.models[0].name, stretch.after)
+        plan = replace(plan, failed_share=float(np.mean(~now.answered[requests])))
     assert plan.looks
     with locked(queues_lock(workspace.root)):
         for queue in reversed(all_queues(workspace)):

@@ -59,6 +59,10 @@ class Plan:
     rungs: list[float]
     #: The share of the pool at or above each rung.
     shares: list[float]
+    #: All the requests, and how many of them each rung acts on. Unlike the pool, they include those that failed and
+    #: every case of a group. None where the stored plan lacks them.
+    requests: int | None = None
+    acted: list[int] | None = None
     #: For a miss budget: the share of positives that the model's own probabilities suggest.
     expected_positives: float | None = None
     #: For a survey: its strata, and how many labels it is to take.
@@ -76,6 +80,8 @@ class Plan:
     fix: dict[str, Any] | None = None
     #: For a fix that is no walk: the numbers of random labels at which the rule is tuned again.
     looks: list[int] | None = None
+    #: Where those labels have to stand for the recent traffic: the share of it that failed, and so was never drawn.
+    failed_share: float = 0.0
 
     @property
     def after(self) -> int:
@@ -85,6 +91,11 @@ class Plan:
     @property
     def thresholds(self) -> list[float]:
         return [self.sign * rung + 0.0 for rung in self.rungs]
+
+    @property
+    def request_shares(self) -> list[float]:
+        """The share of all requests that each rung flags, accepts or keeps."""
+        return [count / self.requests for count in self.acted] if self.acted and self.requests else self.shares
 
     @property
     def goal(self) -> Goal | None:

@@ -13,15 +13,17 @@ import pyarrow.compute as pc
 from cutline.labelling.plan import METHODS, Plan
 from cutline.labelling.queue import Queue, all_queues
 from cutline.labelling.status import QueueStatus, resumed, status_of
+from cutline.rules.cost import or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.metrics import MISS_RATE, SCOPED_MISS_RATE
 from cutline.rules.saved.draws import draw_order, halves_from
 from cutline.rules.scale import Scale, truth_of
-from cutline.schema.arrays import Floats, Ints
+from cutline.schema.arrays import Bools, Floats, Ints
+from cutline.schema.engine import literal
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.selection import Selection
-from cutline.schema.tables import NO, YES
+from cutline.schema.tables import BASE_VARIANT, NO, YES
 from cutline.schema.wording import listed
 from cutline.stats.sampling import allocation, strata_cuts, stratum_sizes
 from cutline.stats.traffic import TrafficCurve
@@ -89,18 +91,20 @@ def start_on(
     models = [sample.answers(name).model for name in dict.fromkeys([model, *filter(None, [fallback])])]
     if fallback and len(set(models)) < 2:
         raise InputError("A cascade takes two different models.", remedy=f"Name the cheap one with {Option('model')}.")
-    pool = _pool(sample, models[0], Scale(signal), after=fix["after"] if fix else 0)
+    after = fix["after"] if fix else 0
+    pool = _pool(sample, models[0], Scale(signal), after=after)
     any_search = goal is not None and goal.searched is None
     goal = goal and goal.among(lambda: max(pool.traffic.count_models() - len(models[1:]), 1))
     with locked(queues_lock(workspace.root)):
         plan = plan_for(sample, pool, models, signal, goal, above)
+        requests = _requests(sample, models[0], Scale(signal), after=after, timed=bool(fix))
         if fix:
-            plan = replace(
-                plan, fix=fix | {"share": 0.0 if fix["cut"] is None else _shares(pool, np.array([fix["cut"]]))[0]}
-            )
+            old = _with_rungs(plan, pool, requests, np.array([or_nan(fix["cut"])]))
+            figures = {"share": old.shares[0], "request_share": old.request_shares[0], "per_day": requests.per_day}
+            plan = replace(plan, fix=fix | figures)
         queues = all_queues(workspace)
         if goal is None:
-            plan, positions = _survey(plan, pool, survey or SURVEY_LABELS)
+            plan, positions = _survey(plan, pool, requests, survey or SURVEY_LABELS)
         else:
             plan = replace(plan, start=plan.method.start if start is None else start)
         if queue := next((queue for queue in reversed(queues) if _is_repeated(queue, plan, pool, any_search)), None):
@@ -108,7 +112,7 @@ def start_on(
         if goal is not None:
             earlier = [queue.plan for queue in queues if not fix and _has_labels_from(queue, plan, pool)]
             attempt = 1 + max([sum(not (own.audit or own.fix) for own in earlier), *map(_depth, earlier)])
-            plan, positions = _walk(replace(plan, attempt=attempt), pool)
+            plan, positions = _walk(replace(plan, attempt=attempt), pool, requests)
         queue = create_queue(workspace, plan, pool, positions)
     return status_of(queue)
 
@@ -210,6 +214,24 @@ def _pool(sample: Sample, model: str, scale: Scale, *, after: int) -> Pool:
     return Pool(traffic, rows, values[rows], draw)
 
 
+def _requests(sample: Sample, model: str, scale: Scale, *, after: int, timed: bool) -> TrafficCurve:
+    """All that the model was asked after a sequence, whether it answered or failed. Values rise as a pool's do."""
+    traffic = sample.traffic(model)
+    answers = traffic.answers(model)
+    asked = answers.asked & asked_after(traffic, model, after) if after else answers.asked
+    times = traffic.times[asked] if timed and traffic.times is not None else None
+    return TrafficCurve(scale.values(traffic, answers)[asked], traffic.traffic_weights[asked], times)
+
+
+def asked_after(traffic: Sample, model: str, after: int) -> Bools:
+    """The cases whose answer, or failure, arrived after a sequence."""
+    of_model = f"model = {literal(model)} AND variant = {literal(BASE_VARIANT)}"
+    failures = f"FROM failures WHERE {of_model} AND sequence > {after}"
+    recent = traffic.answers(model).sequence > after
+    recent[traffic.read(f"SELECT row FROM sample SEMI JOIN ({failures}) USING (track, id)")["row"].to_numpy()] = True
+    return recent
+
+
 def plan_for(
     sample: Sample, pool: Pool, models: list[str], signal: str, goal: Goal | None, above: float | None
 ) -> Plan:
@@ -285,7 +307,7 @@ def _depth(plan: Plan) -> int:
     return plan.attempt + bool(plan.fix)
 
 
-def _walk(plan: Plan, pool: Pool) -> tuple[Plan, Ints]:
+def _walk(plan: Plan, pool: Pool, requests: TrafficCurve) -> tuple[Plan, Ints]:
     """The first attempt's queue is the upper half of the draw. Each later one halves what no queue has held."""
     assert plan.start is not None
     counting, budget, risk = plan.method.counting, plan.limit.budget, plan.risk
@@ -306,17 +328,11 @@ def _walk(plan: Plan, pool: Pool) -> tuple[Plan, Ints]:
         raise SelectionError(problem, remedy="Import more traffic, which needs no labels, or loosen the goal.")
     walk, rows = plan_walk(pool.values[queue], others, counting, budget=budget, risk=risk, start=plan.start)
     suggested = float(others.mean()) if counting is Counting.RECALL and not plan.raw else None
-    plan = replace(
-        plan,
-        horizon=walk.horizon,
-        rungs=walk.rungs.tolist(),
-        shares=_shares(pool, walk.rungs),
-        expected_positives=suggested,
-    )
-    return plan, queue[rows]
+    plan = replace(plan, horizon=walk.horizon, expected_positives=suggested)
+    return _with_rungs(plan, pool, requests, walk.rungs), queue[rows]
 
 
-def _survey(plan: Plan, pool: Pool, labels: int) -> tuple[Plan, Ints]:
+def _survey(plan: Plan, pool: Pool, requests: TrafficCurve, labels: int) -> tuple[Plan, Ints]:
     """From the lower half of the draw. Strata take turns, so that any number of labels is spread as it should be."""
     rising, half = np.sort(pool.values), pool.values[: np.searchsorted(pool.draw, 0.5)]
     cuts = strata_cuts(np.sort(half)) if plan.signal == "score" else np.zeros(0)  # with no rare class, draw uniformly
@@ -325,13 +341,21 @@ def _survey(plan: Plan, pool: Pool, labels: int) -> tuple[Plan, Ints]:
     members = [np.flatnonzero(stratum == number)[:count] for number, count in enumerate(wanted)]
     turn = np.concatenate([np.arange(len(rows)) / len(rows) for rows in members])
     positions = np.concatenate(members)[np.lexsort((pool.draw[np.concatenate(members)], turn))]
-    stops = TrafficCurve(rising).levels(240)[::-1]
-    found = {"cuts": cuts.tolist(), "sizes": sizes.tolist(), "rungs": stops.tolist(), "shares": _shares(pool, stops)}
-    return replace(plan, survey_labels=len(positions), **found), positions
+    plan = replace(plan, survey_labels=len(positions), cuts=cuts.tolist(), sizes=sizes.tolist())
+    return _with_rungs(plan, pool, requests, TrafficCurve(rising).levels(240)[::-1]), positions
 
 
-def _shares(pool: Pool, thresholds: Floats) -> list[float]:
-    return list((TrafficCurve(pool.values).reaching(thresholds) / len(pool.values)).tolist())
+def _with_rungs(plan: Plan, pool: Pool, requests: TrafficCurve, rungs: Floats) -> Plan:
+    """A request that failed takes the cautious action: it is flagged, and is never accepted or kept."""
+    reaching = requests.reaching(rungs)
+    in_pool = reaching if requests.n == len(pool.values) else TrafficCurve(pool.values).reaching(rungs)
+    return replace(
+        plan,
+        rungs=rungs.tolist(),
+        shares=(in_pool / len(pool.values)).tolist(),
+        requests=requests.n + requests.unscored,
+        acted=(reaching + requests.unscored * (plan.signal == "score")).tolist(),
+    )
 
 
 def _answers(plan: Plan, pool: Pool, positions: Ints) -> list[tuple[str, float, str | None, str | None]]:

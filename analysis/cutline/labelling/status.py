@@ -55,7 +55,7 @@ class QueueStatus(Shown):
     model: str
     goal: Goal | None
     certified: bool = False
-    #: The best certified threshold, and the share of the pool at or above it.
+    #: The best certified threshold, and the share of all requests that it flags, accepts or keeps.
     threshold: float | None = None
     share: float | None = None
     labels_used: int
@@ -122,7 +122,7 @@ def status_of(queue: Queue, answers: Sequence[Answer] | None = None) -> QueueSta
     else:
         status = _of_walk(queue, states, status) if plan.goal else _of_survey(queue, states, status)
     if plan.fix:
-        fix = fix_of(queue, states, status.threshold, status.share)
+        fix = fix_of(queue, states, len(status.passed_steps))
         status = replace(status, rule=fix.rule, fix=fix, summary=f"{status.summary} {fix.summary}".strip())
     return status
 
@@ -157,7 +157,7 @@ def _of_retuning(queue: Queue, answers: Sequence[Answer], states: Ints, status: 
         labels_at_most=plan.looks[-1],
     )
     if found.choice:
-        fix = retuned_fix(found.old, found.choice)
+        fix = retuned_fix(found.old, found.choice, plan.failed_share)
         summary = f"{found.choice.claim.summary} It took {used}. {fix.summary}"
         assert fix.after
         return replace(
@@ -196,14 +196,14 @@ def _disagreements(queue: Queue, answers: Sequence[Answer]) -> tuple[Disagreemen
 def _of_walk(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
     plan, walk = queue.plan, queue.walk
     now, is_recall = walk.replay(states), walk.counting is Counting.RECALL
-    steps = tuple(Step(*step) for step in zip(now.spent, plan.thresholds, plan.shares, strict=False))
+    steps = tuple(Step(*step) for step in zip(now.spent, plan.thresholds, plan.request_shares, strict=False))
     possible: tuple[Step, ...] = ()
     if len(now.waiting) and not is_recall:
-        best_case = walk.at_best(states)
+        best_case = replace(walk, rungs=walk.rungs[: now.passed + STEPS_AHEAD]).at_best(states)
         steps_ahead = zip(
-            best_case.unasked[now.passed : now.passed + STEPS_AHEAD],
+            best_case.unasked[now.passed :],
             plan.thresholds[now.passed :],
-            plan.shares[now.passed :],
+            plan.request_shares[now.passed :],
             strict=False,
         )
         possible = tuple(Step(status.labels_used + more, rung, part) for more, rung, part in steps_ahead)
@@ -246,7 +246,8 @@ def _advice(queue: Queue, now: Standing, to_next: int | None, *, done: bool) -> 
     plan, walk = queue.plan, queue.walk
     if now.passed == len(plan.rungs):
         return "Every threshold of the ladder is certified. There is nothing more to gain."
-    step = f"the next threshold ({percent(plan.shares[now.passed])} of cases)" if now.passed else "the first threshold"
+    next_share = percent(plan.request_shares[now.passed])
+    step = f"the next threshold ({next_share} of cases)" if now.passed else "the first threshold"
     against = f"{now.against:,} of {now.counted:,} cases count against {step}"
     if done and plan.fix and not now.passed:
         return f"{against}, and no further label can pass it. Fix it again with more traffic, or loosen the goal."

@@ -60,8 +60,8 @@ def estimates(queue: Queue, states: Ints) -> Estimates | None:
             for above in (True, False)
         ]
         rates = {key: _widened(found, [extreme[key] for extreme in extremes]) for key, found in rates.items()}
-    shares, acted = np.array(plan.shares), FLAG_RATE if plan.signal == "score" else COVERAGE
-    exact = wilson(np.rint(shares * plan.pool), plan.pool)
+    requests, acted = plan.requests or plan.pool, FLAG_RATE if plan.signal == "score" else COVERAGE
+    exact = wilson(np.rint(np.array(plan.request_shares) * requests), requests)
     positive_rate = rates.pop("positive_rate").at(0)
     return Estimates(np.array(plan.thresholds), rates | {acted.key: exact}, positive_rate)
 
