@@ -208,3 +208,14 @@ def test_the_commands_give_the_published_figures(published):
     assert (sets["n"], sets["agreement"]) == (555, pytest.approx(0.72973, abs=1e-5))
     curve = slices(published, Selection("B_tool_selection")).curve("laya")
     assert [(point.slice, round(point.value, 2)) for point in curve[::4]] == [("2", 1), ("50", 0.54)]
+
+
+def test_weights_decide_the_leader_and_the_widest_range(workspace):
+    load(workspace, {"gold": GOLD, "weight": np.where(np.arange(200) < 20, 50, 1)}, map={"weight": "weight"})
+    errors = {"a": (range(5), range(20)), "b": (range(20, 40), range(20, 100)), "c": (range(8), range(8))}
+    for model, (base, terse) in errors.items():
+        load(workspace, {"score": wrong_on(base)}, model=model)
+        load(workspace, {"score": wrong_on(terse)}, model=model, variant="terse")
+    result = robustness(workspace, T)
+    assert [spread.model for spread in result.ranges] == ["a", "b", "c"]
+    assert [{lead.leader, lead.other} for lead in result.leads] == [{"b", "a"}, {"b", "c"}]

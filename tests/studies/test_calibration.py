@@ -1,11 +1,13 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
+from cutline.importers.importing import import_frame
 from cutline.policy import Policy
 from cutline.rules.run.single import choose
 from cutline.rules.scale import scored
@@ -166,3 +168,12 @@ def test_the_published_figures(published):
     assert "33.1% for laya" in overall_summary(results)
     intents = calibration(published, Selection("F_cardinality_multilingual"), model="laya")
     assert intents.ece == pytest.approx(0.38763, abs=1e-5) and "overconfident" in intents.summary
+
+
+def test_every_error_in_levels_follows_the_weights(workspace):
+    _, gold, p = choices(workspace, type="score")
+    weights = np.where(gold == 0, 20.0, 1.0)
+    frame = pd.DataFrame({"id": [f"c{at:03}" for at in range(200)], "weight": weights})
+    import_frame(workspace, frame, track="t", map={"weight": "weight"})
+    expected = np.average(np.abs(p @ np.arange(4) / p.sum(axis=1) - gold), weights=weights)
+    assert calibration(workspace, T).levels.weighted_mean_error == pytest.approx(expected)

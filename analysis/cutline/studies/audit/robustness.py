@@ -223,16 +223,15 @@ def _ranges(sample: Sample, decided: _Decided) -> tuple[tuple[WordingRange, ...]
         found.append(
             WordingRange(model, accuracy[best].total, len(wordings), worst, accuracy[worst], best, accuracy[best])
         )
-    return tuple(
-        sorted(found, key=lambda figures: (figures.lowest.count - figures.highest.count) / figures.n)
-    ), warnings
+    found.sort(key=lambda spread: round((spread.lowest.value or 0) - (spread.highest.value or 0), 12))
+    return tuple(found), warnings
 
 
 def _leads(sample: Sample, decided: _Decided) -> tuple[Lead, ...]:
     """The most accurate model against each other one, the closest first."""
     bases = {model: own[BASE_VARIANT] for model, own in decided.items() if own[BASE_VARIANT].usable.any()}
     shared: Bools = np.logical_and.reduce([base.usable for base in bases.values()])
-    leader, *others = sorted(bases, key=lambda model: -np.count_nonzero(bases[model].correct & shared))
+    leader, *others = sorted(bases, key=lambda model: -(share_of(sample, bases[model].correct, shared).value or 0))
     leads = (_lead(sample, decided[leader], decided[other]) for other in others)
     return tuple(lead for lead in leads if lead)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cutline.rules.measure import Units, share_of
+from cutline.rules.measure import Units, mean_of, share_of
 from cutline.rules.saved.reopening import sample_at
 from cutline.rules.scale import CONFIDENT, Scale, Scored, model_notices, scored
 from cutline.schema.arrays import Bools, Floats
@@ -308,7 +308,7 @@ def _level_error(sample: Sample, answers: Answers) -> LevelError | None:
         return None
     off, groups = off[rows], None if sample.groups is None else sample.groups[rows]
     weighted = listed.sum(listed.p * listed.option.levels()) / np.where(listed.complete(), listed.sum(listed.p), np.nan)
-    weighted_off = np.abs(weighted - gold)[rows]
+    complete = rows & ~np.isnan(weighted_off := np.abs(weighted - gold))
     size = mean_estimate(np.abs(off), groups, weights := sample.weights[rows])
     return LevelError(
         len(off),
@@ -316,5 +316,5 @@ def _level_error(sample: Sample, answers: Answers) -> LevelError | None:
         mean_estimate(off, groups, weights),
         share_of(Units(groups, weights), off == 0),
         share_of(Units(groups, weights), np.abs(off) <= 1),
-        None if np.isnan(weighted_off).all() else float(np.nanmean(weighted_off)),
+        mean_of(Units(weights=sample.weights[complete]), weighted_off[complete]) if complete.any() else None,
     )
