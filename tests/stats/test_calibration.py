@@ -10,9 +10,10 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
 from cutline.schema.coded import Coded
+from cutline.stats.auroc import auroc_influence
 from cutline.stats.calibration import reliability, rounding_floor
 from cutline.stats.recalibration import fit_isotonic, fit_platt, fit_temperature, temperature_floor
-from cutline.stats.separation import auroc_influence, estimate, mean_error_over_coverage
+from cutline.stats.separation import estimate, mean_error_over_coverage
 from cutline.stats.signals import Distributions, calibrate
 from cutline.stats.sweep import Sweep
 
@@ -128,12 +129,12 @@ def test_the_auroc_interval_agrees_with_the_bootstrap():
     p, y = overconfident(300)
     sweep, rng = Sweep(p.round(1), y), np.random.default_rng(0)
     drawn = [Sweep(sweep.score[rows], y[rows]).auroc for rows in rng.integers(0, 300, (2000, 300))]
-    found = estimate(sweep.auroc, auroc_influence(sweep))
+    found = estimate(sweep.auroc, auroc_influence(sweep.score, y, np.ones(300))[1])
     assert found.high - found.value == pytest.approx(1.96 * np.std(drawn), rel=0.06)
     copies = Sweep(np.repeat(sweep.score, 4), np.repeat(y, 4))
-    assert estimate(copies.auroc, auroc_influence(copies), np.repeat(np.arange(300), 4)).high == pytest.approx(
-        found.high
-    )
+    assert estimate(
+        *auroc_influence(copies.score, copies.outcome, np.ones(1200)), np.repeat(np.arange(300), 4)
+    ).high == pytest.approx(found.high)
 
 
 @given(CASES)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from cutline.labelling.plan import Plan
+from cutline.labelling.plan import QueuePlan
 from cutline.rules.goals import Limit
 from cutline.rules.metrics import LIMITED
 from cutline.rules.saved.audits import Audit
@@ -13,7 +13,7 @@ from cutline.schema.wording import plural, share
 from cutline.stats.audit import IGNORED, cases_to_break, horizon
 
 
-def labels_expected(plan: Plan) -> tuple[int, int]:
+def labels_expected(plan: QueuePlan) -> tuple[int, int]:
     """About how many labels show a rule that is well off its first target, and about the most that it can ask for."""
     assert plan.audit is not None
     tests = plan.audit["tests"]
@@ -23,7 +23,7 @@ def labels_expected(plan: Plan) -> tuple[int, int]:
     return min(turns * _labels_for(tests[0], cases_to_break(_limit(tests[0]).budget, len(tests))[1]), most), most
 
 
-def expectation(plan: Plan) -> str:
+def expected_labels_sentence(plan: QueuePlan) -> str:
     assert plan.audit is not None
     tests, (expected, most) = plan.audit["tests"], labels_expected(plan)
     limit = _limit(tests[0])
@@ -36,7 +36,7 @@ def expectation(plan: Plan) -> str:
     return words + " Only positives count for it, so it takes many." * (limit.metric.only_class is True)
 
 
-def summary_of(audit: Audit, plan: Plan, labels: int) -> tuple[str, str]:
+def verdict_and_advice(audit: Audit, plan: QueuePlan, labels: int) -> tuple[str, str]:
     """The verdict so far, and what to do next."""
     assert plan.audit is not None
     rule, test, used = plan.audit["rule"], audit.telling, plural(labels, "label")
@@ -50,12 +50,12 @@ def summary_of(audit: Audit, plan: Plan, labels: int) -> tuple[str, str]:
         return f"After {used}, {rule} is neither shown broken nor shown to hold. {test}", advice
     if not labels:
         return (
-            f"This audits {rule} on {plan.pool:,} new cases. {expectation(plan)}",
+            f"This audits {rule} on {plan.pool:,} new cases. {expected_labels_sentence(plan)}",
             "It stops as soon as it has a verdict.",
         )
     return (
         f"No verdict on {rule} yet, after {used}. {test}",
-        f"{expectation(plan)} It stops as soon as it has a verdict.",
+        f"{expected_labels_sentence(plan)} It stops as soon as it has a verdict.",
     )
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cutline.labelling.audit_status import expectation
-from cutline.labelling.plan import Plan
+from cutline.labelling.audit_status import expected_labels_sentence
+from cutline.labelling.plan import QueuePlan
 from cutline.labelling.queue import Queue
 from cutline.labelling.starting import Pool, create_queue, plan_for, refuse_damage
-from cutline.labelling.status import QueueStatus, resumed, status_of
+from cutline.labelling.status import QueueStatus, resumed_status, status_of
 from cutline.policy import Rule
 from cutline.rules.goals import Limit, limits_of
 from cutline.rules.metrics import FP, TP
@@ -73,8 +73,8 @@ def start_audit(workspace: Workspace, rule: str | None = None, *, since: str | N
     saved = saved_rule(workspace, rule)
     with locked(queues_lock(workspace.root)):
         new, audits = arrivals(workspace, saved), audits_of(workspace, saved)
-        if audit := _going_on(saved, new, audits, since):
-            return resumed(Queue(workspace, audit.queue), "already audits this rule on these cases")
+        if audit := _audit_to_resume(saved, new, audits, since):
+            return resumed_status(Queue(workspace, audit.queue), "already audits this rule on these cases")
         queue = create_queue(workspace, *_draw(workspace, saved, new, audits, since))
     return status_of(queue)
 
@@ -83,9 +83,9 @@ def audit_outlook(workspace: Workspace, rule: str | None = None) -> str:
     """How many labels an audit would take, without starting one. Raises if there can be none."""
     saved = saved_rule(workspace, rule)
     new, audits = arrivals(workspace, saved), audits_of(workspace, saved)
-    if audit := _going_on(saved, new, audits, None):
+    if audit := _audit_to_resume(saved, new, audits, None):
         return status_of(Queue(workspace, audit.queue)).summary
-    return expectation(_draw(workspace, saved, new, audits, None)[0])
+    return expected_labels_sentence(_draw(workspace, saved, new, audits, None)[0])
 
 
 def saved_rule(workspace: Workspace, name: str | None) -> Rule:
@@ -116,7 +116,7 @@ def recent_stretch(rule: Rule, new: Arrivals, audits: list[Audit], since: str | 
     return Stretch(datetime.fromtimestamp(math.floor(start), UTC).isoformat())
 
 
-def _going_on(rule: Rule, new: Arrivals, audits: list[Audit], since: str | None) -> Audit | None:
+def _audit_to_resume(rule: Rule, new: Arrivals, audits: list[Audit], since: str | None) -> Audit | None:
     if not audits or {test.limit for test in audits[-1].tests} != set(limits_of(rule)):
         return None
     audit = audits[-1]
@@ -127,7 +127,7 @@ def _going_on(rule: Rule, new: Arrivals, audits: list[Audit], since: str | None)
 
 def _draw(
     workspace: Workspace, rule: Rule, new: Arrivals, audits: list[Audit], since: str | None
-) -> tuple[Plan, Pool, Ints]:
+) -> tuple[QueuePlan, Pool, Ints]:
     now, traffic = new.now, new.now.cases
     if not (limits := limits_of(rule)):
         raise SelectionError(f"{rule.name} has no budget or floor to audit.", remedy=f"Give it one with {Action.TUNE}.")
@@ -169,7 +169,7 @@ def _draw(
     )
 
 
-def plan_on(rule: Rule, now: Outcomes, rows: Ints, stretch: Stretch) -> tuple[Plan, Pool]:
+def plan_on(rule: Rule, now: Outcomes, rows: Ints, stretch: Stretch) -> tuple[QueuePlan, Pool]:
     """For labelling some of a rule's recent cases. Several questions are put as one."""
     assert isinstance(now.cases, Sample)
     pool = Pool(now.cases, rows, now.values[rows], np.zeros(0), predictions(rule, now, rows)[0])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cutline.labelling.plan import Plan
+from cutline.labelling.plan import QueuePlan
 from cutline.labelling.queue import Queue, open_queue
 from cutline.labelling.status import QueueStatus, status_of
 from cutline.policy import Rule
@@ -100,7 +100,7 @@ def _kind(queue: Queue) -> TableRule:
     return kind
 
 
-def _certificate(plan: Plan, status: QueueStatus, thresholds: dict[str, float | None]) -> Certificate:
+def _certificate(plan: QueuePlan, status: QueueStatus, thresholds: dict[str, float | None]) -> Certificate:
     goal, limit = plan.goal, plan.limit
     assert goal is not None
     drawn = (

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from cutline.labelling.plan import Plan
+from cutline.labelling.plan import QueuePlan
 from cutline.schema.selection import Selection
 from cutline.schema.tables import YES
 from cutline.store.sample import Sample
@@ -32,7 +32,7 @@ class _DrawnSample(Sample):
 class DrawnWorkspace(Workspace):
     """Whatever is selected, its labelled cases are these. Each of several questions takes their joint label."""
 
-    def __init__(self, workspace: Workspace, plan: Plan, ids: Sequence[str], labels: Sequence[str]) -> None:
+    def __init__(self, workspace: Workspace, plan: QueuePlan, ids: Sequence[str], labels: Sequence[str]) -> None:
         super().__init__(workspace.root)
         self._plan, self._ids, self._labels = plan, ids, labels
 

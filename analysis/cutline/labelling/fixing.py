@@ -9,7 +9,7 @@ from cutline.labelling.plan import METHODS
 from cutline.labelling.queue import all_queues
 from cutline.labelling.retuning import FEWEST, looks_for
 from cutline.labelling.starting import asked_after, create_queue, refuse_damage, start_on
-from cutline.labelling.status import QueueStatus, resumed, status_of
+from cutline.labelling.status import QueueStatus, resumed_status, status_of
 from cutline.policy import Rule
 from cutline.rules.goals import QUEUE_FORMS, Goal, limits_of, searched_for
 from cutline.rules.metrics import CASCADE_LOSS, MISS_RATE, RECALL
@@ -83,7 +83,7 @@ def _start_sample(workspace: Workspace, rule: Rule, stretch: Stretch) -> QueueSt
     with locked(queues_lock(workspace.root)):
         for queue in reversed(all_queues(workspace)):
             if queue.plan.looks and (queue.plan.fix, queue.plan.where, queue.plan.pool) == (fix, plan.where, plan.pool):
-                return resumed(queue, "already fixes this rule on these cases")
+                return resumed_status(queue, "already fixes this rule on these cases")
         return status_of(create_queue(workspace, plan, pool, np.arange(plan.looks[-1])))
 
 

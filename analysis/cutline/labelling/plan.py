@@ -31,7 +31,7 @@ METHODS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class QueuePlan:
     """It is stored as JSON. A survey has no `target`, and its `rungs` are the stops that it gives estimates at."""
 
     started: str

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cutline.labelling.plan import Plan
+from cutline.labelling.plan import QueuePlan
 from cutline.labelling.retuning import Retuned, retuned
 from cutline.policy.signals import LOOSE_NO, LOOSE_YES, NO_WORDS, YES_WORDS
 from cutline.rules.saved.audits import Audit, read
@@ -63,7 +63,7 @@ class Queue:
         plan = self.file.current_plan(workspace.settings)
         #: Its track has been removed, and it stays closed until that is undone.
         self.removed: bool = plan.pop("removed")
-        self.plan = Plan(**plan)
+        self.plan = QueuePlan(**plan)
 
     @cached_property
     def cases(self) -> list[FrozenCase]:

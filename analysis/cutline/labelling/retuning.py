@@ -12,7 +12,7 @@ from itertools import takewhile
 import numpy as np
 
 from cutline.labelling.drawn_sample import DrawnWorkspace
-from cutline.labelling.plan import Plan
+from cutline.labelling.plan import QueuePlan
 from cutline.policy import Rule
 from cutline.rules.choice import Choice, tuned
 from cutline.rules.goals import Goal
@@ -58,7 +58,9 @@ def looks_for(goal: Goal, outcomes: Outcomes, available: int) -> list[int]:
     return sorted({min(first * times, available, MOST) for times, _ in LOOKS})
 
 
-def retuned(workspace: Workspace, plan: Plan, cases: Sequence[FrozenCase], labels: Mapping[int, str | None]) -> Retuned:
+def retuned(
+    workspace: Workspace, plan: QueuePlan, cases: Sequence[FrozenCase], labels: Mapping[int, str | None]
+) -> Retuned:
     """`labels` are the queue's standing ones, by position."""
     assert plan.looks and plan.goal
     old, refusal = _old_rule(plan), ""
@@ -75,7 +77,7 @@ def retuned(workspace: Workspace, plan: Plan, cases: Sequence[FrozenCase], label
     return Retuned(old, plan.looks[len(complete) - finished], finished, refusal=refusal)
 
 
-def _old_rule(plan: Plan) -> Rule:
+def _old_rule(plan: QueuePlan) -> Rule:
     """Under today's names."""
     assert plan.fix
     rule = replace(Rule.from_json(plan.fix["old"]), tracks=(plan.track,))
@@ -84,7 +86,7 @@ def _old_rule(plan: Plan) -> Rule:
     return rule
 
 
-def _tuned(drawn: DrawnWorkspace, plan: Plan, old: Rule, goal: Goal, size: int) -> Choice | str:
+def _tuned(drawn: DrawnWorkspace, plan: QueuePlan, old: Rule, goal: Goal, size: int) -> Choice | str:
     """Before the last look, it waits for every knob: a band could else settle for blocking nothing."""
     assert plan.looks
     selection = selection_of(old).replace(where=[(name, value) for name, value in plan.where])

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cutline.labelling.plan import METHODS, Plan
+from cutline.labelling.plan import METHODS, QueuePlan
 from cutline.labelling.queue import Queue, all_queues
-from cutline.labelling.status import QueueStatus, resumed, status_of
+from cutline.labelling.status import QueueStatus, resumed_status, status_of
 from cutline.rules.cost import or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.metrics import MISS_RATE, SCOPED_MISS_RATE
@@ -25,6 +25,7 @@ from cutline.schema.options import Option
 from cutline.schema.selection import Selection
 from cutline.schema.tables import BASE_VARIANT, NO, YES
 from cutline.schema.wording import listed
+from cutline.stats.certify import check_confidence
 from cutline.stats.sampling import allocation, strata_cuts, stratum_sizes
 from cutline.stats.traffic import TrafficCurve
 from cutline.stats.walk import Counting, fewest_cases, plan_walk
@@ -86,7 +87,7 @@ def start_on(
     fix: dict[str, Any] | None = None,
 ) -> QueueStatus:
     """A `fix` has its goal from the rule that it replaces, not from any label, so it may read the cases of an audit."""
-    goal = _checked(goal, sample, fallback=fallback, above=above, start=start, survey=survey)
+    goal = _checked_goal(goal, sample, fallback=fallback, above=above, start=start, survey=survey)
     signal = METHODS[goal.limits[0].metric.limit].signal if goal else Scale.usual(sample).signal
     models = [sample.answers(name).model for name in dict.fromkeys([model, *filter(None, [fallback])])]
     if fallback and len(set(models)) < 2:
@@ -108,24 +109,24 @@ def start_on(
         else:
             plan = replace(plan, start=plan.method.start if start is None else start)
         if queue := next((queue for queue in reversed(queues) if _is_repeated(queue, plan, pool, any_search)), None):
-            return resumed(queue, "already has this goal on these cases, and goes on")
+            return resumed_status(queue, "already has this goal on these cases, and goes on")
         if goal is not None:
             earlier = [queue.plan for queue in queues if not fix and _has_labels_from(queue, plan, pool)]
-            attempt = 1 + max([sum(not (own.audit or own.fix) for own in earlier), *map(_depth, earlier)])
+            attempt = 1 + max([sum(not (other.audit or other.fix) for other in earlier), *map(_halvings, earlier)])
             plan, positions = _walk(replace(plan, attempt=attempt), pool, requests)
         queue = create_queue(workspace, plan, pool, positions)
     return status_of(queue)
 
 
-def create_queue(workspace: Workspace, plan: Plan, pool: Pool, positions: Ints) -> Queue:
+def create_queue(workspace: Workspace, plan: QueuePlan, pool: Pool, positions: Ints) -> Queue:
     """Call with `queues_lock` held. The labels that the workspace or another queue has for its cases come with it."""
-    cases, known = _frozen(plan, pool, positions)
+    cases, known = _frozen_cases(plan, pool, positions)
     for queue in all_queues(workspace):
         known = _labels_from(queue, plan, cases) | known
     return Queue(workspace, QueueFile.create(workspace.root, workspace.settings, asdict(plan), cases, known).number)
 
 
-def _labels_from(queue: Queue, plan: Plan, cases: list[FrozenCase]) -> dict[int, str]:
+def _labels_from(queue: Queue, plan: QueuePlan, cases: list[FrozenCase]) -> dict[int, str]:
     """An id may have gone to another case since, so the text must be the same too; or with no text, the score."""
     if (queue.plan.track, queue.plan.question) != (plan.track, plan.question) or queue.plan.labels not in (
         None,
@@ -145,7 +146,7 @@ def refuse_damage(sample: Sample) -> None:
         raise SelectionError("A queue has to draw from all the traffic.", remedy=notice.message)
 
 
-def _checked(
+def _checked_goal(
     goal: Goal | None,
     sample: Sample,
     *,
@@ -183,8 +184,7 @@ def _checked(
         )
     metric = (MISS_RATE if above is None else SCOPED_MISS_RATE) if is_miss else limit.metric
     confidence = 0.95 if goal.confidence is None else goal.confidence
-    if not 0 < confidence < 1:
-        raise InputError(f"Cannot certify at confidence {confidence}.", remedy="Give it between 0 and 1, such as 0.95.")
+    check_confidence(confidence)
     return Goal.limiting(metric, limit.budget if is_miss else limit.value, confidence, goal.searched)
 
 
@@ -234,10 +234,10 @@ def asked_after(traffic: Sample, model: str, after: int) -> Bools:
 
 def plan_for(
     sample: Sample, pool: Pool, models: list[str], signal: str, goal: Goal | None, above: float | None
-) -> Plan:
+) -> QueuePlan:
     part = sample.scope.parts[0]
     words = {YES: part.yes_label or "yes", NO: part.no_label or "no"}
-    return Plan(
+    return QueuePlan(
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         track=part.track,
         question=part.question,
@@ -269,7 +269,7 @@ def _options(traffic: Sample) -> list[str]:
     return list(dict.fromkeys([*traffic.options(), *stated["name"].to_pylist()]))
 
 
-def _has_labels_from(queue: Queue, plan: Plan, pool: Pool) -> bool:
+def _has_labels_from(queue: Queue, plan: QueuePlan, pool: Pool) -> bool:
     """Whether an earlier walk has read labels of cases in this pool."""
     if queue.plan.goal is None or (queue.plan.track, queue.plan.question) != (plan.track, plan.question):
         return False
@@ -277,13 +277,13 @@ def _has_labels_from(queue: Queue, plan: Plan, pool: Pool) -> bool:
     return bool(read) and bool(pc.any(pc.is_in(pool.traffic.ids, pa.array(read).cast(pool.traffic.ids.type))).as_py())
 
 
-def _is_repeated(queue: Queue, plan: Plan, pool: Pool, any_search: bool) -> bool:
+def _is_repeated(queue: Queue, plan: QueuePlan, pool: Pool, any_search: bool) -> bool:
     """Whether the plan asks for what an earlier queue already does, on the same answers.
 
     With `any_search` the user has not said how many models share the risk, so one that came later changes nothing.
     """
 
-    def aim(of: Plan) -> tuple[Any, ...]:
+    def aim(of: QueuePlan) -> tuple[Any, ...]:
         target = of.target | ({"searched": None} if any_search else {})
         return of.selection.replace(labels=None), of.models, target, of.scope_from, of.pool, of.survey_labels
 
@@ -302,17 +302,17 @@ def _is_repeated(queue: Queue, plan: Plan, pool: Pool, any_search: bool) -> bool
     return then == set(_answers(plan, pool, positions))
 
 
-def _depth(plan: Plan) -> int:
+def _halvings(plan: QueuePlan) -> int:
     """How often the pool is halved to leave what a queue does not hold. A fix takes more: recent cases are scarce."""
     return plan.attempt + bool(plan.fix)
 
 
-def _walk(plan: Plan, pool: Pool, requests: TrafficCurve) -> tuple[Plan, Ints]:
+def _walk(plan: QueuePlan, pool: Pool, requests: TrafficCurve) -> tuple[QueuePlan, Ints]:
     """The first attempt's queue is the upper half of the draw. Each later one halves what no queue has held."""
     assert plan.start is not None
     counting, budget, risk = plan.method.counting, plan.limit.budget, plan.risk
     inside = pool.values >= (-np.inf if plan.scope_from is None else plan.sign * plan.scope_from)
-    low, high = np.searchsorted(pool.draw, [0.5 ** _depth(plan), 0.5 ** (plan.attempt - 1)])
+    low, high = np.searchsorted(pool.draw, [0.5 ** _halvings(plan), 0.5 ** (plan.attempt - 1)])
     queue = halves_from(pool.draw, 0.5**plan.attempt)[: high - low]
     queue, others = queue[inside[queue]], np.sort(pool.values[:low][inside[:low]])
     needed = fewest_cases(counting, budget, risk)
@@ -332,7 +332,7 @@ def _walk(plan: Plan, pool: Pool, requests: TrafficCurve) -> tuple[Plan, Ints]:
     return _with_rungs(plan, pool, requests, walk.rungs), queue[rows]
 
 
-def _survey(plan: Plan, pool: Pool, requests: TrafficCurve, labels: int) -> tuple[Plan, Ints]:
+def _survey(plan: QueuePlan, pool: Pool, requests: TrafficCurve, labels: int) -> tuple[QueuePlan, Ints]:
     """From the lower half of the draw. Strata take turns, so that any number of labels is spread as it should be."""
     rising, half = np.sort(pool.values), pool.values[: np.searchsorted(pool.draw, 0.5)]
     cuts = strata_cuts(np.sort(half)) if plan.signal == "score" else np.zeros(0)  # with no rare class, draw uniformly
@@ -345,7 +345,7 @@ def _survey(plan: Plan, pool: Pool, requests: TrafficCurve, labels: int) -> tupl
     return _with_rungs(plan, pool, requests, TrafficCurve(rising).levels(240)[::-1]), positions
 
 
-def _with_rungs(plan: Plan, pool: Pool, requests: TrafficCurve, rungs: Floats) -> Plan:
+def _with_rungs(plan: QueuePlan, pool: Pool, requests: TrafficCurve, rungs: Floats) -> QueuePlan:
     """A request that failed takes the cautious action: it is flagged, and is never accepted or kept."""
     reaching = requests.reaching(rungs)
     in_pool = reaching if requests.n == len(pool.values) else TrafficCurve(pool.values).reaching(rungs)
@@ -358,7 +358,7 @@ def _with_rungs(plan: Plan, pool: Pool, requests: TrafficCurve, rungs: Floats) -
     )
 
 
-def _answers(plan: Plan, pool: Pool, positions: Ints) -> list[tuple[str, float, str | None, str | None]]:
+def _answers(plan: QueuePlan, pool: Pool, positions: Ints) -> list[tuple[str, float, str | None, str | None]]:
     """Each case's id, value, answer and fallback's answer."""
     rows, traffic = pool.rows[positions], pool.traffic
     first, *fallback = (traffic.answers(model).prediction[rows].texts() for model in plan.models)
@@ -367,7 +367,7 @@ def _answers(plan: Plan, pool: Pool, positions: Ints) -> list[tuple[str, float, 
     return list(zip(traffic.ids.take(rows).to_pylist(), pool.values[positions].tolist(), first, last, strict=True))
 
 
-def _frozen(plan: Plan, pool: Pool, positions: Ints) -> tuple[list[FrozenCase], dict[int, str]]:
+def _frozen_cases(plan: QueuePlan, pool: Pool, positions: Ints) -> tuple[list[FrozenCase], dict[int, str]]:
     """The cases, and by position the labels that the workspace already has for them."""
     rows, traffic = pool.rows[positions], pool.traffic
     (questions, texts), gold = traffic.wording(rows), traffic.gold[rows].texts()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cutline.labelling.audit_status import labels_expected, summary_of
+from cutline.labelling.audit_status import labels_expected, verdict_and_advice
 from cutline.labelling.fix_status import Fix, fix_of, retuned_fix
 from cutline.labelling.queue import Queue, open_queue
 from cutline.labelling.survey import Estimates, estimates
@@ -92,7 +92,7 @@ def queue_status(workspace: Workspace, queue: int | None = None, *, track: str |
     return status_of(open_queue(workspace, queue, track))
 
 
-def resumed(queue: Queue, why: str) -> QueueStatus:
+def resumed_status(queue: Queue, why: str) -> QueueStatus:
     status = status_of(queue)
     return replace(status, warnings=(Notice("queue_resumed", f"Queue {queue.number} {why}."), *status.warnings))
 
@@ -101,6 +101,7 @@ def status_of(queue: Queue, answers: Sequence[Answer] | None = None) -> QueueSta
     plan, answers = queue.plan, queue.file.answers() if answers is None else answers
     states = queue.states(answers)
     labelled, skipped = int(np.count_nonzero(states >= BAD)), int(np.count_nonzero(states == SKIPPED))
+    disagreements = _disagreements(queue, answers)
     status = QueueStatus(
         summary="",
         queue=queue.number,
@@ -112,8 +113,8 @@ def status_of(queue: Queue, answers: Sequence[Answer] | None = None) -> QueueSta
         done=not (states == UNASKED).any(),
         pool=plan.pool,
         attempt=plan.attempt,
-        disagreements=_disagreements(queue, answers),
-        warnings=_notices(queue, answers, skipped),
+        disagreements=disagreements,
+        warnings=_notices(queue, answers, skipped, len(disagreements)),
     )
     if plan.looks:
         return _of_retuning(queue, answers, states, status)
@@ -129,7 +130,7 @@ def status_of(queue: Queue, answers: Sequence[Answer] | None = None) -> QueueSta
 
 def _of_audit(queue: Queue, answers: Sequence[Answer], status: QueueStatus) -> QueueStatus:
     audit, (expected, most) = queue.audit(answers), labels_expected(queue.plan)
-    summary, advice = summary_of(audit, queue.plan, status.labels_used)
+    summary, advice = verdict_and_advice(audit, queue.plan, status.labels_used)
     status = replace(
         status,
         summary=summary,
@@ -141,7 +142,7 @@ def _of_audit(queue: Queue, answers: Sequence[Answer], status: QueueStatus) -> Q
         labels_expected=expected,
         labels_at_most=most,
     )
-    return _waiting(queue, audit.waiting[:1], status)
+    return _with_held_up_case(queue, audit.waiting[:1], status)
 
 
 def _of_retuning(queue: Queue, answers: Sequence[Answer], states: Ints, status: QueueStatus) -> QueueStatus:
@@ -174,7 +175,7 @@ def _of_retuning(queue: Queue, answers: Sequence[Answer], states: Ints, status: 
     return replace(status, summary=summary, advice=advice.strip())
 
 
-def _waiting(queue: Queue, first: Sequence[int], status: QueueStatus) -> QueueStatus:
+def _with_held_up_case(queue: Queue, first: Sequence[int], status: QueueStatus) -> QueueStatus:
     """Labels are read in order, so one case that is out in a batch holds up all those after it."""
     if status.done or not first or (holder := queue.file.holder(first[0], for_at_least=ON_SCREEN_SECONDS)) is None:
         return status
@@ -229,7 +230,7 @@ def _of_walk(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
         passed_steps=steps,
         possible_steps=possible,
     )
-    return _waiting(queue, now.waiting[:1].tolist(), status)
+    return _with_held_up_case(queue, now.waiting[:1].tolist(), status)
 
 
 def _labels_for_positives(queue: Queue, states: Ints, now: Standing) -> int | None:
@@ -290,13 +291,13 @@ def _of_survey(queue: Queue, states: Ints, status: QueueStatus) -> QueueStatus:
     )
 
 
-def _notices(queue: Queue, answers: Sequence[Answer], skipped: int) -> tuple[Notice, ...]:
+def _notices(queue: Queue, answers: Sequence[Answer], skipped: int, differing: int) -> tuple[Notice, ...]:
     found = []
     if skipped:
         effect = "count against every threshold" if queue.plan.goal else "widen the intervals"
         effect = "delay the verdict" if queue.plan.audit or queue.plan.looks else effect
         found.append(Notice("skipped", f"Until answered, {plural(skipped, 'skipped case')} will {effect}."))
-    if differing := len(disputed(answers)):
+    if differing:
         message = (
             f"A later label differs for {plural(differing, 'case')}. The first stands until a correction settles it."
         )

@@ -8,7 +8,7 @@ import numpy as np
 from cutline.schema.arrays import Bools, Floats, Ints
 
 
-def placements(score: Floats, positive: Bools, weights: Floats) -> tuple[float, Floats]:
+def auroc_influence(score: Floats, positive: Bools, weights: Floats) -> tuple[float, Floats]:
     """The AUROC, and each case's linear share of its sampling error. Both classes must have some weight."""
     _, level = np.unique(score, return_inverse=True)
     shares = [weights * side / (weights @ side) for side in (positive, ~positive)]
@@ -20,16 +20,16 @@ def placements(score: Floats, positive: Bools, weights: Floats) -> tuple[float, 
 
 
 def mean_auroc(score: Floats, positive: Bools, weights: Floats, strata: Sequence[Bools]) -> tuple[float, Floats]:
-    """As `placements`, for the mean of the strata's own AUROCs."""
+    """As `auroc_influence`, for the mean of the strata's own AUROCs."""
     total, errors = 0.0, np.zeros(len(score))
     for rows in strata:
-        auroc, errors[rows] = placements(score[rows], positive[rows], weights[rows])
+        auroc, errors[rows] = auroc_influence(score[rows], positive[rows], weights[rows])
         total += auroc
     return total / len(strata), errors / len(strata)
 
 
 def difference_p_value(first: tuple[float, Floats], second: tuple[float, Floats], groups: Ints | None) -> float:
-    """Two-sided, from two results of `placements` or `mean_auroc`."""
+    """Two-sided, from two results of `auroc_influence` or `mean_auroc`."""
     errors = first[1] - second[1]
     errors = errors if groups is None else np.bincount(groups, errors).astype(float)
     if not (spread := math.sqrt(errors @ errors)):

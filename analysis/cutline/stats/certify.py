@@ -145,11 +145,15 @@ def _class_counts(sweep: Sweep, *, positive: bool, seed: int) -> Ints:
     return _at_or_above(sweep, members[one_per_group(sweep.groups[members], seed=seed)])
 
 
+def check_confidence(confidence: float) -> None:
+    if not 0 < confidence < 1:
+        raise InputError(f"Cannot certify at confidence {confidence}.", remedy="Give it between 0 and 1, such as 0.95.")
+
+
 def _risk(budget: float, confidence: float, searched: int) -> float:
     if not 0 <= budget <= 1:
         raise InputError(f"A target of {budget} is not a share.", remedy="Give it from 0 to 1, such as 0.05.")
-    if not 0 < confidence < 1:
-        raise InputError(f"Cannot certify at confidence {confidence}.", remedy="Give it between 0 and 1, such as 0.95.")
+    check_confidence(confidence)
     if searched < 1:
         raise InputError(f"Cannot search {searched} models.", remedy="Give 1 or more.")
     return (1 - confidence) / searched

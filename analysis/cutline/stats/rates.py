@@ -5,9 +5,7 @@ import numpy as np
 from cutline.schema.arrays import Bools, Ints
 from cutline.schema.results import Rate
 from cutline.stats.weights import UNWEIGHTED, OneSide, Weights, weighted_rates
-from cutline.stats.wilson import Z_95, Rates, grouped_wilson, ratio, wilson
-
-__all__ = ["Z_95", "Rates", "grouped_wilson", "rate", "rates", "ratio", "wilson"]
+from cutline.stats.wilson import Rates, grouped_wilson, wilson
 
 
 def rate(

@@ -37,17 +37,6 @@ def mean_estimate(values: Floats, groups: Ints | None = None, weights: Weights =
     return estimate(mean, (values - mean) * own / own.sum(), groups)
 
 
-def auroc_influence(sweep: Sweep) -> Floats:
-    """Each case's share of the error of the AUROC (DeLong et al., 1988). It needs both classes."""
-    stop, table = len(sweep) - 1 - np.searchsorted(sweep.levels[:0:-1], sweep.score), sweep.weighted
-    beats = 1 - (table.fp[stop] + table.fp[stop - 1]) / (2 * table.negatives)
-    beaten = (table.tp[stop] + table.tp[stop - 1]) / (2 * table.positives)
-    auroc, units = sweep.auroc or 0.0, sweep.weights.whole(sweep.n)
-    return np.where(
-        sweep.outcome, units * (beats - auroc) / table.positives, units * (beaten - auroc) / table.negatives
-    )
-
-
 def mean_error_over_coverage(sweep: Sweep) -> float:
     """The area under the risk-coverage curve: the mean over k of the error in the k surest. Ties mix evenly."""
     flagged, fp = (counts * (sweep.n / sweep.weighted.n) for counts in (sweep.weighted.flagged, sweep.weighted.fp))

@@ -99,15 +99,15 @@ def _change(workspace: Workspace, change: Change, *, redone: int | None = None) 
     with workspace.changing() as draft:
         names = names_of(draft.catalog(), change.what, change.track)
         one_of(noun, change.old, names, place=place)
-        joins, followers = change.new in names, ReferenceUpdater(draft, change)
-        followers.check()
+        joins, references = change.new in names, ReferenceUpdater(draft, change)
+        references.check()
         verb = "remove" if change.new is None else "join" if joins else "rename"
         name = f"{verb} the {noun} {change.old!r}{place}" + ("" if change.new is None else f" to {change.new!r}")
         with draft.importing(name=name, details={"redoes": redone} if redone else None) as batch:
             superseded = apply_change(batch, change, joins=joins)
             if joins:
                 check_scales(batch, draft.catalog().tracks)
-        record, edits = batch.record, followers.follow()
+        record, edits = batch.record, references.follow()
         if edits:
             with draft.importing(extend=record.number) as batch:
                 batch.record = replace(batch.record, details=batch.record.details | {"edits": edits})
@@ -115,7 +115,7 @@ def _change(workspace: Workspace, change: Change, *, redone: int | None = None) 
     if both := {table: count for table, count in superseded.items() if table not in ("cases", "questions")}:
         summary += f" Both had {counted(both)} for the same cases, and the newer stand."
     return Changed(
-        record.number, record.name, f"{summary} To take it back, use {Action.UNDO}.", tuple(followers.notices)
+        record.number, record.name, f"{summary} To take it back, use {Action.UNDO}.", tuple(references.notices)
     )
 
 

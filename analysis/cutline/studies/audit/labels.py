@@ -20,7 +20,7 @@ from cutline.stats.agreement import kappa
 from cutline.store.sample import Sample
 from cutline.store.settings import Settings
 from cutline.store.workspace import Workspace
-from cutline.studies.comparison.pairs import NO_CLEAR_DIFFERENCE, Contest, Pair, between, pairs_of, shared_cases
+from cutline.studies.comparison.pairs import NO_CLEAR_DIFFERENCE, Contest, Pair, pair_between, pairs_of, shared_cases
 from cutline.studies.comparison.predictions import chosen_models, pair_counts, predict
 
 if TYPE_CHECKING:
@@ -187,7 +187,7 @@ def _verdict(accuracies: Sequence[Judged], pairs: Sequence[Pair], a: str, b: str
             (accuracy for accuracy in accuracies if accuracy.labels == name),
             key=lambda figures: -figures.accuracy.count,
         )
-        winner = between([pair for pair in pairs if pair.within == name], first.model, second.model).better
+        winner = pair_between([pair for pair in pairs if pair.within == name], first.model, second.model).better
         winners.append(winner)
         tied = f"there is {NO_CLEAR_DIFFERENCE} between {first.model} and {second.model}"
         phrases.append(f"{winner} is the most accurate" if winner else tied)

@@ -133,7 +133,7 @@ def robustness(
     sample.sampling.require_rates()
     decided = {
         model: {name: predict(sample, workspace.settings, model, at=at, variant=name) for name in (BASE_VARIANT, *own)}
-        for model, own in _wanted(workspace, sample, models, variants).items()
+        for model, own in _chosen_variants(workspace, sample, models, variants).items()
     }
     every = [_flips(sample, own[BASE_VARIANT], own[name]) for own in decided.values() for name in list(own)[1:]]
     if not (found := tuple(flips for flips in every if flips.n)):
@@ -141,7 +141,7 @@ def robustness(
         raise SelectionError(problem, remedy="Give a variant's answers the ids of the cases that they repeat.")
     worst = max(found, key=lambda flips: flips.flip_rate.value or 0.0)
     ranges, range_warnings = _ranges(sample, decided)
-    leads, gaps = _leads(sample, decided), _gaps(sample, chosen_models(sample, models), every)
+    leads, gaps = _leads(sample, decided), _coverage_notices(sample, chosen_models(sample, models), every)
     sentences = [_flip_sentence(worst, found), *map(_range_sentence, ranges[:1]), *(x.summary for x in leads[:1])]
     own_warnings = (
         notice for own in decided.values() for predictions in own.values() for notice in predictions.warnings
@@ -162,7 +162,7 @@ def robustness(
     )
 
 
-def _wanted(
+def _chosen_variants(
     workspace: Workspace, sample: Sample, models: Sequence[str], variants: Sequence[str]
 ) -> dict[str, list[str]]:
     stored = variants_of(workspace, sample)
@@ -186,7 +186,7 @@ def _flips(sample: Sample, base: Predictions, other: Predictions) -> Flips:
     )
 
 
-def _gaps(sample: Sample, models: Sequence[str], every: Sequence[Flips]) -> list[Notice]:
+def _coverage_notices(sample: Sample, models: Sequence[str], every: Sequence[Flips]) -> list[Notice]:
     found = []
     if untried := [model for model in models if not any(figures.n and figures.model == model for figures in every)]:
         found.append(Notice("no_variant", f"Not checked, for want of answers under a variant: {listed(untried)}."))

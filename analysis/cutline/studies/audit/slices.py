@@ -104,7 +104,7 @@ class Slices(Plotted):
         if figure.value is None:
             return "undefined"
         return "{} ({} to {})".format(
-            *(_shown(value, self.figure) for value in (figure.value, figure.low, figure.high))
+            *(_format_figure(value, self.figure) for value in (figure.value, figure.low, figure.high))
         )
 
     def curve(self, model: str) -> list[Slice]:
@@ -151,7 +151,7 @@ def slices(
     one_of("field", by, [*sample.fields, "track", "version"], place=f" in {sample.title}")
     one_of("figure", figure, FIGURES)
     decided = [predict(sample, workspace.settings, model, at=at) for model in names]
-    _check(sample, decided, FIGURES[figure])
+    _require_inputs(sample, decided, FIGURES[figure])
     found = [found for model in decided for found in _sliced(sample, model, by, figure)]
     sign = 1 if FIGURES[figure].higher_is_better else -1
     found.sort(key=lambda figure: (figure.value is None, sign * (figure.value or 0), -figure.among, figure.slice))
@@ -171,7 +171,7 @@ def slices(
     )
 
 
-def _check(sample: Sample, decided: Sequence[Predictions], figure: Figure) -> None:
+def _require_inputs(sample: Sample, decided: Sequence[Predictions], figure: Figure) -> None:
     if figure.needs == "class" and not classes(sample).either.any():
         raise SelectionError(f"The {figure.title} needs a positive class.", remedy="Choose one, or look at accuracy.")
     if figure.needs == "rule" and not any(predictions.gated.any() for predictions in decided):
@@ -199,7 +199,7 @@ def _numbered(column: Coded, rows: Bools) -> tuple[Ints, list[str]]:
     return number[codes], [names[code] for code in kept] + [THE_REST] * bool(np.count_nonzero(sizes) > len(kept))
 
 
-def _counted(sample: Sample, predictions: Predictions, figure: str) -> tuple[Bools, Bools]:
+def _hits_and_denominator(sample: Sample, predictions: Predictions, figure: str) -> tuple[Bools, Bools]:
     """A rate's hits, and the cases that they are counted among."""
     kinds, usable = classes(sample), predictions.usable
     if figure == "unscored_rate":
@@ -226,7 +226,7 @@ def _covered(predictions: Predictions, figure: str) -> Bools:
 def _sliced(sample: Sample, predictions: Predictions, by: str, figure: str) -> Iterator[Slice]:
     rows = _covered(predictions, figure)
     number, names = _numbered(_column(sample, predictions.model, by), rows)
-    hits, among = _counted(sample, predictions, figure)
+    hits, among = _hits_and_denominator(sample, predictions, figure)
     kinds, groups = classes(sample), None if sample.groups is None else sample.groups[among]
     sizes, positives, negatives = (
         np.bincount(number[some], minlength=len(names)).tolist()
@@ -268,7 +268,7 @@ def _curve(own: Sequence[Slice]) -> list[Slice]:
     )
 
 
-def _shown(value: float | None, figure: str) -> str:
+def _format_figure(value: float | None, figure: str) -> str:
     return f"{value:.3f}" if figure == "auroc" else percent(value)
 
 
@@ -287,7 +287,7 @@ def _summary(found: Sequence[Slice], by: str, figure: str) -> str:
     own = max(candidates, key=lambda some: (len(some) > 1, abs((some[0].value or 0) - (some[-1].value or 0))))
     weakest, strongest = own[0], own[-1]
 
-    shown = partial(_shown, figure=figure)
+    shown = partial(_format_figure, figure=figure)
     subject = f"The {title} of {weakest.model}"
     if len(own) == 1:
         return f"{subject} is {shown(weakest.value)} where {by} is {weakest.slice}, the only slice that has one."

@@ -12,7 +12,8 @@ from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Notice, percent
 from cutline.schema.selection import Selection
-from cutline.stats.separation import Estimate, auroc_influence, estimate, mean_error_over_coverage
+from cutline.stats.auroc import auroc_influence
+from cutline.stats.separation import Estimate, estimate, mean_error_over_coverage
 from cutline.stats.sweep import Sweep
 from cutline.store.answers import Answers
 from cutline.store.sample import Sample
@@ -118,12 +119,13 @@ def _compare(sample: Sample, answers: Answers) -> SignalComparison:
         Sweep.of(rows, _values(sample, answers, name), answers.correct, sample.groups, sample.weights) for name in names
     ]
     first, groups = sweeps[0], sweeps[0].groups
-    baseline = None if first.auroc is None else auroc_influence(first)
+    weights = first.weights.of(first.n)
+    baseline = None if first.auroc is None else auroc_influence(first.score, first.outcome, weights)[1]
     compared = []
     for name, sweep in zip(names, sweeps, strict=True):
         auroc = gain = None
         if baseline is not None and sweep.auroc is not None and first.auroc is not None:
-            influence = auroc_influence(sweep)
+            influence = baseline if sweep is first else auroc_influence(sweep.score, sweep.outcome, weights)[1]
             wide = estimate(sweep.auroc, influence, groups)
             auroc = Estimate(wide.value, max(wide.low, 0.0), min(wide.high, 1.0))
             gain = None if sweep is first else estimate(sweep.auroc - first.auroc, influence - baseline, groups)

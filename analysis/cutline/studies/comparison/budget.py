@@ -19,7 +19,7 @@ from cutline.stats.paired import paired, with_tuning
 from cutline.stats.sweep import Sweep
 from cutline.stats.wilson import Rates
 from cutline.store.sample import Sample
-from cutline.studies.comparison.pairs import Pair, corrected
+from cutline.studies.comparison.pairs import Pair, holm_corrected
 from cutline.studies.comparison.predictions import Predictions, classes
 
 #: With fewer splits that could be judged, their spread is too rough to test with.
@@ -49,7 +49,7 @@ class BudgetCurve:
     rates: dict[str, Rates]
 
 
-def tunable(sample: Sample, models: Sequence[str]) -> tuple[tuple[str, ...], tuple[Notice, ...]]:
+def tunable_models(sample: Sample, models: Sequence[str]) -> tuple[tuple[str, ...], tuple[Notice, ...]]:
     """The models that have a threshold to move. Raises unless there are two, and a class to catch."""
     if sample.outcome is None:
         problem = "A miss budget needs a positive class, the option to catch, in every track."
@@ -76,7 +76,7 @@ def shared_sweeps(sample: Sample, models: Sequence[str], shared: Bools) -> dict[
     return sample.cached(key, lambda: {model: scored(sample, model).within(shared) for model in models})
 
 
-def stops_at(sweep: Sweep, budgets: Sequence[float]) -> Ints:
+def miss_budget_stops(sweep: Sweep, budgets: Sequence[float]) -> Ints:
     """-1 where there is no positive to tune on."""
     if not all(0 <= budget < 1 for budget in budgets):
         raise InputError("A miss budget is a share from 0 up to 1.", remedy="For 5%, give 0.05.")
@@ -84,7 +84,7 @@ def stops_at(sweep: Sweep, budgets: Sequence[float]) -> Ints:
 
 
 def budget_curve(sweep: Sweep, budgets: Sequence[float]) -> BudgetCurve:
-    stops = stops_at(sweep, budgets)
+    stops = miss_budget_stops(sweep, budgets)
     return BudgetCurve(sweep.thresholds[stops], tabulate(OF_SCORE, sweep, stops))
 
 
@@ -111,7 +111,7 @@ def held_out(
             score,
             kinds.positive,
             sample.groups,
-            lambda half: stops_at(half, [max_miss]),
+            lambda half: miss_budget_stops(half, [max_miss]),
             weights=sample.weights,
             splits=splits,
             seed=seed,
@@ -143,4 +143,4 @@ def _false_alarm_pairs(
     for a, b in combinations(decided, 2):
         fixed = paired(a.correct, b.correct, negatives, groups=sample.groups, weights=sample.weights)
         tests.append((None, a.model, b.model, with_tuning(fixed, alarms[b.model] - alarms[a.model])))
-    return corrected(tests)
+    return holm_corrected(tests)

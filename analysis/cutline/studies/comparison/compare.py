@@ -25,9 +25,9 @@ from cutline.store.catalog import one_of
 from cutline.store.sample import Sample
 from cutline.store.settings import Settings
 from cutline.store.workspace import Workspace
-from cutline.studies.comparison.budget import HeldOut, held_out, shared_sweeps, stops_at, tunable
+from cutline.studies.comparison.budget import HeldOut, held_out, miss_budget_stops, shared_sweeps, tunable_models
 from cutline.studies.comparison.model_metrics import Confusion, ModelMetrics, confusions, hidden_rankers, model_metrics
-from cutline.studies.comparison.pairs import Contest, Pair, between, opposite_errors, pairs_of, shared_cases
+from cutline.studies.comparison.pairs import Contest, Pair, opposite_errors, pair_between, pairs_of, shared_cases
 from cutline.studies.comparison.predictions import (
     PLACES,
     Predictions,
@@ -206,7 +206,7 @@ def _contenders(
             raise InputError(
                 "A miss budget sets its own thresholds.", remedy="Leave out the budget, or the other thresholds."
             )
-        names, dropped = tunable(sample, names)
+        names, dropped = tunable_models(sample, names)
         warnings += dropped
     for model, threshold in thresholds.items():
         answers = sample.answers(one_of("model", model, names, place=" compared"))
@@ -226,7 +226,7 @@ def _contenders(
     if max_miss is not None:
         sweeps = shared_sweeps(sample, names, shared).items()
         decided = tuple(
-            predict_at(sample, m, sweep.threshold(int(stops_at(sweep, [max_miss])[0]))) for m, sweep in sweeps
+            predict_at(sample, m, sweep.threshold(int(miss_budget_stops(sweep, [max_miss])[0]))) for m, sweep in sweeps
         )
     return decided, shared, warnings
 
@@ -285,7 +285,7 @@ def _side_by_side(measured: Sequence[ModelMetrics]) -> str:
 
 def _verdict(measured: Sequence[ModelMetrics], pairs: Sequence[Pair], at: str) -> str:
     first, second, *rest = sorted(measured, key=lambda metrics: -(metrics.accuracy.value or 0))
-    pair = between(pairs, first.model, second.model)
+    pair = pair_between(pairs, first.model, second.model)
     place = f" {PLACES.get(at, 'at these thresholds')}" if first.thresholds or second.thresholds else ""
     figures = (
         f"{percent(first.accuracy.value)} against {percent(second.accuracy.value)} on {pair.n:,} shared cases{place} "
@@ -295,7 +295,7 @@ def _verdict(measured: Sequence[ModelMetrics], pairs: Sequence[Pair], at: str) -
         sentence = f"{first.model} is more accurate than {'the runner-up, ' * bool(rest)}{second.model}: {figures}"
     else:
         sentence = f"There is no clear difference in accuracy between {first.model} and {second.model}: {figures}"
-    behind = [other.model for other in rest if between(pairs, first.model, other.model).better]
+    behind = [other.model for other in rest if pair_between(pairs, first.model, other.model).better]
     if behind and not pair.better:
         sentence += f" {first.model} is clearly ahead of {listed(behind)}."
     return sentence
@@ -318,7 +318,7 @@ def _budget_verdict(measured: Sequence[ModelMetrics], pairs: Sequence[Pair], max
     figures = f"{percent(alarms[first])} of negatives against {percent(alarms[second])}"
     if not pairs:
         return f"{start} {first} flags {figures} for {second}. This difference has not been tested."
-    pair = between(pairs, first, second)
+    pair = pair_between(pairs, first, second)
     if pair.better:
         rival = f"{'the runner-up, ' * bool(rest)}{second}"
         return f"{start} {first} raises fewer false alarms than {rival}: {figures} ({pair.gap(second)})."

@@ -69,7 +69,7 @@ def model_metrics(sample: Sample, predictions: Predictions, rows: Bools, tracks:
         track=tracks[0] if len(tracks) == 1 else None,
         model=predictions.model,
         n=int(np.count_nonzero(rows)),
-        thresholds={track: _shown(sample, predictions, track) for track in thresholds},
+        thresholds={track: _shortest_threshold(sample, predictions, track) for track in thresholds},
         threshold=next(iter(thresholds.values())) if len(set(thresholds.values())) == 1 else None,
         accuracy=share(predictions.correct, rows),
         miss_rate=share(wrong, kinds.positive, "there are no positives") if binary else None,
@@ -84,7 +84,7 @@ def model_metrics(sample: Sample, predictions: Predictions, rows: Bools, tracks:
     )
 
 
-def _shown(sample: Sample, predictions: Predictions, track: str) -> float | None:
+def _shortest_threshold(sample: Sample, predictions: Predictions, track: str) -> float | None:
     if (value := predictions.thresholds[track]) is None or value == round(value, SHORT):
         return value
     return float(

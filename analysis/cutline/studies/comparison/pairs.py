@@ -63,7 +63,7 @@ class Contest:
 
 def pairs_of(contests: Sequence[Contest]) -> tuple[Pair, ...]:
     """Every two models in every contest that has cases, as one family of tests."""
-    return corrected(
+    return holm_corrected(
         [
             (
                 contest.within,
@@ -78,7 +78,7 @@ def pairs_of(contests: Sequence[Contest]) -> tuple[Pair, ...]:
     )
 
 
-def corrected(tests: Sequence[tuple[str | None, str, str, Paired]]) -> tuple[Pair, ...]:
+def holm_corrected(tests: Sequence[tuple[str | None, str, str, Paired]]) -> tuple[Pair, ...]:
     """Tests of (within, a, b), each on at least one case, with Holm's correction and their verdicts."""
     found = []
     for (within, a, b, test), p_holm in zip(tests, holm([t.p_value or 0.0 for *_, t in tests]).tolist(), strict=True):
@@ -90,7 +90,7 @@ def corrected(tests: Sequence[tuple[str | None, str, str, Paired]]) -> tuple[Pai
     return tuple(found)
 
 
-def between(pairs: Sequence[Pair], model: str, other: str) -> Pair:
+def pair_between(pairs: Sequence[Pair], model: str, other: str) -> Pair:
     return next(pair for pair in pairs if {pair.a, pair.b} == {model, other})
 
 

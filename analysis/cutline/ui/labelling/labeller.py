@@ -54,8 +54,12 @@ def _labelling(queue: Queue) -> None:
             answer(about_saved(troubled) if troubled else status.summary)
         with right:
             _standing(queue, status, troubled)
-        disagreements(queue, status, _labeller(), lambda position: _text(queue.shown([position])[0]))
-        own_answers(queue, _labeller(), lambda position: _text(queue.shown([position])[0]))
+
+        def show(position: int) -> None:
+            _text(queue.shown([position])[0])
+
+        disagreements(queue, status, _labeller(), show)
+        own_answers(queue, _labeller(), show)
         if status.survey:
             survey_board(queue, status.survey)
 
