@@ -20,7 +20,7 @@ EVIDENCE = {"errors": "Kinds of error", "tests": "Tests", "value": "Cost and spe
 workspace = page.start("Compare", "Which model is better on the same cases, and in what way?")
 with selectors.controls():
     sample = selectors.pick_cases(workspace, pooled=True)
-    models = selectors.pick_models(sample, at_least=2)
+    models = selectors.pick_models(sample, most=6, at_least=2)
 with st.container(horizontal=True, vertical_alignment="center"):
     given = sections.given_thresholds(models)
     places = {GIVEN: "Your thresholds"} | PLACES if given else PLACES

@@ -9,12 +9,12 @@ import pytest
 from cutline.importers.importing import import_files
 from cutline.policy import Policy, served
 from cutline.rules.choice import Choice
-from cutline.rules.reading import import_options
 from cutline.rules.run.single import single_rule
 from cutline.schema.errors import InputError
 from cutline.schema.selection import Selection
 from cutline.store.workspace import Workspace
 from cutline.studies.applying import apply
+from cutline.studies.file_passes import needs_of
 
 SINGLES = np.append(np.random.default_rng(0).random(300), [0.7, 0.8, 0.95, 1e-9]).astype(np.float32)
 SPELLINGS = {"short": str, "full": lambda x: repr(float(x)), "nine digits": lambda x: f"{float(x):.9g}"}
@@ -55,7 +55,8 @@ def test_a_32_bit_score_has_one_value_however_it_is_spelt(workspace, tmp_path, t
         assert [served_score(rule, json.loads(spell(x))) for x in SINGLES] == tuned
         if scale == "probability":
             other = Workspace(tmp_path / name)
-            import_files(other, table(tmp_path / "b.csv", map(spell, SINGLES)), **import_options(rule, "t", "m"))
+            options = needs_of(rule, "t", {})[0].options.stated()
+            import_files(other, table(tmp_path / "b.csv", map(spell, SINGLES)), **options)
             assert stored(other) == tuned
 
 

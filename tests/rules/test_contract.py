@@ -122,9 +122,11 @@ def test_its_arrays_agree_with_the_runtime_on_every_case(raw, setup, value):
     SCHEMA.validate(json.loads(text))
     decisions, outcomes = list(map(Policy.loads(text).decide, responses(raw, kind))), kind.outcomes(thresholds)
     assert [made.action in setup.actions for made in decisions] == outcomes.acted.tolist()
-    assert [made.cautious for made in decisions] == np.any(
-        [~outcomes.answered, *outcomes.unusable.values()], axis=0
-    ).tolist()
+    cautious, lacking = np.array([made.cautious for made in decisions]), ~outcomes.answered | outcomes.incomplete
+    if outcomes.together:  # the other detectors may suffice
+        assert (cautious >= ~outcomes.answered).all() and (cautious <= lacking).all()
+    else:
+        assert cautious.tolist() == lacking.tolist()
     assert [made.action for made in decisions] == list(outcomes.actions().texts())
     assert list(map(Policy.loads(Policy.loads(text).dumps(slim=True)).decide, responses(raw, kind))) == decisions
 

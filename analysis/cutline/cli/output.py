@@ -40,7 +40,7 @@ def show(result: object, *, json: bool, verbose: bool = False) -> None:
     warnings = record.pop("warnings", ())
     figures, tables = {}, {}
     for name, value in _flat(record):
-        if isinstance(value, list | tuple) and value and _record(value[0]) is not None:
+        if _is_table(value):
             tables[name] = value
         elif text := _cell(name, value):
             figures[name] = text
@@ -48,7 +48,7 @@ def show(result: object, *, json: bool, verbose: bool = False) -> None:
         typer.echo()
     _show_figures(figures, brief=bool(summary) and not verbose and len(figures) > _FEW)
     for title, items in tables.items():
-        typer.echo(f"\n{_styled(title, dim=True)}\n{_table(items)}")
+        typer.echo(f"\n{_styled(title, dim=True)}\n{_table(items, verbose=verbose)}")
     warn(warnings)
 
 
@@ -103,6 +103,10 @@ def _record(value: object) -> dict[str, Any] | None:
     return dict(value) if isinstance(value, Mapping) else None
 
 
+def _is_table(value: Any) -> bool:
+    return isinstance(value, list | tuple) and bool(value) and _record(value[0]) is not None
+
+
 def _flat(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in record.items():
         if (inner := _record(value)) is not None:
@@ -111,10 +115,17 @@ def _flat(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield f"{prefix}{name}", value
 
 
-def _table(items: Sequence[object]) -> str:
-    """The columns that hold something, under their names. Only on a terminal are long cells wrapped."""
-    records = [{name: _cell(name, value) for name, value in _flat(_record(item) or {})} for item in items]
+def _table(items: Sequence[object], *, verbose: bool) -> str:
+    """The columns that hold something, under their names. Only on a terminal are long cells wrapped.
+
+    Unless `verbose`, a table within a row is left out, and so are the parts of a row that has many.
+    """
+    flat = [dict(_flat(_record(item) or {})) for item in items]
+    records = [{name: _cell(name, value) for name, value in row.items()} for row in flat]
     names = list(dict.fromkeys(name for record in records for name, text in record.items() if text))
+    if not verbose:
+        names = [name for name in names if name == "warnings" or not any(_is_table(row.get(name)) for row in flat)]
+        names = [name for name in names if len(names) <= _FEW or "." not in name or name.startswith("thresholds.")]
     header = list(map(printable, names))
     rows = [[printable(record.get(name, "")) for name in names] for record in records]
     lines = _wrapped(header, rows) if sys.stdout.isatty() and len(rows) <= _LONG else _aligned([header, *rows])

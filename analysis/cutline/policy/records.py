@@ -37,6 +37,8 @@ def record(
     time: datetime | None,
     fields: Mapping[str, object] | None,
 ) -> dict[str, Any]:
+    if time is not None and not isinstance(time, datetime):
+        raise PolicyError(f"A record's time is a datetime, not {time!r}. Parse it with datetime.fromisoformat.")
     response, made, stage = request.response, decide(rule, request), stage_of(rule, request)
     if (track := request.track or field_of(response, "track")) is None and len(rule.tracks) > 1:
         raise PolicyError(f"The tracks of rule {rule.name!r} are logged apart. Say which with track=.")

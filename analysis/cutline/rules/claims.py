@@ -37,13 +37,17 @@ def claim(kind: Preset[Any], thresholds: Thresholds, goal: Goal | None, *, seed:
             for knob, _ in placed
             if knob.certified
         ]
-        promised = kind.aim(replace(goal, max_reviews_per_day=None, on_average=False))  # a capacity is an estimate
+        # A capacity is an estimate, and so is the least cost.
+        limits: dict[str, Any] = goal.rates
+        promised = kind.aim(Goal(**limits))
         whole = replace(issued[0], used=sum(part.used for part in issued), thresholds=dict(kind.settled(thresholds)))
         return Claim(
             f"Certified to keep {promised}, with {share(goal.confidence)} confidence.",
             goal,
             kind.reword_certificate(whole),
         )
+    if any(knob.knob.quarter_aside for knob, _ in placed):  # those labels are among "these cases" too
+        return claim(kind, thresholds, goal.uncertified, seed=seed)
     met = all(knob.met(at) for knob, at in placed)
     if not met and any(knob.knob.unjudged is not None and knob.knob.unjudged.any() for knob, _ in placed):
         return Claim(f"Counting positives with no verdict, it is not shown to keep {words}, and is not certified.")

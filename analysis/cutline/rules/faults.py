@@ -4,13 +4,11 @@ import math
 
 import numpy as np
 
+from cutline.importers.checks.scores import SENTINELS
 from cutline.rules.scale import Scored, ranking_notices
 from cutline.schema.options import Option
 from cutline.schema.results import Notice
 from cutline.stats.sweep import Sweep
-
-#: Numbers that programs write for "no score".
-SENTINELS = (-1, -9, -99, -999, -9999)
 
 
 def score_faults(scores: Scored) -> tuple[Notice, ...]:

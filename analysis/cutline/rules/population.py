@@ -14,6 +14,7 @@ from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.coded import Coded
 from cutline.schema.prices import Price
 from cutline.stats.masks import Mask, all_of, any_of, negated
+from cutline.stats.sampling import LEVEL, randomness
 from cutline.stats.sweep import Sweep
 from cutline.stats.weights import Weights
 from cutline.store.answers import Answers
@@ -255,7 +256,9 @@ class Population:
             return False
         valued = ~np.isnan(values := self.values(0))
         seen, gaps = values[valued & self._judged()], values[valued & negated(self._judged())]
-        return not (len(seen) and len(gaps)) or bool(seen.min() <= np.median(gaps) <= seen.max())
+        if not (len(seen) and len(gaps)):
+            return True
+        return bool(seen.min() <= np.median(gaps) <= seen.max()) and randomness(np.sort(values[valued]), gaps) > LEVEL
 
     def _judged(self) -> Mask:
         return all_of(self.asked, len(self.signals) == len(self._first) or self.usable(len(self.signals) - 1))

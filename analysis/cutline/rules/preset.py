@@ -59,8 +59,10 @@ class Outcomes:
     covered: Mask = True
     #: Parts of the cases, by their description, in each of which the targets must hold as well.
     parts: Mapping[str, Bools] = field(default_factory=dict)
-    #: By reason, the cases that have a value, and to which a policy still gives its cautious action.
-    unusable: Mapping[str, Bools] = field(default_factory=dict)
+    #: The cases that lack a part of what the rule reads, such as one detector's score, and may still have a value.
+    incomplete: Mask = False
+    #: Its models are all asked every case, and not in turn.
+    together: bool = False
     #: The answers that its target judges, where those are not the first model's.
     standing_answers: Callable[[], NDArray[Any]] | None = None
 
@@ -81,7 +83,12 @@ class Outcomes:
 
     @property
     def arrived(self) -> Ints:
-        return next(iter(self.versions().values()))[1]
+        each = [arrived for _, arrived in self.versions().values()]
+        return np.asarray(np.maximum.reduce(each)) if self.together else each[0]
+
+    def failed(self, rows: Ints) -> int:
+        """How many of these requests lack an answer, or a part of one."""
+        return self.cases.requests(rows[(self.asked & (~self.answered | self.incomplete))[rows]])
 
 
 @dataclass(frozen=True, kw_only=True)

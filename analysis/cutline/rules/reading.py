@@ -1,5 +1,6 @@
 """What the runtime must be told to read raw responses as the importer read the tuning data."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import product
@@ -10,7 +11,6 @@ import numpy as np
 from cutline.importers.formats.decision_logs import TOOL as DECISION_LOG
 from cutline.policy import Rule
 from cutline.policy.served import Unusable, probability
-from cutline.policy.signals import Reading
 from cutline.rules.scale import Scale
 from cutline.schema.arrays import Floats
 from cutline.schema.errors import SelectionError
@@ -55,19 +55,18 @@ def reading_options(
     return {"reading": reading} if reading else {}
 
 
-def import_options(rule: Rule, track: str | None, model: str) -> dict[str, Any]:
-    """The options under which a file of new scores is read as the rule's tuning data was."""
-    holders = [rule.options, *(part for part in rule.options.get("parts", ()) if part["model"] == model)]
-    stated = (holder.get("reading", {}).get(track or rule.tracks[0]) for holder in holders)
-    reading = Reading.of(next(filter(None, stated), {}), model)
-    return {
-        "scale": "raw" if reading.raw else reading.scale,
-        "lower_is_positive": reading.raw < 0,
-        "levels": reading.levels or None,
-        "classes": reading.classes or None,
-        "float32": reading.float32,
-        "missing_score": reading.missing_scores or None,
-    }
+def imported_scales(cases: Cases, model: str) -> set[str]:
+    """Those that the model's numbers were converted from."""
+    files = cases.cached(("input files", model), lambda: _source_files(cases, [model]))
+    return {_scale(file) for own in files.values() for file in own} - {_PLAIN}
+
+
+def in_units(p: float, scale: str) -> str:
+    """What follows a probability in a sentence; empty where the scale has no such number."""
+    if not 0 < p < 1:
+        return ""
+    value = {"percent": 100 * p, "logprob": math.log(p), "logit": math.log(p / (1 - p))}[scale]
+    return f": about {value:.4g} as a {_UNITS[scale]}"
 
 
 def raw_facts(sample: Sample, models: Sequence[str], part: TrackScope) -> dict[str, str]:
@@ -82,6 +81,8 @@ def raw_facts(sample: Sample, models: Sequence[str], part: TrackScope) -> dict[s
 
 def same_units(rule: Rule, sample: Sample) -> bool:
     """Whether its models' scores here are raw, and run, as they did in tuning. If not, its thresholds mean nothing."""
+    if "parts" in rule.options:
+        return all(same_units(own, sample) for own in rule.detectors if own.question == sample.selection.question)
     models = [model.name for model in rule.models]
     here = {pair for part in sample.scope.parts for pair in raw_facts(sample, models, part).items()}
     tuned = {pair for pair in rule.raw if pair[0] in sample.models}

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.schema.arrays import Bools, Floats, Ints
-from cutline.stats.masks import either
+from cutline.stats.masks import Mask, any_of, either
 
 #: The most thresholds tried for each model: quantiles of its signal, which use no label.
 GRID = 64
@@ -60,6 +60,14 @@ def ends_right(route: Route, contenders: Sequence[Contender]) -> Bools:
     for model, threshold in zip(route.models[-2::-1], route.thresholds[::-1], strict=True):
         right = either(contenders[model].signal >= threshold, (contenders[model].correct, right))
     return right
+
+
+def ends_known(route: Route, contenders: Sequence[Contender], asked: Sequence[Mask]) -> Mask:
+    """The cases that an early model keeps, or that the last one was `asked`."""
+    if (last := asked[route.models[-1]]) is True:
+        return True
+    early = zip(route.models, route.thresholds, strict=False)
+    return any_of(last, *(contenders[model].signal >= threshold for model, threshold in early))
 
 
 def follow(route: Route, contenders: Sequence[Contender], rows: Bools) -> tuple[Bools, Floats]:

@@ -8,6 +8,7 @@ import streamlit as st
 from cutline.rules.presets.accept import AcceptRule
 from cutline.rules.presets.flag import FlagRule
 from cutline.rules.run.recommending import GOAL_SPLITS, recommend
+from cutline.schema.wording import listed
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui.background import run_in_background
@@ -32,7 +33,8 @@ def at_a_goal(workspace: Workspace, sample: Sample, models: Sequence[str]) -> No
         kind = AcceptRule if form == "error" else FlagRule
         goal, _ = pick_goal(kind, form, saved[kind], searched=looked_at("compare", sample, models))
     found = recommend(workspace, sample.selection, goal, models=models)
-    answer(found.summary)
+    left_out = [model for model in sample.models if model not in models]
+    answer(found.summary + f" That leaves out {listed(left_out)}, which you can add under Models." * bool(left_out))
     rows = st.empty()
     tested = run_in_background(
         sample,

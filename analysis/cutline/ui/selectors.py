@@ -88,13 +88,15 @@ def pick_cases(
     return _filtered(workspace, selection, question.label_sets, rule, or_traffic)
 
 
-def pick_models(sample: Sample, *, at_least: int = 1, saved: Sequence[Rule] = ()) -> list[str]:
+def pick_models(
+    sample: Sample, *, at_least: int = 1, saved: Sequence[Rule] = (), most: int = MODELS_SHOWN
+) -> list[str]:
     """The models of the `saved` rules are always among those shown at first."""
     if len(sample.models) < at_least:
         problem = f"This page needs answers from {at_least} models, and {sample.title} has {len(sample.models)}."
         raise SelectionError(problem, remedy="Import or score another model's answers to the same cases.")
     chosen = {rule.models[0].name for rule in saved if rule.question == sample.selection.question}
-    shown = sorted(sample.models, key=lambda model: model not in chosen)[:MODELS_SHOWN]
+    shown = sorted(sample.models, key=lambda model: model not in chosen)[:most]
     models = url_state.choices(
         "Models", sample.models, "model", default=[model for model in sample.models if model in shown]
     )

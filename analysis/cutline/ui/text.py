@@ -46,10 +46,12 @@ def answer(sentence: str) -> None:
 
 
 def notices(warnings: Iterable[Notice]) -> None:
-    """Each distinct warning of a result."""
-    for message in (messages := dict.fromkeys(notice.message for notice in warnings)):
+    """Each distinct warning of a result. Those about unscored cases share one box, since every model may have one."""
+    messages = dict.fromkeys((notice.code == "unscored", notice.message) for notice in warnings)
+    unscored = " ".join(message for shared, message in messages if shared)
+    for message in dict.fromkeys(unscored if shared else message for shared, message in messages):
         st.warning(plain(message), icon=":material/warning:")
-    advice_links(" ".join(messages))
+    advice_links(" ".join(message for _, message in messages))
 
 
 def advice_links(message: str) -> None:

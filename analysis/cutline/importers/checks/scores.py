@@ -9,7 +9,8 @@ from cutline.schema.engine import literal
 from cutline.schema.options import Option
 
 #: Numbers that programs write for "no score".
-_SENTINELS = (-1, -9, -99, -999, -9999)
+#: Numbers that programs write for "no score".
+SENTINELS = (-1, -9, -99, -999, -9999)
 #: Closer to 0 or 1 than this, a converted score may no longer differ from its neighbours.
 _EDGE = 1e-12
 
@@ -42,11 +43,11 @@ def note_scores(grid: Grid, column: str, text: str, scale: str) -> None:
         return
     number = values.scaled(text, scale)
     [(lowest, count, next_lowest)] = grid.fetch(
-        f"min({number}), count(*) FILTER ({number} < 0), min({number}) FILTER ({number} NOT IN {_SENTINELS})"
+        f"min({number}), count(*) FILTER ({number} < 0), min({number}) FILTER ({number} NOT IN {SENTINELS})"
     )
     if (
         scale == "raw"
-        and lowest in _SENTINELS
+        and lowest in SENTINELS
         and (next_lowest or 0) > 0
         and grid.count(f"{number} = {lowest}") == count
     ):

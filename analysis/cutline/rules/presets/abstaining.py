@@ -42,9 +42,9 @@ ACCEPTED_ERROR = replace(
 PERSON_SHARE = Metric(
     "person_share",
     "To a person",
-    "The share of all requests that no model is sure of.",
+    "The share of the labelled requests that no model is sure of, or that the last one fails on.",
     TP + FP,
-    over=Over.TRAFFIC,
+    over=Over.LABELLED,
     acted=lambda routed: routed.ends_in("hold"),
 )
 
@@ -115,11 +115,12 @@ class AbstainingRule(CascadeRule):
         routed = self.route(self.complete({ACCEPTING: None}))
         unasked = self._unasked(routed)
         values = np.where(as_array(routed.arriving(last), cases.n) & ~unasked, cases.values(last), 1.0)
-        counted = cases.asked if self._set_aside is None else cases.asked & ~self._set_aside
+        aside = self._set_aside if goal.certify else None
+        counted = cases.asked if aside is None else cases.asked & ~aside
         right = as_array(routed.ends_right(), cases.n) & ~unasked
         return {
             ACCEPTING: Knob.over(
-                np.where(counted, values, np.nan), right, cases.groups, cases.weights, quarter_aside=self.certifies
+                np.where(counted, values, np.nan), right, cases.groups, cases.weights, quarter_aside=aside is not None
             )
         }
 

@@ -12,10 +12,10 @@ from cutline.policy import Rule
 from cutline.policy.presets import guard_key
 from cutline.rules.assumptions import Assumptions, assumed
 from cutline.rules.certificates import MIX_CHANGES, Certificate
-from cutline.rules.cost import or_nan
+from cutline.rules.cost import finite_or_none, or_nan
 from cutline.rules.goals import Goal
 from cutline.rules.knob import Knob
-from cutline.rules.measure import Columns, Handle
+from cutline.rules.measure import Columns, Handle, mean_of
 from cutline.rules.metrics import FP, MISSES_PER_REQUEST, Metric
 from cutline.rules.population import Over, Population
 from cutline.rules.presets.band import BLOCK, BLOCK_RATE, HELD_RATE, RIGHTLY_BLOCKED, SLIPPED, WRONGLY_BLOCKED, BandRule
@@ -30,8 +30,9 @@ from cutline.rules.route import Thresholds
 from cutline.schema.arrays import Bools, Floats, Ints
 from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
+from cutline.schema.results import Notice
 from cutline.schema.wording import listed
-from cutline.stats.masks import as_array
+from cutline.stats.masks import any_of, as_array
 from cutline.stats.splits import Splits, quarter
 from cutline.store.catalog import one_of
 from cutline.store.workspace import Workspace
@@ -93,7 +94,8 @@ class GuardRule(DetectorsRule):
     @classmethod
     def in_brief(cls, rule: Rule) -> str:
         by = f", by {rule.options['by']}" if "by" in rule.options else ""
-        return f"Allow, review or block on {listed(part['name'] for part in rule.options['parts'])}{by}"
+        some = f"at least {rule.options['at_least']} of " if "at_least" in rule.options else ""
+        return f"Allow, review or block on {some}{listed(part['name'] for part in rule.options['parts'])}{by}"
 
     def known_levels(self, name: str) -> None:
         """Its thresholds are short already."""
@@ -171,7 +173,8 @@ class GuardRule(DetectorsRule):
             if blocking
             else None,
         }
-        cases, counted = self.population, self.counted if self._set_aside is None else self.counted & ~self._set_aside
+        aside = self._set_aside if goal.certify else None
+        cases, counted = self.population, self.counted if aside is None else self.counted & ~aside
 
         def knob(handle: str, label: str) -> Knob:
             values = np.where(counted, self._risk(handle, None, cases), np.nan)
@@ -182,7 +185,7 @@ class GuardRule(DetectorsRule):
                 cases.groups,
                 cases.weights,
                 1,
-                quarter_aside=self._set_aside is not None,
+                quarter_aside=aside is not None,
                 **details,
             )
 
@@ -359,6 +362,19 @@ class GuardRule(DetectorsRule):
             detectors=detectors,
             slice_miss_rates=dict(sorted(misses.items(), key=lambda pair: -(pair[1].value or 0))),
             assumptions=self.assumptions,
-            warnings=warnings,
+            warnings=(*warnings, *self._crowded(finite_or_none(point.false_alarm_rate.value))),
         )
         return replace(result, summary=guard_summary(result))
+
+    def _crowded(self, wrongly_blocked: float | None) -> tuple[Notice, ...]:
+        """Blocking spares a review, so too small a capacity is met by blocking."""
+        if not (self.goal and self.goal.max_reviews_per_day) or (wrongly_blocked or 0) <= 0.5:
+            return ()
+        requests = self.load_of_reviews.requests
+        lacking = mean_of(requests, self._lacks_a_score(requests).astype(float)) * or_nan(self.load_of_reviews.per_day)
+        cause = f" Requests that lack a score come to {lacking:,.0f} a day, and are reviewed unless they are blocked."
+        message = f"It blocks most negatives.{cause * (lacking >= 0.5)} A larger capacity may spare them."
+        return (Notice("blocks_most", message),)
+
+    def _lacks_a_score(self, cases: Population) -> Bools:
+        return as_array(any_of(*map(cases.missing, range(len(self.detectors)))), cases.n)

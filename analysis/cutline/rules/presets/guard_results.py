@@ -41,7 +41,8 @@ def guard_summary(result: GuardFigures) -> str:
             f"{percent(result.false_alarm_rate.value)} of negatives."
         )
     if result.cost_per_thousand is not None:
-        text += f" That costs {result.cost_per_thousand:,.4g} per 1,000 of these cases."
+        reviews = f", with reviews at {price:g} each" if (price := result.assumptions.reviewer_cost) else ""
+        text += f" That costs {result.cost_per_thousand:,.4g} per 1,000 of these cases{reviews}."
     for value, rate in list(result.slice_miss_rates.items())[:1]:
         text += f" It lets most through where {result.by} is {value}: {percent(rate.value)}." * bool(rate.value)
     return f"The guard {text}"

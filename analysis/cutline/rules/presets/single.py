@@ -14,11 +14,13 @@ from cutline.rules.knob import Knob
 from cutline.rules.population import Over
 from cutline.rules.preset import Figures
 from cutline.rules.presets.table_rule import TableRule
+from cutline.rules.reading import imported_scales, in_units
 from cutline.rules.route import Thresholds
 from cutline.rules.scale import Scale, model_notices
 from cutline.rules.traffic import TrafficFigures, positive_rate
 from cutline.schema.arrays import Floats, Ints
 from cutline.schema.results import Notice, Rate
+from cutline.schema.tables import YES
 from cutline.stats.sweep import Sweep
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
@@ -97,6 +99,13 @@ class SingleRule(TableRule):
             positive_rate=positive_rate(self.first, curve, threshold),
         )
 
+    def _as_imported(self, threshold: float) -> str:
+        """A threshold is a probability, whatever the scale of the file that the scores came from."""
+        if not (scales := imported_scales(self.cases, self.model)) or self.raw:
+            return ""
+        plain = self.scale == Scale("score") and self.cases.type == "noul" and self.positive == YES
+        return f" (a probability{in_units(threshold, *scales) if plain and len(scales) == 1 else ''})"
+
     def _evaluation(self, result: type[E], threshold: float | None, **others: Any) -> E:
         """With the fields that both kinds have, and the start of a summary."""
         sweep, warnings = self.first.sweep, self.notices()
@@ -108,7 +117,7 @@ class SingleRule(TableRule):
         at = (
             "With no threshold that can be reached"
             if threshold is None
-            else f"At {self.shortest_threshold(self.main, threshold)}"
+            else f"At {self.shortest_threshold(self.main, threshold)}{self._as_imported(threshold)}"
         )
         return self.record(
             result,

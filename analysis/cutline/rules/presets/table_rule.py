@@ -29,10 +29,11 @@ from cutline.schema.coded import Coded
 from cutline.schema.results import Notice
 from cutline.schema.selection import Selection
 from cutline.stats.groups import in_order_of_cases
-from cutline.stats.masks import Mask, as_array
+from cutline.stats.masks import Mask, any_of, as_array
 from cutline.stats.traffic import TrafficCurve
 from cutline.stats.wilson import Rates
 from cutline.store.answers import two_options
+from cutline.store.arrival import arrival
 from cutline.store.history import sample_as_of
 from cutline.store.sample import Sample
 from cutline.store.scope import TrackScope
@@ -254,13 +255,13 @@ class TableRule(Preset[Sample]):
     def _outcomes(self, routed: Routed) -> Outcomes:
         """Of several detectors, the value is the highest."""
         cases, unscored = routed.population, routed.decided(0).unscored
-        values, trials, unusable = cases.values(0), self.trials(routed), {}
+        values, trials = cases.values(0), self.trials(routed)
         covered: Mask = True
+        incomplete: Mask = False
         if cases.signals[0].detector:
             values = np.fmax.reduce(list(map(cases.values, range(len(cases.signals)))))
-            if cases.signals[0].optional:
-                unusable["a detector has no usable answer"] = as_array(unscored, cases.n) & ~np.isnan(values)
-            else:
+            incomplete = any_of(*map(cases.missing, range(len(cases.signals))))
+            if not cases.signals[0].optional:
                 values = np.where(unscored, np.nan, values)
                 covered = cases.answered  # where one fails and another fires, the case is decided but not judged
                 trials = {name: trial.within(covered) for name, trial in trials.items()}
@@ -278,12 +279,13 @@ class TableRule(Preset[Sample]):
             actions=routed.first_actions,
             cautious_action=routed.table.stages[0].on_unscored,
             sign=self.sign,
-            unusable=unusable,
+            incomplete=incomplete,
+            together=bool(cases.signals[0].detector),
         )
 
     def _versions(self, cases: Sample) -> dict[str, tuple[Coded, Ints]]:
         present = [cases.answers(model) for model in self.models if model in cases.models]
-        return {answers.model: (answers.version, answers.sequence) for answers in present}
+        return {answers.model: (answers.version, arrival(cases, answers.model)) for answers in present}
 
     def digest(self) -> str | None:
         return self._digest(self.cases.digest, in_order_of_cases)

@@ -30,7 +30,7 @@ from cutline.schema.selection import Selection
 from cutline.schema.wording import points
 from cutline.stats.paired import paired
 from cutline.stats.points import saving
-from cutline.stats.routes import Contender, Route, cheapest, ends_right, follow, savings_path
+from cutline.stats.routes import Contender, Route, cheapest, ends_known, ends_right, follow, savings_path
 from cutline.stats.splits import Splits, half_splits, hold_out, quarter
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
@@ -68,14 +68,15 @@ def search_cascades(
         raise InputError(f"{within} is not a margin of accuracy.", remedy="For one point, give 0.01.")
     sample = workspace.sample(selection)
     sample.sampling.require_rates()
-    names, contenders, rows, warnings = _contenders(workspace, sample, models or sample.models, signal)
+    names, contenders, warnings = _contenders(workspace, sample, models or sample.models, signal)
+    asked = [sample.answers(name).asked for name in names]
     sureness = Goal(max_loss=within, certify=certify, confidence=confidence).confidence
     goal = (
         None
         if max_error is None
         else Goal(max_error=max_error, certify=certify, confidence=confidence, searched=2 * len(names))
     )
-    cases = Units(None if sample.groups is None else sample.groups[rows], sample.weights[rows])
+    cases, shared = Units(sample.groups, sample.weights), np.logical_and.reduce(asked)
 
     def allowed(seen: Bools, aim: Goal | None) -> list[Bools] | None:
         entrants = zip(names, contenders, strict=True)
@@ -83,8 +84,8 @@ def search_cascades(
 
     half = next(half_splits(sample.n, sample.groups, seed=seed))
     searched, refusal, used = quarter(sample.n, sample.groups, seed=seed) if certify else half, "", 0
-    seen = searched[rows]
-    if not all(cases.weights.of(len(seen)) @ side for side in (seen, ~seen)):
+    seen = searched & shared
+    if not all(cases.weights.of(len(seen)) @ side for side in (seen, shared & ~seen)):
         raise SelectionError("These cases cannot be split without dividing a group.", remedy="Select more.")
     if sureness is None:
         limits = allowed(searched, goal)
@@ -95,13 +96,14 @@ def search_cascades(
         best, path = savings_path(
             contenders, seen, longest=longest, allowed=allowed(searched, goal and goal.uncertified)
         )
-        walk = MarginWalk(sample, rows, ~seen, contenders, within, (1 - sureness) / (2 if goal else 1), seed)
+        walk = MarginWalk(sample, ~searched, contenders, asked, within, (1 - sureness) / (2 if goal else 1), seed)
         routes, refusal = walk.along(path, best, allowed(np.ones(sample.n, dtype=bool), goal))
         alone, used = Route((best,), (), 0, 0), len(walk.counted)
         right, cost = follow(alone, contenders, seen)
         routes = routes or [replace(alone, accuracy=mean_of(Units(), right.astype(float)), cost=mean_of(Units(), cost))]
     candidates = tuple(_candidate(sample, [names[i] for i in route.models], route, signal) for route in routes[:10])
-    winner, whole, unseen = candidates[0], None, _unseen(routes[0], contenders, best, ~seen, cases, within)
+    measured = ~searched & asked[best] & ends_known(routes[0], contenders, asked)
+    winner, whole, unseen = candidates[0], None, _unseen(routes[0], contenders, best, measured, cases, within)
     certificate = _certificate(sample, winner, within, sureness, used, seed) if sureness and not refusal else None
     if len(winner.models) > 1:
         kind = CascadeRule(workspace, sample, winner.models, signal=signal, assume=assume)
@@ -128,7 +130,7 @@ def search_cascades(
         winner=winner,
         held_out=unseen,
         splits=splits,
-        held_share=_held_share(routes[0], contenders, best, ~seen, cases, within, Splits(splits, seed, progress)),
+        held_share=_held_share(routes[0], contenders, best, measured, cases, within, Splits(splits, seed, progress)),
         candidates=candidates,
         certified=certificate is not None,
         certificate=certificate,
@@ -199,8 +201,8 @@ def _candidate(sample: Sample, models: Sequence[str], route: Route, signal: str)
 
 def _contenders(
     workspace: Workspace, sample: Sample, models: Sequence[str], signal: str
-) -> tuple[tuple[str, ...], list[Contender], Bools, tuple[Notice, ...]]:
-    """The models that can be searched, on the cases that they all answered."""
+) -> tuple[tuple[str, ...], list[Contender], tuple[Notice, ...]]:
+    """The models that can be searched. A failed answer is escalated, and is wrong where nothing comes after it."""
     scale, warnings = confidence_scale(signal), list(sample.warnings)
     answers = [sample.answers(model) for model in dict.fromkeys(models)]
     most, entered = max(given.usable.sum() for given in answers), []
@@ -216,21 +218,21 @@ def _contenders(
     if len(entered) < 2:
         remedy = " ".join(warning.message for warning in warnings) or "Import another model's answers."
         raise SelectionError("A search needs two models with answers and prices.", remedy=remedy)
-    rows = np.logical_and.reduce([contender.usable for contender in entered])
-    if rows.sum() < FEWEST_CASES:
+    if np.count_nonzero(np.logical_and.reduce([given.usable for given in entered])) < FEWEST_CASES:
         raise SelectionError(f"A search needs {FEWEST_CASES} cases that every model answered.", remedy="Select more.")
-    if not rows.all():
-        message = f"The search leaves out {np.count_nonzero(~rows):,} cases that some model did not answer."
-        warnings.append(Notice("unscored", f"{message} In use they are escalated, which costs more."))
-    costs = [
-        spend(contender, workspace.settings.price(contender.model), contender.usable).cost[rows[contender.usable]]
-        for contender in entered
-    ]
+    if gaps := np.count_nonzero(~np.logical_and.reduce([given.asked for given in entered])):
+        message = f"{gaps:,} cases were not put to every model. They play no part in choosing a route"
+        warnings.append(Notice("unscored", f"{message}, and count in testing it where they can."))
+    every = np.ones(sample.n, dtype=bool)
     contenders = [
-        Contender(scale.values(sample, contender)[rows], right_answers(sample, contender)[rows], cost)
-        for contender, cost in zip(entered, costs, strict=True)
+        Contender(
+            scale.values(sample, given),
+            right_answers(sample, given),
+            spend(given, workspace.settings.price(given.model), every).cost,
+        )
+        for given in entered
     ]
-    return tuple(contender.model for contender in entered), contenders, rows, tuple(warnings)
+    return tuple(given.model for given in entered), contenders, tuple(warnings)
 
 
 def _allowed(

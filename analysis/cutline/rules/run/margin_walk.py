@@ -2,6 +2,9 @@
 
 The order is fixed before these labels are read, so the path costs no further risk. A route must pass against every
 model, which needs no share of the risk for each: it is wrongly certified only if it wrongly passes against the best.
+
+Failed answers count as the policy treats them. A case that an early model was never asked may have been left out at
+random or for being hard, so a route must pass both without such cases and with them escalated.
 """
 
 from collections.abc import Sequence
@@ -13,32 +16,34 @@ from cutline.rules.label_drift import LEVEL
 from cutline.schema.arrays import Bools
 from cutline.stats.certify import one_per_group
 from cutline.stats.margin import within_margin
-from cutline.stats.routes import Contender, Route, ends_right
+from cutline.stats.masks import Mask, all_of
+from cutline.stats.routes import Contender, Route, ends_known, ends_right
 from cutline.stats.trend import rising_p_value
 from cutline.store.sample import Sample
 
 
 class MarginWalk:
-    """The contenders are on the sample's `rows`, and `unseen` marks some of those."""
+    """`asked` marks the cases that each contender answered or failed on."""
 
     def __init__(
         self,
         sample: Sample,
-        rows: Bools,
         unseen: Bools,
         contenders: Sequence[Contender],
+        asked: Sequence[Bools],
         margin: float,
         risk: float,
         seed: int,
     ) -> None:
         self.sample, self.contenders, self.margin, self.risk = sample, contenders, margin, risk
-        self.counted = np.flatnonzero(unseen)
+        self.counted = np.flatnonzero(unseen & np.logical_or.reduce(asked))
         if sample.groups is not None:
-            self.counted = np.sort(self.counted[one_per_group(sample.groups[rows][self.counted], seed=seed)])
+            self.counted = np.sort(self.counted[one_per_group(sample.groups[self.counted], seed=seed)])
         rows_counted = np.zeros(len(unseen), dtype=bool)
         rows_counted[self.counted] = True
         self._counted = [contender.on(rows_counted) for contender in contenders]
-        self._times = None if sample.times is None else sample.times[rows][self.counted]
+        self._times = None if sample.times is None else sample.times[self.counted]
+        self._asked: list[Mask] = [True if own.all() else own[self.counted] for own in asked]
         self._singles = [contender.correct for contender in self._counted]
 
     def along(self, path: Sequence[Route], best: int, allowed: Sequence[Bools] | None) -> tuple[list[Route], str]:
@@ -56,8 +61,16 @@ class MarginWalk:
 
     def _passes(self, route: Route) -> bool:
         right = ends_right(route, self._counted)
-        rivals = (single for model, single in enumerate(self._singles) if route.models != (model,))
-        return all(within_margin(right, single, self.margin, self.risk) for single in rivals)
+        known = ends_known(route, self._counted, self._asked)
+        whole_route = all_of(*(self._asked[model] for model in route.models))
+
+        def keeps(rival: int, rows: Mask) -> bool:
+            among = all_of(rows, self._asked[rival])
+            tested = slice(None) if among is True else among
+            return within_margin(right[tested], self._singles[rival][tested], self.margin, self.risk)
+
+        rivals = (model for model in range(len(self._singles)) if route.models != (model,))
+        return all(keeps(rival, known) and (whole_route is True or keeps(rival, whole_route)) for rival in rivals)
 
     def _keeps_budget(self, route: Route, allowed: Sequence[Bools] | None) -> bool:
         if allowed is None or not route.thresholds:

@@ -12,6 +12,7 @@ from pathlib import Path
 from cutline.policy import Policy, Rule
 from cutline.policy.targets.sql import VERSION, columns_of
 from cutline.rules.goals import limits_of
+from cutline.rules.metrics import REVIEW_RATE
 from cutline.rules.reading import scale_notices
 from cutline.rules.saved.reopening import kind_of
 from cutline.rules.saved.saving import as_policy, replacement_notices, store_rules
@@ -84,8 +85,9 @@ def headline_figures(rule: Rule) -> dict[str, float]:
     """Three of its figures in tuning, by their labels: what it limits, and the share that it acts on."""
     kind, evidence = kind_of(rule), rule.evidence.get("in_sample")
     limited = [limit.metric for limit in limits_of(rule)] or [kind.limited[0]]
-    metrics = (*limited[:2], kind.traffic, *kind.limited, *kind.metrics)
-    figures = {metric.label: evidence.get(metric.key) for metric in metrics} if isinstance(evidence, dict) else {}
+    named = {metric.key: metric.label for metric in (*limited, kind.traffic, *kind.limited, *kind.metrics)}
+    keys = (*(metric.key for metric in limited[:2]), kind.traffic.key, REVIEW_RATE.key, *named)
+    figures = {named[key]: evidence.get(key) for key in keys if key in named} if isinstance(evidence, dict) else {}
     return dict([(label, value) for label, value in figures.items() if isinstance(value, int | float)][:3])
 
 

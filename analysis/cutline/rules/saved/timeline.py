@@ -143,13 +143,16 @@ class Timeline:
             rows = self.members[0][1]
         else:
             stretch = tuning_stretch(outcomes, self.rule)
-            before = outcomes.answered & stretch & (outcomes.arrived <= (sequence if isinstance(sequence, int) else 0))
-            if not before.any():
+            by_then = stretch & (outcomes.arrived <= (sequence if isinstance(sequence, int) else 0))
+            if not (before := outcomes.answered & by_then).any():
                 return Window.recorded(self.rule), (0, 0)
-            failed = outcomes.asked & ~outcomes.answered & in_time(outcomes.cases.times, self.rule.where)
-            rows = np.flatnonzero(before | (failed & (times <= np.nanmax(times[before], initial=0))))
-        window, requests = Window.of(outcomes, rows), outcomes.cases.requests(rows) or len(rows)
-        return window, (requests - window.answers, requests)
+            # Failures among counts have no time of arrival, and go by their day.
+            in_range = in_time(outcomes.cases.times, self.rule.where)
+            by_day = in_range & (times <= np.nanmax(times[before], initial=0))
+            rows = np.flatnonzero(outcomes.asked & np.where(outcomes.arrived | outcomes.answered, by_then, by_day))
+        requests = outcomes.cases.requests(rows) or len(rows)
+        window = Window.of(outcomes, rows)
+        return window, (outcomes.failed(rows) or requests - window.answers, requests)
 
     @cached_property
     def _since_stretch(self) -> Bools:
@@ -187,7 +190,7 @@ def _period(
 ) -> Period:
     answered = rows[outcomes.answered[rows]]
     now, requests = Window.of(outcomes, rows), outcomes.cases.requests(rows)
-    unscored = requests - now.answers
+    unscored = outcomes.failed(rows)
     served = {model: version[answered].present() for model, (version, _) in outcomes.versions().items()}
     change = drift(before, now, unscored=0, served=served, rule=rule)
     warnings = drift_notices(change, rule)
@@ -217,7 +220,7 @@ def _period(
     quantiles = np.quantile(outcomes.sign * now.values + 0.0, QUANTILES).tolist() if len(now.values) else []
     return Period(
         start=start,
-        n=now.answers,
+        n=requests - unscored,
         unscored=unscored,
         flag_rate=now.share,
         flagged_per_day=daily,

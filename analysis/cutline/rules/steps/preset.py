@@ -239,10 +239,7 @@ class StepsRule(Preset[Steps]):
             },
             lambda: Coded(np.add(automatic, automatic & steps.write, dtype=np.int32), ("hold", "run", "approve")),
             "hold",
-            unusable={
-                "the step's effect or picks cannot be read": steps.malformed,
-                "the read action has no risk": steps.riskless & ~steps.malformed & (thresholds["risk"] is not None),
-            },
+            incomplete=steps.malformed | (steps.riskless & (thresholds["risk"] is not None)),
         )
 
     def measured(self, thresholds: Thresholds) -> StepFigures | None:

@@ -4,10 +4,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from cutline.figures.theme import POSITIVE
 from cutline.figures.thresholds import score_histogram
 from cutline.rules.goals import Goal
 from cutline.rules.presets.band import ALLOW, BLOCK, BandFigures, BandRule
+from cutline.rules.presets.table_rule import Curve
 from cutline.rules.scale import Scale
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
@@ -39,13 +42,19 @@ def band_view(workspace: Workspace, sample: Sample, setup: Setup, goal: Goal, ro
         guarantee_section([editor], {ALLOW: "Allowing", BLOCK: "Blocking"})
 
 
+def band_headline(curve: Curve) -> str:
+    if np.isnan(curve.miss_rate.value).all() or np.isnan(curve.false_alarm_rate.value).all():
+        return "sends {review_rate} of cases to review, and blocks {block_rate}. These labels cannot show its mistakes."
+    return (
+        "lets {miss_rate} of positives through, wrongly blocks {false_alarm_rate} of negatives, "
+        "and sends {review_rate} of cases to review."
+    )
+
+
 def _board(editor: RuleEditor[BandRule], colour: str) -> None:
     kind, thresholds = editor.kind, editor.choice.thresholds
     keep = [*thresholds.values(), *(value for name in thresholds for value in editor.marked(name).values())]
-    headline = (
-        "It lets {miss_rate} of positives through, wrongly blocks {false_alarm_rate} of negatives, "
-        "and sends {review_rate} of cases to review."
-    )
+    headline = f"It {band_headline(kind.point(thresholds))}"
     words: dict[str, Any] = {
         "headline": headline,
         "readouts": _readouts(kind),

@@ -18,6 +18,7 @@ from cutline.rules.run.combined import detectors_of
 from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.ui import page
+from cutline.ui.combined.band import band_headline
 from cutline.ui.combined.evidence import detector_table
 from cutline.ui.combined.setup import Setup
 from cutline.ui.rule.claims import claim_notes, promise_section
@@ -91,8 +92,7 @@ def _slider(editor: RuleEditor[GuardRule], handle: str, fixed: Thresholds, colou
         colour=POSITIVE if handle == BLOCK else colour,
         curve=curve,
         columns=columns,
-        headline="The guard lets {miss_rate} of positives through, wrongly blocks {false_alarm_rate} of negatives, "
-        "and sends {review_rate} of cases to review.",
+        headline=f"The guard {band_headline(curve)}",
         readouts=_readouts(kind),
         grid=_grid(editor, HANDLES if banded else (BLOCK,)),
         notes=claim_notes(editor),

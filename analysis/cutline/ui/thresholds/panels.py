@@ -160,6 +160,7 @@ def panels(
         return []
     first = next(iter(kinds.values()))
     flags, chief = first.scale.on_score, first.limited[0]
+    mixed = len(kinds) > 1 and any(kind.raw for kind in kinds.values())  # their scores share no axis
     shown = tuple((kind.key, colours[model]) for model, kind in kinds.items())
 
     def panel(name: str, title: str, help: str, key: Any, draw: Callable[[], Any], markers: list[Any]) -> Chart:
@@ -174,6 +175,13 @@ def panels(
         return panel(name, title, help, key, lambda: lines(found, colours, titles), [Point(x, y)] * bool(found))
 
     def reliability() -> Any:
+        if mixed:
+            curves = {model: (kind.along(kind.main, most=300), kind.first.sweep) for model, kind in kinds.items()}
+            shares = {
+                model: (curve.flag_rate.value, nearby(sweep, sweep.stops(curve.thresholds))[0])
+                for model, (curve, sweep) in curves.items()
+            }
+            return lines(shares, colours, ("Flagged", "Positive"))
         stops = {model: (kind.stops(kind.main, most=300), kind.first.sweep) for model, kind in kinds.items()}
         found = {model: (at, nearby(sweep, sweep.stops(at))[0]) for model, (at, sweep) in stops.items()}
         titles = ("Score", "Positive") if flags else ("Confidence", "Right")
@@ -207,7 +215,7 @@ def panels(
             "What a score really means. On the dotted line it is a true probability. Opens Calibration.",
             None,
             reliability,
-            [Point("threshold", "nearby")],
+            [Point("flag_rate" if mixed else "threshold", "nearby")],
         ),
         pipeline(
             REVIEW,
