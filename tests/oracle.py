@@ -260,5 +260,5 @@ def abstaining_figures(log, policy, models):
     accepted = [case for case in log.labelled() if ending(case)[1] == "accept"]
     return {
         "accepted_error": mean(accepted, lambda case: not case.right(ending(case)[0])),
-        "person_share": mean(log.judged_traffic(models[-1]).cases, lambda case: ending(case)[1] == "hold"),
+        "person_share": mean(log.labelled(), lambda case: ending(case)[1] == "hold"),
     }

@@ -9,7 +9,6 @@ from cutline.schema.engine import literal
 from cutline.schema.options import Option
 
 #: Numbers that programs write for "no score".
-#: Numbers that programs write for "no score".
 SENTINELS = (-1, -9, -99, -999, -9999)
 #: Closer to 0 or 1 than this, a converted score may no longer differ from its neighbours.
 _EDGE = 1e-12
