@@ -98,7 +98,8 @@ def gather(workspace: Workspace, paths: Iterable[Path | str], **options: Any) ->
             found.notices.extend(manifest.notices)
             found.positives.update(manifest.positives)
         else:
-            files = (file for file in data_files(path) if workspace.root not in file.resolve().parents)
+            holds_workspace = workspace.root.is_relative_to(path.resolve())  # whose own files are no data
+            files = (f for f in data_files(path) if not (holds_workspace and workspace.root in f.resolve().parents))
             found.uploads.extend(Upload(file, given, recurring=True) for file in files)
     return found
 

@@ -26,6 +26,8 @@ T = TypeVar("T")
 FORMAT = 2
 #: A draft this old belongs to no running writer.
 ABANDONED_SECONDS = 60
+#: Emptied by every write, so it has a name that no folder of the user's has.
+SCRATCH = ".cutline-scratch"
 #: By name, not as `*`, since a workspace may share its folder with the user's own files.
 _IGNORED = """\
 # A Cutline workspace holds the cases' text. To commit it all the same, empty this file.
@@ -40,7 +42,7 @@ _IGNORED = """\
 /queues/
 /cache/
 /jobs/
-/scratch/
+/.cutline-scratch/
 /demo/
 /demo.lock
 """

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cutline.schema.errors import DamagedError, WorkspaceError
-from cutline.store.files import BackedUp, is_intact, sync
+from cutline.store.files import SCRATCH, BackedUp, is_intact, sync
 
 #: A part that has left the ledger stays on disk this long, for readers that started before the change.
 GRACE_SECONDS = 900
@@ -166,7 +166,7 @@ class Ledger:
 
     @property
     def drafts_folder(self) -> Path:
-        return self.root / "scratch" / "parts"
+        return self.root / SCRATCH / "parts"
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:

@@ -20,7 +20,7 @@ from cutline.schema.selection import Selection
 from cutline.store.batch import Batch
 from cutline.store.cache import CACHE
 from cutline.store.catalog import Catalog
-from cutline.store.files import locked, make_folder, unwritable
+from cutline.store.files import SCRATCH, locked, make_folder, unwritable
 from cutline.store.ledger import Import, Ledger
 from cutline.store.packs import repack
 from cutline.store.renaming import follow_renames
@@ -180,7 +180,7 @@ class Workspace:
         """Hold the data lock, and give an empty folder for temporary files."""
         make_folder(self.root)
         with locked(self.root / "workspace.lock"):
-            scratch = self.root / "scratch"
+            scratch = self.root / SCRATCH
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir()
             try:
@@ -218,7 +218,7 @@ class _Draft(Workspace):
 
     @contextmanager
     def _writing(self) -> Iterator[Path]:
-        yield self.root / "scratch"
+        yield self.root / SCRATCH
 
     def _commit(self, ledger: Ledger) -> None:
         self._ledger = replace(ledger, revision=uuid.uuid4().hex)

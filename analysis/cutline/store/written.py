@@ -1,7 +1,7 @@
 """`written.json`: the lists of cases that commands wrote, so that the next run can tell them from the user's work."""
 
+import hashlib
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 from cutline.schema.errors import WorkspaceError
@@ -26,13 +26,10 @@ def can_be_rewritten(workspace: Workspace, path: Path) -> bool:
     """Whether a command wrote this file, and any edits to it since have been imported."""
     if (written := _checksums(workspace).get(str(path.resolve()))) is None:
         return False
-    edited = int(path.stat().st_mtime)
-    return written == checksum(path) or any(
-        Path(file["name"]).name == path.name and datetime.fromisoformat(record.at).timestamp() >= edited
-        for record in workspace.imports()
-        if not record.undone
-        for file in record.files
-    )
+    if written == checksum(path):
+        return True
+    imported = {file.get("content") for record in workspace.imports() if not record.undone for file in record.files}
+    return hashlib.sha256(path.read_bytes()).hexdigest() in imported
 
 
 def _checksums(workspace: Workspace) -> dict[str, int]:
