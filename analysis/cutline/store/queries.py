@@ -158,7 +158,7 @@ def copies(scope: Scope) -> str:
 def _filters(scope: Scope, part: TrackScope) -> str:
     tests = ["true"]
     for name in dict.fromkeys(name for name, _ in scope.where):
-        values = literals(value for other, value in scope.where if other == name)
+        wanted = [value for other, value in scope.where if other == name]
         if name in (SINCE, UNTIL):
             bounds = (
                 f"time {'>=' if name == SINCE else '<'} {literal(at)}::TIMESTAMP"
@@ -167,14 +167,19 @@ def _filters(scope: Scope, part: TrackScope) -> str:
             )
             tests.append(f"id IN (SELECT id FROM cases WHERE track = {literal(part.track)} AND {' AND '.join(bounds)})")
         elif name in ("id", "track"):
-            tests.append(f"{'id' if name == 'id' else literal(part.track)} IN ({values})")
+            tests.append(f"{'id' if name == 'id' else literal(part.track)} IN ({literals(wanted)})")
         else:
-            value = "value"
-            if name not in NAMES:
-                value = f"regexp_replace(lower(trim(value)), {literal(POINT_ZERO)}, '\\1')"
-                values = literals(plain_value(wanted) for other, wanted in scope.where if other == name)
-            tests.append(f"id IN (SELECT id FROM ({_field_rows(part, name)}) WHERE {value} IN ({values}))")
+            test = is_among("value", wanted, exactly=name in NAMES)
+            tests.append(f"id IN (SELECT id FROM ({_field_rows(part, name)}) WHERE {test})")
     return " AND ".join(tests)
+
+
+def is_among(value: str, wanted: list[str], *, exactly: bool) -> str:
+    """SQL for a filter on a field. A slice matches in any spelling with the same `plain_value`."""
+    if exactly:
+        return f"{value} IN ({literals(wanted)})"
+    plain = f"regexp_replace(lower(trim({value})), {literal(POINT_ZERO)}, '\\1')"
+    return f"{plain} IN ({literals(map(plain_value, wanted))})"
 
 
 def _field_rows(part: TrackScope, name: str) -> str:

@@ -22,6 +22,7 @@ from cutline.stats.steps import Proposals, renumbered
 from cutline.store.cache import CACHE
 from cutline.store.cases import Cases, fingerprint
 from cutline.store.catalog import one_of
+from cutline.store.queries import is_among
 from cutline.store.sampling import Sampling, bias_evidence, not_random
 from cutline.store.views import Views
 from cutline.store.workspace import Workspace
@@ -115,8 +116,8 @@ class Steps(Cases):
     def _filter(self) -> str:
         tests = []
         for name in dict.fromkeys(name for name, _ in self.selection.where):
-            values = literals(value for other, value in self.selection.where if other == name)
-            tests.append(f"{_of_task(name)} IN ({values})")
+            wanted = [value for other, value in self.selection.where if other == name]
+            tests.append(is_among(_of_task(name), wanted, exactly=name in _OWN_FIELDS))
         return f"QUALIFY {' AND '.join(tests)}" if tests else ""
 
     @property

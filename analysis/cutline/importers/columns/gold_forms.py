@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from cutline.importers import values
+from cutline.importers.columns import words
 from cutline.importers.columns.mapping import Mapping
 from cutline.importers.grid import quoted
 from cutline.importers.options import ImportOptions, mapped
@@ -12,6 +13,8 @@ from cutline.schema.options import Option
 from cutline.schema.tables import NO, YES
 
 _MOST_TAGS = 200
+#: "None" and a dash say that no tag applies.
+_NO_LABEL = (words.SKIPS | words.DOUBTS | set(values.MISSING_WORDS)) - {"", "none", "-", "–", "—"}
 _SEPARATOR = r"\s*[|,;]\s*"
 
 
@@ -41,12 +44,19 @@ def read_gold(mapping: Mapping, options: ImportOptions, texts: dict[str, str], *
         return Gold(texts)
     tags = [tag for (tag,) in grid.fetch(f"DISTINCT unnest({items})", f"ORDER BY 1 LIMIT {_MOST_TAGS + 1}") if tag]
 
-    def has(names: list[str]) -> str:
+    def has(names: list[str], classes: list[str]) -> str:
+        """Null for a row that has only "unsure" or its kind, unless that is one of the `classes`."""
         lowered = f"list_transform({items}, lambda item: lower(trim(item)))"
-        return f"list_has_any({lowered}, [{literals([name.lower() for name in names])}])"
+        ticked = f"list_has_any({lowered}, [{literals([name.lower() for name in names])}])"
+        written = {tag.strip().lower() for tag in tags} if len(tags) <= _MOST_TAGS else _NO_LABEL
+        if not (skipped := tuple(sorted(written & _NO_LABEL - {name.lower() for name in classes}))):
+            return ticked
+        if len(tags) <= _MOST_TAGS:
+            words.note_unlabelled(grid, tuple(word for word in skipped if word not in values.MISSING_WORDS))
+        return f"(CASE WHEN len({items}) = 0 OR NOT list_has_all([{literals(skipped)}], {lowered}) THEN {ticked} END)"
 
     def each(names: list[str]) -> Gold:
-        return Gold({name: f"{has([name])}::VARCHAR" for name in names}, by_question=True, ticked=True)
+        return Gold({name: f"{has([name], names)}::VARCHAR" for name in names}, by_question=True, ticked=True)
 
     names_scores = bool({tag.lower() for tag in tags} & {name.lower() for name in scores})
     if not is_listed:
@@ -67,7 +77,8 @@ def read_gold(mapping: Mapping, options: ImportOptions, texts: dict[str, str], *
         )
     if options.positives and "options" not in mapping.roles and len(scores) <= 1:
         yes = literal(options.positives[0])
-        named = f"CASE {has(list(options.positives))} WHEN true THEN {yes} WHEN false THEN '{NO}' END"
+        positives = list(options.positives)
+        named = f"CASE {has(positives, positives)} WHEN true THEN {yes} WHEN false THEN '{NO}' END"
         return Gold({next(iter(scores)) if mapping.by_metric else name: named}, by_question=mapping.by_metric)
     if names_scores and (mapping.by_metric or len(scores) > 1):
         return each(scores)
@@ -81,7 +92,7 @@ def read_gold(mapping: Mapping, options: ImportOptions, texts: dict[str, str], *
     if scores or asked or len(tags) > _MOST_TAGS:
         remedy = f"Name the one that counts as yes with {Option('positive', 'LABEL')}."
         raise grid.error(f"{column!r} holds lists of the labels {quoted(tags)}.", remedy)
-    return each(tags)
+    return each([tag for tag in tags if tag.strip().lower() not in words.SKIPS] or tags)
 
 
 def _joins_labels(mapping: Mapping, options: ImportOptions, text: str) -> bool:

@@ -15,13 +15,13 @@ from cutline.schema.tables import NO
 #: More distinct labels than this are not compared with each other.
 MOST_WORDS = 5000
 #: What people write where they give no label. The second kind may as well be a class of a choice.
-_SKIPS = frozenset(
+SKIPS = frozenset(
     {
         *("?", "??", "???", "unsure", "not sure", "not_sure", "idk", "don't know", "dont know", "can't tell"),
         *("cannot tell", "skip", "skipped", "unlabelled", "unlabeled", "unrated", "unreviewed", "todo", "tbd"),
     }
 )
-_DOUBTS = frozenset({"uncertain", "unclear", "unknown", "undecided", "maybe", "ambiguous", "abstain", "pending"})
+DOUBTS = frozenset({"uncertain", "unclear", "unknown", "undecided", "maybe", "ambiguous", "abstain", "pending"})
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e-?\d+)? ?%?", re.IGNORECASE)
 _FRACTION = re.compile(r"0?[.,]\d*[1-9]\d*")
 
@@ -71,7 +71,7 @@ def all_yes_no(words: list[str]) -> bool:
 def unlabelled(words: list[str], positive: tuple[str, ...]) -> tuple[str, ...]:
     """Those of the words that stand for no label, in lower case: "unsure" and its kind, and -1 beside 0 and 1."""
     lowered, bound = {word.strip().lower() for word in words}, values.comparison(positive)
-    found = lowered & (_SKIPS | _DOUBTS)
+    found = lowered & (SKIPS | DOUBTS)
     minus_one = {word for word in lowered if re.fullmatch(r"-1([.,]0)?", word)}
     others = present(list(lowered - found - minus_one))
     if bound:
@@ -143,7 +143,7 @@ def _named_positive(grid: Grid, words: list[str], distinct: list[str], meaning: 
 
 def without_skips(grid: Grid, gold: list[str], offered: list[str], options: list[str]) -> Words:
     """For a choice between two labels: "skip" and its kind are no third, unless a model offers them."""
-    skipped = tuple(sorted({word.lower() for word in gold} & _SKIPS - {word.lower() for word in offered}))
+    skipped = tuple(sorted({word.lower() for word in gold} & SKIPS - {word.lower() for word in offered}))
     labels = [word for word in dict.fromkeys(gold + offered) if word.lower() not in skipped]
     if not skipped or not (len(labels) <= 2 or all_yes_no(labels)):
         return choice_words(list(dict.fromkeys(gold + [word for word in offered if word not in options])), options)

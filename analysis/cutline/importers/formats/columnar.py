@@ -25,7 +25,7 @@ def load_parquet(
         select = f"FROM (SELECT {cells} FROM {read}) WHERE {keep_empty_rows or packing.filled}"
         relation = stage(connection, scratch, select, width=len(described))
     except duckdb.Error as error:
-        if isinstance(error, duckdb.OutOfMemoryException) or "write" in str(error):
+        if isinstance(error, duckdb.OutOfMemoryException) or "Could not write" in str(error):
             raise
         reason = str(error).splitlines()[0].replace(str(source.path), source.name)
         raise InputError(

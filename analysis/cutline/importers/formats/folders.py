@@ -17,6 +17,8 @@ DATA_SUFFIXES = (
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db", ".sqlite", ".sqlite3")
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 _ENDINGS = tuple(kind + packed for kind in DATA_SUFFIXES for packed in ("", *PACKED_SUFFIXES))
+#: A table with one of these says itself which files hold its rows.
+_LOGS = (delta.LOG, ".hoodie", "metadata/*.metadata.json")
 _NO_VALUE = ("", "NULL", "__HIVE_DEFAULT_PARTITION__")
 
 
@@ -32,8 +34,8 @@ def data_files(path: Path) -> list[Path]:
         )
     if _is_partition(path.name):
         return [path]
-    is_table = cache(_is_table)
-    return list(dict.fromkeys(_dataset_of(path, file, is_table) or file for file in found))
+    is_table, holds_parts = cache(_is_table), cache(_holds_parts)
+    return list(dict.fromkeys(_dataset_of(path, file, is_table, holds_parts) or file for file in found))
 
 
 def partitions(folder: Path) -> dict[Path, dict[str, str | None]]:
@@ -48,10 +50,10 @@ def partitions(folder: Path) -> dict[Path, dict[str, str | None]]:
     if (root / ".hoodie").is_dir() or any(root.glob("metadata/*.metadata.json")):
         problem = "This is an Iceberg or Hudi table, whose folder also holds rows that were deleted."
         raise InputError(problem, remedy="Export the table's rows to Parquet, and import that.", file=str(folder))
-    is_table = _is_table(folder)
+    is_table, holds_parts = _is_table(folder), cache(_holds_parts)
     for file in _under(folder):
         names = (start / file.relative_to(folder)).parts[:-1]
-        if _is_partition(names[0]) if names else is_table:
+        if (_is_partition(names[0]) or (is_table and holds_parts(folder / names[0]))) if names else is_table:
             pairs = (map(unquote, name.split("=", 1)) for name in names if _is_partition(name))
             found[file] = {key: None if value in _NO_VALUE else value for key, value in pairs}
     return found
@@ -79,14 +81,26 @@ def _is_partition(name: str) -> bool:
 
 
 def _is_table(folder: Path) -> bool:
-    marks = (delta.LOG, "_SUCCESS", ".hoodie", "metadata/*.metadata.json", "part-00000*")
-    return any(next(folder.glob(mark), None) for mark in marks)
+    return _has_any(folder, (*_LOGS, "_SUCCESS", "part-00000*"))
 
 
-def _dataset_of(folder: Path, file: Path, is_table: Callable[[Path], bool]) -> Path | None:
+def _has_any(folder: Path, patterns: tuple[str, ...]) -> bool:
+    return any(next(folder.glob(pattern), None) for pattern in patterns)
+
+
+def _holds_parts(subfolder: Path) -> bool:
+    """Whether a table's plain subfolder is part of it. Otherwise its files are read by themselves."""
+    return _has_any(subfolder.parent, _LOGS) or _has_any(subfolder, ("**/part-*",))
+
+
+def _dataset_of(
+    folder: Path, file: Path, is_table: Callable[[Path], bool], holds_parts: Callable[[Path], bool]
+) -> Path | None:
     """The outermost folder above a file that is one table, if there is any."""
     for name in file.relative_to(folder).parts:
-        if is_table(folder) or (_is_partition(name) and folder / name != file):
+        if folder / name == file:
+            return folder if is_table(folder) else None
+        if _is_partition(name) or (is_table(folder) and holds_parts(folder / name)):
             return folder
         folder /= name
     return None

@@ -37,7 +37,7 @@ ANSWERS_SHAPE = (
     "probabilities VARCHAR, error VARCHAR))"
 )
 _USAGE = ("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens", "cost")
-_USAGE_SHAPE = f"STRUCT({', '.join(f'{count} VARCHAR' for count in _USAGE)})"
+_CACHED = "prompt_tokens_details.cached_tokens"
 _CLOSERS = literal(rf"(?:[\]}}]\s*){{{limits.NESTING}}}")
 _TOO_DEEP = (
     f"CASE WHEN strlen(json) > {2 * limits.NESTING} THEN CASE WHEN regexp_matches(json, {_CLOSERS}) THEN "
@@ -98,26 +98,27 @@ class _NotRecords(Exception):
     """Some value is not an object."""
 
 
-def _keys(connection: Connection, records: str, name: str) -> list[str]:
-    """Every key of every record: one first seen on the last line counts too."""
+def _keys(connection: Connection, records: str, name: str) -> tuple[list[str], bool]:
+    """Every key of every record, even one first seen on the last line; and whether any speaks of cached tokens."""
     layouts = f"""
         SELECT json_keys(json)[:{limits.COLUMNS + 1}] AS keys, starts_with(json, '{{') AS is_object,
-               {_TOO_DEEP} AS too_deep
+               {_TOO_DEEP} AS too_deep, contains(json, 'cached_tokens"') AS cached
         FROM {records} GROUP BY ALL"""
     found = connection.execute(f"""
-        SELECT key, bool_and(is_object), bool_or(too_deep), bool_or(repeats), min(place)
-        FROM (SELECT unnest(keys || [NULL]) AS key, unnest(range(len(keys) + 1)) AS place, is_object, too_deep, repeats
+        SELECT key, bool_and(is_object), bool_or(too_deep), bool_or(repeats), min(place), bool_or(cached)
+        FROM (SELECT unnest(keys || [NULL]) AS key, unnest(range(len(keys) + 1)) AS place, is_object, too_deep, repeats,
+                     cached
               FROM (SELECT *, len(keys) > list_unique(keys) AS repeats FROM ({layouts})))
         GROUP BY key ORDER BY 5, 1 LIMIT {limits.COLUMNS + 2}""").fetchall()
-    if any(too_deep for _, _, too_deep, _, _ in found):
+    if any(too_deep for _, _, too_deep, *_ in found):
         raise too_deep_error(name)
-    if any(not is_object or repeats for _, is_object, _, repeats, _ in found):
+    if any(not is_object or repeats for _, is_object, _, repeats, *_ in found):
         raise _NotRecords
     keys = [key for key, *_ in found if key]
     check_width(len(keys), name)
     if not keys:
         raise InputError("The file has no rows.", remedy="Import a file with at least one record.", file=name)
-    return keys
+    return keys, any(cached for *_, cached in found)
 
 
 def _staged(connection: Connection, scratch: Path, source: Source, wanted: Wanted, *, is_array: bool) -> Grid:
@@ -125,7 +126,7 @@ def _staged(connection: Connection, scratch: Path, source: Source, wanted: Wante
         f"read_json_objects({path_literal(source.path)}, format = '{'array' if is_array else 'newline_delimited'}', "
         f"maximum_object_size = {limits.LINE_BYTES}, compression = 'uncompressed', hive_partitioning = false)"
     )
-    keys = _keys(connection, records, source.name)
+    keys, any_cached = _keys(connection, records, source.name)
     # One parse serves all keys, except those that DuckDB's case-blind structs cannot tell apart.
     spellings = Counter(key.lower() for key in keys)
     shape = {key: "VARCHAR" for key in keys if spellings[key.lower()] == 1 and "\0" not in key}
@@ -136,9 +137,11 @@ def _staged(connection: Connection, scratch: Path, source: Source, wanted: Wante
         shape["answers"], extra = ANSWERS_SHAPE, ", record.answers AS answers"
         cells["answers"] = "CASE WHEN record.answers IS NULL THEN json_extract_string(json, '/answers') END"
         if "usage" in shape:
-            shape["usage"] = _USAGE_SHAPE
-            keys = [key for key in keys if key != "usage"] + [f"usage.{count}" for count in _USAGE]
-            cells |= {f"usage.{count}": f"record.usage.{count}" for count in _USAGE}
+            counts = (*_USAGE, _CACHED) if any_cached else _USAGE
+            details = ", prompt_tokens_details STRUCT(cached_tokens VARCHAR)" * any_cached
+            shape["usage"] = f"STRUCT({', '.join(f'{count} VARCHAR' for count in _USAGE)}{details})"
+            keys = [key for key in keys if key != "usage"] + [f"usage.{count}" for count in counts]
+            cells |= {f"usage.{count}": f"record.usage.{count}" for count in counts}
     record = f", from_json(json, {literal(json.dumps(shape))}) AS record" if shape else ""
     packing, texts = Packing(len(keys), wanted.places(keys)), [cells[key] for key in keys]
     rows = f"(SELECT json{record} FROM {records})"

@@ -27,12 +27,15 @@ def load_partitioned(
         raise InputError("This folder is no table, or has no rows.", remedy="Name one of its files.", file=name)
     titles = list(dict.fromkeys(title for grid in grids for title in grid.columns))
     check_width(len(titles), name)
-    packing = Packing(len(titles))
-    selects = (
-        f"SELECT {packing.select([grid.columns.get(title, 'NULL::VARCHAR') for title in titles])} FROM {grid.relation}"
-        for grid in grids
-    )
-    relation = stage(connection, scratch, _union(list(selects)))
+    preset, some_unasked = _shared_preset(grids, name), any(grid.answering != "true" for grid in grids)
+    packing = Packing(len(titles) + some_unasked)
+
+    def select(grid: Grid) -> str:
+        cells = [grid.columns.get(title, "NULL::VARCHAR") for title in titles]
+        return f"SELECT {packing.select(cells + [f'({grid.answering})::VARCHAR'] * some_unasked)} FROM {grid.relation}"
+
+    relation = stage(connection, scratch, _union(list(map(select, grids))))
+    dropped = {column for grid in grids for column in grid.preset.values()} - set(preset.values())
     starts = [0, *accumulate(grid.count() for grid in grids)]
 
     def origin(row: int) -> tuple[Grid, int]:
@@ -44,11 +47,33 @@ def load_partitioned(
         name=name,
         stem=dataset_name(folder),
         relation=relation,
-        columns=dict(zip(titles, packing.cells, strict=True)),
+        columns={title: cell for title, cell in zip(titles, packing.cells, strict=False) if title not in dropped},
+        tool=next((grid.tool for grid in grids if grid.tool), None),
+        preset=preset,
+        hidden={title for grid in grids for title in grid.hidden},
+        answering=f"({packing.cells[-1]} = 'true')" if some_unasked else "true",
+        optional_top=any(grid.optional_top for grid in grids),
         origin=origin,
         trimmed=all(grid.trimmed for grid in grids),
         notices=list({notice.code: notice for grid in reversed(grids) for notice in grid.notices}.values()),
     )
+
+
+def _shared_preset(grids: list[Grid], name: str) -> dict[str, str]:
+    """The roles that a tool's reader found in any of the files, as if they were one file."""
+    preset = {role: column for grid in grids for role, column in grid.preset.items()}
+    if "metrics" in preset and preset["metrics"] == preset.get("options"):  # one file shows that they are no choice
+        del preset["options"]
+    scores = {preset[role] for role in ("score", "options", "metrics") if role in preset}
+    scored = [grid for grid in grids if scores & set(grid.preset.values())]
+    if len({grid.tool for grid in grids if grid.tool}) > 1 or (
+        scored and not any(scores <= set(grid.preset.values()) for grid in scored)
+    ):
+        problem = "The files of this folder hold different kinds of answer, so they are not one table."
+        raise InputError(problem, remedy="Import the files of each kind by themselves.", file=name)
+    if scored and not any("prediction" in grid.preset for grid in scored):
+        preset.pop("prediction", None)
+    return preset
 
 
 def _union(selects: list[str]) -> str:

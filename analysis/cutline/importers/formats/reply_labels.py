@@ -13,8 +13,12 @@ from cutline.importers.values import is_yes_no
 from cutline.schema.chat_replies import Candidates
 
 _KEYS = "answer|verdict|label|decision|classification|class|category|result|judge?ment|grade|rating|score"
-_STATED = re.compile(rf"\b(?:{_KEYS})\b[\s*\"']*(?:[:=>]|is\b)[\s:*\"'`\[]*([^\W_][\w-]*)", re.IGNORECASE)
-_THOUGHT = re.compile(r"\s*<(think|thinking|reasoning)>.*?</\1>", re.DOTALL)
+#: "Verdict: no" outranks "the answer is true", which an explanation may say in passing.
+_STATED, _MENTIONED = (
+    re.compile(rf"(?<!</)\b(?:{_KEYS})\b[\s*\"']*{link}[\s:*\"'`\[]*([^\W_][\w-]*)", re.IGNORECASE)
+    for link in (r"(?:is[\s*]*:|[:=>])", r"is\b")
+)
+_THOUGHT = re.compile(r"\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
 _LINE, _WORD = re.compile(r"[^\n]*[^\W_][^\n]*"), re.compile(r"[^\W_][\w-]*")
 #: A line of no more words than this is a label.
 _MOST_WORDS = 3
@@ -45,15 +49,20 @@ def find_label(reply: str, known: Collection[str]) -> Span | None:
         own = list(_WORD.finditer(reply, *line.span()))
         return Span(plain(reply[own[0].start() : line.end()]), own[0].start()) if len(own) <= _MOST_WORDS else None
 
+    def after(key: re.Match[str]) -> Span:
+        rest = plain(reply[key.start(1) :].partition("\n")[0])
+        return Span(rest if rest in known else key[1].lower(), key.start(1))
+
     first, last = (Span(word[0].lower(), word.start()) for word in (words[0], words[-1]))
     if is_label(words[0]) and not reply.startswith(" ", words[0].end()):
         return first
     if stated := list(_STATED.finditer(reply, begin)):
-        rest = plain(reply[stated[-1].start(1) :].partition("\n")[0])
-        return Span(rest if rest in known else stated[-1][1].lower(), stated[-1].start(1))
-    if len(lines) > 1 and (closing := whole_line(lines[-1])) and closing.label in known:
+        return after(stated[-1])
+    if len(lines) > 1 and (closing := whole_line(lines[-1])) and (closing.label in known or is_yes_no(closing.label)):
         opening = whole_line(lines[0])
         return opening if opening and opening.label in known else closing
+    if mentioned := list(_MENTIONED.finditer(reply, begin)):
+        return after(mentioned[-1])
     found = whole_line(lines[0]) or whole_line(lines[-1])
     return found or (last if is_label(words[-1]) else first if is_label(words[0]) else None)
 
