@@ -1,4 +1,5 @@
 import threading
+import types
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ def test_a_function_is_cached_until_what_it_uses_changes(workspace):
 
     assert score(workspace, cases(3), model=by_number).scored == 3
     assert score(workspace, cases(4), model=by_number).cached == 3
-    assert len(calls) == 4
+    assert len(calls) == 4 + 3  # the cached cases are spot-checked
     weights[0] = 0.25
     assert score(workspace, cases(4), model=by_number).scored == 4
     assert rows(workspace, "SELECT model, p FROM scored ORDER BY id") == [("by_number", i / 4) for i in range(4)]
@@ -84,3 +85,17 @@ def test_a_function_whose_data_has_changed_does_not_pass_off_its_cached_answers(
     assert "--set version=" in cutline(workspace, *command, status=2)["error"]
     assert cutline(workspace, *command, "--set", "version=2")["scored"] == 8
     assert rows(workspace, "SELECT DISTINCT p FROM scored") == [(0.75,)]
+
+
+def test_nor_does_a_function_in_memory_whose_module_has_changed(workspace):
+    config = types.ModuleType("config")
+
+    def guard(text):
+        return config.weight
+
+    config.weight = 0.8
+    score(workspace, cases(2), model=guard)
+    config.weight = 0.2
+    with pytest.raises(ScoringError, match="function_model"):
+        score(workspace, cases(2), model=guard)
+    assert score(workspace, cases(2), model=function_model(guard, version="2")).scored == 2

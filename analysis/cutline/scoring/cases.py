@@ -9,13 +9,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from cutline.importers.columns.words import Words, unlabelled
 from cutline.importers.files import Source, file_digest, open_source, stem
 from cutline.importers.options import ImportOptions
-from cutline.importers.values import MISSING_WORDS, spellings
+from cutline.schema.engine import shared_cursor
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice
-from cutline.schema.tables import NO, YES
 from cutline.scoring.messages import Request, as_text
 
 Record: TypeAlias = dict[str, Any]
@@ -50,18 +50,20 @@ class Cases:
 
     def first(self, count: int) -> list[dict[str, str]]:
         """The first cases, as they will be stored and sent."""
+        cases = list(islice(read_records(self.path), count))
         return [
-            {"id": case["id"], "text": as_text(case["state"])[:300], "gold": self._gold(case), "track": case["track"]}
-            for case in islice(read_records(self.path), count)
+            {"id": case["id"], "text": as_text(case["state"])[:300], "gold": gold, "track": case["track"]}
+            for case, gold in zip(cases, self._gold([case.get("gold") for case in cases]), strict=True)
         ]
 
-    def _gold(self, case: Record) -> str:
-        gold = case.get("gold")
-        text = as_text(next(iter(gold.values())) if isinstance(gold, dict) and len(gold) == 1 else gold)
-        if not (positives := self.importing.positives) or gold is None:
-            return text
-        word = text.strip().lower()
-        return YES if word in spellings(positives) else "" if word in MISSING_WORDS else NO
+    def _gold(self, given: list[Any]) -> list[str]:
+        texts = [as_text(next(iter(g.values())) if isinstance(g, dict) and len(g) == 1 else g) for g in given]
+        if not (positives := self.importing.positives):
+            return texts
+        meaning = Words(yes_no=True, positive=positives, unlabelled=unlabelled(texts, positives))
+        with shared_cursor() as cursor:
+            query = f"SELECT {meaning.sql('trim(gold)')} FROM unnest(?::VARCHAR[]) given(gold)"
+            return [gold or "" for (gold,) in cursor.execute(query, [texts]).fetchall()]
 
 
 def read_records(path: Path) -> Iterator[Record]:

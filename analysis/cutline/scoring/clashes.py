@@ -1,5 +1,6 @@
 """Bringing a job's cases into the workspace, and where they clash with those that it already holds."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 from cutline.importers.files import stem
@@ -10,11 +11,16 @@ from cutline.schema.results import Notice
 from cutline.schema.wording import plural
 from cutline.scoring.cases import Cases, collect, read_records
 from cutline.scoring.queries import fetch
+from cutline.scoring.recording import withdraw
 from cutline.store.workspace import Workspace
 
 #: Fewer texts than this may all be known to a track by chance.
 _TELLING = 10
 _TIDY = "CASE WHEN json_valid({0}) THEN json({0})::VARCHAR ELSE trim({0}) END"
+_QUESTIONS = "MAP(VARCHAR, STRUCT(type VARCHAR, instructions VARCHAR))"
+_OTHER_TEXT = f"{_TIDY.format('held.state')} <> {_TIDY.format('given.state')}"
+_OTHER_QUESTION = """given.questions[held.question].type <> held.type
+    OR trim(given.questions[held.question].instructions) <> trim(held.instructions)"""
 
 
 def import_cases(workspace: Workspace, cases: Cases, *, model: str) -> tuple[Notice, ...]:
@@ -25,11 +31,29 @@ def import_cases(workspace: Workspace, cases: Cases, *, model: str) -> tuple[Not
     # Other texts or questions may have taken these ids since the same file was imported.
     replaced = bool(clashes(workspace, cases, model=model, is_base=True))
     try:
-        notices = import_uploads(workspace, [upload], name=cases.name, again=replaced).warnings
+        with workspace.changing() if replaced else nullcontext(workspace) as draft:
+            outdated = _outdated_answers(draft, cases, model) if replaced else []
+            notices = import_uploads(draft, [upload], name=cases.name, again=replaced).warnings
+            if outdated:
+                with draft.importing(extend=draft.imports()[-1].number) as batch:
+                    withdraw(batch, outdated, reason="the case's text or question has changed since it was scored")
     except InputError as error:  # its line is one of the copy, which has a case a line
         place = f"{cases.name}, case {error.line}" if error.line else cases.name
         raise InputError(error.problem, remedy=error.remedy, file=place) from None
     return tuple(replace(notice, message=notice.message.replace(upload.name, cases.name)) for notice in notices)
+
+
+def _outdated_answers(workspace: Workspace, cases: Cases, model: str) -> list[dict[str, str]]:
+    """The model's scores, in every variant, for a text or a question that these cases replace."""
+    columns = ("track", "id", "question", "model", "variant", "type")
+    query = f"""
+        WITH given AS (FROM {_read(cases, state="VARCHAR", questions=_QUESTIONS)})
+        SELECT {", ".join(columns)} FROM scored WHERE model = {literal(model)} AND (
+            (track, id) IN (SELECT (track, id) FROM given JOIN cases held USING (track, id) WHERE {_OTHER_TEXT})
+            OR (track, id, question) IN (
+                SELECT (track, id, question) FROM given JOIN questions held USING (track, id)
+                WHERE {_OTHER_QUESTION}))"""
+    return [dict(zip(columns, row, strict=True)) for row in fetch(workspace, cases.tracks, query)]
 
 
 def in_earlier_track(workspace: Workspace, cases: Cases) -> tuple[Cases, tuple[Notice, ...]]:
@@ -59,9 +83,8 @@ def clashes(workspace: Workspace, cases: Cases, *, model: str, is_base: bool) ->
 
     Raises where that would leave another model's answers, or gold, beside a text or a question that is not theirs.
     """
-    differs = f"{_TIDY.format('held.state')} <> {_TIDY.format('given.state')}"
     query = f"""
-        SELECT count(held.id), count(*) FILTER ({differs}),
+        SELECT count(held.id), count(*) FILTER ({_OTHER_TEXT}),
                count(*) FILTER ((track, given.state) IN (SELECT (track, state) FROM cases WHERE state IS NOT NULL))
         FROM {_read(cases, state="VARCHAR")} given
         LEFT JOIN cases held USING (track, id)"""
@@ -91,7 +114,7 @@ def clashes(workspace: Workspace, cases: Cases, *, model: str, is_base: bool) ->
     others = f"SELECT track, id FROM scored WHERE model <> {literal(model)}"
     query = f"""
         SELECT count(*) FROM {_read(cases, state="VARCHAR", gold="JSON")} given JOIN cases held USING (track, id)
-        WHERE {differs} AND ((track, id) IN (SELECT (track, id) FROM ({others}))
+        WHERE {_OTHER_TEXT} AND ((track, id) IN (SELECT (track, id) FROM ({others}))
                              OR given.gold IS NULL AND (track, id) IN (SELECT (track, id) FROM labels))"""
     if fetch(workspace, cases.tracks, query)[0][0]:
         raise InputError(
@@ -112,11 +135,10 @@ def _read(cases: Cases, **types: str) -> str:
 def _changed_questions(workspace: Workspace, cases: Cases, model: str) -> list[Notice]:
     query = f"""
         SELECT min(held.question), count(DISTINCT (track, id)), min(others.model)
-        FROM {_read(cases, questions="MAP(VARCHAR, STRUCT(type VARCHAR, instructions VARCHAR))")} given
+        FROM {_read(cases, questions=_QUESTIONS)} given
         JOIN questions held USING (track, id)
         LEFT JOIN (FROM scored WHERE model <> {literal(model)}) others USING (track, id, question)
-        WHERE given.questions[held.question].type <> held.type
-           OR trim(given.questions[held.question].instructions) <> trim(held.instructions)"""
+        WHERE {_OTHER_QUESTION}"""
     [(name, changed, other)] = fetch(workspace, cases.tracks, query)
     problem = f"For {plural(changed, 'case')}, the workspace holds the question {name!r} in other words"
     remedy = f"For a different question, give another {Option('question')} name or track; for a rewording, a variant."

@@ -25,7 +25,7 @@ def checked_parameters(given: Any) -> dict[str, Any]:
         raise InputError("The provider parameters are not a JSON object.", remedy=remedy)
     if own := [name for name in parameters if name in _OWN_FIELDS]:
         raise InputError(f"Cutline sets {own[0]!r} in each request itself.", remedy="Leave that parameter out.")
-    if any(_CREDENTIAL.search(path[-1]) for path, _ in _leaves(parameters)):
+    if _holds_credential(parameters):
         raise InputError(
             "A provider parameter holds a credential, which would be saved in the workspace.",
             remedy=f"Put it in an environment variable and name that with {Option('key_variable')}.",
@@ -54,6 +54,14 @@ def as_pairs(parameters: Mapping[str, Any]) -> list[str]:
         f"{'.'.join(path)}={value if _is_bare(value) else json.dumps(value, ensure_ascii=False)}"
         for path, value in _leaves(parameters)
     ]
+
+
+def _holds_credential(value: Any) -> bool:
+    """At any depth. A name whose value is an object, such as a property of a JSON schema, holds none itself."""
+    if isinstance(value, dict):
+        names = (name for name, inner in value.items() if not isinstance(inner, dict))
+        return any(map(_CREDENTIAL.search, names)) or _holds_credential(list(value.values()))
+    return isinstance(value, list) and any(map(_holds_credential, value))
 
 
 def _is_bare(value: Any) -> bool:

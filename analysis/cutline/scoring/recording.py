@@ -83,10 +83,7 @@ class Recorder:
             for answer in answers:
                 answer["track"], answer["model"] = self._places[answer["track"]]
             withdrawn = _count_withdrawn(batch, answers)
-            batch.add("answers", pa.Table.from_pylist(answers, _SCHEMA))
-            if withdrawn:
-                *earlier, part = batch.record.parts
-                batch.record = replace(batch.record, parts=(*earlier, replace(part, overlaps=True)))
+            _add(batch, answers, withdrawing=bool(withdrawn))
         self._withdrawn += withdrawn
         self.number = batch.record.number
 
@@ -112,6 +109,18 @@ class Recorder:
             shares = answer.probabilities
             listed = {"options": list(shares), "probabilities": list(shares.values())} if shares else {}
             yield shared | vars(answer) | {"question": question, "withdraws": bool(answer.error) or None} | listed
+
+
+def withdraw(batch: Batch, answers: list[dict[str, str]], *, reason: str) -> None:
+    """Leave the answers with these keys unscored."""
+    _add(batch, [answer | {"error": reason, "withdraws": True} for answer in answers], withdrawing=True)
+
+
+def _add(batch: Batch, answers: list[dict[str, Any]], *, withdrawing: bool) -> None:
+    batch.add("answers", pa.Table.from_pylist(answers, _SCHEMA))
+    if withdrawing:
+        *earlier, part = batch.record.parts
+        batch.record = replace(batch.record, parts=(*earlier, replace(part, overlaps=True)))
 
 
 def _count_withdrawn(batch: Batch, answers: list[dict[str, Any]]) -> int:

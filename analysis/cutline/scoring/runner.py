@@ -19,6 +19,7 @@ from cutline.schema.options import Option
 from cutline.scoring.backends import Backend, backend_class, open_backend
 from cutline.scoring.cache import Cache
 from cutline.scoring.cluster import Cluster
+from cutline.scoring.functions import is_in_memory
 from cutline.scoring.health import MOST_CALLS, TRIAL, Health
 from cutline.scoring.jobs import Job, now
 from cutline.scoring.lanes import Lanes
@@ -153,10 +154,12 @@ class _Run:
             self._check_cancelled()
             [fresh] = self.backend.answer([item.request])
             if not fresh.error and not fresh.agrees_with(cached):
+                in_memory = is_in_memory(self.setup.source)
+                how = 'function_model(function, version="TEXT")' if in_memory else Option("settings", "version=TEXT")
                 raise ScoringError(
-                    f"{self.setup.name} no longer gives its cached answer for the case {item.id!r}, though its file is "
-                    "the same. Something that it loads has changed, or it is random.",
-                    remedy=f"Score afresh with {Option('settings', 'version=TEXT')}, which also ends this check.",
+                    f"{self.setup.name} no longer gives its cached answer for the case {item.id!r}, though its own "
+                    "code is the same. Something that it uses has changed, or it is random.",
+                    remedy=f"Score afresh with {how}, which also ends this check.",
                 )
 
     def _open(self) -> None:

@@ -133,14 +133,16 @@ def _records(
     grid, gold = mapping.grid, next(iter(mapping.columns("gold")), None)
     fields = {role: mapping.columns(role)[0] for role in _FIELDS if role in mapping.roles}
     fields |= {c: c for c in grid.columns if c not in (*texts, gold) and fold(c) not in _RESERVED}
-    query = f"SELECT row, {', '.join(grid.columns.values())} FROM {grid.relation} WHERE {where} ORDER BY row"
+    fields.pop("id", None)
+    case = mapping.text("id") if "id" in mapping.roles else "row::VARCHAR"
+    query = f"SELECT {case}, {', '.join(grid.columns.values())} FROM {grid.relation} WHERE {where} ORDER BY row"
     cursor = grid.connection.execute(query)
     while rows := cursor.fetchmany(2048):
-        for number, *values in rows:
+        for case_id, *values in rows:
             row = dict(zip(grid.columns, values, strict=True))
             record: Record = {key: row[column] for key, column in fields.items() if row[column]}
-            if "id" not in fields:
-                record["id"] = str(number)
+            if case_id:
+                record["id"] = case_id
             record["state"] = row[texts[0]] if len(texts) == 1 else {column: row[column] or "" for column in texts}
             record["questions"] = questions
             if gold and row[gold] and row[gold].strip() not in missing:

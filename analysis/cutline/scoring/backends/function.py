@@ -37,12 +37,12 @@ class Function(Backend):
 
     @classmethod
     def spot_checks(cls, setup: ModelSetup) -> int:
-        """Its identity covers its own file, but not the modules, weights or data that it loads."""
-        return 0 if setup.setting("version") or is_in_memory(setup.source) else _SPOT_CHECKS
+        """Its identity covers its own code, but not the classes, modules, weights or data that it loads."""
+        return 0 if setup.setting("version") else _SPOT_CHECKS
 
     @classmethod
     def reuse_notices(cls, setup: ModelSetup) -> list[Notice]:
-        if not cls.spot_checks(setup):
+        if not cls.spot_checks(setup) or is_in_memory(setup.source):
             return []
         message = (
             "The function's file is unchanged, so its cached replies are used if it gives a few of them again. If "
