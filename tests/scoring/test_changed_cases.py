@@ -9,7 +9,7 @@ SCORED = "SELECT id FROM scored ORDER BY id"
 
 
 def guard(text, question):
-    if "new" in (text, question["instructions"]):
+    if "new" in text + question["instructions"]:
         raise ValueError
     return 0.9
 
@@ -26,3 +26,10 @@ def test_the_old_score_is_withdrawn_though_no_new_one_comes(workspace, change):
     score(workspace, [first, second], model=guard)
     assert rows(workspace, SCORED) == [("c0",), ("c1",)]
     assert rows(workspace, "FROM failures") == []
+
+
+def test_it_stays_withdrawn_when_a_file_is_scored_a_second_time(workspace):
+    first, second = cases(2)
+    for state in ("old", "new", "newer", "new"):
+        score(workspace, [first | {"state": state}, second], model=guard)
+    assert rows(workspace, SCORED) == [("c1",)]

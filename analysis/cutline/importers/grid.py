@@ -55,8 +55,10 @@ class Check:
 class TableNeededError(InputError):
     """A database has several tables, and none of them was named."""
 
-    def __init__(self, problem: str, tables: tuple[str, ...], *, remedy: str, file: str) -> None:
-        super().__init__(problem, remedy=remedy, file=file)
+    def __init__(self, named: str | None, tables: tuple[str, ...], *, file: str) -> None:
+        problem = f"There is no table {named!r}; it has" if named else "The database has the tables"
+        remedy = f"Name one with {Option('table', 'NAME')}, or select rows with {Option('query', 'SQL')}."
+        super().__init__(f"{problem} {quoted(tables, 30) or 'none'}.", remedy=remedy, file=file)
         self.tables = tables
 
 

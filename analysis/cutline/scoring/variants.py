@@ -84,12 +84,11 @@ class Item(NamedTuple):
     request: Request
     key: bytes
     characters: int
-    draw: str
 
     @classmethod
     def of(cls, request: Request, identity: str, *, place: tuple[str, str, str], draw: str = "") -> "Item":
         text = request.text()
-        return cls(*place, request, cache_key(identity, text, draw=draw), len(text), draw)
+        return cls(*place, request, cache_key(identity, text, draw=draw), len(text))
 
     @property
     def place(self) -> tuple[str, str, str]:

@@ -122,11 +122,8 @@ class Batch:
 
     def _superseded(self, views: Views, part: Part) -> int:
         """How many of the part's rows take the place of an older one."""
-
-        def subjects(of: Part) -> set[tuple[str | None, ...]]:
-            return {(None if views.any_loose else c.track, c.name, c.variant) for c in of.contents}
-
-        older = [other for other in views.of(part.table) if other != part and subjects(other) & subjects(part)]
+        own = part.subjects(any_track=views.any_loose)
+        older = [p for p in views.of(part.table) if p != part and own & p.subjects(any_track=views.any_loose)]
         if not older or part.table == "counts":
             return 0
         usable = "error IS NULL" if part.table == "answers" else "true"

@@ -45,6 +45,10 @@ class Part:
     loose: bool  # its rows named no track, and attach to the first case with their id
     overlaps: bool  # it may repeat keys of older parts
 
+    def subjects(self, *, any_track: bool = False) -> frozenset[tuple[str | None, ...]]:
+        """What its rows are about. Only parts that share a subject can share a key."""
+        return frozenset((self.table, None if any_track else c.track, c.name, c.variant) for c in self.contents)
+
 
 @dataclass(frozen=True)
 class Import:
@@ -259,15 +263,11 @@ class Ledger:
 
     def overlapping(self, parts: Collection[Part]) -> "Ledger":
         """With these parts, and all others about the same things, marked as parts that may repeat older keys."""
-
-        def subjects(part: Part) -> set[tuple[str | None, ...]]:
-            return {(part.table, content.track, content.name, content.variant) for content in part.contents}
-
-        mine = {subject for part in parts for subject in subjects(part)}
-        counts = Counter(subject for part in self.parts for subject in subjects(part) & mine)
+        mine = {subject for part in parts for subject in part.subjects()}
+        counts = Counter(subject for part in self.parts for subject in part.subjects() & mine)
 
         def marked(part: Part) -> Part:
-            return replace(part, overlaps=True) if any(counts[subject] > 1 for subject in subjects(part)) else part
+            return replace(part, overlaps=True) if any(counts[subject] > 1 for subject in part.subjects()) else part
 
         return replace(self, imports=tuple(replace(r, parts=tuple(map(marked, r.parts))) for r in self.imports))
 

@@ -68,8 +68,7 @@ def _due(ledger: Ledger, packed: set[str]) -> Iterator[tuple[list[Part], set[str
     kinds: dict[object, list[tuple[int, Part]]] = defaultdict(list)
     for record in ledger.imports:
         for part in (part for part in record.parts if part.rows < SMALL_PART):
-            subjects = frozenset((content.track, content.name, content.variant) for content in part.contents)
-            kinds[part.table, part.loose, part.overlaps, subjects].append((record.number, part))
+            kinds[part.table, part.loose, part.overlaps, part.subjects()].append((record.number, part))
     for members in kinds.values():
         waiting = [(number, part) for number, part in members if part.file not in packed]
         if len({number for number, _ in waiting}) >= IMPORTS_TO_PACK and all(

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from cutline.importers.files import Source, scratch_file
 from cutline.importers.formats.columnar import as_text, load_parquet
-from cutline.importers.grid import Grid, TableNeededError, Wanted, check_width, quoted
+from cutline.importers.grid import Grid, TableNeededError, Wanted, check_width
 from cutline.schema.engine import Connection, bare_literal, connect, identifier
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
@@ -43,9 +43,7 @@ def _select(source: Source, wanted: Wanted, tables: dict[str, str]) -> str:
         return f"SELECT * FROM {tables[wanted.table or next(iter(tables))]}"
     if not tables:
         raise InputError("The database has no tables.", remedy="Import a file with at least one row.", file=source.name)
-    problem = f"There is no table {wanted.table!r}; it has" if wanted.table else "The database has the tables"
-    remedy = f"Name one with {Option('table', 'NAME')}, or select rows with {Option('query', 'SQL')}."
-    raise TableNeededError(f"{problem} {quoted(tables, 30)}.", tuple(tables), remedy=remedy, file=source.name)
+    raise TableNeededError(wanted.table, tuple(tables), file=source.name)
 
 
 def _copy_duckdb(source: Source, wanted: Wanted, target: Path) -> None:

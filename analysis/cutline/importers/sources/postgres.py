@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from cutline.importers.grid import quoted
+from cutline.importers.grid import TableNeededError
 from cutline.importers.options import ImportOptions
 from cutline.importers.sources.addresses import POSTGRES
 from cutline.schema.errors import InputError
@@ -72,9 +72,7 @@ def _select(server: Any, options: ImportOptions, name: str) -> str:
     tables = [table for (table,) in server.execute(_TABLES)]
     if options.table and f'"{options.table}"' in tables:
         return f'SELECT * FROM "{options.table}"'
-    problem = f"There is no table {options.table!r}; it has" if options.table else "The database has the tables"
-    remedy = f"Name one with {Option('table', 'NAME')}, or select rows with {Option('query', 'SQL')}."
-    raise InputError(f"{problem} {quoted(tables, 30) or 'none'}.", remedy=remedy, file=name)
+    raise TableNeededError(options.table, tuple(tables), file=name)
 
 
 def _write(server: Any, select: str, target: Path, name: str) -> None:

@@ -53,8 +53,7 @@ class TableSql(NamedTuple):
         return case(branches, for_slice(None))
 
     def _clauses(self, stage: Stage, value: str | None, action: Callable[[str], str], unscored: str) -> str:
-        cuts = [cut for clause in stage.clauses for cut in clause.cuts] or [Cut(None, stage.model)]
-        usable = list(dict.fromkeys(self.source(cut).usable for cut in cuts))
+        usable = list(dict.fromkeys(self.source(cut).usable for cut in cuts_of(stage)))
         alone = all(len(clause.cuts) == 1 for clause in stage.clauses) and len(usable) == 1
         branches = [(f"({usable[0]}) IS NOT TRUE", unscored)] if alone else []
         for clause in stage.clauses:
