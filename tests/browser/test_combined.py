@@ -57,7 +57,7 @@ def test_all_tracks_are_previewed_then_saved_and_the_totals_follow_a_drag(page, 
     driver.open_page(page, url)
     page.get_by_text("Tune every track to one goal").click()
     page.get_by_role("button", name="Preview").click()
-    save = page.get_by_role("button", name="Save these 2 rules")
+    save = page.get_by_role("button", name="Save 2 rules")
     save.wait_for()
     assert not workspace.settings.rules()
     save.click()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from cutline.schema.results import percent
+from cutline.schema.wording import money, percent
 from cutline.ui import text
 from tests.browser import slider_app
 from tests.browser.driver import (
@@ -211,4 +211,4 @@ def test_the_browser_formats_figures_as_python_does(page):
     source = (files("cutline.ui.slider") / "frontend" / "format.js").read_text()
     for name in ("percent", "points", "count", "number", "money", "ms"):
         shown = page.evaluate(f"() => {{ {source}; return {json.dumps(values)}.map((v) => FORMATS.{name}(v)) }}")
-        assert shown == [getattr(text, name)(value) for value in values]
+        assert shown == list(map(money if name == "money" else getattr(text, name), values))

@@ -141,6 +141,6 @@ def test_the_simulations():
     rng = np.random.default_rng(1)
     (cost, over), (top, _) = guard_costs(rng).values()
     assert cost < 0.7 * top and over <= 0.15
-    assert false_margins(rng, 2000) <= 0.05 and false_guards(rng, 100) <= 0.1
+    assert false_margins(rng, 2000) <= 0.05 and false_guards(rng, 100, "max_miss") <= 0.1
     outside, saving = cascade_margins(rng, 10, certify=True)
     assert outside <= 0.1 and saving > 0.4

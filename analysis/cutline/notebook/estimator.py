@@ -18,6 +18,9 @@ from sklearn.utils.validation import _check_method_params, check_is_fitted, colu
 
 from cutline.notebook import columns
 from cutline.notebook.arrays import Threshold, threshold
+from cutline.rules.goals import Goal
+from cutline.schema.arrays import Bools
+from cutline.stats.sweep import Sweep
 
 _BUDGETS = ("max_miss", "max_false_alarm", "min_precision", "min_recall")
 
@@ -113,6 +116,8 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             self._scores(_safe_indexing(X, held)),
             None if grouping is None else grouping[held],
         )
+        if groups is None and grouping is not None and self.rule_ is not None and self.rule_.certified:
+            self._test_on_every_row(labels == self.classes_[self._positive], self._scores(X), held, counted)
         self.certified_ = self.rule_ is not None and self.rule_.certified
         self.threshold_ = None if self.rule_ is None else self.rule_.threshold
         return self
@@ -149,20 +154,44 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             raise ValueError(f"Which of {classes} is the class to catch? Name it with pos_label.")
         return 1 if place is None else place
 
-    def _certify(self, outcome: NDArray[Any], scores: NDArray[Any], groups: ArrayLike | None) -> Threshold | None:
-        goal = {name: value for name in _BUDGETS if (value := getattr(self, name)) is not None} or {"max_miss": 0.05}
+    def _certify(
+        self, outcome: NDArray[Any], scores: NDArray[Any], groups: ArrayLike | None, problem: str = ""
+    ) -> Threshold | None:
+        """With a `problem`, it is already known that nothing can be certified."""
         scale = "probability" if hasattr(self.estimator_, "predict_proba") else "raw"
-        options: dict[str, Any] = goal | {"groups": groups, "scale": scale, "model": type(self.estimator_).__name__}
-        rule, problem = None, "The held-out cases are all of one class, so nothing can be certified."
+        options: dict[str, Any] = self._goal | {
+            "groups": groups,
+            "scale": scale,
+            "model": type(self.estimator_).__name__,
+        }
+        rule = None
         if outcome.any() and not outcome.all():
-            rule = threshold(outcome, scores, confidence=self.confidence, **options)
-            if rule.certified:
+            if not problem and (rule := threshold(outcome, scores, confidence=self.confidence, **options)).certified:
                 return rule
-            rule, problem = threshold(outcome, scores, certify=False, **options), rule.summary
+            problem = rule.summary if rule else problem
+            rule = threshold(outcome, scores, certify=False, **options)
+        problem = problem or "The held-out cases are all of one class, so nothing can be certified."
         if self.uncertified == "raise":
             raise ValueError(f"{problem} To go on without a certificate, give uncertified='warn'.")
         warnings.warn(problem, NotCertifiedWarning, stacklevel=3)
         return rule if rule and rule.feasible else None
+
+    @property
+    def _goal(self) -> dict[str, Any]:
+        return {name: value for name in _BUDGETS if (value := getattr(self, name)) is not None} or {"max_miss": 0.05}
+
+    def _test_on_every_row(
+        self, outcome: NDArray[Any], scores: NDArray[Any], held: NDArray[Any], counted: Bools
+    ) -> None:
+        """Identical rows counted once, and on one side of the split. If they are a common case, that hides them."""
+        goal, sweeps = Goal(**self._goal), (Sweep(scores[rows], outcome[rows]) for rows in (held, counted))
+        assert self.rule_ is not None
+        if not all(goal.met(sweep, sweep.stop(self.rule_.threshold)) for sweep in sweeps):
+            problem = (
+                "Many rows are identical, and the goal is broken once each of them counts. If they are separate cases, "
+                "give groups=range(len(y))."
+            )
+            self.rule_ = self._certify(outcome[held], scores[held], None, problem)
 
     def _scores(self, X: Any) -> NDArray[Any]:
         if hasattr(self.estimator_, "predict_proba"):

@@ -12,11 +12,13 @@ from cutline.rules.knob import Knob
 from cutline.rules.label_drift import drift_obstacle
 from cutline.rules.preset import Preset
 from cutline.rules.worst_case import WorstCase
+from cutline.schema.arrays import Ints
 from cutline.schema.errors import InputError
 from cutline.schema.options import Action, Option
 from cutline.schema.results import format_threshold
 from cutline.schema.wording import listed
 from cutline.stats.certify import Certified
+from cutline.stats.sweep import Sweep
 from cutline.store.cases import Cases
 
 
@@ -157,7 +159,9 @@ def _on_knob(knob: Knob, goal: Goal, cases: Cases, knobs: int, seed: int) -> Can
     plain = None if knob.must_act and not plain else plain
     if not goal.certify:
         return Candidates(knob, goal, plain, None, "" if plain is not None else _why_not(knob, goal))
-    certified = worst.certify(goal, seed=seed) if worst else goal.certified(sweep, seed=seed)
+    certified = _certified(knob, goal, seed)
+    if certified.feasible and knob.groups is not None and cases.groups is not cases.declared_groups:
+        certified = _with_copies_apart(certified, knob, goal, cases.declared_groups, seed)
     refusal = knob.obstacle or (knob.must_act if certified.best == 0 else "")
     if not refusal and certified.best is not None:
         refusal = drift_obstacle(knob, goal, certified.best, cases.times, knobs=knobs, seed=seed)
@@ -167,6 +171,22 @@ def _on_knob(knob: Knob, goal: Goal, cases: Cases, knobs: int, seed: int) -> Can
     if knob.quarter_aside and certified.needed:
         advice += " Those numbers leave out the quarter of the labels that sets up this kind of rule."
     return Candidates(knob, goal, plain, certified, advice)
+
+
+def _certified(knob: Knob, goal: Goal, seed: int) -> Certified:
+    return worst.certify(goal, seed=seed) if (worst := _worst_case(knob)) else goal.certified(knob.sweep, seed=seed)
+
+
+def _with_copies_apart(together: Certified, knob: Knob, goal: Goal, declared: Ints | None, seed: int) -> Certified:
+    """Copies of a text may be one case repeated, or a request that is common. A stop must be certified either way."""
+    sweep = Sweep.of(~np.isnan(knob.values), knob.values, knob.truth, declared, knob.weights, knob.sweep.sign)
+    apart = _certified(replace(knob, groups=declared, sweep=sweep), goal, seed)
+    stops = together.stops & apart.stops
+    tried = (together.best, apart.best, *np.flatnonzero(stops)[-1:].tolist())
+    if (best := next((stop for stop in tried if stop is not None and stops[stop]), None)) is None:
+        advice = "Some texts come many times, and no threshold keeps the target both on every request and on each text."
+        return replace(together, stops=stops, best=None, threshold=None, advice=advice)
+    return replace(together, stops=stops, best=best, threshold=sweep.threshold(best))
 
 
 def _worst_case(knob: Knob) -> WorstCase | None:

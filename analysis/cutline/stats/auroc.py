@@ -4,8 +4,12 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 
 from cutline.schema.arrays import Bools, Floats, Ints
+
+#: With fewer cases or groups of a class, a test is too rough to call a difference clear.
+FEWEST = 10
 
 
 def auroc_influence(score: Floats, positive: Bools, weights: Floats) -> tuple[float, Floats]:
@@ -34,4 +38,14 @@ def difference_p_value(first: tuple[float, Floats], second: tuple[float, Floats]
     errors = errors if groups is None else np.bincount(groups, errors).astype(float)
     if not (spread := math.sqrt(errors @ errors)):
         return 1.0
-    return math.erfc(abs(first[0] - second[0]) / spread / math.sqrt(2))
+    if groups is None:
+        return math.erfc(abs(first[0] - second[0]) / spread / math.sqrt(2))
+    if (freedom := np.count_nonzero(errors) - 1) < 1:
+        return 1.0
+    spread *= math.sqrt((freedom + 1) / freedom)
+    return 2 * float(scipy.special.stdtr(freedom, -abs(first[0] - second[0]) / spread))
+
+
+def independent(rows: Bools, groups: Ints | None) -> int:
+    """How many cases, or else groups, there are among some rows."""
+    return int(np.count_nonzero(rows if groups is None else np.bincount(groups[rows])))

@@ -55,11 +55,15 @@ def auroc_interval(score: Floats, outcome: Bools, groups: Ints | None = None) ->
     return _bounded(value, fewest)
 
 
-def weighted_auroc(score: Floats, outcome: Bools, weights: Weights) -> tuple[float, float, float] | None:
-    """With Wilson's interval on the smaller class's effective size."""
+def weighted_auroc(
+    score: Floats, outcome: Bools, weights: Weights, groups: Ints | None = None
+) -> tuple[float, float, float] | None:
+    """With Wilson's interval on the smaller class's effective size (Kish's), where each group moves as one."""
     if (value := Sweep(score, outcome, None, weights).auroc) is None:
         return None
-    return _bounded(value, min(weights[own].effective_size(0) for own in (outcome, ~outcome)))
+    sides = (weights.of(len(score)) * side for side in (outcome, ~outcome))
+    units = (own if groups is None else np.bincount(groups, own) for own in sides)
+    return _bounded(value, min(float(own.sum() ** 2 / (own @ own)) for own in units))
 
 
 def _bounded(value: float, cases: float) -> tuple[float, float, float]:

@@ -37,13 +37,6 @@ class Rates:
             return Rate.undefined(self.reason or reason)
         return Rate(count, total, float(self.value[index]), float(self.low[index]), float(self.high[index]))
 
-    def complement(self) -> "Rates":
-        rest = self.total - self.count
-        exact = np.array_equal(self.value, ratio(self.count, self.total), equal_nan=True)
-        return Rates(
-            rest, self.total, ratio(rest, self.total) if exact else 1 - self.value, 1 - self.high, 1 - self.low
-        )
-
 
 def ratio(count: ArrayLike, total: ArrayLike) -> Floats:
     """`count / total`, NaN where the total is 0."""

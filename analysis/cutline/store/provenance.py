@@ -5,13 +5,17 @@ from typing import Any
 
 from cutline.schema.engine import literal
 from cutline.schema.results import Notice
+from cutline.stats.splits import group_count
 from cutline.store.labelled import Labelled
+
+#: Groups are taken to tie the repeats together once they are this few beside the cases. A stray copy of a text is not.
+_TIED = 0.8
 
 
 def repeat_notices(sample: Labelled) -> tuple[Notice, ...]:
     """Repeats of one case that no group ties together count as independent, and so overstate the evidence."""
     reason = next((file["repeats"] for file in _files(sample) if file.get("repeats")), None)
-    if reason is None or sample.groups is not None:
+    if reason is None or (sample.groups is not None and group_count(sample.groups) <= _TIED * len(sample.groups)):
         return ()
     effect = "Counted as separate cases, they make every interval too sure, and certify nothing"
     return (Notice("repeated_cases", f"Rows look like repeats of one case. {effect}: {reason}"),)

@@ -37,6 +37,9 @@ from cutline.store.views import Views
 if TYPE_CHECKING:
     import pandas as pd
 
+#: With fewer groups, their spread is itself poorly known.
+FEW_GROUPS = 20
+
 
 class Sample(Cases):
     """Cases in order of track and id, so that equal data gives equal splits however it was imported.
@@ -85,7 +88,14 @@ class Sample(Cases):
 
     @property
     def warnings(self) -> tuple[Notice, ...]:
-        return self._warnings + self.sampling.notices + self._copy_notices
+        return self._warnings + self.sampling.notices + self._copy_notices + self._group_notices
+
+    @cached_property
+    def _group_notices(self) -> tuple[Notice, ...]:
+        if self.groups is None or (count := group_count(self.groups)) >= min(FEW_GROUPS, self.n / 2):
+            return ()
+        message = f"These {self.n:,} cases come in only {count} group{'s' * (count != 1)}, so intervals are rough."
+        return (Notice("few_groups", message),)
 
     @cached_property
     def _copy_notices(self) -> tuple[Notice, ...]:

@@ -52,7 +52,7 @@ def nearby(sweep: Sweep, stops: Ints) -> tuple[Floats, Ints]:
     last = np.where(stops > 0, np.clip(np.searchsorted(flagged, middle + side), stops, len(sweep) - 1), 0)
     counted = sweep.weighted
     share = ratio(counted.tp[last] - counted.tp[first], counted.flagged[last] - counted.flagged[first])
-    return share, flagged[last] - flagged[first]
+    return np.full_like(share, np.nan) if sweep.weights.unfit else share, flagged[last] - flagged[first]
 
 
 def usual_second(workspace: Workspace, sample: Sample, scale: Scale) -> str | None:

@@ -185,7 +185,7 @@ def _verdict(accuracies: Sequence[Judged], pairs: Sequence[Pair], a: str, b: str
     for name in (a, b):
         first, second, *_ = sorted(
             (accuracy for accuracy in accuracies if accuracy.labels == name),
-            key=lambda figures: -figures.accuracy.count,
+            key=lambda figures: -(figures.accuracy.value or 0),
         )
         winner = pair_between([pair for pair in pairs if pair.within == name], first.model, second.model).better
         winners.append(winner)

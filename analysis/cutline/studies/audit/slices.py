@@ -15,6 +15,7 @@ from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Notice, percent
 from cutline.schema.selection import Selection
+from cutline.schema.wording import plural
 from cutline.stats.parallel import in_parallel
 from cutline.stats.slices import auroc_interval, rates_by, weighted_auroc
 from cutline.store.catalog import one_of
@@ -239,10 +240,11 @@ def _sliced(sample: Sample, predictions: Predictions, by: str, figure: str) -> I
         estimate = (rate.value, rate.low, rate.high)
         if figure == "auroc":
             own = np.flatnonzero(number == place)
+            together = None if groups is None else groups[own]
             found = (
-                weighted_auroc(values[own], hits[own], weights[own])
+                weighted_auroc(values[own], hits[own], weights[own], together)
                 if weights
-                else auroc_interval(values[own], hits[own], None if groups is None else groups[own])
+                else auroc_interval(values[own], hits[own], together)
             )
             estimate = found or (None,) * 3
         one_class = bool(positives[place]) != bool(negatives[place])
@@ -292,7 +294,11 @@ def _summary(found: Sequence[Slice], by: str, figure: str) -> str:
     if len(own) == 1:
         return f"{subject} is {shown(weakest.value)} where {by} is {weakest.slice}, the only slice that has one."
     if weakest.value == strongest.value:
-        return f"{subject} is {shown(weakest.value)} in each of {len(own)} slices by {by}."
+        lowest = next(figure for figure in defined if figure.model == weakest.model)
+        small = f" Where it is {lowest.slice}, it is {shown(lowest.value)} on only {plural(lowest.among, 'case')}."
+        return f"{subject} is {shown(weakest.value)} in each of {len(own)} slices by {by}." + small * (
+            lowest.value != weakest.value
+        )
     curve = _curve(own) if by == OPTION_COUNT else []
     if len(curve) > 1 and curve[-1].value == weakest.value != curve[0].value:
         strongest, weakest = curve[0], curve[-1]

@@ -12,7 +12,7 @@ from cutline.schema.display import Plotted
 from cutline.schema.errors import SelectionError
 from cutline.schema.results import DETAIL, Notice, percent
 from cutline.schema.selection import Selection
-from cutline.stats.auroc import auroc_influence
+from cutline.stats.auroc import FEWEST, auroc_influence, independent
 from cutline.stats.separation import Estimate, estimate, mean_error_over_coverage
 from cutline.stats.sweep import Sweep
 from cutline.store.answers import Answers
@@ -92,7 +92,7 @@ def vendor_notices(answers: Answers) -> tuple[Notice, ...]:
     message = (
         f"The vendor's confidence of {answers.model} is on another scale than its top probability, "
         f"{np.abs(vendor - top).mean():.2f} away on average. A threshold of 0.9 accepts "
-        f"{percent(on_vendor)} of answers on the one and {percent(on_top)} on the other."
+        f"{percent(on_vendor)} of the labelled answers on the one and {percent(on_top)} on the other."
     )
     return (Notice("vendor_scale", message),)
 
@@ -131,6 +131,7 @@ def _compare(sample: Sample, answers: Answers) -> SignalComparison:
             gain = None if sweep is first else estimate(sweep.auroc - first.auroc, influence - baseline, groups)
         compared.append(SignalQuality(name, auroc, gain, mean_error_over_coverage(sweep), sweep))
     better = [signal for signal in compared if signal.gain and signal.gain.clear and signal.gain.value > 0]
+    better *= min(independent(side, groups) for side in (first.outcome, ~first.outcome)) >= FEWEST
     best = max(better, key=lambda ranking: ranking.sweep.auroc or 0, default=compared[0])
     return SignalComparison(
         summary=_summary(answers.model, compared, best),

@@ -1,10 +1,13 @@
 """Saves a calibrator or a confidence signal, and carries the saved threshold over to it."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy.special import expit
 
-from cutline.policy import Rule
+from cutline.policy import Calibrator, Rule
 from cutline.rules.choice import Choice
 from cutline.rules.goals import Goal
 from cutline.rules.presets.single import SingleRule
@@ -16,7 +19,7 @@ from cutline.schema.errors import InputError, SelectionError
 from cutline.schema.options import Option
 from cutline.schema.results import Notice, Progress
 from cutline.schema.selection import Selection
-from cutline.stats.signals import calibrate
+from cutline.stats.signals import calibrate, logit, snap
 from cutline.store.workspace import Workspace
 
 
@@ -56,18 +59,41 @@ def re_expressed(old: Scale, threshold: float | None, scores: Scored) -> Equival
         return None
     if threshold is None:
         return Equivalent(None, 0)
-    before = old.values(scores.sample, scores.answers)
-    known = scores.usable & ~np.isnan(before)
-    threshold *= old.sign(scores.answers)
-    reached, values = before[known] >= threshold, scores.values[known]
-    if old.calibrator is None and new.calibrator and new.calibrator.method != "temperature":
-        mapped = float(calibrate(np.array([threshold]), new.calibrator)[0])
+    traffic = scores.sample.traffic(scores.model, counts=False)
+    answers = traffic.answers(scores.model)
+    before, after = old.values(traffic, answers), new.values(traffic, answers)
+    threshold *= old.sign(answers)
+    # An answer that the new scale cannot score takes the cautious action.
+    lost = int(np.count_nonzero(np.isnan(after) & (before < threshold if new.on_score else before >= threshold)))
+    known = ~np.isnan(before) & ~np.isnan(after)
+    reached, values = before[known] >= threshold, after[known]
+    if old.calibrator is None or not answers.raw:
+        mapped = _through(new.calibrator, _least_reaching(old.calibrator, threshold))
         if np.array_equal(values >= mapped, reached):
-            return Equivalent(mapped, 0)
+            return Equivalent(mapped, lost)
+    if new.on_score and not reached.any() and (scores.raw or values.max(initial=0) < 1):
+        return Equivalent(scores.sign * float(np.nextafter(values.max(initial=0), np.inf)), lost)
     kept = values[reached] if new.on_score else values[values > values[~reached].max(initial=-1.0)]
     if not len(kept):
-        return Equivalent(None, int(reached.sum()))
-    return Equivalent(scores.sign * float(kept.min()) + 0.0, int(np.count_nonzero((values >= kept.min()) != reached)))
+        return Equivalent(None, int(reached.sum()) + lost)
+    changed = int(np.count_nonzero((values >= kept.min()) != reached))
+    return Equivalent(scores.sign * float(kept.min()) + 0.0, changed + lost)
+
+
+def _through(calibrator: Calibrator | None, value: float) -> float:
+    """For a temperature, it is exact only between two options."""
+    if calibrator is None:
+        return value
+    if calibrator.method == "temperature":
+        return float(snap(expit(logit(np.array([value]), calibrator.floor) / calibrator.temperature))[0])
+    return float(calibrate(np.array([value]), calibrator)[0])
+
+
+def _least_reaching(calibrator: Calibrator | None, threshold: float) -> float:
+    """The probability from which a calibrator reaches a threshold, to nine decimals."""
+    if calibrator is None:
+        return threshold
+    return bisect_left(range(10**9), threshold, key=lambda step: _through(calibrator, step / 1e9)) / 1e9
 
 
 def rescaled_choice(workspace: Workspace, kind: SingleRule, threshold: float | None, *, seed: int = 0) -> Choice:
@@ -100,7 +126,8 @@ def save_scale(
     origin = ""
     if isinstance(threshold, str):
         threshold, origin = _unstated(kind, old, same or None)
-    carried = same if same and scores.sweep.stop(same.threshold) == scores.sweep.stop(threshold) else None
+    shortest = partial(kind.shortest_threshold, kind.main)
+    carried = same if same and shortest(same.threshold) == shortest(threshold) else None
     rule = rescaled_choice(workspace, kind, threshold, seed=seed).rule(progress)
     displaced = saved_in_slot(workspace, rule.slot)
     warnings = save_rule(workspace, rule)

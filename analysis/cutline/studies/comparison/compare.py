@@ -110,8 +110,7 @@ def compare(
     """Compare models, by default all, on the cases that every one of them answered.
 
     They stand `at` the "default" threshold or their "saved" thresholds, unless `thresholds` names one; or, given
-    `max_miss`, each at its own threshold for that miss budget.
-     That is tried on `splits` half-splits; with 0 it is quick, and not tested.
+    `max_miss`, each at its own threshold for that miss budget, which is tested on `splits` half-splits.
     With a `goal`, `at_goal` has what `recommend` gives for these models.
     """
     sample = sample_at(workspace, selection, at)
@@ -268,7 +267,7 @@ def _lead(ranked: Ranking, at_goal: tuple[str, str] | None, measured: Sequence[M
     best, lead = (at_goal[0], f"{at_goal[1]} {ranked.summary}") if at_goal else (ranked.better, ranked.summary)
     if best in (None, max(measured, key=lambda metrics: metrics.accuracy.value or 0).model):
         return lead
-    return f"{lead} The default threshold disagrees, since it suits {best}'s scale less well:"
+    return f"{lead} The default threshold disagrees, and may suit {best}'s scale less well:"
 
 
 def _side_by_side(measured: Sequence[ModelMetrics]) -> str:

@@ -72,7 +72,7 @@ def pairs_of(contests: Sequence[Contest]) -> tuple[Pair, ...]:
                 paired(contest.hits[a], contest.hits[b], contest.rows, groups=contest.groups, weights=contest.weights),
             )
             for contest in contests
-            if contest.rows.any()
+            if contest.weights.of(len(contest.rows)) @ contest.rows
             for a, b in combinations(contest.hits, 2)
         ]
     )
@@ -124,7 +124,7 @@ def opposite_errors(sample: Sample, decided: Sequence[Predictions], shared: Bool
     best = sorted(decided, key=lambda predictions: -(share_of(sample, predictions.correct, shared).value or 0))[:2]
     kinds, flagged = classes(sample), {predictions.model: predictions.flagged for predictions in best}
     everywhere, positive, negative = (shared & rows for rows in (kinds.either, kinds.positive, kinds.negative))
-    if not positive.any() or not negative.any():
+    if not all(sample.weights.of(sample.n) @ side for side in (positive, negative)):
         return None
     lean, *sides = (
         pairs_of([Contest(None, flagged, rows, sample.groups, sample.weights)])[0]

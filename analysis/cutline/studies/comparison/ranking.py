@@ -10,7 +10,7 @@ from cutline.rules.metrics import FLAG_RATE, RECALL
 from cutline.rules.saved.saving import saved_in_slot
 from cutline.schema.arrays import Bools
 from cutline.schema.results import percent
-from cutline.stats.auroc import difference_p_value, mean_auroc
+from cutline.stats.auroc import FEWEST, difference_p_value, independent, mean_auroc
 from cutline.stats.holdout import Counts
 from cutline.stats.paired import ALPHA
 from cutline.stats.sweep import Sweep
@@ -18,9 +18,6 @@ from cutline.store.sample import Sample
 from cutline.store.workspace import Workspace
 from cutline.studies.comparison.pairs import p_text
 from cutline.studies.comparison.predictions import Predictions, classes
-
-#: With fewer cases of a class, the test's normal limit is too rough to call a difference clear.
-FEWEST = 10
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,8 @@ def ranking(sample: Sample, decided: Sequence[Predictions], shared: Bools) -> Ra
     first, second, *rest = sorted(aurocs, key=lambda model: -aurocs[model][0])
     pairs = len(aurocs) * (len(aurocs) - 1) / 2
     p_value = min(1.0, pairs * difference_p_value(aurocs[first], aurocs[second], sample.groups))
-    enough = min(np.count_nonzero(shared & side) for side in (kinds.positive, kinds.negative)) >= FEWEST
+    tested = np.logical_or.reduce(strata)
+    enough = min(independent(tested & side, sample.groups) for side in (kinds.positive, kinds.negative)) >= FEWEST
     better = first if enough and p_value < ALPHA else None
     figures = f"AUROC {aurocs[first][0]:.3f} against {aurocs[second][0]:.3f}{f', {p_text(p_value)}' * bool(enough)}."
     summary = f"{first} and {second} rank the cases with no clear difference: {figures}"

@@ -92,7 +92,7 @@ def report(workspace: Workspace, policy: Policy) -> Report:
     checked = check(workspace, policy)
     found = statuses(workspace, policy)
     rules = tuple(_rule(workspace, *each) for each in zip(policy.rules, found, checked.rules, strict=True))
-    summary = f"This policy has {headline(found)}.{f' {checked.summary}' * checked.passed}"
+    summary = f"This policy has {headline(found)}. {checked.summary}"
     return Report(
         summary=summary,
         made=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
@@ -190,13 +190,17 @@ def _curves(kind: Preset[Any], rule: Rule) -> Curves | None:
     values, acted = outcomes.values[outcomes.answered], outcomes.acted[outcomes.answered]
     decided_by_signal = values[acted].min(initial=np.inf) > values[~acted].max(initial=-np.inf)
     stops, edges = sweep.thinned(400, keep=[sweep.stop(threshold)])[1:], bin_edges(sweep.levels[1:], 40, raw=kind.raw)
-    sides = {side: sweep.score[sweep.outcome == side] for side in (True, False)}
+    weights = {side: sweep.weights.of(sweep.n) * (sweep.outcome == side) for side in (True, False)}
     return Curves(
         on_score=on_score,
         signal=kind.signal,
         threshold=threshold,
         edges=kind.sign * edges,
-        shares={side: np.histogram(values, edges)[0] / len(values) for side, values in sides.items() if len(values)},
+        shares={
+            side: np.histogram(sweep.score, edges, weights=own)[0] / own.sum()
+            for side, own in weights.items()
+            if own.any()
+        },
         thresholds=sweep.thresholds[stops],
         rates=tabulate(OF_SCORE if on_score else OF_CONFIDENCE, sweep, stops) if decided_by_signal else {},
         lower=kind.sign < 0,

@@ -1,4 +1,4 @@
-"""Requests that fail where the cases are hard, or in one detector, and the figures that must still count them."""
+"""Hard cases that fail, a detector that goes down, common texts and weights: figures and promises must count them."""
 
 import numpy as np
 import pandas as pd
@@ -109,3 +109,42 @@ def test_a_guard_that_is_said_to_keep_its_goal_keeps_it_on_all_the_labels(worksp
 def test_a_threshold_on_logits_is_said_to_be_a_probability(workspace):
     add(workspace, week(0, 4)[1], "m", [-2, -1, 1, 2], scale="logit")
     assert "(a probability: about 0 as a logit)" in api.evaluate(workspace, TRACK, threshold=0.5).summary
+
+
+def test_a_text_that_is_common_is_not_certified_away_as_one_case(workspace):
+    rng, cases = week(0, 900, timed=False)
+    common = cases.gold & (rng.random(900) < 0.3)
+    cases["text"] = np.where(common, "the usual", cases.id)
+    add(workspace, cases, "m", np.where(common, 0.01, scores(rng, cases.gold, 2)))
+    found = api.tune(workspace, TRACK, api.Goal(max_miss=0.05))
+    assert found.certified and found.in_sample.miss_rate.value <= 0.05
+
+
+def test_a_calibrator_keeps_the_decisions_on_unlabelled_traffic(workspace):
+    rng, cases = week(0, 260, timed=False)
+    score = scores(rng, cases.gold, 0.7)
+    add(workspace, cases.assign(gold=cases.gold.where(np.arange(260) < 40)), "m", score)
+    api.evaluate(workspace, TRACK, threshold=0.5, save=True)
+    for fit in ("temperature", "platt", None):
+        api.calibration(workspace, TRACK, fit=fit, save=True)
+        decisions = api.export(workspace).decide(np.append(score, [0.4999, 0.5001]))
+        assert [made.action == "flag" for made in decisions] == [*(score >= 0.5), False, True]
+
+
+def test_label_sets_name_the_model_that_is_best_by_weight(workspace):
+    heavy = np.arange(300) < 100
+    cases = pd.DataFrame({"id": range(300), "gold": True, "w": np.where(heavy, 20, 1)})
+    for model, right in {"a": heavy, "b": ~heavy | (np.arange(300) < 30), "c": ~heavy}.items():
+        add(workspace, cases, model, np.where(right, 0.9, 0.1), map={"weight": "w"})
+    api.import_frame(workspace, cases[["id", "gold"]], track="t", labels="other")
+    assert "a is the most accurate" in api.labels(workspace, TRACK, a="gold", b="other").summary
+
+
+def test_the_report_says_why_a_check_failed(workspace, tmp_path):
+    for number in range(2):
+        rng, cases = week(number, 600, timed=False)
+        add(workspace, cases if number else cases.assign(lang="en"), "m", scores(rng, cases.gold, 1))
+        if not number:
+            api.tune(workspace, api.Selection("t", where={"lang": "en"}), api.Goal(max_miss=0.1), save=True)
+    assert "could not be checked" in api.write_report(workspace, tmp_path / "r.html").summary
+    assert "It fails its check" in (tmp_path / "r.html").read_text()
