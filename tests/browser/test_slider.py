@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from cutline.schema.wording import money, percent
+from cutline.schema.results import percent
+from cutline.schema.wording import money
 from cutline.ui import text
 from tests.browser import slider_app
 from tests.browser.driver import (

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 
 def listed(names: Iterable[str]) -> str:
-    """Such as "a, b and c"."""
-    *others, last = names
+    """Such as "a, b and c"; empty for none."""
+    *others, last = list(names) or [""]
     return f"{', '.join(others)} and {last}" if others else last
 
 
