@@ -48,6 +48,7 @@ def _files(workspace, fill, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.slow
 def test_only_an_earlier_output_is_replaced(workspace, tmp_path, command):
     for kept in (tmp_path / "in.csv", workspace.root / "workspace.json"):
         content = kept.read_bytes()

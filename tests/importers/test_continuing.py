@@ -95,6 +95,7 @@ def test_a_scale_is_not_passed_on_to_what_look_like_probabilities(bench):
 
 
 @pytest.mark.parametrize("header", ["id,score,gold", "id,score", "score,gold", "score"])
+@pytest.mark.slow
 def test_ids_that_start_again_are_refused_until_the_user_says_what_they_are(bench, header):
     bench.load("week1.csv", week(0, header=header))
     message = bench.refusal("week2.csv", later := week(1, header=header))
@@ -172,6 +173,7 @@ DAMAGED = {
 
 @pytest.mark.parametrize("name", DAMAGED)
 @pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.slow
 def test_damaged_ids_join_where_that_is_certain(bench, name, step):
     whole, damaged = DAMAGED[name]
     files = [

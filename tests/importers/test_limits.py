@@ -54,6 +54,7 @@ def capped():
 
 
 @pytest.mark.parametrize("name", PAST)
+@pytest.mark.slow
 def test_a_file_past_a_limit_is_refused(tmp_path, name):
     write, cause = PAST[name]
     write(tmp_path / name)

@@ -241,6 +241,7 @@ def test_an_audit_finds_a_break_and_seldom_blames_a_rule_exactly_on_its_floor(wo
     assert on_floor["broken"] <= 0.05 and on_floor["holds"] <= 0.05 and fallen["broken"] >= 0.95
 
 
+@pytest.mark.slow
 def test_failures_of_one_detector_do_not_make_random_labels_look_picked(tmp_path):
     workspace = Workspace(tmp_path)
     for number in (0, 1):

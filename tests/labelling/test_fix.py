@@ -50,6 +50,7 @@ def decided(policy, log):
         pytest.param("cascade m big --max-error 0.1 --abstain", True, marks=SLOW),
     ],
 )
+@pytest.mark.slow
 def test_any_kind_is_audited_and_fixed(workspace, command, timed):
     add_gold(workspace, two_models(workspace, 0, 3.5, timed=timed))
     cutline(workspace, *command.split(), "--splits", 1, "--save")
@@ -76,6 +77,7 @@ def test_any_kind_is_audited_and_fixed(workspace, command, timed):
     assert api.statuses(workspace)[0].status == "lapsed"
 
 
+@pytest.mark.slow
 def test_a_guard_on_several_questions_is_labelled_by_one_joint_question(workspace):
     def harms(number, gap):
         logs = {name: week(number, n=3000, prevalence=0.15, gap=gap, seed=seed) for seed, name in enumerate("ab")}

@@ -27,6 +27,7 @@ def write(path, records):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))])
+@pytest.mark.slow
 def test_apply_decides_a_log_as_the_runtime_did(tmp_path, seed):
     policy, rng = random_policy(seed), random.Random(seed)
     vectors = [(v["response"], v["options"]) for v in policy.vectors()["vectors"] if "model" not in v["options"]]

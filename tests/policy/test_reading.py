@@ -45,6 +45,7 @@ def test_the_short_spelling_is_numpys():
 
 @pytest.mark.parametrize("scale", ["probability", "logit", "raw"])
 @pytest.mark.parametrize("tuned_as", ["short", "full", "parquet"])
+@pytest.mark.slow
 def test_a_32_bit_score_has_one_value_however_it_is_spelt(workspace, tmp_path, tuned_as, scale):
     path = table(tmp_path / "a.csv", map(SPELLINGS.get(tuned_as, str), SINGLES))
     if tuned_as == "parquet":

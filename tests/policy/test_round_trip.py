@@ -102,6 +102,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.slow
 def test_the_policy_decides_each_response_as_the_dashboard_does(workspace, name):
     responses, kind, gold, unscored, positive, case_options, options = SHAPES[name]
     keys = [{"id": f"{i:03}", "track": "t"} for i in range(len(responses))]

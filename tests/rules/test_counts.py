@@ -104,6 +104,7 @@ def test_every_figure_and_interval_is_that_of_the_whole_log(pair, command):
     alike(pair, *command.split())
 
 
+@pytest.mark.slow
 def test_counts_certify_and_follow_a_rule(tmp_path):
     rows = log(range(4))
     pair = both(tmp_path, rows, rows.draw < 0.2)
@@ -123,6 +124,7 @@ def test_counts_certify_and_follow_a_rule(tmp_path):
 
 
 @pytest.mark.parametrize("sampling", ["random", "by-score", "by-class"])
+@pytest.mark.slow
 def test_biased_labels_are_found_and_reweighted_as_in_the_whole_log(tmp_path, sampling):
     rows = log(range(3))
     pair = both(
@@ -135,6 +137,7 @@ def test_biased_labels_are_found_and_reweighted_as_in_the_whole_log(tmp_path, sa
 
 
 @pytest.mark.parametrize("picked", [False, True])
+@pytest.mark.slow
 def test_a_queue_and_an_audit_draw_from_a_random_sample_of_the_counted_log(workspace, picked):
     first, later = log(range(2)), log(range(2, 4))
     import_frame(workspace, cases(first, first.draw < 2)[first.draw < 0.3], **NAMES)
@@ -158,6 +161,7 @@ def test_a_certificate_lapses_when_counts_refute_its_labels(workspace):
 
 @pytest.mark.parametrize("positive", ["true", "false"])
 @pytest.mark.parametrize("by_hand", [False, True])
+@pytest.mark.slow
 def test_coarse_rounding_does_not_make_random_labels_look_biased(workspace, positive, by_hand):
     rows = log(range(2), n=5000, digits=9)
     import_frame(workspace, cases(rows, rows.draw < 2)[rows.draw < 0.4], **NAMES)

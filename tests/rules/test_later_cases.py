@@ -28,6 +28,7 @@ def test_the_runtime_finds_a_slices_threshold(workspace, written, given):
 
 @pytest.mark.parametrize("scope", [("--by", "tier"), ("--where", "tier=1.0")])
 @pytest.mark.parametrize(("later", "words"), [(("0", "1"), "broken"), (None, "could not be checked")])
+@pytest.mark.slow
 def test_a_broken_week_fails_the_check(workspace, tmp_path, scope, later, words):
     import_frame(workspace, week(0, ("0.0", "1.0")), model="m")
     cutline(workspace, "tune", "--max-miss", 0.1, *scope, "--splits", 2, "--save")

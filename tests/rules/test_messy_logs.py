@@ -62,6 +62,7 @@ def test_the_cases_that_the_last_model_fails_on_go_to_a_person(workspace):
 
 
 @pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.slow
 def test_monitor_knows_how_many_requests_failed_in_tuning(workspace, timed):
     for number, failing in enumerate((0.05, 0.05, 0.2)):
         rng, cases = week(number, timed=timed or number > 0)
@@ -96,6 +97,7 @@ def test_a_guard_with_a_raw_detector_is_found_by_its_page(workspace):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_a_guard_that_is_said_to_keep_its_goal_keeps_it_on_all_the_labels(workspace, seed):
     rng, cases = week(seed, 600)
     for model in "ab":

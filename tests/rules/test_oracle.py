@@ -193,6 +193,7 @@ def test_diff(log, sample):
 
 
 @pytest.mark.parametrize("traits", [("ties",), ("raw",)])
+@pytest.mark.slow
 def test_counts_beside_the_labelled_cases(tmp_path, traits):
     log = oracle.as_counts(messy_log(tmp_path, 1, ("unlabelled", "failures", "times", *traits)), tmp_path)
     sample = log.workspace.sample(TRACK)

@@ -49,6 +49,7 @@ def answered(response):
     st.booleans(),
     st.sampled_from(["confidence", "margin", "entropy"]),
 )
+@pytest.mark.slow
 def test_a_cascade_on_any_signal_and_tracks(raw, tracks, order, length, values, per_track, signal):
     models, at = order[:length], {"first": values[0]}
     at |= {"second": values[1]} if length == 3 else {}

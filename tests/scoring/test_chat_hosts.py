@@ -58,6 +58,7 @@ def silent_without_room(body):
     ("imitation", "preset"),
     [(recent_gpt, "openai"), (recent_gpt, "vllm"), (through_a_router, "openrouter"), (silent_without_room, "openai")],
 )
+@pytest.mark.slow
 def test_a_job_adapts_to_the_hosts_limits_once_and_remembers_them(workspace, host, imitation, preset):
     host.respond = imitation
     add_model(workspace, "m", preset=preset, url=host.url, source="a-deployment")

@@ -29,6 +29,7 @@ def refusal(message, status=400):
         (refusal("Slow down", 429), "--concurrency"),
     ],
 )
+@pytest.mark.slow
 def test_an_error_in_every_request_stops_the_job_and_names_the_setting(workspace, host, tmp_path, served, remedy):
     host.respond = lambda body: served
     add_model(workspace, "m", backend="chat", url=host.url, concurrency=256, parameters={"seed": 1})

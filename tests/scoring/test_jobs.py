@@ -170,6 +170,7 @@ def test_after_kill_9_only_the_requests_in_flight_are_sent_again(workspace, host
     assert [record.rows["answers"] for record in workspace.imports() if "answers" in record.rows] == [50]
 
 
+@pytest.mark.slow
 def test_a_background_job_is_cancelled_then_resumed_without_its_file(workspace, host, tmp_path):
     file = write_cases(tmp_path / "new.jsonl", cases(200))
     host.hold_after(10)

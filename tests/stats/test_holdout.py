@@ -91,6 +91,7 @@ def test_folds_share_the_positives_evenly():
 
 @pytest.mark.parametrize("goal", [Goal(max_miss=0.1, certify=False), Goal(max_error=0.3), Goal(max_false_alarm=0.2)])
 @pytest.mark.parametrize(("weighted", "digits"), [(False, 9), (False, 2), (True, 9)])
+@pytest.mark.slow
 def test_counts_drawn_by_block_are_distributed_as_those_of_real_splits(goal, weighted, digits):
     rng, goal = np.random.default_rng(0), goal.uncertified if weighted else goal
     outcome, parts = rng.random(6000) < 0.4, rng.integers(3, size=6000)

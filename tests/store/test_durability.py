@@ -89,6 +89,7 @@ def exit_code(target, *arguments):
 
 
 @pytest.mark.parametrize("write", [importing, saving, compacting])
+@pytest.mark.slow
 def test_kill_9_at_any_step(tmp_path, fill, write):
     fill(whole := Workspace(tmp_path / "whole"), in_several_parts)
     before = content(whole)

@@ -116,6 +116,7 @@ def guards(tmp_path_factory):
 
 
 @pytest.mark.parametrize("form", ["columns", "rows", "decision log"])
+@pytest.mark.slow
 def test_a_guards_file_may_mix_raw_scores_and_probabilities(guards, workspace, tmp_path, form):
     table, files = detector_scores(1, gap=0.5), [tmp_path / "later.csv"]
     old, new = map(Policy.load, guards)

@@ -129,6 +129,7 @@ def _note_the_options(monkeypatch):
 
 @pytest.mark.parametrize("track", list(TABLES)[:6])
 @pytest.mark.parametrize("page", BY_TRACK)
+@pytest.mark.slow
 def test_an_awkward_track(awkward, monkeypatch, page, track):
     assert BY_TRACK[page][list(TABLES).index(track)] in walk(awkward, monkeypatch, page, track=track)
 
