@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -184,7 +185,7 @@ class Goal:
     def _forms(self) -> list[str]:
         return [form for form, names in FORMS.items() if any(getattr(self, name) is not None for name in names)]
 
-    @property
+    @cached_property
     def form(self) -> str:
         return forms[0] if len(forms := self._forms()) == 1 else "limits"
 
@@ -192,7 +193,7 @@ class Goal:
     def rates(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in LIMITED if getattr(self, name) is not None}
 
-    @property
+    @cached_property
     def limits(self) -> tuple[Limit, ...]:
         """Without floors of 0, which promise nothing and so need no share of the risk."""
         stated = tuple(Limit(LIMITED[name], value) for name, value in self.rates.items())
