@@ -88,3 +88,14 @@ def test_a_file_is_read_once_whether_a_name_is_new_or_selects(workspace, models)
         cutline(workspace, "tune", "scores.csv", "--model", "mine", "--track", "t", "--max-miss", 0.1, "-o", "p.json")
     [model] = Policy.load("p.json").rules[0].models
     assert (load.call_count, model.name, "served-1" in model.versions) == (1, "mine", models == ["served-1"])
+
+
+@pytest.mark.parametrize("words", [("spam", "ham"), (True, False)])
+def test_check_reads_a_file_with_the_policy_s_word_for_yes(workspace, words):
+    TABLE.assign(label=np.where(GOLD, "spam", "ham")).to_csv("words.csv", index=False)
+    cutline(workspace, "tune", "words.csv", "--max-miss", 0.05, "--positive", "spam", "-o", "policy.json")
+    later = TABLE.assign(id=TABLE.id + 800, label=np.where(GOLD, *words))
+    later.to_csv("good.csv", index=False)
+    later.assign(score=later.score / 2).to_csv("bad.csv", index=False)
+    assert "no evidence of a break" in cutline(workspace, "check", "policy.json", "good.csv")["summary"]
+    assert "broken" in cutline(workspace, "check", "policy.json", "bad.csv", status=1)["summary"]

@@ -292,3 +292,15 @@ def test_cases_are_refused_that_would_part_other_answers_or_gold_from_their_text
         with pytest.raises(InputError, match=words):
             score(workspace, records, model=model)
     assert len(host.bodies) == 12
+
+
+def test_other_options_make_another_question_and_another_order_does_not(workspace, host):
+    score(workspace, cases(3, EVERY_TYPE), model="m")
+
+    def warned(name, criteria):
+        asked = EVERY_TYPE | {name: EVERY_TYPE[name] | {"criteria": criteria}}
+        return codes(plan_scoring(workspace, cases(3, asked), model="m"))
+
+    assert warned("queue", dict(reversed(QUEUE["criteria"].items()))) == set()
+    assert warned("queue", QUEUE["criteria"] | {"legal": "Contracts"}) == {"question_changed"}
+    assert warned("mood", ["calm", "furious"]) == {"question_changed"}

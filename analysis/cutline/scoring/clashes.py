@@ -17,10 +17,13 @@ from cutline.store.workspace import Workspace
 #: Fewer texts than this may all be known to a track by chance.
 _TELLING = 10
 _TIDY = "CASE WHEN json_valid({0}) THEN json({0})::VARCHAR ELSE trim({0}) END"
-_QUESTIONS = "MAP(VARCHAR, STRUCT(type VARCHAR, instructions VARCHAR))"
+_QUESTIONS = "MAP(VARCHAR, STRUCT(type VARCHAR, instructions VARCHAR, criteria JSON))"
 _OTHER_TEXT = f"{_TIDY.format('held.state')} <> {_TIDY.format('given.state')}"
 _OTHER_QUESTION = """given.questions[held.question].type <> held.type
-    OR trim(given.questions[held.question].instructions) <> trim(held.instructions)"""
+    OR trim(given.questions[held.question].instructions) <> trim(held.instructions)
+    OR CASE held.type
+        WHEN 'choice' THEN list_sort(json_keys(given.questions[held.question].criteria)) <> list_sort(held.options)
+        WHEN 'score' THEN json_array_length(given.questions[held.question].criteria) <> len(held.options) END"""
 
 
 def import_cases(workspace: Workspace, cases: Cases, *, model: str) -> tuple[Notice, ...]:
@@ -140,7 +143,7 @@ def _changed_questions(workspace: Workspace, cases: Cases, model: str) -> list[N
         LEFT JOIN (FROM scored WHERE model <> {literal(model)}) others USING (track, id, question)
         WHERE {_OTHER_QUESTION}"""
     [(name, changed, other)] = fetch(workspace, cases.tracks, query)
-    problem = f"For {plural(changed, 'case')}, the workspace holds the question {name!r} in other words"
+    problem = f"For {plural(changed, 'case')}, the workspace holds the question {name!r} in other words or options"
     remedy = f"For a different question, give another {Option('question')} name or track; for a rewording, a variant."
     if other:
         raise InputError(f"{problem}, and {other} answered it in those.", remedy=remedy, file=cases.name)

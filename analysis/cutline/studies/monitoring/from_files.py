@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def chosen_rules(policy: Policy, *, rule: str | None, track: str | None) -> tupl
 
 @contextmanager
 def holding(rules: Sequence[Rule], paths: Sequence[Path], options: dict[str, Any]) -> Iterator[Workspace]:
-    """What a file leaves unsaid, such as its track and model, is taken from the rules."""
+    """What a file leaves unsaid, such as its track, model and word for yes, is taken from the rules."""
     given = {name: value for name, value in options.items() if value is not None and value is not False}
     rules = [rule for rule in rules if given.get("track") in (None, *rule.tracks)]
     answered = [rule for rule in rules if given.get("model") in (None, rule.models[0].name)] or list(rules)
@@ -53,20 +54,27 @@ def holding(rules: Sequence[Rule], paths: Sequence[Path], options: dict[str, Any
     if not any(model.name == given.get("model") for rule in answered for model in rule.models):
         given.pop("model", None)  # the scores of a model that no rule knows are tried in the place of the rules' own
     base, given = given.pop("base", None), {"labels": answered[0].labels} | given
+    yes, *others = {reading.yes for rule in answered for reading in rule.readings.values()}
+    with tempfile.TemporaryDirectory(prefix="cutline-") as folder:
+        workspace = Workspace(folder)
+        try:
+            import_arranged(workspace, paths, partial(_arranged, answered, given), base=base)
+        except InputError as error:  # true and false need no word, so it is given only when the file asks for it
+            if not yes or others or "positive" in given or str(Option("positive", "LABEL")) not in error.remedy:
+                raise
+            import_arranged(workspace, paths, partial(_arranged, answered, given | {"positive": yes}), base=base)
+        yield workspace
+
+
+def _arranged(rules: Sequence[Rule], given: dict[str, Any], files: list[Upload]) -> list[Upload]:
     needs = [
         need
-        for rule in answered
+        for rule in rules
         for track in rule.tracks
         if given.get("track") in (None, track)
         for need in needs_of(rule, track, given, every_stage=True)
     ]
-
-    def arrange(files: list[Upload]) -> list[Upload]:
-        return [upload for file in files for upload in _uploads(file, needs, given)]
-
-    with tempfile.TemporaryDirectory(prefix="cutline-") as folder:
-        import_arranged(workspace := Workspace(folder), paths, arrange, base=base)
-        yield workspace
+    return [upload for file in files for upload in _uploads(file, needs, given)]
 
 
 def _uploads(file: Upload, needs: list[Need], given: dict[str, Any]) -> list[Upload]:
