@@ -150,3 +150,20 @@ def test_the_report_says_why_a_check_failed(workspace, tmp_path):
             api.tune(workspace, api.Selection("t", where={"lang": "en"}), api.Goal(max_miss=0.1), save=True)
     assert "could not be checked" in api.write_report(workspace, tmp_path / "r.html").summary
     assert "It fails its check" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize("quality", [2, 1.2])  # without the copies, the cheap model is as good, or it is not
+def test_a_margin_counts_every_copy_of_a_text_that_the_cheap_model_gets_wrong(workspace, quality):
+    rng, cases = week(0, 4000, timed=False)
+    common, gold = cases.gold & (rng.random(4000) < 0.3), cases.gold.to_numpy()
+    cases["text"] = np.where(common, "the usual", cases.id)
+    small, big = (scores(rng, gold, own) for own in (quality, 2.1))
+    given = {"small": np.where(common, 0.001, small), "big": np.where(common, 1, big)}
+    for (model, score), cost in zip(given.items(), (1e-4, 0.01), strict=True):
+        add(workspace, cases, model, score)
+        workspace.settings.set_price(model, api.Price(per_call=cost))
+    winner = api.search_cascades(workspace, TRACK, within=0.02).winner
+    answer = given[winner.models[-1]]
+    if winner.thresholds:
+        answer = np.where(np.abs(given["small"] - 0.5) + 0.5 >= winner.thresholds[0] - 1e-9, given["small"], answer)
+    assert np.mean((answer >= 0.5) == gold) >= np.mean((given["big"] >= 0.5) == gold) - 0.02

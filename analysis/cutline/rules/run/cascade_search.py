@@ -98,6 +98,10 @@ def search_cascades(
         )
         walk = MarginWalk(sample, ~searched, contenders, asked, within, (1 - sureness) / (2 if goal else 1), seed)
         routes, refusal = walk.along(path, best, allowed(np.ones(sample.n, dtype=bool), goal))
+        right_in_all = [cases.weights.of(sample.n) @ (own.correct & shared) for own in contenders]
+        if not routes and max(right_in_all) > right_in_all[best]:  # the model to keep is the best on all the cases
+            refusal = refusal if path else f"The quarter of the cases that lays the routes favours {names[best]}."
+            best = int(np.argmax(right_in_all))
         alone, used = Route((best,), (), 0, 0), len(walk.counted)
         right, cost = follow(alone, contenders, seen)
         routes = routes or [replace(alone, accuracy=mean_of(Units(), right.astype(float)), cost=mean_of(Units(), cost))]

@@ -5,6 +5,7 @@ model, which needs no share of the risk for each: it is wrongly certified only i
 
 Failed answers count as the policy treats them. A case that an early model was never asked may have been left out at
 random or for being hard, so a route must pass both without such cases and with them escalated.
+Copies of a text may be one case or a common request, so it must pass both with one of them and with them all.
 """
 
 from collections.abc import Sequence
@@ -34,11 +35,16 @@ class MarginWalk:
         margin: float,
         risk: float,
         seed: int,
+        *,
+        copies_apart: bool = False,
     ) -> None:
         self.sample, self.contenders, self.margin, self.risk = sample, contenders, margin, risk
         self.counted = np.flatnonzero(unseen & np.logical_or.reduce(asked))
-        if sample.groups is not None:
-            self.counted = np.sort(self.counted[one_per_group(sample.groups[self.counted], seed=seed)])
+        if (groups := sample.declared_groups if copies_apart else sample.groups) is not None:
+            self.counted = np.sort(self.counted[one_per_group(groups[self.counted], seed=seed)])
+        self._apart: MarginWalk | None = None
+        if groups is not sample.declared_groups:  # on every case, since the split keeps a text's copies on one side
+            self._apart = MarginWalk(sample, unseen | True, contenders, asked, margin, risk, seed, copies_apart=True)
         rows_counted = np.zeros(len(unseen), dtype=bool)
         rows_counted[self.counted] = True
         self._counted = [contender.on(rows_counted) for contender in contenders]
@@ -60,6 +66,8 @@ class MarginWalk:
         return sorted(passed, key=lambda route: route.cost), ""
 
     def _passes(self, route: Route) -> bool:
+        if self._apart is not None and not self._apart._passes(route):
+            return False
         right = ends_right(route, self._counted)
         known = ends_known(route, self._counted, self._asked)
         whole_route = all_of(*(self._asked[model] for model in route.models))
