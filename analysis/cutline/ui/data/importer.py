@@ -43,7 +43,7 @@ def importer(workspace: Workspace) -> bool:
     if not waiting and (fetched := st.session_state.get("import-fetched")):
         waiting = {f"import-{upload.path.name}": upload for upload in fetched.uploads}
         st.button(
-            "Discard these rows", on_click=lambda: st.session_state.pop("import-fetched"), icon=":material/close:"
+            "Discard these rows", on_click=lambda: st.session_state.pop("import-fetched", None), icon=":material/close:"
         )
     if waiting:
         st.session_state.pop("import-result", None)

@@ -55,6 +55,7 @@ def _correction(queue: Queue, position: int, labeller: str, prompt: str) -> None
     key, options = f"{prompt}-{queue.number}-{position}", queue.plan.options
 
     def correct() -> None:
-        queue.add({position: st.session_state.pop(key)}, labeller=labeller, correct=True)
+        if (gold := st.session_state.pop(key, None)) is not None:  # an interrupted run calls this twice
+            queue.add({position: gold}, labeller=labeller, correct=True)
 
     st.selectbox(plain(prompt), options, None, options.__getitem__, key=key, on_change=correct, width=260)
