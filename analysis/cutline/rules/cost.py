@@ -58,7 +58,7 @@ def priced(
     """The costs of `spend`, and why they are filled in or unknown."""
     answered, cost, model = _of(rows, answers.usable & single), _of(rows, answers.cost(price)), answers.model
     gaps = int(np.count_nonzero(np.isnan(cost) & answered))
-    half_priced = (price.input is None) != (price.output is None)
+    half_priced = price.lacks_a_token_price
     cost = np.full(len(cost), np.nan) if gaps and half_priced else _filled(cost, answered, weights)
     problem = None
     if not np.isnan(cost).any():

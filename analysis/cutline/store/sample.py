@@ -18,6 +18,7 @@ from cutline.schema.errors import SelectionError
 from cutline.schema.results import Notice
 from cutline.schema.selection import SINCE, UNTIL, Selection
 from cutline.schema.tables import BASE_VARIANT
+from cutline.schema.wording import plural
 from cutline.stats.bloom import text_hashes
 from cutline.stats.groups import joined_groups, numbered_groups
 from cutline.stats.parallel import in_parallel
@@ -94,7 +95,7 @@ class Sample(Cases):
     def _group_notices(self) -> tuple[Notice, ...]:
         if self.groups is None or (count := group_count(self.groups)) >= min(FEW_GROUPS, self.n / 2):
             return ()
-        message = f"These {self.n:,} cases come in only {count} group{'s' * (count != 1)}, so intervals are rough."
+        message = f"These {self.n:,} cases come in only {plural(count, 'group')}, so intervals are rough."
         return (Notice("few_groups", message),)
 
     @cached_property

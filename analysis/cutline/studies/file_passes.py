@@ -14,7 +14,7 @@ from cutline.importers.mapping import map_columns
 from cutline.importers.options import ImportOptions
 from cutline.policy import Rule
 from cutline.policy.decision import asked, reading_of
-from cutline.schema.engine import Connection, literal
+from cutline.schema.engine import Connection, literal, literals
 from cutline.schema.errors import InputError
 from cutline.schema.options import Option
 from cutline.schema.tables import DEFAULT_QUESTION
@@ -217,7 +217,7 @@ def _rows_for(mapping: Mapping, options: ImportOptions, needs: Sequence[Need]) -
 
     grid = replace(grid, relation=f"(FROM {grid.relation} WHERE {' OR '.join(map(is_for, needs))})")
     if mapping.kind == "systemone" and all(need.question != DEFAULT_QUESTION for need in needs):
-        questions = ", ".join(literal(need.question) for need in needs)
+        questions = literals(need.question for need in needs)
         answers = grid.answers or parsed(grid.get(f"{mapping.envelope}answers"), ANSWERS_SHAPE)
         grid.answers = (
             f"map_from_entries(list_filter(map_entries({answers}), lambda own: own.key IN ('', {questions})))"

@@ -13,6 +13,7 @@ from cutline.importers.grid import Grid
 from cutline.importers.importing import import_arranged, import_files
 from cutline.importers.mapping import map_columns
 from cutline.importers.options import ImportOptions
+from cutline.importers.sources.addresses import STANDARD_INPUT
 from cutline.importers.uploads import Upload, listed_paths
 from cutline.schema.errors import InputError
 from cutline.schema.results import Notice
@@ -34,7 +35,7 @@ def from_files(paths: str | Path | Iterable[str | Path], **options: Any) -> Iter
         return [replace(files[0], mapper=partial(_map_with_names, names))] if len(files) == 1 else files
 
     with tempfile.TemporaryDirectory(prefix="cutline-") as folder:
-        if names and "-" not in paths:  # a pipe can be read only once
+        if names and STANDARD_INPUT not in paths:  # a pipe can be read only once
             with suppress(InputError):
                 import_arranged(workspace := Workspace(Path(folder, "first")), paths, arrange, **options)
                 held = _held(workspace)

@@ -172,10 +172,10 @@ class _Writer(NamedTuple):
 
     def expression(self, *, any_track: bool) -> str:
         rule, dialect = self.rule, self.dialect
-        cautious, scope = dialect.literal(self.stages[0].on_unscored), {TRACK: list(rule.tracks)} | rule.scope
+        cautious = dialect.literal(self.stages[0].on_unscored)
         outside = [
             (f"{text} <> '' AND NOT {is_among(dialect, text, values, exactly=field in NAMES)}", cautious)
-            for field, values in scope.items()
+            for field, values in rule.applies_to.items()
             if (text := self._text(field))
         ]
         by_track = {track: self._stage(track, 0) for track in rule.tracks}

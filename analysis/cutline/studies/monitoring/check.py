@@ -122,7 +122,7 @@ def _check_rule(
         if limit.metric.limit not in new.now.trials
     ]
     traffic, verdicts = _traffic(new, rule), {target.verdict for target in checked}
-    summary = " ".join(target.summary for target in checked) or _without_target(new, rule)
+    summary = " ".join(target.summary for target in checked) or _without_target(new)
     return RuleCheck(
         rule=rule.name,
         status="broken" if "broken" in verdicts else status.status,
@@ -162,7 +162,7 @@ def _failure(rule: Rule, status: Status, new: Arrivals, checked: tuple[TargetChe
     return next((reason for reason, applies in reasons.items() if applies), "")
 
 
-def _without_target(new: Arrivals, rule: Rule) -> str:
+def _without_target(new: Arrivals) -> str:
     name, found = next(iter(new.now.trials)), new.now.chief_rate(new.evidence)
     seen = f" On new cases {LIMITED[name].quantity} is {found}." if found.total else ""
     return f"It was saved with no budget or floor, so it cannot break one.{seen}"
